@@ -1,0 +1,84 @@
+// Loading and running ONNX models.
+#ifndef WGNN_MODEL_H
+#define WGNN_MODEL_H
+
+#include "wgnn/device.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct wgnn_model wgnn_model;
+
+// A list of arrays that owns their names and data, and does not depend on the model or the device.
+typedef struct wgnn_arrays wgnn_arrays;
+WGNN_API size_t wgnn_arrays_count(const wgnn_arrays *list);
+WGNN_API const wgnn_array *wgnn_arrays_get(const wgnn_arrays *list, size_t index); // NULL past the end.
+WGNN_API void wgnn_arrays_free(wgnn_arrays *list);
+// Reads a serialised ONNX TensorProto (a .pb file) as a list of one array.
+WGNN_API wgnn_status wgnn_arrays_read_pb(const char *path, wgnn_arrays **out, wgnn_error *err);
+
+typedef enum wgnn_precision {
+    WGNN_PRECISION_DEFAULT = 0, // The model's own types; float16 runs as float32 on an adapter without it.
+    WGNN_PRECISION_F32 = 1,
+    WGNN_PRECISION_F16 = 2, // f16 storage and products, f32 sums. Inputs and outputs keep the model's types.
+} wgnn_precision;
+
+typedef struct wgnn_model_desc {
+    size_t struct_size; // Set by WGNN_MODEL_DESC.
+    const char *path;   // The ONNX file, or
+    const void *data;   // its bytes, which are copied,
+    size_t size;        // and their number.
+    wgnn_precision precision;
+    uint32_t no_rewrites; // Run the graph as it is written.
+} wgnn_model_desc;
+#define WGNN_MODEL_DESC(...) (&(wgnn_model_desc){.struct_size = sizeof(wgnn_model_desc), __VA_ARGS__})
+
+// A model with unsupported operators is refused, and the message lists them. On failure *out is NULL.
+WGNN_API wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err);
+// Reads a model only to describe it: this needs no GPU and accepts unsupported operators. It cannot be run.
+WGNN_API wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err);
+WGNN_API void wgnn_model_free(wgnn_model *model);
+
+// The next three structs belong to the model, and the library may append fields to them.
+typedef struct wgnn_port { // An input or output as the file declares it.
+    const char *name;
+    wgnn_dtype type;
+    int32_t rank;                        // -1: not declared.
+    int64_t dim[WGNN_MAX_RANK];          // -1: not fixed.
+    const char *dim_name[WGNN_MAX_RANK]; // Of a size that is not fixed; may be NULL.
+    uint32_t optional;                   // An input with a default in the file.
+} wgnn_port;
+
+typedef struct wgnn_property { // "producer", "opset" and the like, then the file's own metadata.
+    const char *key, *value;
+    uint32_t custom; // From the file's metadata_props.
+} wgnn_property;
+
+typedef struct wgnn_operator_use {
+    const char *name;
+    const char *unsupported; // NULL, or why it cannot run.
+    uint32_t count;
+} wgnn_operator_use;
+
+// Each returns NULL past the end. Required inputs come before optional ones, each in the graph's order.
+WGNN_API const wgnn_port *wgnn_model_input(const wgnn_model *model, size_t index);
+WGNN_API const wgnn_port *wgnn_model_output(const wgnn_model *model, size_t index);
+WGNN_API const wgnn_property *wgnn_model_property(const wgnn_model *model, size_t index);
+WGNN_API const wgnn_operator_use *wgnn_model_operator(const wgnn_model *model, size_t index);
+
+// Uploads the inputs, runs the model and reads every output back. Inputs without a name take the remaining required
+// inputs in order. The first run on a set of input shapes plans and compiles; later ones only replay.
+// Release *outputs with wgnn_arrays_free. On failure *outputs is NULL.
+WGNN_API wgnn_status wgnn_model_run(wgnn_model *model, const wgnn_array *inputs, size_t input_count,
+                                    wgnn_arrays **outputs, wgnn_error *err);
+// Repeats the last run on the inputs that it left on the device, and waits. Nothing crosses to or from the host.
+WGNN_API wgnn_status wgnn_model_replay(wgnn_model *model, wgnn_error *err);
+// Repeats the last run with a GPU timestamp around each dispatch, and gives each one's median time. The rows belong
+// to the model and last until its next run or profile.
+WGNN_API wgnn_status wgnn_model_profile(wgnn_model *model, const wgnn_timing **rows, size_t *count, wgnn_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

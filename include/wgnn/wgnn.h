@@ -1,0 +1,9 @@
+// The whole public interface of wgnn.
+#ifndef WGNN_WGNN_H
+#define WGNN_WGNN_H
+
+#include "wgnn/core.h"
+#include "wgnn/device.h"
+#include "wgnn/model.h"
+
+#endif

@@ -1,0 +1,36 @@
+// Everything that the library asks of the operating system. A port supplies these in one file.
+#ifndef WGNN_BASE_PLATFORM_H
+#define WGNN_BASE_PLATFORM_H
+
+#include "base/text.h"
+
+double wgnn_seconds(void); // From a monotonic clock.
+int64_t wgnn_process_id(void);
+
+typedef struct wgnn_mutex wgnn_mutex;
+wgnn_mutex *wgnn_mutex_create(void); // Recursive. NULL if there is no memory.
+void wgnn_mutex_lock(wgnn_mutex *mutex);
+void wgnn_mutex_unlock(wgnn_mutex *mutex);
+void wgnn_mutex_free(wgnn_mutex *mutex);
+
+// Calls job(context, i) for every i below count, on as many threads as there are cores, and waits. Even a single
+// job gets a thread with a large stack, because shader compilers recurse deeply.
+void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void *context);
+
+// A whole file, mapped read-only. All zeros is a closed one.
+typedef struct wgnn_file {
+    const uint8_t *data;
+    size_t size;
+} wgnn_file;
+wgnn_status wgnn_file_open(const char *path, wgnn_file *out, wgnn_error *err);
+void wgnn_file_close(wgnn_file *file);
+// Creates the folders above path, and replaces the file in one step: a reader sees all of the old or all of the new.
+bool wgnn_file_replace(const char *path, const void *data, size_t size);
+
+// Appends the user's cache folder. False if there is none.
+bool wgnn_user_cache_folder(wgnn_text *path);
+
+// Opens the Vulkan loader and keeps it open for the life of the process. Returns the symbol, or NULL with no loader.
+void *wgnn_vulkan_loader_symbol(const char *name);
+
+#endif

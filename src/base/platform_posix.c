@@ -1,0 +1,158 @@
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for dladdr.
+#include "base/memory.h"
+#include "base/platform.h"
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+double wgnn_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+int64_t wgnn_process_id(void) { return getpid(); }
+
+struct wgnn_mutex {
+    pthread_mutex_t handle;
+};
+
+wgnn_mutex *wgnn_mutex_create(void) {
+    wgnn_mutex *mutex = wgnn_alloc(1, sizeof *mutex);
+    if (!mutex) return NULL;
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_settype(&kind, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&mutex->handle, &kind);
+    pthread_mutexattr_destroy(&kind);
+    return mutex;
+}
+
+void wgnn_mutex_lock(wgnn_mutex *mutex) { pthread_mutex_lock(&mutex->handle); }
+
+void wgnn_mutex_unlock(wgnn_mutex *mutex) { pthread_mutex_unlock(&mutex->handle); }
+
+void wgnn_mutex_free(wgnn_mutex *mutex) {
+    if (mutex) pthread_mutex_destroy(&mutex->handle);
+    wgnn_free(mutex);
+}
+
+typedef struct batch {
+    void (*job)(void *context, size_t index);
+    void *context;
+    size_t count;
+    atomic_size_t next;
+} batch;
+
+static void *take_jobs(void *argument) {
+    batch *b = argument;
+    for (size_t i = atomic_fetch_add(&b->next, 1); i < b->count; i = atomic_fetch_add(&b->next, 1)) b->job(b->context, i);
+    return NULL;
+}
+
+void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void *context) {
+    enum { MOST_THREADS = 32, STACK_BYTES = 16 << 20 };
+    batch b = {.job = job, .context = context, .count = count};
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    pthread_t threads[MOST_THREADS];
+    pthread_attr_t options;
+    pthread_attr_init(&options);
+    pthread_attr_setstacksize(&options, STACK_BYTES);
+    size_t started = 0;
+    while (started < count && started < MOST_THREADS && (long)started < cores &&
+           pthread_create(&threads[started], &options, take_jobs, &b) == 0)
+        started++;
+    pthread_attr_destroy(&options);
+    if (!started) take_jobs(&b);
+    while (started) pthread_join(threads[--started], NULL);
+}
+
+static wgnn_status map_file(int descriptor, const char *path, wgnn_file *out, wgnn_error *err) {
+    struct stat about;
+    if (descriptor < 0 || fstat(descriptor, &about) != 0)
+        return wgnn_fail(err, WGNN_IO, "cannot open '%s': %s", path, strerror(errno));
+    if (!S_ISREG(about.st_mode))
+        return wgnn_fail(err, WGNN_IO, "'%s' is %s", path, S_ISDIR(about.st_mode) ? "a folder" : "not a regular file");
+    if (about.st_size == 0) return WGNN_OK;
+    const void *data = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (data == MAP_FAILED && errno == ENOMEM)
+        return wgnn_fail(err, WGNN_OUT_OF_MEMORY, "out of host memory while mapping '%s'", path);
+    if (data == MAP_FAILED) return wgnn_fail(err, WGNN_IO, "cannot read '%s': %s", path, strerror(errno));
+    *out = (wgnn_file){data, (size_t)about.st_size};
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_file_open(const char *path, wgnn_file *out, wgnn_error *err) {
+    *out = (wgnn_file){0};
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // Opening a pipe would otherwise hang.
+    const wgnn_status st = map_file(descriptor, path, out, err);
+    if (descriptor >= 0) close(descriptor);
+    return st;
+}
+
+void wgnn_file_close(wgnn_file *file) {
+    if (file->data) munmap((void *)file->data, file->size);
+    *file = (wgnn_file){0};
+}
+
+bool wgnn_file_replace(const char *path, const void *data, size_t size) {
+    char draft[PATH_MAX];
+    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft) return false;
+    for (char *slash = strchr(draft + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(draft, 0777); // Most exist already, and mkstemp reports any that could not be made.
+        *slash = '/';
+    }
+    const int descriptor = mkstemp(draft);
+    if (descriptor < 0) return false;
+    size_t written = 0;
+    for (ssize_t n = 1; written < size && n > 0; written += n > 0 ? (size_t)n : 0)
+        n = write(descriptor, (const char *)data + written, size - written);
+    const bool done = close(descriptor) == 0 && written == size && rename(draft, path) == 0;
+    if (!done) unlink(draft);
+    return done;
+}
+
+bool wgnn_user_cache_folder(wgnn_text *path) {
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (cache && *cache) {
+        wgnn_text_add(path, cache);
+    } else if (home && *home) {
+        wgnn_text_format(path, "%s/.cache", home);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void *loader;
+
+// The usual search comes first. A distribution keeps a spare loader in fallback/ beside the library, outside its
+// run path, so that it never hides the system's.
+static void open_loader(void) {
+    static const char *const names[] = {"libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib"};
+    for (size_t i = 0; i < WGNN_COUNT(names) && !loader; i++) loader = dlopen(names[i], RTLD_NOW | RTLD_LOCAL);
+    Dl_info self;
+    if (loader || !dladdr((const void *)&loader, &self) || !self.dli_fname) return;
+    const char *slash = strrchr(self.dli_fname, '/');
+    if (!slash) return;
+    char spare[PATH_MAX];
+    snprintf(spare, sizeof spare, "%.*s/fallback/%s", (int)(slash - self.dli_fname), self.dli_fname, names[0]);
+    loader = dlopen(spare, RTLD_NOW | RTLD_LOCAL);
+}
+
+void *wgnn_vulkan_loader_symbol(const char *name) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_loader);
+    return loader ? dlsym(loader, name) : NULL;
+}

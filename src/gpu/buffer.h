@@ -1,0 +1,39 @@
+// Device memory, and moving data to and from it.
+#ifndef WGNN_GPU_BUFFER_H
+#define WGNN_GPU_BUFFER_H
+
+#include "gpu/device.h"
+
+// Reference counted. A plan also makes buffers that have no memory until it is finished: see gpu/plan.h.
+typedef struct wgnn_buffer wgnn_buffer;
+
+// The contents start undefined. The size is rounded up to a multiple of 16, and is never 0.
+wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **out, wgnn_error *err);
+// Wraps an application's WGPUBuffer.
+wgnn_status wgnn_buffer_import(wgnn_device *dev, void *webgpu_buffer, wgnn_buffer **out, wgnn_error *err);
+wgnn_buffer *wgnn_buffer_retain(wgnn_buffer *buffer);
+void wgnn_buffer_release(wgnn_buffer *buffer); // NULL is allowed. May wait for work in flight.
+
+uint64_t wgnn_buffer_size(const wgnn_buffer *buffer);
+// Whether two buffers are the same memory, as two imports of one WGPUBuffer are.
+bool wgnn_buffer_same(const wgnn_buffer *a, const wgnn_buffer *b);
+
+// Promises that the contents never change again, so that plans compute what depends only on them just once.
+void wgnn_buffer_freeze(wgnn_buffer *buffer);
+bool wgnn_buffer_is_constant(const wgnn_buffer *buffer);
+
+// Transfers and plans take effect in the order of the calls. Offsets are multiples of 4. A write of another size
+// than a multiple of 4 fills the rest of the last word with zeros.
+// The data is copied before this returns; the transfer itself does not block.
+wgnn_status wgnn_buffer_write(wgnn_buffer *buffer, uint64_t offset, const void *data, size_t bytes, wgnn_error *err);
+
+typedef struct wgnn_read {
+    wgnn_buffer *buffer;
+    uint64_t offset;
+    void *data;
+    size_t bytes;
+} wgnn_read;
+// Several reads share one wait.
+wgnn_status wgnn_buffers_read(wgnn_device *dev, const wgnn_read *reads, size_t count, wgnn_error *err);
+
+#endif

@@ -1,0 +1,36 @@
+// A device as the layers above see it: what it can do, and the rules for using it.
+#ifndef WGNN_GPU_DEVICE_H
+#define WGNN_GPU_DEVICE_H
+
+#include "base/error.h"
+#include "base/map.h"
+#include "wgnn/device.h"
+
+// What kernels may count on, beyond the public wgnn_adapter.
+typedef struct wgnn_caps {
+    wgnn_adapter adapter;
+    uint32_t workgroup_threads;
+    uint32_t bindings;      // Storage buffers in one dispatch.
+    uint32_t compute_units; // An estimate where the driver does not say.
+} wgnn_caps;
+
+const wgnn_caps *wgnn_device_caps(const wgnn_device *dev);
+
+// Every public entry point brackets its work with these two; all other calls in this layer assume that it has.
+// Entering fails for a NULL device and in a forked child, which has to leave the device's objects alone: it cannot
+// even release them. A thread may enter again while it is inside.
+wgnn_status wgnn_device_enter(wgnn_device *dev, wgnn_error *err);
+void wgnn_device_leave(wgnn_device *dev);
+
+// A public object holds a reference, and gives it up with wgnn_device_close after it has left the device.
+wgnn_device *wgnn_device_retain(wgnn_device *dev);
+
+// State that a higher layer keeps for each device. `kind` is a static object whose address names the state.
+typedef struct wgnn_attachment {
+    size_t size;
+    void (*release)(void *state); // Called as the device closes; frees what the state holds, not the state.
+} wgnn_attachment;
+// The state is all zeros at first. NULL if there is no memory.
+void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind);
+
+#endif

@@ -1,0 +1,23 @@
+// Convolution in one to three dimensions.
+#ifndef WGNN_KERNELS_CONV_H
+#define WGNN_KERNELS_CONV_H
+
+#include "kernels/tensor/expr.h"
+#include "kernels/tensor/window.h"
+
+// Any strides will do, and channels-last is fastest. Sums are f32. If x is F16 the products may be too, whatever the
+// type of w. A bias is part of the epilogue. The output's shape says how many windows there are, so pad_after is
+// not read; the caller has checked that all the shapes agree.
+typedef struct wgnn_conv_op {
+    wgnn_view x;   // [N, C, input...]
+    wgnn_view w;   // [M, C / groups, window...], or when transposed [C, M / groups, window...]
+    wgnn_sink out; // [N, M, output...]
+    wgnn_window window;
+    int64_t groups;
+    const char *algorithm; // NULL: the fastest. One that is named and does not apply is an error.
+} wgnn_conv_op;
+
+wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
+wgnn_status wgnn_plan_conv_transposed(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
+
+#endif
