@@ -1,0 +1,82 @@
+# Builds libwgnn, the command line and the C tests. Sources are found by pattern, so a new file needs no edit here.
+cmake_minimum_required(VERSION 3.21)
+file(STRINGS include/wgnn/core.h version_line REGEX "define WGNN_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(wgnn VERSION ${version} LANGUAGES C)
+
+option(WGNN_VULKAN "Build the direct Vulkan back end" ON)
+option(WGNN_WEBGPU "Build the WebGPU back end" ON)
+option(WGNN_CLI "Build the wgnn command" ON)
+option(WGNN_TESTS "Build the C tests" OFF)
+option(WGNN_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+set(WGNN_PYTHON "" CACHE FILEPATH "A Python with cffi and NumPy, for the launcher at <build>/python")
+if(NOT WGNN_VULKAN AND NOT WGNN_WEBGPU)
+  message(FATAL_ERROR "Turn on at least one of WGNN_VULKAN and WGNN_WEBGPU")
+endif()
+
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2 -g1) # With no build type, assertions stay on.
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Tables end in {0} and descriptors name only the fields that they need.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Werror=implicit-function-declaration)
+if(WGNN_SANITIZE)
+  add_compile_options(-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=undefined -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # Unlike DT_RUNPATH, DT_RPATH also serves a dlopen that a sanitizer has intercepted.
+  add_link_options(LINKER:--disable-new-dtags)
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE shaders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*.wgsl src/*.glsl)
+if(NOT WGNN_VULKAN)
+  list(FILTER sources EXCLUDE REGEX "/src/gpu/vulkan/")
+endif()
+if(NOT WGNN_WEBGPU)
+  list(FILTER sources EXCLUDE REGEX "/src/gpu/webgpu/")
+endif()
+
+# The list is a file so that removing a shader regenerates the table too.
+file(CONFIGURE OUTPUT shaders.txt CONTENT "${shaders}")
+list(TRANSFORM shaders PREPEND ${PROJECT_SOURCE_DIR}/src/)
+add_custom_command(
+  OUTPUT sources.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DLIST=shaders.txt -DOUTPUT=sources.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS cmake/embed.cmake ${PROJECT_BINARY_DIR}/shaders.txt ${shaders}
+  COMMENT "Embedding shaders"
+  VERBATIM)
+
+add_library(wgnn_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/sources.c)
+target_include_directories(wgnn_objects PUBLIC include src)
+target_compile_definitions(wgnn_objects PRIVATE WGNN_BUILDING
+                           PUBLIC WGNN_VULKAN=$<BOOL:${WGNN_VULKAN}> WGNN_WEBGPU=$<BOOL:${WGNN_WEBGPU}>)
+include(cmake/dependencies.cmake)
+
+add_library(wgnn SHARED)
+target_link_libraries(wgnn PRIVATE wgnn_objects)
+target_include_directories(wgnn PUBLIC include)
+set_target_properties(wgnn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(WGNN_CLI AND cli_sources)
+  find_package(JPEG REQUIRED)
+  find_package(PNG REQUIRED)
+  add_executable(wgnn_cli ${cli_sources})
+  target_link_libraries(wgnn_cli PRIVATE wgnn JPEG::JPEG PNG::PNG m)
+  set_target_properties(wgnn_cli PROPERTIES OUTPUT_NAME wgnn)
+endif()
+
+if(WGNN_PYTHON)
+  configure_file(cmake/python.in python @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
+                 GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+endif()
+if(WGNN_TESTS)
+  include(cmake/tests.cmake)
+endif()

@@ -1,0 +1,44 @@
+# The commands that people type. CMake does the building; docs/building.md explains each target.
+PYTHON ?= python3
+BUILD ?= build
+OPTIONS ?=
+ENV := $(CURDIR)/.deps/env
+export PATH := $(PATH):$(ENV)/bin
+CMAKE := $(ENV)/bin/cmake
+
+.PHONY: all deps configure test sanitize lint format demo dist clean
+.NOTPARALLEL:
+
+all: configure
+	@$(CMAKE) --build $(BUILD) $(if $(TARGETS),--target $(TARGETS))
+
+deps:
+	@$(PYTHON) scripts/setup_deps.py
+
+configure: deps
+	@if [ ! -f $(BUILD)/build.ninja ] || [ -n "$(OPTIONS)" ]; then \
+	    $(CMAKE) -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM="$(ENV)/bin/ninja" \
+	        -DCMAKE_PREFIX_PATH="$(ENV)" -DWGNN_PYTHON="$(ENV)/bin/python" -DWGNN_TESTS=ON $(OPTIONS); fi
+
+test: all
+	@$(BUILD)/python scripts/run_tests.py --build $(BUILD) $(TESTS)
+
+sanitize:
+	@$(MAKE) --no-print-directory BUILD=build/sanitize OPTIONS=-DWGNN_SANITIZE=ON
+	@build/sanitize/python scripts/run_tests.py --build build/sanitize $(or $(TESTS),tests/c)
+
+lint: configure
+	@$(BUILD)/python scripts/lint.py --build $(BUILD) $(FILES)
+
+format: configure
+	@$(BUILD)/python scripts/lint.py --build $(BUILD) --fix $(FILES)
+
+demo: all
+	@$(BUILD)/python scripts/demo.py --build $(BUILD)
+
+dist: configure
+	@$(CMAKE) --build $(BUILD) --target wgnn wgnn_cli
+	@$(BUILD)/python scripts/make_dist.py --build $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,23 @@
+# Makes each tests/c/test_*.c a cmocka program in <build>/tests, linked with the library's objects.
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+add_library(wgnn_test_settings INTERFACE)
+target_include_directories(wgnn_test_settings INTERFACE tests/c)
+target_include_directories(wgnn_test_settings SYSTEM INTERFACE ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(wgnn_test_settings INTERFACE wgnn_objects $<TARGET_OBJECTS:wgnn_objects> ${CMOCKA_LIBRARY})
+
+set(support "")
+file(GLOB support_sources CONFIGURE_DEPENDS tests/c/support/*.c)
+if(support_sources)
+  add_library(wgnn_test_support OBJECT ${support_sources})
+  target_link_libraries(wgnn_test_support PRIVATE wgnn_test_settings)
+  set(support $<TARGET_OBJECTS:wgnn_test_support>)
+endif()
+
+file(GLOB programs CONFIGURE_DEPENDS tests/c/test_*.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source} ${support})
+  target_link_libraries(${name} PRIVATE wgnn_test_settings)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
+endforeach()

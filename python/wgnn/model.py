@@ -1,0 +1,92 @@
+"""Loading and running ONNX models."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wgnn import _arrays
+from wgnn._handle import Handle
+from wgnn._native import c_string, call, choice, create, descriptor, ffi, lib, rows, text
+from wgnn.device import Device
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output as the file declares it. A size is a number, a name, or None if it is unknown."""
+
+    name: str
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | str | None, ...] | None
+    optional: bool
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Time spent in one dispatch, beside the least work that it has to do."""
+
+    layer: str
+    kernel: str
+    ms: float
+    flops: float
+    bytes: float
+
+
+def _port(row: Any) -> Port:
+    sizes = tuple(row.dim[i] if row.dim[i] >= 0 else text(row.dim_name[i]) or None for i in range(row.rank))
+    return Port(text(row.name), _arrays.DTYPES.get(row.type), sizes if row.rank >= 0 else None, bool(row.optional))
+
+
+class Model(Handle):
+    """An ONNX model, from a path or from its bytes, on a device (by default, a new one on the best adapter)."""
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | bytes,
+        device: Device | None = None,
+        *,
+        precision: str | None = None,
+        rewrites: bool = True,
+    ) -> None:
+        where = {"data": ffi.from_buffer(source), "size": len(source)} if isinstance(source, bytes) else {}
+        path = ffi.NULL if isinstance(source, bytes) else c_string(source)
+        code = choice("precision", precision, "WGNN_PRECISION_", ("f32", "f16"))
+        desc = descriptor("wgnn_model_desc", path=path, precision=code, no_rewrites=not rewrites, **where)
+        self.device = device or Device()
+        self._pointer = create("wgnn_model", lib.wgnn_model_load, self.device.handle, desc, free=lib.wgnn_model_free)
+        self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, self._pointer)]
+        self.outputs = [_port(row) for row in rows(lib.wgnn_model_output, self._pointer)]
+
+    def properties(self, *, custom: bool = False) -> dict[str, str]:
+        """The producer, opset and the like, or with custom the file's own metadata."""
+        found = rows(lib.wgnn_model_property, self.handle)
+        return {text(row.key): text(row.value) for row in found if bool(row.custom) == custom}
+
+    def run(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[NDArray[Any]]:
+        """Runs on inputs given by name or in the graph's order, and returns every output in the graph's order."""
+        if isinstance(inputs, np.ndarray):
+            raise TypeError("inputs is an array, expected a list of arrays or a dict of them")
+        named: list[tuple[str | None, ArrayLike]] = (
+            list(inputs.items()) if isinstance(inputs, Mapping) else [(None, value) for value in inputs]
+        )
+        arrays = ffi.new("wgnn_array[]", len(named))
+        alive = [
+            _arrays.describe(arrays[i], value, name, f"input {i if name is None else name!r}")
+            for i, (name, value) in enumerate(named)
+        ]
+        outputs = create("wgnn_arrays", lib.wgnn_model_run, self.handle, arrays, len(alive), free=lib.wgnn_arrays_free)
+        return _arrays.views(outputs)
+
+    def replay(self) -> None:
+        """Repeats the last run on the inputs that it left on the device, and waits."""
+        call(lib.wgnn_model_replay, self.handle)
+
+    def profile(self) -> list[Timing]:
+        """Repeats the last run and times each dispatch."""
+        handle, table, count = self.handle, ffi.new("const wgnn_timing **"), ffi.new("size_t *")
+        call(lib.wgnn_model_profile, handle, table, count)
+        found = (table[0][i] for i in range(count[0]))
+        return [Timing(text(row.layer), text(row.kernel), row.ms, row.flops, row.bytes) for row in found]

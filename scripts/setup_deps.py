@@ -1,0 +1,90 @@
+"""Installs the versions in pins.ini into .deps/env. Runs on any Python from 3.9 and needs no root."""
+
+from __future__ import annotations
+
+import configparser
+import fcntl
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+DEPS = (ROOT / ".deps").resolve()  # May be a link that several checkouts share.
+PREFIX = DEPS / "env"
+
+
+def pins(section: str) -> dict[str, str]:
+    parser = configparser.ConfigParser()
+    parser.read(ROOT / "scripts" / "pins.ini")
+    return dict(parser[section])
+
+
+def pip_install(python: str | Path, *arguments: str) -> None:
+    subprocess.run([str(python), "-m", "pip", "install", "--quiet", *arguments], check=True)
+
+
+def install_with_rattler(specs: list[str]) -> None:
+    import asyncio
+
+    target = DEPS / "installer"
+    pip_install(sys.executable, "--upgrade", "--target", str(target), f"py-rattler=={pins('on-demand')['py-rattler']}")
+    sys.path.insert(0, str(target))
+    rattler = importlib.import_module("rattler")
+
+    async def solve_and_install() -> None:
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+        await rattler.install(records, target_prefix=str(PREFIX), show_progress=False)
+
+    asyncio.run(solve_and_install())
+
+
+def install_conda(specs: list[str]) -> None:
+    (DEPS / "pip.stamp").unlink(missing_ok=True)
+    shutil.rmtree(PREFIX, ignore_errors=True)
+    tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+    if tool:
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        subprocess.run([tool, "create", "--yes", "--quiet", "--prefix", str(PREFIX), *channel, *specs], check=True)
+    else:
+        install_with_rattler(specs)
+    # The loader searches its own etc/ but not its own share/, and would quietly use the system's older lavapipe.
+    for folder in ("icd.d", "explicit_layer.d"):
+        shutil.copytree(PREFIX / "share/vulkan" / folder, PREFIX / "etc/vulkan" / folder, dirs_exist_ok=True)
+
+
+def install_pip(specs: list[str]) -> None:
+    pip_install(PREFIX / "bin/python", "--root-user-action=ignore", "--no-warn-script-location", *specs)
+
+
+def ensure(name: str, specs: list[str], install: Callable[[list[str]], None]) -> None:
+    """Installs unless the stamp says that these pins are in place. The prefix is in it because it cannot be moved."""
+    stamp = DEPS / f"{name}.stamp"
+    wanted = "\n".join([str(PREFIX), *specs, ""])
+    if stamp.exists() and stamp.read_text() == wanted and (PREFIX / "bin/python").exists():
+        return
+    print(f"Installing {len(specs)} {name} packages into {PREFIX}", flush=True)
+    stamp.unlink(missing_ok=True)
+    install(specs)
+    stamp.write_text(wanted)
+
+
+def main() -> None:
+    # Packages that the caller's Python can see would count as installed, and be missing later.
+    os.environ.pop("PYTHONPATH", None)
+    os.environ["PYTHONNOUSERSITE"] = "1"
+    DEPS.mkdir(parents=True, exist_ok=True)
+    with open(DEPS / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            ensure("conda", [f"{name}={version}" for name, version in pins("conda").items()], install_conda)
+            ensure("pip", [f"{name}=={version}" for name, version in pins("pip").items()], install_pip)
+        except subprocess.CalledProcessError as failure:
+            sys.exit(f"set-up failed in: {' '.join(failure.cmd[:4])}. It needs to reach conda-forge and PyPI.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,51 @@
+"""Fixtures for every Python test: the back ends, a device on each, the command line and the outside test cases."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+CLI = os.environ.get("WGNN_CLI", str(ROOT / "build" / "wgnn"))
+
+os.environ.setdefault("WGNN_CACHE_DIR", str(ROOT / "build" / "cache"))
+os.environ.setdefault("XDG_RUNTIME_DIR", str(ROOT / "build"))  # Mesa complains on stderr without it.
+
+
+@pytest.fixture(scope="session", params=os.environ.get("WGNN_TEST_BACKENDS", "vulkan,webgpu").split(","))
+def backend(request):
+    """The name of each back end in turn."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def device(backend):
+    """One open wgnn.Device for each back end, shared so that tests share compiled shaders."""
+    import wgnn
+
+    with wgnn.Device(backend=backend) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the wgnn command and checks its exit status, unless status is None."""
+
+    def run(*arguments, status=0, env=None):
+        command = [CLI, *map(str, arguments)]
+        environment = os.environ | (env or {})
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, timeout=600)
+        assert status in (None, done.returncode), f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}"
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of published models that is kept outside the repository. Skips the test where it is absent."""
+    folder = Path(os.environ.get("WGNN_CASES", ROOT.parent / "shared" / "cases"))
+    if not folder.is_dir():
+        pytest.skip(f"no outside test cases at {folder}; set WGNN_CASES")
+    return folder
