@@ -49,8 +49,8 @@ WGNN_API const wgnn_adapter *wgnn_adapters_get(const wgnn_adapters *list, size_t
 WGNN_API void wgnn_adapters_free(wgnn_adapters *list);
 
 typedef struct wgnn_device_desc {
-    size_t struct_size;    // Set by WGNN_DEVICE_DESC.
-    const char *adapter;   // An index ("1") or part of a name ("nvidia"). NULL: the WGNN_DEVICE variable, else the best.
+    size_t struct_size;  // Set by WGNN_DEVICE_DESC.
+    const char *adapter; // An index ("1") or part of a name ("nvidia"). NULL: the WGNN_DEVICE variable, else the best.
     const char *cache_dir; // For shaders and tuning. NULL: WGNN_CACHE_DIR, else the user's cache folder. "": no cache.
     void *webgpu_device;   // An application's own WGPUDevice, from the wgpu-native that wgnn is linked to.
     uint64_t memory_limit; // Bytes of device memory past which calls fail with WGNN_OUT_OF_MEMORY. 0: the driver's.

@@ -137,7 +137,8 @@ wgnn_status wgnn_convert(void *to, wgnn_dtype to_type, const void *from, wgnn_dt
     if (to_type == from_type) {
         memcpy(to, from, count * dtypes[to_type].size);
     } else if (wgnn_dtype_is_float(from_type) || wgnn_dtype_is_float(to_type)) {
-        for (size_t i = 0; i < count; i++) wgnn_element_set_float(to, to_type, i, wgnn_element_float(from, from_type, i));
+        for (size_t i = 0; i < count; i++)
+            wgnn_element_set_float(to, to_type, i, wgnn_element_float(from, from_type, i));
     } else {
         for (size_t i = 0; i < count; i++) wgnn_element_set_int(to, to_type, i, wgnn_element_int(from, from_type, i));
     }

@@ -15,7 +15,9 @@ static bool refuse(size_t count, size_t size) {
 
 static size_t at_least_one(size_t bytes) { return bytes ? bytes : 1; }
 
-void *wgnn_alloc(size_t count, size_t size) { return refuse(count, size) ? NULL : calloc(1, at_least_one(count * size)); }
+void *wgnn_alloc(size_t count, size_t size) {
+    return refuse(count, size) ? NULL : calloc(1, at_least_one(count * size));
+}
 
 void *wgnn_alloc_raw(size_t bytes) { return refuse(bytes, 1) ? NULL : malloc(at_least_one(bytes)); }
 

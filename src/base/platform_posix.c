@@ -56,7 +56,8 @@ typedef struct batch {
 
 static void *take_jobs(void *argument) {
     batch *b = argument;
-    for (size_t i = atomic_fetch_add(&b->next, 1); i < b->count; i = atomic_fetch_add(&b->next, 1)) b->job(b->context, i);
+    for (size_t i = atomic_fetch_add(&b->next, 1); i < b->count; i = atomic_fetch_add(&b->next, 1))
+        b->job(b->context, i);
     return NULL;
 }
 

@@ -46,6 +46,9 @@ void wgnn_launch_param_float(wgnn_launch *l, const char *name, float value);
 enum { WGNN_BINDING_ALIGN = 256 }; // Of `offset`.
 void wgnn_launch_buffer(wgnn_launch *l, const char *name, wgnn_buffer *buffer, uint64_t offset, uint64_t bytes);
 
+// The value of that kind and name, or NULL.
+const wgnn_launch_value *wgnn_launch_find(const wgnn_launch *l, int kind, const char *name);
+
 // Appends the dispatch: the template's `run(group, thread)` is called for every group below `groups` and every thread
 // below `threads`, which it sees as THREADS. With no groups this does nothing.
 wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, wgnn_error *err);

@@ -5,9 +5,9 @@
 #include "kernels/tensor/expr.h"
 #include "kernels/tensor/window.h"
 
-// Any strides will do, and channels-last is fastest. Sums are f32. If x is F16 the products may be too, whatever the
-// type of w. A bias is part of the epilogue. The output's shape says how many windows there are, so pad_after is
-// not read; the caller has checked that all the shapes agree.
+// Any strides will do, and channels-last is fastest. Sums are f32. If x or the output is F16 the products may be too,
+// whatever the type of w. A bias is part of the epilogue. The output's shape says how many windows there are, so
+// pad_after is not read; the caller has checked that all the shapes agree.
 typedef struct wgnn_conv_op {
     wgnn_view x;   // [N, C, input...]
     wgnn_view w;   // [M, C / groups, window...], or when transposed [C, M / groups, window...]
@@ -15,9 +15,23 @@ typedef struct wgnn_conv_op {
     wgnn_window window;
     int64_t groups;
     const char *algorithm; // NULL: the fastest. One that is named and does not apply is an error.
+    const char *variant;   // Of the algorithm's kernel, for tests and measurements. NULL: the fastest.
 } wgnn_conv_op;
 
 wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
 wgnn_status wgnn_plan_conv_transposed(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
+
+// An algorithm is given an operation whose output is not empty and whose sink is prepared.
+typedef struct wgnn_conv_algorithm {
+    const char *name;
+    // NULL if the operation is in its domain, and otherwise the reason: "needs a 3x3 kernel".
+    const char *(*refuses)(const wgnn_caps *caps, const wgnn_conv_op *op);
+    // Whether it is expected to beat the rows after it. NULL: it is chosen only by name, or by the tuner.
+    bool (*is_preferred)(const wgnn_caps *caps, const wgnn_conv_op *op);
+    wgnn_status (*plan)(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
+} wgnn_conv_algorithm;
+
+// Ends with NULL. The last, implicit GEMM, takes everything.
+extern const wgnn_conv_algorithm *const wgnn_conv_algorithms[];
 
 #endif

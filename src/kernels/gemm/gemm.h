@@ -4,12 +4,13 @@
 
 #include "kernels/tensor/expr.h"
 
-// out = epilogue(a b). Any strides will do, so a transpose is a view. Sums are f32. If `a` is F16 the products are
-// too, whatever the type of `b`; otherwise they are f32.
+// out = epilogue(a b). Any strides will do, so a transpose is a view. Sums are f32. If `a` or the output is F16
+// the products may be too, whatever the type of `b`; otherwise they are f32.
 typedef struct wgnn_gemm_op {
-    wgnn_view a;   // [batch..., M, K]; the batch axes broadcast to the output's.
-    wgnn_view b;   // [batch..., K, N]
-    wgnn_sink out; // [batch..., M, N]
+    wgnn_view a;         // [batch..., M, K]; the batch axes broadcast to the output's.
+    wgnn_view b;         // [batch..., K, N]
+    wgnn_sink out;       // [batch..., M, N]
+    const char *variant; // Of the main loop, for tests and measurements. NULL: the fastest.
 } wgnn_gemm_op;
 
 wgnn_status wgnn_plan_gemm(wgnn_plan *plan, const wgnn_gemm_op *op, wgnn_error *err);

@@ -1,0 +1,137 @@
+// The interface between the GPU layer and its back ends. Nothing above src/gpu includes this.
+#ifndef WGNN_GPU_BACKEND_H
+#define WGNN_GPU_BACKEND_H
+
+#include "base/memory.h"
+#include "base/platform.h"
+#include "gpu/buffer.h"
+#include "gpu/shader/template.h"
+#include <stdatomic.h>
+
+typedef enum wgnn_buffer_kind {
+    WGNN_BUFFER_DEVICE,
+    WGNN_BUFFER_IMPORTED,
+    WGNN_BUFFER_UPLOAD,   // Host memory that the device reads.
+    WGNN_BUFFER_DOWNLOAD, // Host memory that the device writes.
+    WGNN_BUFFER_PLANNED,  // A plan's stand-in, which a back end never sees.
+} wgnn_buffer_kind;
+
+struct wgnn_buffer {
+    wgnn_device *dev;
+    wgnn_buffer_kind kind;
+    size_t references;
+    uint64_t size;
+    void *handle;      // The back end's.
+    uint64_t last_use; // Of a staging buffer: the back end's number for the last copy that touched it.
+    bool constant;
+    wgnn_key key;    // Names a constant's contents.
+    wgnn_map *shelf; // A map that lists this buffer under its key, without owning it.
+};
+
+typedef struct wgnn_pipeline {
+    wgnn_shader shader;
+    void *handle; // The back end's; NULL until compiled.
+    bool queued;  // For compilation.
+} wgnn_pipeline;
+
+typedef struct wgnn_binding {
+    wgnn_buffer *buffer;
+    uint64_t offset, bytes;
+} wgnn_binding;
+
+typedef struct wgnn_dispatch {
+    wgnn_pipeline *pipeline;
+    wgnn_binding *bindings; // One for each of the shader's buffers, which start at binding 1.
+    uint32_t *params;
+    uint64_t params_offset; // In the program's parameter buffer, if they are too many to push.
+    uint32_t grid[2];
+    bool barrier; // It has to wait for the dispatches before it.
+    wgnn_timing about;
+} wgnn_dispatch;
+
+// Dispatches in the form in which a back end replays them.
+typedef struct wgnn_program {
+    const wgnn_dispatch *dispatches;
+    size_t count;
+    wgnn_buffer *params;
+    bool timed;
+    void *handle; // The back end's.
+} wgnn_program;
+
+typedef struct wgnn_copy {
+    wgnn_buffer *from, *to;
+    uint64_t from_offset, to_offset, bytes;
+} wgnn_copy;
+
+typedef struct wgnn_candidate {
+    wgnn_caps caps;
+    char name[256], driver[256]; // caps.adapter points at these only once the candidate has stopped moving.
+    uint64_t driver_version;
+    uint32_t push_bytes; // Parameters up to this size need no buffer.
+    void *handle;        // The back end's; lasts as long as the connection.
+} wgnn_candidate;
+
+// A back end's view of the system.
+typedef struct wgnn_connection {
+    const struct wgnn_backend_ops *ops;
+    void *handle;
+    WGNN_LIST(wgnn_candidate) candidates;
+} wgnn_connection;
+
+// Each function that frees also accepts what a failed creation left behind. Work runs in the order of submission.
+typedef struct wgnn_backend_ops {
+    wgnn_backend id;
+    bool exclusive_writes; // A dispatch may not bind a buffer as read-only and as writable.
+
+    wgnn_status (*connect)(wgnn_connection *c, wgnn_error *err);
+    void (*disconnect)(wgnn_connection *c);
+    wgnn_status (*open)(wgnn_device *dev, wgnn_error *err);                 // dev->self is the adapter.
+    wgnn_status (*adopt)(wgnn_device *dev, void *foreign, wgnn_error *err); // Fills dev->self. Optional.
+    void (*close)(wgnn_device *dev);
+    wgnn_status (*wait)(wgnn_device *dev, wgnn_error *err);
+
+    wgnn_status (*buffer_create)(wgnn_buffer *buffer, wgnn_error *err);
+    wgnn_status (*buffer_import)(wgnn_buffer *buffer, void *foreign, wgnn_error *err); // Sets the size. Optional.
+    void (*buffer_free)(wgnn_buffer *buffer);
+    // For staging buffers. Mapping waits for the buffer's last copy; it has to be unmapped before the next.
+    wgnn_status (*map)(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err);
+    void (*unmap)(wgnn_buffer *buffer);
+    wgnn_status (*copy)(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err);
+
+    // Sets the handle of each pipeline, or on failure of any number of them.
+    wgnn_status (*compile)(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, wgnn_error *err);
+    void (*pipeline_free)(wgnn_device *dev, wgnn_pipeline *pipeline);
+
+    wgnn_status (*program_create)(wgnn_device *dev, wgnn_program *program, wgnn_error *err);
+    wgnn_status (*program_submit)(wgnn_device *dev, const wgnn_program *program, wgnn_error *err);
+    // Waits for a timed program, and gives the milliseconds of each of its dispatches.
+    wgnn_status (*program_times)(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err);
+    void (*program_free)(wgnn_device *dev, wgnn_program *program);
+} wgnn_backend_ops;
+
+extern const wgnn_backend_ops wgnn_vulkan, wgnn_webgpu;
+
+typedef struct wgnn_attached {
+    const wgnn_attachment *kind;
+    void *state;
+} wgnn_attached;
+
+struct wgnn_device {
+    const wgnn_backend_ops *ops;
+    wgnn_connection connection;
+    wgnn_candidate self;
+    void *handle; // The back end's.
+    wgnn_mutex *mutex;
+    int64_t process;
+    atomic_size_t references;
+    wgnn_text cache_folder; // Empty: no cache.
+    uint64_t memory_limit;
+    uint64_t counters[WGNN_COUNTER_READBACKS + 1];
+    wgnn_map pipelines;
+    wgnn_map constants; // Buffers that some plan holds, by their contents.
+    wgnn_map scratch;   // Buffers that some plan keeps its temporaries in.
+    struct wgnn_staging *staging;
+    WGNN_LIST(wgnn_attached) attachments;
+};
+
+#endif

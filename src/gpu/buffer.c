@@ -1,0 +1,88 @@
+#include "base/shape.h"
+#include "gpu/transfer.h"
+#include <inttypes.h>
+
+static wgnn_status check_room(const wgnn_device *dev, uint64_t bytes, wgnn_error *err) {
+    const uint64_t used = dev->counters[WGNN_COUNTER_BYTES], most = dev->self.caps.adapter.max_tensor_bytes;
+    if (bytes > most)
+        return wgnn_fail(err, WGNN_UNSUPPORTED,
+                         "a tensor of %" PRIu64 " bytes is over this adapter's limit of %" PRIu64 " bytes", bytes,
+                         most);
+    if (dev->memory_limit && used + bytes > dev->memory_limit)
+        return wgnn_fail(err, WGNN_OUT_OF_MEMORY,
+                         "out of device memory: %" PRIu64 " bytes are needed, with %" PRIu64
+                         " in use and a limit of %" PRIu64,
+                         bytes, used, dev->memory_limit);
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_buffer_allocate(wgnn_device *dev, wgnn_buffer_kind kind, uint64_t bytes, wgnn_buffer **out,
+                                 wgnn_error *err) {
+    *out = NULL;
+    if (kind == WGNN_BUFFER_DEVICE) WGNN_TRY(check_room(dev, bytes, err));
+    wgnn_buffer *buffer = wgnn_alloc(1, sizeof *buffer);
+    if (!buffer) return wgnn_fail_memory(err);
+    const uint64_t size = (uint64_t)wgnn_round_up(wgnn_max((int64_t)bytes, 1), 16);
+    *buffer = (wgnn_buffer){.dev = dev, .kind = kind, .references = 1, .size = size};
+    const wgnn_status st = dev->ops->buffer_create(buffer, err);
+    if (st) {
+        dev->ops->buffer_free(buffer);
+        wgnn_free(buffer);
+        return st;
+    }
+    if (kind == WGNN_BUFFER_DEVICE) {
+        uint64_t *counters = dev->counters;
+        counters[WGNN_COUNTER_BUFFERS]++;
+        counters[WGNN_COUNTER_BYTES] += size;
+        if (counters[WGNN_COUNTER_BYTES] > counters[WGNN_COUNTER_PEAK_BYTES])
+            counters[WGNN_COUNTER_PEAK_BYTES] = counters[WGNN_COUNTER_BYTES];
+    }
+    *out = buffer;
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **out, wgnn_error *err) {
+    return wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, err);
+}
+
+wgnn_status wgnn_buffer_import(wgnn_device *dev, void *webgpu_buffer, wgnn_buffer **out, wgnn_error *err) {
+    *out = NULL;
+    if (!dev->ops->buffer_import) return wgnn_fail(err, WGNN_INVALID, "a WGPUBuffer needs the webgpu back end");
+    if (!webgpu_buffer) return wgnn_fail(err, WGNN_INVALID, "the WGPUBuffer is NULL");
+    wgnn_buffer *buffer = wgnn_alloc(1, sizeof *buffer);
+    if (!buffer) return wgnn_fail_memory(err);
+    *buffer = (wgnn_buffer){.dev = dev, .kind = WGNN_BUFFER_IMPORTED, .references = 1};
+    const wgnn_status st = dev->ops->buffer_import(buffer, webgpu_buffer, err);
+    if (st) {
+        wgnn_buffer_release(buffer);
+        return st;
+    }
+    *out = buffer;
+    return WGNN_OK;
+}
+
+wgnn_buffer *wgnn_buffer_retain(wgnn_buffer *buffer) {
+    buffer->references++;
+    return buffer;
+}
+
+void wgnn_buffer_release(wgnn_buffer *buffer) {
+    if (!buffer || --buffer->references) return;
+    if (buffer->shelf) wgnn_map_remove(buffer->shelf, buffer->key);
+    if (buffer->kind == WGNN_BUFFER_DEVICE) buffer->dev->counters[WGNN_COUNTER_BYTES] -= buffer->size;
+    buffer->dev->ops->buffer_free(buffer);
+    wgnn_free(buffer);
+}
+
+uint64_t wgnn_buffer_size(const wgnn_buffer *buffer) { return buffer->size; }
+
+bool wgnn_buffer_same(const wgnn_buffer *a, const wgnn_buffer *b) {
+    return a == b || (a && b && a->handle && a->handle == b->handle);
+}
+
+void wgnn_buffer_freeze(wgnn_buffer *buffer) {
+    if (!buffer->constant) buffer->key = wgnn_key_unique();
+    buffer->constant = true;
+}
+
+bool wgnn_buffer_is_constant(const wgnn_buffer *buffer) { return buffer->constant; }

@@ -1,0 +1,172 @@
+#include "base/shape.h"
+#include "gpu/adapters.h"
+#include "gpu/launch.h"
+#include "gpu/pipeline.h"
+#include "gpu/transfer.h"
+#include <stdlib.h>
+#include <string.h>
+
+const wgnn_caps *wgnn_device_caps(const wgnn_device *dev) { return &dev->self.caps; }
+
+const wgnn_adapter *wgnn_device_adapter(const wgnn_device *dev) { return dev ? &dev->self.caps.adapter : NULL; }
+
+wgnn_status wgnn_device_enter(wgnn_device *dev, wgnn_error *err) {
+    if (!dev) return wgnn_fail(err, WGNN_INVALID, "the device is NULL");
+    if (dev->process != wgnn_process_id())
+        return wgnn_fail(err, WGNN_INVALID, "the device was opened before this process forked; open one in the child");
+    wgnn_mutex_lock(dev->mutex);
+    return WGNN_OK;
+}
+
+void wgnn_device_leave(wgnn_device *dev) { wgnn_mutex_unlock(dev->mutex); }
+
+wgnn_device *wgnn_device_retain(wgnn_device *dev) {
+    atomic_fetch_add(&dev->references, 1);
+    return dev;
+}
+
+void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind) {
+    for (size_t i = 0; i < dev->attachments.count; i++)
+        if (dev->attachments.at[i].kind == kind) return dev->attachments.at[i].state;
+    void *state = wgnn_alloc(1, kind->size);
+    if (state && WGNN_LIST_PUSH(dev->attachments, (wgnn_attached){kind, state})) return state;
+    wgnn_free(state);
+    return NULL;
+}
+
+static void keep_to_baseline(wgnn_candidate *c) {
+    wgnn_adapter *a = &c->caps.adapter;
+    a->has_f16 = a->has_timestamps = a->subgroup_size = a->matrix_m = a->matrix_n = a->matrix_k = 0;
+    a->workgroup_bytes = (uint32_t)wgnn_min(a->workgroup_bytes, 16 << 10);
+    a->max_tensor_bytes = (uint64_t)wgnn_min((int64_t)a->max_tensor_bytes, 128 << 20);
+    c->caps.workgroup_threads = (uint32_t)wgnn_min(c->caps.workgroup_threads, 256);
+    c->caps.bindings = (uint32_t)wgnn_min(c->caps.bindings, 8);
+    c->push_bytes = 0;
+}
+
+// Too high a guess costs little, as it only makes tiles smaller; too low a guess leaves a large card idle.
+static uint32_t guess_compute_units(const wgnn_adapter *a) {
+    if (a->kind == WGNN_ADAPTER_SOFTWARE) return 4;
+    return a->kind == WGNN_ADAPTER_INTEGRATED ? 16 : 128;
+}
+
+static void find_cache_folder(wgnn_text *folder, const char *wanted) {
+    if (!wanted) wanted = getenv("WGNN_CACHE_DIR");
+    if (wanted) {
+        wgnn_text_add(folder, wanted);
+    } else if (wgnn_user_cache_folder(folder)) {
+        wgnn_text_add(folder, "/wgnn");
+    }
+}
+
+// Older lavapipes silently stop a shader's loops after 65535 trips in all, which would give wrong sums.
+static wgnn_status refuse_loop_cap(wgnn_device *dev, wgnn_error *err) {
+    enum { TRIPS = 70000 };
+    uint32_t state = 0, expected = 0;
+    for (int i = 0; i < TRIPS; i++) expected = expected * 1664525U + 1013904223U;
+    wgnn_plan *plan = NULL;
+    wgnn_buffer *result = NULL;
+    wgnn_status st = wgnn_buffer_create(dev, sizeof state, &result, err);
+    if (!st) st = wgnn_plan_create(dev, &plan, err);
+    if (!st) {
+        wgnn_launch l;
+        wgnn_launch_begin(&l, "gpu/loop_probe");
+        wgnn_launch_param(&l, "trips", TRIPS);
+        wgnn_launch_buffer(&l, "result", result, 0, sizeof state);
+        st = wgnn_launch_add(&l, plan, 1, 1, err);
+    }
+    if (!st) st = wgnn_plan_finish(plan, err);
+    if (!st) st = wgnn_plan_submit(plan, err);
+    if (!st) st = wgnn_buffers_read(dev, &(wgnn_read){result, 0, &state, sizeof state}, 1, err);
+    wgnn_plan_destroy(plan);
+    wgnn_buffer_release(result);
+    if (!st && state != expected)
+        st = wgnn_fail(err, WGNN_NO_DEVICE,
+                       "the driver of %s (%s) cuts long loops short; install a newer Mesa, such as 26", dev->self.name,
+                       dev->self.driver);
+    return st;
+}
+
+static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_error *err) {
+    dev->mutex = wgnn_mutex_create();
+    find_cache_folder(&dev->cache_folder, desc->cache_dir);
+    if (!dev->mutex || dev->cache_folder.failed) return wgnn_fail_memory(err);
+
+    if (desc->webgpu_device) {
+        if (desc->backend != WGNN_BACKEND_DEFAULT && desc->backend != WGNN_BACKEND_WEBGPU)
+            return wgnn_fail(err, WGNN_INVALID, "a WGPUDevice needs the webgpu back end");
+        dev->ops = wgnn_backend_find(WGNN_BACKEND_WEBGPU);
+        if (!dev->ops) return wgnn_fail(err, WGNN_UNSUPPORTED, "this build has no webgpu back end");
+        WGNN_TRY(dev->ops->adopt(dev, desc->webgpu_device, err));
+    } else {
+        WGNN_TRY(wgnn_adapter_choose(dev, desc, err));
+        WGNN_TRY(dev->ops->open(dev, err));
+    }
+    wgnn_candidate_settle(&dev->self);
+    if (!dev->self.caps.compute_units) dev->self.caps.compute_units = guess_compute_units(&dev->self.caps.adapter);
+    const char *baseline = getenv("WGNN_BASELINE");
+    if (desc->baseline || (baseline && strcmp(baseline, "1") == 0)) keep_to_baseline(&dev->self);
+
+    // Nothing says what an application's device runs on.
+    if (desc->webgpu_device || dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE)
+        WGNN_TRY(refuse_loop_cap(dev, err));
+    memset(dev->counters, 0, sizeof dev->counters); // The probe has given back all its memory.
+    dev->memory_limit = desc->memory_limit;
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_device_open(const wgnn_device_desc *desc, wgnn_device **out, wgnn_error *err) {
+    if (!out) return wgnn_fail(err, WGNN_INVALID, "wgnn_device_open: out is NULL");
+    *out = NULL;
+    wgnn_device_desc d = {0};
+    if (desc) WGNN_TRY(wgnn_desc_copy(&d, sizeof d, desc, err));
+    wgnn_device *dev = wgnn_alloc(1, sizeof *dev);
+    if (!dev) return wgnn_fail_memory(err);
+    dev->process = wgnn_process_id();
+    atomic_init(&dev->references, 1);
+    const wgnn_status st = start(dev, &d, err);
+    if (st) {
+        wgnn_device_close(dev);
+        return st;
+    }
+    *out = dev;
+    return WGNN_OK;
+}
+
+void wgnn_device_close(wgnn_device *dev) {
+    if (!dev || dev->process != wgnn_process_id() || atomic_fetch_sub(&dev->references, 1) > 1) return;
+    for (size_t i = 0; i < dev->attachments.count; i++) {
+        dev->attachments.at[i].kind->release(dev->attachments.at[i].state);
+        wgnn_free(dev->attachments.at[i].state);
+    }
+    wgnn_free(dev->attachments.at);
+    if (dev->handle) {
+        dev->ops->wait(dev, NULL);
+        wgnn_staging_free(dev);
+        wgnn_pipelines_free(dev);
+        dev->ops->close(dev);
+    }
+    wgnn_connection_close(&dev->connection);
+    wgnn_map_free(&dev->constants);
+    wgnn_map_free(&dev->scratch);
+    wgnn_text_free(&dev->cache_folder);
+    wgnn_mutex_free(dev->mutex);
+    wgnn_free(dev);
+}
+
+wgnn_status wgnn_device_wait(wgnn_device *dev, wgnn_error *err) {
+    WGNN_TRY(wgnn_device_enter(dev, err));
+    wgnn_status st = wgnn_staging_flush(dev, err);
+    if (!st) st = dev->ops->wait(dev, err);
+    wgnn_device_leave(dev);
+    return st;
+}
+
+uint64_t wgnn_device_counter(wgnn_device *dev, wgnn_counter counter) {
+    if ((size_t)counter >= WGNN_COUNT(dev->counters) || wgnn_device_enter(dev, NULL)) return 0;
+    // Only Vulkan tells what it holds.
+    if (counter == WGNN_COUNTER_HELD_BYTES && dev->ops->id != WGNN_BACKEND_VULKAN) counter = WGNN_COUNTER_BYTES;
+    const uint64_t value = dev->counters[counter];
+    wgnn_device_leave(dev);
+    return value;
+}

@@ -1,0 +1,167 @@
+#include "base/shape.h"
+#include "gpu/pipeline.h"
+#include "gpu/plan_parts.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+void wgnn_launch_begin(wgnn_launch *l, const char *shader) {
+    l->shader = shader;
+    l->flops = l->bytes = 0;
+    l->overflowed = false;
+    l->value_count = l->text_used = 0;
+    const char *slash = strrchr(shader, '/');
+    wgnn_launch_label(l, "%s", slash ? slash + 1 : shader);
+}
+
+void wgnn_launch_label(wgnn_launch *l, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    vsnprintf(l->label, sizeof l->label, format, args);
+    va_end(args);
+}
+
+const char *wgnn_launch_text(wgnn_launch *l, const char *format, ...) {
+    char *text = l->text + l->text_used;
+    const size_t room = sizeof l->text - l->text_used;
+    va_list args;
+    va_start(args, format);
+    const int length = vsnprintf(text, room, format, args);
+    va_end(args);
+    if (length < 0 || (size_t)length >= room) {
+        l->overflowed = true;
+        return "";
+    }
+    l->text_used += (size_t)length + 1;
+    return text;
+}
+
+const wgnn_launch_value *wgnn_launch_find(const wgnn_launch *l, int kind, const char *name) {
+    for (const wgnn_launch_value *v = l->values; v < l->values + l->value_count; v++)
+        if ((int)v->kind == kind && v->name[0] == name[0] && strcmp(v->name, name) == 0) return v;
+    return NULL;
+}
+
+static const char *keep_text(wgnn_launch *l, const char *text) {
+    const bool kept = (uintptr_t)text - (uintptr_t)l->text < sizeof l->text;
+    return kept ? text : wgnn_launch_text(l, "%s", text);
+}
+
+static void set(wgnn_launch *l, wgnn_launch_value value) {
+    const wgnn_launch_value *old = wgnn_launch_find(l, (int)value.kind, value.name);
+    if (!old && l->value_count == WGNN_LAUNCH_VALUES) {
+        l->overflowed = true;
+        return;
+    }
+    value.name = old ? old->name : keep_text(l, value.name);
+    l->values[old ? (size_t)(old - l->values) : l->value_count++] = value;
+}
+
+void wgnn_launch_define(wgnn_launch *l, const char *name, int64_t value) {
+    set(l, (wgnn_launch_value){.name = name, .kind = WGNN_VALUE_DEFINE, .number = value});
+}
+
+void wgnn_launch_define_text(wgnn_launch *l, const char *name, const char *value) {
+    set(l, (wgnn_launch_value){.name = name, .kind = WGNN_VALUE_DEFINE, .text = keep_text(l, value)});
+}
+
+void wgnn_launch_param(wgnn_launch *l, const char *name, int64_t value) {
+    set(l, (wgnn_launch_value){.name = name, .kind = WGNN_VALUE_PARAM, .number = value});
+}
+
+void wgnn_launch_param_float(wgnn_launch *l, const char *name, float value) {
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    wgnn_launch_param(l, name, bits);
+}
+
+void wgnn_launch_buffer(wgnn_launch *l, const char *name, wgnn_buffer *buffer, uint64_t offset, uint64_t bytes) {
+    set(l, (wgnn_launch_value){
+               .name = name, .kind = WGNN_VALUE_BUFFER, .number = (int64_t)offset, .bytes = bytes, .buffer = buffer});
+}
+
+// For n below 2^31, n / d is (mul_hi(n, words[1]) + n) >> words[2] (Granlund and Montgomery).
+static void encode_divisor(uint32_t d, uint32_t *words) {
+    uint32_t shift = 0;
+    while (UINT64_C(1) << shift < d) shift++;
+    words[1] = d ? (uint32_t)((((UINT64_C(1) << shift) - d) << 32) / d + 1) : 0;
+    words[2] = shift;
+}
+
+static wgnn_status fill_params(const wgnn_launch *l, const wgnn_shader *shader, uint32_t *words, wgnn_error *err) {
+    for (const wgnn_shader_param *p = shader->params.at; p < shader->params.at + shader->params.count; p++) {
+        const wgnn_launch_value *v = wgnn_launch_find(l, WGNN_VALUE_PARAM, p->name);
+        if (!v) return wgnn_fail(err, WGNN_INTERNAL, "%s was given no parameter '%s'", l->shader, p->name);
+        if (v->number < INT32_MIN || v->number > (p->divisor ? INT32_MAX : (int64_t)UINT32_MAX))
+            return wgnn_fail(err, WGNN_UNSUPPORTED, "%s: %s is %" PRId64 ", which is too large for a kernel", l->label,
+                             p->name, v->number);
+        *words = (uint32_t)v->number;
+        if (p->divisor) encode_divisor(*words, words);
+        words += p->divisor ? 3 : 1;
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status fill_binding(const wgnn_launch *l, const wgnn_plan *plan, const wgnn_shader_buffer *declared,
+                                wgnn_binding *out, wgnn_error *err) {
+    const wgnn_launch_value *v = wgnn_launch_find(l, WGNN_VALUE_BUFFER, declared->name);
+    if (!v || !v->buffer)
+        return wgnn_fail(err, WGNN_INTERNAL, "%s was given no buffer '%s'", l->shader, declared->name);
+    if (v->buffer->dev != plan->dev) return wgnn_fail(err, WGNN_INVALID, "a tensor belongs to another device");
+    if (declared->written && v->buffer->constant) return wgnn_fail(err, WGNN_INVALID, "the output is a constant");
+    const uint64_t offset = (uint64_t)v->number, size = v->buffer->size;
+    if (offset % WGNN_BINDING_ALIGN || offset >= size || v->bytes > size - offset)
+        return wgnn_fail(err, WGNN_INTERNAL, "%s: '%s' lies outside its buffer", l->shader, declared->name);
+    const uint64_t most = wgnn_plan_caps(plan)->adapter.max_tensor_bytes;
+    if (v->bytes > most || (v->buffer->kind == WGNN_BUFFER_PLANNED && size > most))
+        return wgnn_fail(err, WGNN_UNSUPPORTED,
+                         "a tensor of %" PRIu64 " bytes is over this adapter's limit of %" PRIu64 " bytes", size, most);
+    // Whole vectors where the buffer has them, and whole words in any case.
+    const int64_t bytes = wgnn_min(wgnn_round_up(wgnn_max((int64_t)v->bytes, 1), 16), (int64_t)(size - offset) / 4 * 4);
+    *out = (wgnn_binding){v->buffer, offset, (uint64_t)bytes};
+    return WGNN_OK;
+}
+
+// The inputs that share a buffer with an output.
+static uint32_t find_aliases(const wgnn_shader *shader, const wgnn_binding *bindings) {
+    uint32_t inputs = 0;
+    for (size_t i = 0; i < shader->buffer_count; i++)
+        for (size_t o = 0; o < shader->buffer_count; o++)
+            if (!shader->buffers[i].written && shader->buffers[o].written &&
+                wgnn_buffer_same(bindings[i].buffer, bindings[o].buffer))
+                inputs |= 1U << i;
+    return inputs;
+}
+
+wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, wgnn_error *err) {
+    if (plan->state != WGNN_PLAN_OPEN) return wgnn_fail(err, WGNN_INVALID, "the plan is finished already");
+    if (groups <= 0) return WGNN_OK;
+    const wgnn_caps *caps = wgnn_plan_caps(plan);
+    if (groups > INT32_MAX || threads < 1 || (uint32_t)threads > caps->workgroup_threads)
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "%s: %" PRId64 " groups of %d threads are too many for this adapter",
+                         l->label, groups, threads);
+    wgnn_launch_define(l, "THREADS", threads);
+    wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
+    wgnn_launch_param(l, "groups", groups);
+    if (l->overflowed) return wgnn_fail(err, WGNN_INTERNAL, "%s was given too many values", l->shader);
+
+    // WebGPU promises only 65535 groups along an axis, so a long dispatch folds into rows.
+    const int64_t rows = wgnn_ceil_div(groups, 65535);
+    wgnn_dispatch d = {.grid = {(uint32_t)wgnn_ceil_div(groups, rows), (uint32_t)rows}};
+    WGNN_TRY(wgnn_pipeline_get(plan->dev, l, 0, &d.pipeline, err));
+    const wgnn_shader *shader = &d.pipeline->shader;
+    d.bindings = wgnn_arena_alloc(&plan->arena, shader->buffer_count, sizeof *d.bindings);
+    d.params = wgnn_arena_alloc(&plan->arena, shader->param_bytes, 1);
+    d.about =
+        (wgnn_timing){plan->layer, wgnn_arena_string(&plan->arena, l->label, strlen(l->label)), 0, l->flops, l->bytes};
+    if (!d.bindings || !d.params || !d.about.kernel) return wgnn_fail_memory(err);
+    WGNN_TRY(fill_params(l, shader, d.params, err));
+    for (size_t b = 0; b < shader->buffer_count; b++) {
+        WGNN_TRY(fill_binding(l, plan, &shader->buffers[b], &d.bindings[b], err));
+        if (!wgnn_stand_in_of(&d.bindings[b]))
+            WGNN_TRY(wgnn_plan_hold(plan, wgnn_buffer_retain(d.bindings[b].buffer), err));
+    }
+    const uint32_t aliases = plan->dev->ops->exclusive_writes ? find_aliases(shader, d.bindings) : 0;
+    if (aliases) WGNN_TRY(wgnn_pipeline_get(plan->dev, l, aliases, &d.pipeline, err));
+    return WGNN_LIST_PUSH(plan->dispatches, d) ? WGNN_OK : wgnn_fail_memory(err);
+}

@@ -1,0 +1,15 @@
+// The pipelines of a device: each is expanded and compiled once, and kept until the device closes.
+#ifndef WGNN_GPU_PIPELINE_H
+#define WGNN_GPU_PIPELINE_H
+
+#include "gpu/backend.h"
+
+// The pipeline for a launch's template and defines. It is not compiled yet if it is new.
+// Bit i of `writable` declares input i as read_write.
+wgnn_status wgnn_pipeline_get(wgnn_device *dev, const wgnn_launch *l, uint32_t writable, wgnn_pipeline **out,
+                              wgnn_error *err);
+// Compiles, in parallel, the pipelines that these dispatches still lack.
+wgnn_status wgnn_pipelines_compile(wgnn_device *dev, const wgnn_dispatch *dispatches, size_t count, wgnn_error *err);
+void wgnn_pipelines_free(wgnn_device *dev);
+
+#endif

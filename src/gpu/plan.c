@@ -1,0 +1,132 @@
+#include "base/shape.h"
+#include "gpu/pipeline.h"
+#include "gpu/plan_parts.h"
+#include <stdlib.h>
+#include <string.h>
+
+wgnn_status wgnn_plan_create(wgnn_device *dev, wgnn_plan **out, wgnn_error *err) {
+    *out = wgnn_alloc(1, sizeof **out);
+    if (!*out) return wgnn_fail_memory(err);
+    (*out)->dev = dev;
+    (*out)->layer = "";
+    return WGNN_OK;
+}
+
+void wgnn_plan_destroy(wgnn_plan *plan) {
+    if (!plan) return;
+    wgnn_program_free(plan->dev, &plan->program);
+    for (size_t i = 0; i < plan->held.count; i++) wgnn_buffer_release(plan->held.at[i]);
+    wgnn_free((void *)plan->held.at);
+    wgnn_free(plan->dispatches.at);
+    wgnn_arena_free(&plan->arena);
+    wgnn_free(plan);
+}
+
+wgnn_device *wgnn_plan_device(const wgnn_plan *plan) { return plan->dev; }
+
+const wgnn_caps *wgnn_plan_caps(const wgnn_plan *plan) { return wgnn_device_caps(plan->dev); }
+
+wgnn_status wgnn_plan_hold(wgnn_plan *plan, wgnn_buffer *buffer, wgnn_error *err) {
+    if (WGNN_LIST_PUSH(plan->held, buffer)) return WGNN_OK;
+    wgnn_buffer_release(buffer);
+    return wgnn_fail_memory(err);
+}
+
+wgnn_status wgnn_plan_temporary(wgnn_plan *plan, uint64_t bytes, wgnn_buffer **out, wgnn_error *err) {
+    wgnn_stand_in *s = wgnn_arena_alloc(&plan->arena, 1, sizeof *s);
+    if (!s) return wgnn_fail_memory(err);
+    const uint64_t size = (uint64_t)wgnn_round_up(wgnn_max((int64_t)bytes, 1), 16);
+    s->buffer = (wgnn_buffer){.dev = plan->dev, .kind = WGNN_BUFFER_PLANNED, .size = size};
+    s->next = plan->stand_ins;
+    plan->stand_ins = s;
+    *out = &s->buffer;
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_plan_constant(wgnn_plan *plan, const void *data, size_t bytes, const wgnn_key *key, wgnn_buffer **out,
+                               wgnn_error *err) {
+    const void *kept = key && bytes ? data : wgnn_arena_copy(&plan->arena, data, bytes);
+    if (!kept) return wgnn_fail_memory(err);
+    WGNN_TRY(wgnn_plan_temporary(plan, bytes, out, err));
+    wgnn_stand_in *s = plan->stand_ins;
+    s->data = kept;
+    s->bytes = bytes;
+    s->buffer.constant = true;
+    if (key) s->buffer.key = *key;
+    wgnn_key_add(&s->buffer.key, data, key ? 0 : bytes);
+    wgnn_key_add_int(&s->buffer.key, (int64_t)bytes);
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_plan_layer(wgnn_plan *plan, const char *name, wgnn_error *err) {
+    const char *copy = wgnn_arena_string(&plan->arena, name, strlen(name));
+    if (!copy) return wgnn_fail_memory(err);
+    plan->layer = copy;
+    return WGNN_OK;
+}
+
+size_t wgnn_plan_length(const wgnn_plan *plan) { return plan->dispatches.count; }
+
+void wgnn_plan_truncate(wgnn_plan *plan, size_t length) {
+    if (plan->state == WGNN_PLAN_OPEN && length < plan->dispatches.count) plan->dispatches.count = length;
+}
+
+wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err) {
+    if (plan->state != WGNN_PLAN_OPEN) return wgnn_fail(err, WGNN_INVALID, "the plan is finished already");
+    plan->state = WGNN_PLAN_BROKEN;
+    WGNN_TRY(wgnn_pipelines_compile(plan->dev, plan->dispatches.at, plan->dispatches.count, err));
+    WGNN_TRY(wgnn_plan_hoist_constants(plan, err));
+    WGNN_TRY(wgnn_plan_place_temporaries(plan, err));
+    for (size_t i = 0; i < plan->dispatches.count; i++) wgnn_dispatch_resolve(&plan->dispatches.at[i]);
+    WGNN_TRY(wgnn_program_create(plan->dev, plan->dispatches.at, plan->dispatches.count, false, &plan->program, err));
+    plan->state = WGNN_PLAN_FINISHED;
+    return WGNN_OK;
+}
+
+static wgnn_status check_finished(const wgnn_plan *plan, wgnn_error *err) {
+    return plan->state == WGNN_PLAN_FINISHED ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "the plan is not finished");
+}
+
+wgnn_status wgnn_plan_submit(wgnn_plan *plan, wgnn_error *err) {
+    WGNN_TRY(check_finished(plan, err));
+    return wgnn_program_submit(plan->dev, &plan->program, err);
+}
+
+static int ascending(const void *a, const void *b) {
+    const double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+// `ms` has room for `runs` rows of the dispatches' times and then for one dispatch's times in all the runs.
+static wgnn_status measure(wgnn_plan *plan, const wgnn_program *timed, size_t runs, double *ms, wgnn_error *err) {
+    for (size_t run = 0; run < runs; run++) {
+        WGNN_TRY(wgnn_program_submit(plan->dev, timed, err));
+        WGNN_TRY(plan->dev->ops->program_times(plan->dev, timed, ms + run * timed->count, err));
+    }
+    double *column = ms + runs * timed->count;
+    for (size_t i = 0; i < timed->count; i++) {
+        for (size_t run = 0; run < runs; run++) column[run] = ms[run * timed->count + i];
+        qsort(column, runs, sizeof *column, ascending);
+        plan->timings[i] = timed->dispatches[i].about;
+        plan->timings[i].ms = column[runs / 2];
+    }
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_plan_profile(wgnn_plan *plan, int runs, const wgnn_timing **rows, size_t *count, wgnn_error *err) {
+    WGNN_TRY(check_finished(plan, err));
+    if (!wgnn_plan_caps(plan)->adapter.has_timestamps)
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "this adapter has no timestamps, so it cannot profile");
+    const size_t dispatches = plan->dispatches.count, repeats = (size_t)wgnn_max(runs, 1);
+    if (!plan->timings) plan->timings = wgnn_arena_alloc(&plan->arena, dispatches, sizeof *plan->timings);
+    double *ms = wgnn_alloc((dispatches + 1) * repeats, sizeof *ms);
+    wgnn_program timed = {0};
+    wgnn_status st = ms && plan->timings ? WGNN_OK : wgnn_fail_memory(err);
+    if (!st) st = wgnn_program_create(plan->dev, plan->dispatches.at, dispatches, true, &timed, err);
+    if (!st && dispatches) st = measure(plan, &timed, repeats, ms, err);
+    wgnn_program_free(plan->dev, &timed);
+    wgnn_free(ms);
+    *rows = plan->timings;
+    *count = st ? 0 : dispatches;
+    return st;
+}

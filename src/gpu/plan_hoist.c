@@ -1,0 +1,169 @@
+// Running the part of a plan that depends only on constants, once, and sharing its results between plans.
+#include "gpu/plan_parts.h"
+#include <string.h>
+
+#define FOR_BINDINGS(b, d) for (size_t b = 0; (b) < (d)->pipeline->shader.buffer_count; (b)++)
+
+static bool is_written(const wgnn_dispatch *d, size_t b) { return d->pipeline->shader.buffers[b].written; }
+
+static bool is_fixed(const wgnn_dispatch *d) {
+    FOR_BINDINGS(b, d) {
+        const wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+        if (s ? !s->fixed : !d->bindings[b].buffer->constant) return false;
+    }
+    return true;
+}
+
+// A temporary is fixed if all its writers are, and if it is not written again once it has been read.
+static void find_fixed(wgnn_plan *plan) {
+    const wgnn_dispatch *all = plan->dispatches.at, *end = all + plan->dispatches.count;
+    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next) s->fixed = true;
+    for (const wgnn_dispatch *d = all; d < end; d++) {
+        FOR_BINDINGS(b, d) {
+            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            if (s && !is_written(d, b)) s->read = true;
+            if (s && is_written(d, b) && s->read) s->fixed = false;
+        }
+    }
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (const wgnn_dispatch *d = all; d < end; d++) {
+            if (is_fixed(d)) continue;
+            FOR_BINDINGS(b, d) {
+                wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+                if (!s || !is_written(d, b) || !s->fixed) continue;
+                s->fixed = false;
+                changed = true;
+            }
+        }
+    }
+}
+
+// Names what a fixed dispatch writes by everything that went into it.
+static void name_results(const wgnn_dispatch *d) {
+    wgnn_key recipe = d->pipeline->shader.key;
+    wgnn_key_add(&recipe, d->params, d->pipeline->shader.param_bytes);
+    FOR_BINDINGS(b, d) {
+        const wgnn_binding *binding = &d->bindings[b];
+        wgnn_key_add(&recipe, &binding->buffer->key, sizeof(wgnn_key));
+        wgnn_key_add_int(&recipe, (int64_t)binding->offset);
+        wgnn_key_add_int(&recipe, (int64_t)binding->buffer->size);
+    }
+    FOR_BINDINGS(b, d) {
+        if (!is_written(d, b)) continue;
+        wgnn_key *key = &d->bindings[b].buffer->key;
+        *key = recipe;
+        wgnn_key_add_int(key, (int64_t)b);
+    }
+}
+
+// Whether a fixed dispatch writes something that is wanted and that the device does not have.
+static bool is_needed(const wgnn_dispatch *d) {
+    FOR_BINDINGS(b, d) {
+        const wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+        if (is_written(d, b) && !s->real && (s->kept || s->last_use)) return true;
+    }
+    return false;
+}
+
+// Walks backwards from the dispatches that replay, and marks what each stand-in is wanted for. True if it has to be
+// called again: a dispatch that runs for one of its results must not write to a shared copy of another, which is
+// then wanted afresh too.
+static bool find_needed(const wgnn_plan *plan, bool *needed) {
+    bool again = false;
+    for (size_t i = plan->dispatches.count; i-- > 0;) {
+        const wgnn_dispatch *d = &plan->dispatches.at[i];
+        const bool fixed = is_fixed(d);
+        needed[i] = fixed && is_needed(d);
+        FOR_BINDINGS(b, d) {
+            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            if (!s || !s->fixed) continue;
+            if (!fixed) s->kept = true;
+            if (needed[i] && s->last_use <= i) s->last_use = i + 1;
+            if (needed[i] && is_written(d, b) && s->real) {
+                s->real = NULL;
+                again = true;
+            }
+        }
+    }
+    return again;
+}
+
+// Gives a fixed stand-in memory, of which it then owns one reference.
+static wgnn_status materialise(wgnn_plan *plan, wgnn_stand_in *s, wgnn_error *err) {
+    if (s->real) return WGNN_OK;
+    WGNN_TRY(wgnn_buffer_create(plan->dev, s->buffer.size, &s->real, err));
+    return s->data ? wgnn_buffer_write(s->real, 0, s->data, s->bytes, err) : WGNN_OK;
+}
+
+static wgnn_status run_once(wgnn_plan *plan, size_t index, wgnn_error *err) {
+    const wgnn_dispatch *d = &plan->dispatches.at[index];
+    wgnn_binding bindings[WGNN_MAX_BINDINGS];
+    FOR_BINDINGS(b, d) {
+        bindings[b] = d->bindings[b];
+        if (wgnn_stand_in_of(&bindings[b])) WGNN_TRY(materialise(plan, wgnn_stand_in_of(&bindings[b]), err));
+    }
+    wgnn_dispatch resolved = *d;
+    resolved.bindings = bindings;
+    wgnn_dispatch_resolve(&resolved);
+    wgnn_program program;
+    wgnn_status st = wgnn_program_create(plan->dev, &resolved, 1, false, &program, err);
+    if (!st) st = wgnn_program_submit(plan->dev, &program, err);
+    if (!st) st = plan->dev->ops->wait(plan->dev, err);
+    wgnn_program_free(plan->dev, &program);
+    // Raw weights go as soon as they are packed, so that a model never needs room for both.
+    FOR_BINDINGS(b, d) {
+        wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+        if (!s || s->kept || s->last_use != index + 1) continue;
+        wgnn_buffer_release(s->real);
+        s->real = NULL;
+    }
+    return st;
+}
+
+// The plan holds the constant from here on, and other plans can find it. An equal one that is there already wins.
+static wgnn_status keep(wgnn_plan *plan, wgnn_stand_in *s, wgnn_error *err) {
+    wgnn_map *shelf = &plan->dev->constants;
+    wgnn_buffer *shared = wgnn_map_get(shelf, s->buffer.key);
+    if (!shared) {
+        WGNN_TRY(materialise(plan, s, err));
+        if (!wgnn_map_put(shelf, s->buffer.key, s->real)) return wgnn_fail_memory(err);
+        shared = s->real;
+        shared->shelf = shelf;
+        shared->key = s->buffer.key;
+        shared->constant = true;
+    }
+    return wgnn_plan_hold(plan, wgnn_buffer_retain(shared), err);
+}
+
+wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err) {
+    wgnn_dispatch *all = plan->dispatches.at;
+    const size_t count = plan->dispatches.count;
+    bool *needed = wgnn_alloc(count, sizeof *needed);
+    if (!needed) return wgnn_fail_memory(err);
+    find_fixed(plan);
+    for (size_t i = 0; i < count; i++)
+        if (is_fixed(&all[i])) name_results(&all[i]);
+    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next) {
+        if (wgnn_key_equal(s->buffer.key, (wgnn_key){0})) s->buffer.key = wgnn_key_unique(); // Nothing writes it.
+        if (s->fixed) s->real = wgnn_map_get(&plan->dev->constants, s->buffer.key);
+    }
+    while (find_needed(plan, needed)) continue;
+    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next)
+        if (s->real) wgnn_buffer_retain(s->real);
+
+    wgnn_status st = WGNN_OK;
+    for (size_t i = 0; i < count && !st; i++)
+        if (needed[i]) st = run_once(plan, i, err);
+    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next) {
+        if (!st && s->kept) st = keep(plan, s, err);
+        wgnn_buffer_release(s->real);
+        s->real = s->kept ? wgnn_map_get(&plan->dev->constants, s->buffer.key) : NULL;
+    }
+    wgnn_free(needed);
+
+    plan->dispatches.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!is_fixed(&all[i])) all[plan->dispatches.count++] = all[i];
+    return st;
+}

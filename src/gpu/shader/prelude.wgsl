@@ -1,0 +1,38 @@
+// The start of every shader: its entry point, and the operations that WGSL and GLSL spell or define differently.
+// gpu/vulkan/prelude.glsl replaces those of these functions that it defines too.
+#param groups: u32
+
+@compute @workgroup_size(${THREADS})
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
+        @builtin(local_invocation_index) thread: u32) {
+    let group: u32 = id.y * grid.x + id.x;
+    if (group < p.groups) {
+        run(group, thread);
+    }
+}
+
+// The upper half of a 64-bit product.
+fn mul_hi(a: u32, b: u32) -> u32 {
+    let low: u32 = (a & 0xffffu) * (b & 0xffffu);
+    let left: u32 = (a >> 16u) * (b & 0xffffu) + (low >> 16u);
+    let right: u32 = (a & 0xffffu) * (b >> 16u) + (left & 0xffffu);
+    return (a >> 16u) * (b >> 16u) + (left >> 16u) + (right >> 16u);
+}
+
+// Lane by lane: lt_f compares vec4f, eq_u compares vec4u, and so on. In GLSL, == on vectors gives a single bool.
+#for kind in 0..3
+#let T = kind == 0 ? "f" : kind == 1 ? "i" : "u"
+fn lt_${T}(a: vec4${T}, b: vec4${T}) -> vec4<bool> { return a < b; }
+fn le_${T}(a: vec4${T}, b: vec4${T}) -> vec4<bool> { return a <= b; }
+fn eq_${T}(a: vec4${T}, b: vec4${T}) -> vec4<bool> { return a == b; }
+#end
+fn both(a: vec4<bool>, b: vec4<bool>) -> vec4<bool> { return a & b; }
+fn either(a: vec4<bool>, b: vec4<bool>) -> vec4<bool> { return a | b; }
+fn neither(a: vec4<bool>) -> vec4<bool> { return !a; }
+
+// By the bits, because a compiler may assume that x != x is never true.
+fn is_nan(x: vec4f) -> vec4<bool> { return lt_u(vec4u(0x7f800000u), bitcast<vec4u>(x) & vec4u(0x7fffffffu)); }
+
+// WGSL refuses these as constant expressions, so they depend on a parameter that is never above 2^31.
+fn infinity() -> f32 { return bitcast<f32>(0x7f800000u | (p.groups >> 31u)); }
+fn not_a_number() -> f32 { return bitcast<f32>(0x7fc00000u | (p.groups >> 31u)); }

@@ -1,0 +1,222 @@
+// Recording commands, submitting them and waiting for them.
+#include "gpu/vulkan/vulkan.h"
+
+typedef struct recording {
+    VkCommandBuffer commands;
+    VkDescriptorPool descriptors;
+    VkQueryPool timestamps;
+} recording;
+
+static VkBuffer handle_of(const wgnn_buffer *buffer) { return ((const wgnn_vk_buffer *)buffer->handle)->buffer; }
+
+static wgnn_status allocate_commands(const wgnn_vk *vk, VkCommandBuffer *out, wgnn_error *err) {
+    const VkCommandBufferAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = vk->pool, .commandBufferCount = 1};
+    return wgnn_vk_check(vk->AllocateCommandBuffers(vk->device, &info, out), "allocating commands", err);
+}
+
+wgnn_status wgnn_vk_queue_open(wgnn_vk *vk, uint32_t family, wgnn_error *err) {
+    vk->GetDeviceQueue(vk->device, family, 0, &vk->queue);
+    const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                          .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+                                          .queueFamilyIndex = family};
+    WGNN_TRY(wgnn_vk_check(vk->CreateCommandPool(vk->device, &pool, NULL, &vk->pool), "creating a command pool", err));
+    const VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    for (size_t i = 0; i < WGNN_VK_IN_FLIGHT; i++) {
+        WGNN_TRY(
+            wgnn_vk_check(vk->CreateFence(vk->device, &fence, NULL, &vk->slots[i].fence), "creating a fence", err));
+        WGNN_TRY(allocate_commands(vk, &vk->slots[i].copies, err));
+    }
+    return WGNN_OK;
+}
+
+void wgnn_vk_queue_close(wgnn_vk *vk) {
+    for (size_t i = 0; i < WGNN_VK_IN_FLIGHT; i++) vk->DestroyFence(vk->device, vk->slots[i].fence, NULL);
+    vk->DestroyCommandPool(vk->device, vk->pool, NULL);
+}
+
+static wgnn_status note(wgnn_vk *vk, VkResult result, const char *doing, wgnn_error *err) {
+    vk->lost |= result == VK_ERROR_DEVICE_LOST;
+    return wgnn_vk_check(vk->lost ? VK_ERROR_DEVICE_LOST : result, doing, err);
+}
+
+wgnn_status wgnn_vk_wait_for(wgnn_device *dev, uint64_t submission, wgnn_error *err) {
+    wgnn_vk *vk = dev->handle;
+    VkResult result = VK_SUCCESS;
+    if (!vk->lost && submission > vk->finished) {
+        VkFence fence = vk->slots[submission % WGNN_VK_IN_FLIGHT].fence;
+        // Waking from a sleep takes as long as several small layers do, so a short wait spins.
+        const double give_up = wgnn_seconds() + (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ? 0 : 3e-3);
+        do result = vk->GetFenceStatus(vk->device, fence);
+        while (result == VK_NOT_READY && wgnn_seconds() < give_up);
+        if (result == VK_NOT_READY) result = vk->WaitForFences(vk->device, 1, &fence, VK_TRUE, UINT64_MAX);
+        if (result == VK_SUCCESS) vk->finished = submission;
+    }
+    return note(vk, result, "waiting for its work", err);
+}
+
+wgnn_status wgnn_vk_wait(wgnn_device *dev, wgnn_error *err) {
+    return wgnn_vk_wait_for(dev, ((wgnn_vk *)dev->handle)->submitted, err);
+}
+
+static wgnn_status free_next_slot(wgnn_device *dev, wgnn_error *err) {
+    const uint64_t next = ((wgnn_vk *)dev->handle)->submitted + 1;
+    return wgnn_vk_wait_for(dev, next > WGNN_VK_IN_FLIGHT ? next - WGNN_VK_IN_FLIGHT : 0, err);
+}
+
+static wgnn_status submit(wgnn_vk *vk, VkCommandBuffer commands, wgnn_error *err) {
+    VkFence fence = vk->slots[(vk->submitted + 1) % WGNN_VK_IN_FLIGHT].fence;
+    const VkSubmitInfo info = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+    VkResult result = vk->ResetFences(vk->device, 1, &fence);
+    if (!result) result = vk->QueueSubmit(vk->queue, 1, &info, fence);
+    if (!result) vk->submitted++;
+    return note(vk, result, "submitting work", err);
+}
+
+static VkAccessFlags access_of(VkPipelineStageFlags stages, bool reads) {
+    VkAccessFlags access = stages & VK_PIPELINE_STAGE_HOST_BIT ? VK_ACCESS_HOST_READ_BIT : 0;
+    if (stages & VK_PIPELINE_STAGE_TRANSFER_BIT)
+        access |= VK_ACCESS_TRANSFER_WRITE_BIT | (reads ? VK_ACCESS_TRANSFER_READ_BIT : 0);
+    if (stages & VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT)
+        access |= VK_ACCESS_SHADER_WRITE_BIT | (reads ? VK_ACCESS_SHADER_READ_BIT : 0);
+    return access;
+}
+
+static void barrier(const wgnn_vk *vk, VkCommandBuffer commands, VkPipelineStageFlags before,
+                    VkPipelineStageFlags after) {
+    VkMemoryBarrier memory = {.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                              .srcAccessMask = access_of(before, false),
+                              .dstAccessMask = access_of(after, true)};
+    if (before & VK_PIPELINE_STAGE_TRANSFER_BIT && after & VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT)
+        memory.dstAccessMask |= VK_ACCESS_UNIFORM_READ_BIT; // Only a transfer writes parameters.
+    vk->CmdPipelineBarrier(commands, before, after, 0, 1, &memory, 0, NULL, 0, NULL);
+}
+
+// Every command buffer starts by waiting for all those before it.
+static wgnn_status begin(const wgnn_vk *vk, VkCommandBuffer commands, VkCommandBufferUsageFlags usage,
+                         VkPipelineStageFlags stage, wgnn_error *err) {
+    const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, .flags = usage};
+    WGNN_TRY(wgnn_vk_check(vk->BeginCommandBuffer(commands, &info), "recording commands", err));
+    barrier(vk, commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, stage);
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_vk_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err) {
+    wgnn_vk *vk = dev->handle;
+    WGNN_TRY(free_next_slot(dev, err));
+    VkCommandBuffer commands = vk->slots[(vk->submitted + 1) % WGNN_VK_IN_FLIGHT].copies;
+    WGNN_TRY(begin(vk, commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT, err));
+    for (const wgnn_copy *c = copies; c < copies + count; c++)
+        vk->CmdCopyBuffer(commands, handle_of(c->from), handle_of(c->to), 1,
+                          &(VkBufferCopy){c->from_offset, c->to_offset, c->bytes});
+    if (count && copies->to->kind == WGNN_BUFFER_DOWNLOAD)
+        barrier(vk, commands, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
+    WGNN_TRY(wgnn_vk_check(vk->EndCommandBuffer(commands), "recording commands", err));
+    WGNN_TRY(submit(vk, commands, err));
+    *number = vk->submitted;
+    return WGNN_OK;
+}
+
+static wgnn_status create_pools(const wgnn_vk *vk, const wgnn_program *program, recording *r, wgnn_error *err) {
+    const uint32_t count = (uint32_t)program->count;
+    VkDescriptorPoolSize sizes[] = {{VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count}, {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 0}};
+    for (uint32_t i = 0; i < count; i++)
+        sizes[1].descriptorCount += (uint32_t)program->dispatches[i].pipeline->shader.buffer_count;
+    const VkDescriptorPoolCreateInfo descriptors = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+                                                    .maxSets = count,
+                                                    .poolSizeCount = WGNN_COUNT(sizes),
+                                                    .pPoolSizes = sizes};
+    WGNN_TRY(wgnn_vk_check(vk->CreateDescriptorPool(vk->device, &descriptors, NULL, &r->descriptors),
+                           "creating descriptors", err));
+    if (!program->timed) return WGNN_OK;
+    const VkQueryPoolCreateInfo queries = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                           .queryType = VK_QUERY_TYPE_TIMESTAMP,
+                                           .queryCount = count + 1};
+    return wgnn_vk_check(vk->CreateQueryPool(vk->device, &queries, NULL, &r->timestamps), "creating timestamps", err);
+}
+
+static wgnn_status record_dispatch(const wgnn_vk *vk, const wgnn_program *program, const wgnn_dispatch *d,
+                                   wgnn_error *err) {
+    const recording *r = program->handle;
+    const wgnn_vk_pipeline *pipeline = d->pipeline->handle;
+    const wgnn_shader *shader = &d->pipeline->shader;
+    VkDescriptorSet set = VK_NULL_HANDLE;
+    const VkDescriptorSetAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+                                              .descriptorPool = r->descriptors,
+                                              .descriptorSetCount = 1,
+                                              .pSetLayouts = &pipeline->set_layout};
+    WGNN_TRY(wgnn_vk_check(vk->AllocateDescriptorSets(vk->device, &info, &set), "creating descriptors", err));
+    for (uint32_t i = pipeline->pushes; i <= shader->buffer_count; i++) {
+        const wgnn_binding b =
+            i ? d->bindings[i - 1] : (wgnn_binding){program->params, d->params_offset, shader->param_bytes};
+        const VkDescriptorBufferInfo range = {handle_of(b.buffer), b.offset, b.bytes};
+        const VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                                            .dstSet = set,
+                                            .dstBinding = i,
+                                            .descriptorCount = 1,
+                                            .descriptorType = i ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+                                                                : VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
+                                            .pBufferInfo = &range};
+        vk->UpdateDescriptorSets(vk->device, 1, &write, 0, NULL);
+    }
+    if (d == program->dispatches || d->pipeline != d[-1].pipeline)
+        vk->CmdBindPipeline(r->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->pipeline);
+    vk->CmdBindDescriptorSets(r->commands, VK_PIPELINE_BIND_POINT_COMPUTE, pipeline->layout, 0, 1, &set, 0, NULL);
+    if (pipeline->pushes)
+        vk->CmdPushConstants(r->commands, pipeline->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                             (uint32_t)shader->param_bytes, d->params);
+    vk->CmdDispatch(r->commands, d->grid[0], d->grid[1], 1);
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_vk_program_create(wgnn_device *dev, wgnn_program *program, wgnn_error *err) {
+    const wgnn_vk *vk = dev->handle;
+    const VkPipelineStageFlags compute = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT;
+    recording *r = program->handle = wgnn_alloc(1, sizeof *r);
+    if (!r) return wgnn_fail_memory(err);
+    WGNN_TRY(create_pools(vk, program, r, err));
+    WGNN_TRY(allocate_commands(vk, &r->commands, err));
+    WGNN_TRY(begin(vk, r->commands, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, compute, err));
+    if (program->timed) {
+        vk->CmdResetQueryPool(r->commands, r->timestamps, 0, (uint32_t)program->count + 1);
+        vk->CmdWriteTimestamp(r->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, r->timestamps, 0);
+    }
+    for (uint32_t i = 0; i < program->count; i++) {
+        if (program->dispatches[i].barrier || program->timed) barrier(vk, r->commands, compute, compute);
+        WGNN_TRY(record_dispatch(vk, program, &program->dispatches[i], err));
+        if (program->timed)
+            vk->CmdWriteTimestamp(r->commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, r->timestamps, i + 1);
+    }
+    return wgnn_vk_check(vk->EndCommandBuffer(r->commands), "recording commands", err);
+}
+
+wgnn_status wgnn_vk_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err) {
+    WGNN_TRY(free_next_slot(dev, err));
+    return submit(dev->handle, ((const recording *)program->handle)->commands, err);
+}
+
+wgnn_status wgnn_vk_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err) {
+    const wgnn_vk *vk = dev->handle;
+    WGNN_TRY(wgnn_vk_wait(dev, err));
+    const size_t count = program->count + 1;
+    uint64_t *ticks = wgnn_alloc(count, sizeof *ticks);
+    if (!ticks) return wgnn_fail_memory(err);
+    const VkResult result = vk->GetQueryPoolResults(vk->device, ((const recording *)program->handle)->timestamps, 0,
+                                                    (uint32_t)count, count * sizeof *ticks, ticks, sizeof *ticks,
+                                                    VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+    for (size_t i = 0; i < program->count; i++)
+        ms[i] = (double)((ticks[i + 1] - ticks[i]) & vk->tick_mask) * vk->tick_ms;
+    wgnn_free(ticks);
+    return wgnn_vk_check(result, "reading timestamps", err);
+}
+
+void wgnn_vk_program_free(wgnn_device *dev, wgnn_program *program) {
+    const wgnn_vk *vk = dev->handle;
+    recording *r = program->handle;
+    wgnn_vk_wait(dev, NULL);
+    if (r->commands) vk->FreeCommandBuffers(vk->device, vk->pool, 1, &r->commands);
+    vk->DestroyDescriptorPool(vk->device, r->descriptors, NULL);
+    vk->DestroyQueryPool(vk->device, r->timestamps, NULL);
+    wgnn_free(r);
+}

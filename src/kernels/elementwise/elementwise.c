@@ -1,0 +1,69 @@
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/tensor/bind.h"
+#include "kernels/tensor/sink.h"
+#include <stdlib.h>
+
+// Puts the axes in the order in which the output lies in memory.
+static void follow_memory(wgnn_sink *s) {
+    const wgnn_view *v = &s->view;
+    int axes[WGNN_MAX_RANK];
+    int64_t pace[WGNN_MAX_RANK];
+    for (int i = 0; i < v->shape.rank; i++) {
+        pace[i] = v->shape.dim[i] > 1 ? llabs(v->stride[i]) : INT64_MAX;
+        int place = i;
+        for (; place > 0 && pace[axes[place - 1]] < pace[i]; place--) axes[place] = axes[place - 1];
+        axes[place] = i;
+    }
+    wgnn_sink_permute(s, axes);
+}
+
+// If an operand is contiguous along another axis than the columns, makes that the last of the row axes.
+static bool follow_transposed_operand(wgnn_sink *s) {
+    const int columns = s->view.shape.rank - 1;
+    for (const wgnn_view *v = s->epilogue.operands; v < s->epilogue.operands + s->epilogue.operand_count; v++) {
+        for (int axis = 0; axis < columns && llabs(v->stride[columns]) > 1; axis++) {
+            if (v->stride[axis] != 1 || v->shape.dim[axis] < 8) continue;
+            wgnn_sink_move_axis(s, axis, columns - 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+wgnn_status wgnn_plan_elementwise(wgnn_plan *plan, const wgnn_sink *out, wgnn_error *err) {
+    enum { THREADS = 128, EACH = 2 };
+    wgnn_sink s;
+    WGNN_TRY(wgnn_sink_prepare(out, &s, err));
+    if (!wgnn_view_count(&s.view)) return WGNN_OK;
+    follow_memory(&s);
+    wgnn_sink_merge_axes(&s, s.view.shape.rank);
+    const int together = follow_transposed_operand(&s) ? 8 : 1;
+    const int64_t columns = s.view.shape.dim[s.view.shape.rank - 1], rows = wgnn_view_count(&s.view) / columns;
+    const int64_t vectors = wgnn_ceil_div(columns, 4), items = wgnn_round_up(rows, together) * vectors;
+
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/elementwise/elementwise");
+    WGNN_TRY(wgnn_launch_sink(&l, &s, err));
+    wgnn_launch_define(&l, "TOGETHER", together);
+    wgnn_launch_define(&l, "EACH", EACH);
+    wgnn_launch_param(&l, "vectors", vectors);
+    wgnn_launch_param(&l, "rows", rows);
+    wgnn_launch_param(&l, "items", items);
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, (int64_t)THREADS * EACH), THREADS, err);
+}
+
+wgnn_status wgnn_plan_copy(wgnn_plan *plan, const wgnn_view *from, const wgnn_view *to, wgnn_error *err) {
+    if (wgnn_view_equal(from, to)) return WGNN_OK;
+    wgnn_sink sink = {.view = *to};
+    wgnn_expr_load(&sink.epilogue, from);
+    return wgnn_plan_elementwise(plan, &sink, err);
+}
+
+wgnn_status wgnn_plan_dense(wgnn_plan *plan, const wgnn_view *v, wgnn_dtype type, wgnn_order order, wgnn_view *out,
+                            wgnn_error *err) {
+    const wgnn_view from = *v; // out may be v.
+    *out = from;
+    if (from.type == type && wgnn_view_is_dense(&from, order)) return WGNN_OK;
+    WGNN_TRY(wgnn_view_temporary(plan, type, &from.shape, order, out, err));
+    return wgnn_plan_copy(plan, &from, out, err);
+}

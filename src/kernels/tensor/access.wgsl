@@ -1,0 +1,56 @@
+// The functions behind input.wgsl and output.wgsl, which hide a view's type and alignment.
+// `at` is a sum of coordinates times strides, in elements. Where there is a `lane`, `at` leaves out the lane axis,
+// and `lane` is a multiple of 4 below its size. Lanes past that size load as zero and are not stored.
+#include kernels/tensor/lanes
+#let TYPE = ${NAME}_TYPE, MODE = ${NAME}_MODE
+#let MATHS = TYPE == "f16" ? "f32" : TYPE
+#let ONE = TYPE == "i64" ? "vec2u" : MATHS
+#let FOUR = TYPE == "i64" ? "Longs" : TYPE == "i32" ? "vec4i" : "vec4f"
+#let STORED = MODE == "octet" ? "vec4u" : MODE == "vector" ? (TYPE == "f16" ? "vec4h" : FOUR) : TYPE == "f16" ? "f16" : ONE
+#if WRITTEN
+    #output ${NAME}: ${STORED}
+#else
+    #input ${NAME}: ${STORED}
+#end
+#param ${NAME}_origin: u32
+
+#if MODE == "octet"
+    fn ${NAME}_octet(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 3u]; }
+#elif MODE == "vector"
+    fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} { return ${FOUR}(${NAME}[(p.${NAME}_origin + at + lane) >> 2u]); }
+    fn ${NAME}_get(at: u32) -> ${ONE} { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }
+    fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) { ${NAME}[(p.${NAME}_origin + at + lane) >> 2u] = ${STORED}(v); }
+#else
+    fn ${NAME}_get(at: u32) -> ${ONE} { return ${ONE}(${NAME}[p.${NAME}_origin + at]); }
+    fn ${NAME}_set(at: u32, v: ${ONE}) { ${NAME}[p.${NAME}_origin + at] = ${STORED}(v); }
+#end
+
+#if MODE == "scalar"
+    // One element in all four lanes.
+    fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} {
+        let v: ${ONE} = ${NAME}_get(at);
+        return gather_${MATHS}(v, v, v, v);
+    }
+#elif MODE == "strided"
+    #param ${NAME}_lanes, ${NAME}_step: u32
+    // The index is clamped rather than guarded, so that the four loads can be in flight together.
+    fn ${NAME}_lane(at: u32, lane: u32) -> ${ONE} {
+        let v: ${ONE} = ${NAME}_get(at + min(lane, p.${NAME}_lanes - 1u) * p.${NAME}_step);
+        return select(${ONE}(0u), v, lane < p.${NAME}_lanes);
+    }
+    fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} {
+        return gather_${MATHS}(${NAME}_get(at + lane * p.${NAME}_step), ${NAME}_lane(at, lane + 1u),
+                               ${NAME}_lane(at, lane + 2u), ${NAME}_lane(at, lane + 3u));
+    }
+    fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) {
+        #for i in 0..4
+            if (lane + ${i}u < p.${NAME}_lanes) {
+                #if TYPE == "i64"
+                    ${NAME}_set(at + (lane + ${i}u) * p.${NAME}_step, vec2u(v.low[${i}], v.high[${i}]));
+                #else
+                    ${NAME}_set(at + (lane + ${i}u) * p.${NAME}_step, v[${i}]);
+                #end
+            }
+        #end
+    }
+#end

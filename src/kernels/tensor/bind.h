@@ -1,0 +1,22 @@
+// Handing tensors and sinks to a launch, for the snippets input.wgsl, output.wgsl and sink.wgsl.
+#ifndef WGNN_KERNELS_BIND_H
+#define WGNN_KERNELS_BIND_H
+
+#include "gpu/launch.h"
+#include "kernels/tensor/expr.h"
+
+enum { WGNN_NO_LANES = -1 };
+
+// Whether every aligned run of `width` elements along the axis is one aligned vector in memory.
+bool wgnn_view_has_vectors(const wgnn_view *v, int axis, int width);
+
+// Binds a view as NAME, to be accessed four elements at a time along `lane_axis`, or with WGNN_NO_LANES one at a time.
+// Also sets the parameters NAME_size0, NAME_stride0 and so on for each axis, and counts its bytes as traffic.
+void wgnn_launch_view(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis);
+// For an F16 view that has vectors of 8 along `lane_axis`, which NAME_octet then moves as they are.
+void wgnn_launch_octets(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis);
+
+// The sink's last axis is its columns, and the row-major index over the other axes is its row.
+wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err);
+
+#endif

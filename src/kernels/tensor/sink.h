@@ -1,0 +1,23 @@
+// Rearranging a sink, so that its output and the operands of its epilogue stay in step.
+#ifndef WGNN_KERNELS_SINK_H
+#define WGNN_KERNELS_SINK_H
+
+#include "kernels/tensor/expr.h"
+
+// Checks a sink and copies it with every operand broadcast to the output's shape. The others need that done first.
+wgnn_status wgnn_sink_prepare(const wgnn_sink *sink, wgnn_sink *out, wgnn_error *err);
+
+// These change the sink in place, as their namesakes in view.h would change each of its views.
+void wgnn_sink_permute(wgnn_sink *sink, const int *axes);
+void wgnn_sink_move_axis(wgnn_sink *sink, int from, int to);
+void wgnn_sink_slice(wgnn_sink *sink, int axis, int64_t start, int64_t count, int64_t step);
+// False, with the sink unchanged, if any of its views cannot take the shape. Splitting an axis always works.
+bool wgnn_sink_reshape(wgnn_sink *sink, const wgnn_shape *shape);
+// Drops axes of size 1 and joins neighbours where every view allows, among the first `axes`. One of them remains.
+void wgnn_sink_merge_axes(wgnn_sink *sink, int axes);
+
+// Adds to a key all that decides how fast a kernel can read the view or write the sink: not where they are.
+void wgnn_key_add_layout(wgnn_key *key, const wgnn_view *v);
+void wgnn_key_add_sink(wgnn_key *key, const wgnn_sink *sink);
+
+#endif
