@@ -26,7 +26,10 @@ def run(tool: str, options: list[str], files: list[str]) -> bool:
         return True
     done = subprocess.run([TOOLS / tool, *options, *files], cwd=ROOT, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        print(f"{done.stdout}{done.stderr}{tool} failed", flush=True)
+        output = done.stdout + done.stderr
+        if tool == "clang-tidy":  # Each finding comes with pages of notes on the path that leads to it.
+            output = "".join(line for line in output.splitlines(keepends=True) if "error:" in line) or output
+        print(f"{output}{tool} failed", flush=True)
     return done.returncode == 0
 
 

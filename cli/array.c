@@ -1,0 +1,60 @@
+#include "array.h"
+#include <stdlib.h>
+#include <string.h>
+
+// SIZE_MAX on overflow.
+static size_t product(const wgnn_array *array, size_t total) {
+    for (uint32_t i = 0; i < array->rank; i++)
+        if (!array->dim[i]) return 0;
+    for (uint32_t i = 0; i < array->rank; i++)
+        if (__builtin_mul_overflow(total, array->dim[i], &total)) return SIZE_MAX;
+    return total;
+}
+
+size_t array_count(const wgnn_array *array) { return product(array, 1); }
+
+size_t array_bytes(const wgnn_array *array) { return product(array, wgnn_dtype_size(array->type)); }
+
+bool is_float(wgnn_dtype type) { return type == WGNN_F16 || type == WGNN_F32 || type == WGNN_F64; }
+
+double array_value(const wgnn_array *array, size_t index) {
+    if (array->type == WGNN_F32) return ((const float *)array->data)[index];
+    double value = 0;
+    const char *element = (const char *)array->data + index * wgnn_dtype_size(array->type);
+    wgnn_convert(&value, WGNN_F64, element, array->type, 1, NULL);
+    return value;
+}
+
+wgnn_status array_allocate(wgnn_array *array, const char *what, wgnn_error *err) {
+    const size_t bytes = array_bytes(array);
+    array->data = bytes < PTRDIFF_MAX ? calloc(bytes + 1, 1) : NULL;
+    if (array->data) return WGNN_OK;
+    return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory for '%s', which is %s", what, array_shape(array).text);
+}
+
+wgnn_status array_convert(wgnn_array *array, wgnn_dtype type, wgnn_error *err) {
+    if (array->type == type) return WGNN_OK;
+    wgnn_array old = *array;
+    array->type = type;
+    wgnn_status st = array_allocate(array, array->name ? array->name : "an input", err);
+    if (!st) st = wgnn_convert((void *)array->data, type, old.data, old.type, array_count(array), err);
+    array_free(&old);
+    return st;
+}
+
+wgnn_status array_read_pb(const char *path, wgnn_array *out, wgnn_error *err) {
+    wgnn_arrays *list;
+    TRY(wgnn_arrays_read_pb(path, &list, err));
+    const wgnn_array *read = wgnn_arrays_get(list, 0);
+    *out = *read;
+    out->name = NULL;
+    const wgnn_status st = array_allocate(out, path, err);
+    if (!st && array_bytes(read)) memcpy((void *)out->data, read->data, array_bytes(read));
+    wgnn_arrays_free(list);
+    return st;
+}
+
+void array_free(wgnn_array *array) {
+    free((void *)array->data);
+    array->data = NULL;
+}

@@ -1,0 +1,51 @@
+// wgnn info: describes a model without a GPU.
+#include "command.h"
+#include <inttypes.h>
+
+static void print_ports(const wgnn_model *model, const char *title,
+                        const wgnn_port *(*get)(const wgnn_model *, size_t)) {
+    print_line(stdout, "%s:", title);
+    size_t optional = 0; // Old exporters list every weight as an input, which would bury the real ones.
+    const wgnn_port *port;
+    for (size_t i = 0; (port = get(model, i)); i++)
+        if (!port->optional || ++optional <= 8)
+            print_line(stdout, "  %s  %s %s%s", port->name, wgnn_dtype_name(port->type), port_shape(port).text,
+                       port->optional ? " (optional)" : "");
+    if (optional > 8) print_line(stdout, "  and %zu more optional ones", optional - 8);
+}
+
+static void print_operators(const wgnn_model *model) {
+    const wgnn_operator_use *use;
+    size_t unsupported = 0;
+    print_line(stdout, "operators:");
+    for (size_t i = 0; (use = wgnn_model_operator(model, i)); i++) {
+        print_line(stdout, "  %5" PRIu32 "  %s", use->count, use->name);
+        unsupported += use->unsupported != NULL;
+    }
+    print_line(stdout, unsupported ? "unsupported:" : "every operator is supported");
+    for (size_t i = 0; (use = wgnn_model_operator(model, i)); i++)
+        if (use->unsupported) print_line(stdout, "  %s: %s", use->name, use->unsupported);
+}
+
+static wgnn_status describe(words operands, wgnn_error *err) {
+    wgnn_model *model;
+    TRY(wgnn_model_inspect(WGNN_MODEL_DESC(.path = operands.item[0]), &model, err));
+    print_ports(model, "inputs", wgnn_model_input);
+    print_ports(model, "outputs", wgnn_model_output);
+    print_line(stdout, "metadata:");
+    const wgnn_property *property;
+    for (size_t i = 0; (property = wgnn_model_property(model, i)); i++)
+        print_line(stdout, "  %s: %s", property->key, property->value);
+    print_operators(model);
+    wgnn_model_free(model);
+    return WGNN_OK;
+}
+
+const command info_command = {
+    .name = "info",
+    .operands = "MODEL",
+    .summary = "Show a model's inputs, outputs, metadata and operators, and which are unsupported",
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = describe,
+};

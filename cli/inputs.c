@@ -1,0 +1,151 @@
+#include "inputs.h"
+#include "array.h"
+#include "npy.h"
+#include "photo.h"
+#include "runtime.h"
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static words files;
+
+const option input_options[] = {
+    {"input", "[NAME=]FILE...", parse_words, &files, ".npy, .pb, PNG or JPEG; unnamed ones go in graph order", 'i'},
+    {0},
+};
+
+wgnn_status inputs_create(const wgnn_model *model, inputs *out, wgnn_error *err) {
+    size_t ports = 0;
+    while (wgnn_model_input(model, ports)) ports++;
+    *out = (inputs){calloc(ports + 1, sizeof *out->array), 0};
+    return out->array ? WGNN_OK : FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
+}
+
+void inputs_free(inputs *in) {
+    for (size_t i = 0; i < in->count; i++) array_free(&in->array[i]);
+    free(in->array);
+    *in = (inputs){0};
+}
+
+static bool is_given(const inputs *in, const wgnn_port *port) {
+    for (size_t i = 0; i < in->count; i++)
+        if (in->array[i].name == port->name) return true;
+    return false;
+}
+
+static const wgnn_port *first_missing(const wgnn_model *model, const inputs *in) {
+    const wgnn_port *port;
+    for (size_t i = 0; (port = wgnn_model_input(model, i)) && !port->optional; i++)
+        if (!is_given(in, port)) return port;
+    return NULL;
+}
+
+wgnn_status inputs_claim(const wgnn_model *model, inputs *in, const wgnn_port **port, const char *source,
+                         wgnn_error *err) {
+    if (!*port) *port = first_missing(model, in);
+    if (!*port) return FAIL(err, WGNN_INVALID, "too many inputs: the model has none left for '%s'", source);
+    if (is_given(in, *port)) return FAIL(err, WGNN_INVALID, "input '%s' is given twice", (*port)->name);
+    in->array[in->count++] = (wgnn_array){.name = (*port)->name};
+    return WGNN_OK;
+}
+
+// Names and paths may both hold '=', so the model's own names decide where one ends.
+static const wgnn_port *named_port(const wgnn_model *model, const char *word) {
+    const wgnn_port *port = NULL;
+    for (const char *sign = strchr(word, '='); sign && !port; sign = strchr(sign + 1, '='))
+        port = find_input(model, word, sign - word);
+    return port;
+}
+
+static wgnn_status no_such_input(const wgnn_model *model, const char *word, wgnn_error *err) {
+    char names[512] = "";
+    const wgnn_port *port;
+    for (size_t i = 0; (port = wgnn_model_input(model, i)) && !port->optional; i++)
+        snprintf(names + strlen(names), sizeof names - strlen(names), "%s'%s'", i ? ", " : "", port->name);
+    return FAIL(err, WGNN_INVALID, "the model has no input '%.*s'; it takes %s", (int)strcspn(word, "="), word,
+                *names ? names : "none");
+}
+
+typedef wgnn_status array_maker(const char *value, const wgnn_port *port, wgnn_array *out, wgnn_error *err);
+
+// Handles each [NAME=]VALUE, those with names first, so that the others take what is left.
+static wgnn_status add_each(const wgnn_model *model, words list, array_maker *make, inputs *in, wgnn_error *err) {
+    for (size_t i = 0; i < 2 * list.count; i++) {
+        const char *word = list.item[i % list.count];
+        const wgnn_port *port = named_port(model, word);
+        if (!port && strchr(word, '=') && !path_exists(word)) return no_such_input(model, word, err);
+        if ((port != NULL) != (i < list.count)) continue;
+        const char *value = port ? word + strlen(port->name) + 1 : word;
+        TRY(inputs_claim(model, in, &port, value, err));
+        TRY(make(value, port, &in->array[in->count - 1], err));
+        in->array[in->count - 1].name = port->name;
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status decode_file(const char *path, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
+    const char *extension = strrchr(path, '.');
+    if (extension && !strcasecmp(extension, ".pb")) return array_read_pb(path, out, err);
+    file_bytes file;
+    TRY(read_file(path, &file, err));
+    const wgnn_status st = is_npy(&file)     ? npy_decode(&file, out, err)
+                           : is_photo(&file) ? photo_decode(&file, port, out, err)
+                                             : FAIL(err, WGNN_INVALID, "'%s' is %s", path,
+                                                    file.size ? "not a .npy, .pb, PNG or JPEG file" : "empty");
+    free(file.data);
+    return st;
+}
+
+static wgnn_status read_input(const char *path, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
+    TRY(decode_file(path, port, out, err));
+    if (out->type == port->type || !is_float(out->type) || !is_float(port->type)) return WGNN_OK;
+    note("'%s' is %s and was converted to %s", path, wgnn_dtype_name(out->type), wgnn_dtype_name(port->type));
+    return array_convert(out, port->type, err);
+}
+
+wgnn_status inputs_read(const wgnn_model *model, inputs *out, wgnn_error *err) {
+    TRY(inputs_create(model, out, err));
+    return add_each(model, files, read_input, out, err);
+}
+
+// Floats lie in [-1, 1). Integers are 0, the one value that is safe as an index.
+static wgnn_status fill_randomly(const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
+    static uint64_t state = 1;
+    out->type = is_float(port->type) ? WGNN_F32 : port->type;
+    TRY(array_allocate(out, port->name, err));
+    for (size_t i = 0, count = is_float(port->type) ? array_count(out) : 0; i < count; i++) {
+        state = state * 6364136223846793005u + 1442695040888963407u;
+        ((float *)out->data)[i] = (float)(state >> 40) / (1 << 23) - 1;
+    }
+    return array_convert(out, port->type, err);
+}
+
+static wgnn_status invent_shaped(const char *shape, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
+    for (const char *at = shape;; at++) {
+        char *end = (char *)at;
+        if (*at >= '0' && *at <= '9' && out->rank < WGNN_MAX_RANK) out->dim[out->rank++] = strtoll(at, &end, 10);
+        if (end == at || (*end && *end != 'x' && *end != ','))
+            usage_error("--shape is '%s', expected up to %d sizes as in 1x3x224x224", shape, WGNN_MAX_RANK);
+        if (!*(at = end)) return fill_randomly(port, out, err);
+    }
+}
+
+// An open first size is taken for the batch.
+static wgnn_status invent_declared(const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
+    bool known = port->rank >= 0;
+    for (int32_t i = 0; i < port->rank; i++) {
+        out->dim[out->rank++] = i == 0 && port->dim[i] < 0 ? 1 : port->dim[i];
+        known = known && out->dim[i] >= 0;
+    }
+    if (known) return fill_randomly(port, out, err);
+    return FAIL(err, WGNN_INVALID, "input '%s' is %s: give its sizes with --shape", port->name, port_shape(port).text);
+}
+
+wgnn_status inputs_invent(const wgnn_model *model, words shapes, inputs *in, wgnn_error *err) {
+    TRY(add_each(model, shapes, invent_shaped, in, err));
+    for (const wgnn_port *port; (port = first_missing(model, in));) {
+        TRY(inputs_claim(model, in, &port, port->name, err));
+        TRY(invent_declared(port, &in->array[in->count - 1], err));
+    }
+    return WGNN_OK;
+}

@@ -1,0 +1,89 @@
+#include "labels.h"
+#include "array.h"
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Some lists begin each line with its number, as in "285,Egyptian cat".
+static const char *without_number(const char *line, size_t index) {
+    char *end;
+    const bool numbered = *line >= '0' && *line <= '9' && strtoull(line, &end, 10) == index;
+    return numbered && (*end == ',' || *end == ':') && end[1] ? end + 1 + strspn(end + 1, " ") : line;
+}
+
+wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {
+    *out = (labels){0};
+    TRY(read_file(path, &out->file, err));
+    char *text = (char *)out->file.data;
+    if (strlen(text) != out->file.size) return FAIL(err, WGNN_INVALID, "'%s' is not a UTF-8 text file", path);
+    if (!strncmp(text, "\xef\xbb\xbf", 3)) text += 3;
+    size_t lines = 1;
+    for (const char *at = text; *at; at++) lines += *at == '\n' || *at == '\r';
+    if (!(out->name = calloc(lines, sizeof *out->name))) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
+    for (size_t line = 0; *text; line++) {
+        char *end = text + strcspn(text, "\r\n"), *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != 0);
+        *end = '\0';
+        out->name[line] = without_number(text, line);
+        if (*text) out->count = line + 1; // Blank lines count, except at the end.
+        text = next;
+    }
+    return out->count ? WGNN_OK : FAIL(err, WGNN_INVALID, "'%s' holds no labels", path);
+}
+
+void labels_free(labels *list) {
+    free(list->file.data);
+    free(list->name);
+}
+
+// The last size that is not 1, as classifiers end in Nx1000 or Nx1000x1x1.
+static size_t class_count(const wgnn_array *scores) {
+    uint32_t rank = scores->rank;
+    while (rank && scores->dim[rank - 1] == 1) rank--;
+    return rank ? (size_t)scores->dim[rank - 1] : 1;
+}
+
+typedef struct score {
+    double value;
+    size_t index;
+} score;
+
+static int best_first(const void *first, const void *second) {
+    const score *a = first, *b = second;
+    if (a->value != b->value) return a->value < b->value ? 1 : -1;
+    return a->index < b->index ? -1 : 1;
+}
+
+// Scores that all lie in [0, 1] are probabilities already. Others are logits, and go through a softmax.
+static void print_row(const labels *list, score *scores, size_t top) {
+    qsort(scores, list->count, sizeof *scores, best_first);
+    const bool logits = scores[0].value > 1.001 || scores[list->count - 1].value < 0;
+    double total = 0;
+    for (size_t i = 0; i < list->count; i++) total += exp(scores[i].value - scores[0].value);
+    for (size_t i = 0; i < top && i < list->count; i++) {
+        const double probability = logits ? exp(scores[i].value - scores[0].value) / total : scores[i].value;
+        print_line(stdout, "%5.1f%%  %4zu  %s", 100 * probability, scores[i].index, list->name[scores[i].index]);
+    }
+}
+
+wgnn_status labels_print_top(const labels *list, const wgnn_arrays *outputs, size_t top, wgnn_error *err) {
+    const wgnn_array *output, *first = wgnn_arrays_get(outputs, 0);
+    for (size_t i = 0; (output = wgnn_arrays_get(outputs, i)) && class_count(output) != list->count;) i++;
+    if (!output)
+        return FAIL(err, WGNN_INVALID, "'%s' has %zu labels, but the model's output has %zu classes", list->file.path,
+                    list->count, first ? class_count(first) : 0);
+    score *scores = calloc(list->count, sizeof *scores);
+    if (!scores) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
+    const size_t rows = array_count(output) / list->count;
+    bool ranked = true;
+    for (size_t row = 0; row < rows && ranked; row++) {
+        for (size_t i = 0; i < list->count; i++) {
+            scores[i] = (score){array_value(output, row * list->count + i), i};
+            ranked = ranked && scores[i].value < INFINITY;
+        }
+        if (rows > 1) print_line(stdout, "item %zu:", row);
+        if (ranked) print_row(list, scores, top);
+    }
+    free(scores);
+    return ranked ? WGNN_OK
+                  : FAIL(err, WGNN_INVALID, "output '%s' holds NaN or infinity, so no class is best", output->name);
+}

@@ -1,0 +1,129 @@
+#include "report.h"
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+void set_error(wgnn_error *err, wgnn_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(err->message, sizeof err->message, format, arguments);
+    va_end(arguments);
+    err->status = status;
+}
+
+// The length of the UTF-8 character at text, or 0 if it is malformed.
+static int decode(const unsigned char *text, uint32_t *code) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    *code = text[0];
+    if (text[0] < 0x80) return 1;
+    const int length = text[0] >= 0xf8 ? 0 : text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : text[0] >= 0xc0 ? 2 : 0;
+    *code &= 0x7fu >> length;
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80) return 0;
+        *code = *code << 6 | (text[i] & 0x3fu);
+    }
+    return *code < least[length] || *code > 0x10ffff || (*code >= 0xd800 && *code < 0xe000) ? 0 : length;
+}
+
+// Controls, and the separators and direction overrides that would rearrange a line.
+static bool is_hidden(uint32_t code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+void print_line(FILE *to, const char *format, ...) {
+    char line[4096];
+    va_list arguments;
+    va_start(arguments, format);
+    const bool cut = vsnprintf(line, sizeof line, format, arguments) >= (int)sizeof line;
+    va_end(arguments);
+    for (const unsigned char *at = (const unsigned char *)line; *at;) {
+        uint32_t code;
+        const int length = decode(at, &code);
+        if (length && !is_hidden(code)) {
+            fprintf(to, "%.*s", length, at);
+            at += length;
+        } else {
+            fprintf(to, "\\x%02x", *at++);
+        }
+    }
+    fputs(cut ? "...\n" : "\n", to);
+    fflush(to);
+}
+
+void print_json_string(const char *text) {
+    putchar('"');
+    for (const unsigned char *at = (const unsigned char *)(text ? text : ""); *at;) {
+        uint32_t code;
+        const int length = decode(at, &code);
+        if (length && !is_hidden(code) && code != '"' && code != '\\') {
+            printf("%.*s", length, at);
+        } else {
+            printf("\\u%04" PRIx32, length ? code : 0xfffd);
+        }
+        at += length ? length : 1;
+    }
+    putchar('"');
+}
+
+static char notes[8][512];
+static size_t note_count;
+
+void note(const char *format, ...) {
+    if (note_count == COUNT(notes)) return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notes[note_count++], sizeof notes[0], format, arguments);
+    va_end(arguments);
+    if (isatty(STDERR_FILENO)) print_notes();
+}
+
+void print_notes(void) {
+    for (size_t i = 0; i < note_count; i++) print_line(stderr, "wgnn: %s", notes[i]);
+    note_count = 0;
+}
+
+PRINTF_LIKE(2) static void append(shape_text *shape, const char *format, ...) {
+    const size_t used = strlen(shape->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(shape->text + used, sizeof shape->text - used, format, arguments);
+    va_end(arguments);
+}
+
+shape_text array_shape(const wgnn_array *array) {
+    shape_text shape = {""};
+    if (!array->rank) append(&shape, "scalar");
+    for (uint32_t i = 0; i < array->rank; i++) append(&shape, "%s%" PRId64, i ? "x" : "", array->dim[i]);
+    return shape;
+}
+
+shape_text port_shape(const wgnn_port *port) {
+    if (port->rank < 0) return (shape_text){"of any shape"};
+    shape_text shape = {"["};
+    for (int32_t i = 0; i < port->rank; i++) {
+        if (i) append(&shape, ", ");
+        if (port->dim[i] >= 0) {
+            append(&shape, "%" PRId64, port->dim[i]);
+        } else {
+            append(&shape, "%.28s", port->dim_name[i] && *port->dim_name[i] ? port->dim_name[i] : "?");
+        }
+    }
+    append(&shape, "]");
+    return shape;
+}
+
+static double clock_seconds(clockid_t which) {
+    struct timespec now;
+    clock_gettime(which, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+double process_seconds(void) {
+    static double start; // Before main there is one busy thread, so its processor time stands in for wall time.
+    if (start == 0) start = clock_seconds(CLOCK_MONOTONIC) - clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
+    return clock_seconds(CLOCK_MONOTONIC) - start;
+}

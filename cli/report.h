@@ -1,0 +1,38 @@
+// Everything that the command prints. Names come from model files, so no text reaches the terminal unescaped.
+#ifndef WGNN_CLI_REPORT_H
+#define WGNN_CLI_REPORT_H
+
+#include "wgnn/wgnn.h"
+#include <stdbool.h>
+#include <stdio.h>
+
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        const wgnn_status tried = (call);                                                                              \
+        if (tried) return tried;                                                                                       \
+    } while (0)
+
+// Fills err and gives status. A macro, so that the analyser sees which status comes back.
+#define FAIL(err, status, ...) (set_error(err, status, __VA_ARGS__), status)
+void set_error(wgnn_error *err, wgnn_status status, const char *format, ...) PRINTF_LIKE(3);
+
+// One line, with control characters and bytes that are not UTF-8 written as \xNN.
+void print_line(FILE *to, const char *format, ...) PRINTF_LIKE(2);
+void print_json_string(const char *text);
+
+// A remark for stderr. Unless that is a terminal it waits for print_notes, so that a failure leaves one line there.
+void note(const char *format, ...) PRINTF_LIKE(1);
+void print_notes(void);
+
+typedef struct shape_text {
+    char text[256];
+} shape_text;
+shape_text array_shape(const wgnn_array *array); // "1x3x224x224", or "scalar".
+shape_text port_shape(const wgnn_port *port);    // "[batch, 3, ?, ?]".
+
+// Seconds since the process started, which includes the time taken to load its libraries. Call it first in main.
+double process_seconds(void);
+
+#endif

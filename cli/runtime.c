@@ -1,0 +1,46 @@
+#include "runtime.h"
+#include <stdlib.h>
+#include <string.h>
+
+static int backend, precision; // The choices are listed in the order of their enums.
+static const char *adapter;
+static bool no_rewrites;
+
+const option runtime_options[] = {
+    {"precision", "f32|f16", NULL, &precision, "the arithmetic; by default the model's own"},
+    {"backend", "vulkan|webgpu", NULL, &backend, "by default WGNN_BACKEND, else Vulkan where it works"},
+    {"device", "INDEX|NAME", parse_text, &adapter, "from 'wgnn devices'; by default WGNN_DEVICE, else the best"},
+    {"no-rewrites", NULL, parse_flag, &no_rewrites, "run the graph as it is written, with nothing fused"},
+    {0},
+};
+
+wgnn_precision chosen_precision(void) { return (wgnn_precision)precision; }
+
+wgnn_status open_device(wgnn_device **out, wgnn_error *err) {
+    TRY(wgnn_device_open(WGNN_DEVICE_DESC(.backend = (wgnn_backend)backend, .adapter = adapter), out, err));
+    const wgnn_adapter *opened = wgnn_device_adapter(*out);
+    if (opened->kind == WGNN_ADAPTER_SOFTWARE)
+        note("%s is a software adapter: it runs on the CPU, slowly", opened->name);
+    return WGNN_OK;
+}
+
+wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err) {
+    return wgnn_model_load(
+        dev, WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites), out, err);
+}
+
+const wgnn_port *find_input(const wgnn_model *model, const char *name, size_t length) {
+    const wgnn_port *port;
+    for (size_t i = 0; (port = wgnn_model_input(model, i)); i++)
+        if (strlen(port->name) == length && !memcmp(port->name, name, length)) break;
+    return port;
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median(double *times, size_t count) {
+    qsort(times, count, sizeof *times, ascending);
+    return (times[(count - 1) / 2] + times[count / 2]) / 2;
+}
