@@ -66,7 +66,7 @@ static void store(const option *opt, const char *text) {
     const char *expected = NULL;
     if (opt->parse) {
         expected = opt->parse(text, opt->to);
-    } else if (!(*(int *)opt->to = place_among(opt->value, text))) {
+    } else if (!text || !(*(int *)opt->to = place_among(opt->value, text))) {
         expected = opt->value;
     }
     if (expected) usage_error("--%s is '%s', expected %s", opt->name, text, expected);

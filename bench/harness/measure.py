@@ -1,0 +1,36 @@
+"""Times work and checks its output, the same way for every side."""
+
+import statistics
+import time
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+BACK_TO_BACK = 20  # Calls of a single kernel in one timing, so that the round trip does not dominate.
+WARM_UP_SECONDS = 0.2  # An idle GPU takes about this long to raise its clocks.
+TOLERANCE = {"f32": 1e-3, "tf32": 1e-2, "f16": 1e-2}
+
+
+def median_ms(work: Callable[[], object], runs: int) -> float:
+    """The median wall time of work, which has to wait for the GPU before it returns."""
+    warm_until = time.perf_counter() + WARM_UP_SECONDS
+    while time.perf_counter() < warm_until:
+        work()
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return 1e3 * statistics.median(times)
+
+
+def check(got: ArrayLike, want: ArrayLike, tolerance: float) -> float:
+    """The largest error as a part of the largest expected value. Raises if it is over the tolerance."""
+    ours, expected = np.asarray(got, np.float32), np.asarray(want, np.float32)
+    if ours.shape != expected.shape:
+        raise ValueError(f"wrong output: the shape is {ours.shape}, expected {expected.shape}")
+    error = float(np.abs(ours - expected).max() / np.abs(expected).max())
+    if not error <= tolerance:
+        raise ValueError(f"wrong output: the error is {error:.2g} of the largest value, over {tolerance:g}")
+    return error

@@ -1,0 +1,1 @@
+"""The benchmark's models, and their files in the cache."""
