@@ -71,10 +71,14 @@ void wgnn_plan_truncate(wgnn_plan *plan, size_t length) {
     if (plan->state == WGNN_PLAN_OPEN && length < plan->dispatches.count) plan->dispatches.count = length;
 }
 
+wgnn_status wgnn_plan_compile(wgnn_plan *plan, wgnn_error *err) {
+    return wgnn_pipelines_compile(plan->dev, plan->dispatches.at, plan->dispatches.count, err);
+}
+
 wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err) {
     if (plan->state != WGNN_PLAN_OPEN) return wgnn_fail(err, WGNN_INVALID, "the plan is finished already");
     plan->state = WGNN_PLAN_BROKEN;
-    WGNN_TRY(wgnn_pipelines_compile(plan->dev, plan->dispatches.at, plan->dispatches.count, err));
+    WGNN_TRY(wgnn_plan_compile(plan, err));
     WGNN_TRY(wgnn_plan_hoist_constants(plan, err));
     WGNN_TRY(wgnn_plan_place_temporaries(plan, err));
     for (size_t i = 0; i < plan->dispatches.count; i++) wgnn_dispatch_resolve(&plan->dispatches.at[i]);

@@ -33,6 +33,8 @@ wgnn_status wgnn_plan_layer(wgnn_plan *plan, const char *name, wgnn_error *err);
 size_t wgnn_plan_length(const wgnn_plan *plan);
 void wgnn_plan_truncate(wgnn_plan *plan, size_t length);
 
+// Compiles the shaders of the dispatches so far, together. Finishing does this too.
+wgnn_status wgnn_plan_compile(wgnn_plan *plan, wgnn_error *err);
 // Compiles, places and records. Nothing can be added afterwards. After a failure the plan can only be destroyed.
 wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err);
 // Starts a finished plan and returns at once.

@@ -22,21 +22,12 @@ static wgnn_status declare_param(wgnn_declarations *d, const char *name, wgnn_to
         return wgnn_fail(err, WGNN_INTERNAL, "a parameter is u32, i32, f32 or divisor");
     for (size_t i = 0; i < s->params.count; i++) { // Snippets may each declare one that they share.
         if (strcmp(s->params.at[i].name, name) != 0) continue;
-        if (param.divisor && !s->params.at[i].divisor)
-            return wgnn_fail(err, WGNN_INTERNAL, "'%s' was first declared as no divisor", name);
+        s->params.at[i].divisor |= param.divisor;
         return WGNN_OK;
     }
     memcpy(param.name, name, sizeof param.name);
-    if (!WGNN_LIST_PUSH(s->params, param)) return wgnn_fail_memory(err);
-    s->param_bytes += param.divisor ? 12 : 4;
-    if (!param.divisor) {
-        wgnn_text_format(&d->members, "    %s: %.3s,\n", name, type.at);
-        return WGNN_OK;
-    }
-    wgnn_text_format(&d->members, "    %s: u32, %s_mul: u32, %s_shift: u32,\n", name, name, name);
-    wgnn_text_format(d->body, "fn div_%s(n: u32) -> u32 { return (mul_hi(n, p.%s_mul) + n) >> p.%s_shift; }\n", name,
-                     name, name);
-    return WGNN_OK;
+    memcpy(param.type, param.divisor ? "u32" : type.at, 3);
+    return WGNN_LIST_PUSH(s->params, param) ? WGNN_OK : wgnn_fail_memory(err);
 }
 
 // The type is followed by its count in square brackets.
@@ -74,9 +65,17 @@ wgnn_status wgnn_declare(wgnn_declarations *d, wgnn_token directive, wgnn_error 
 }
 
 void wgnn_declarations_finish(wgnn_declarations *d) {
-    d->shader->param_bytes = (size_t)wgnn_round_up((int64_t)d->shader->param_bytes, 16);
+    wgnn_shader *s = d->shader;
     wgnn_text_add(d->body, "struct Params {\n");
-    wgnn_text_append(d->body, d->members.data, d->members.length);
+    for (const wgnn_shader_param *p = s->params.at; p < s->params.at + s->params.count; p++) {
+        wgnn_text_format(d->body, "    %s: %s,\n", p->name, p->type);
+        if (p->divisor) wgnn_text_format(d->body, "    %s_mul: u32, %s_shift: u32,\n", p->name, p->name);
+        s->param_bytes += p->divisor ? 12 : 4;
+    }
+    s->param_bytes = (size_t)wgnn_round_up((int64_t)s->param_bytes, 16);
     wgnn_text_add(d->body, "}\n@group(0) @binding(0) var<uniform> p: Params;\n");
-    d->body->failed |= d->members.failed;
+    for (const wgnn_shader_param *p = s->params.at; p < s->params.at + s->params.count; p++)
+        if (p->divisor)
+            wgnn_text_format(d->body, "fn div_%s(n: u32) -> u32 { return (mul_hi(n, p.%s_mul) + n) >> p.%s_shift; }\n",
+                             p->name, p->name, p->name);
 }

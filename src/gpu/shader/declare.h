@@ -8,8 +8,7 @@
 typedef struct wgnn_declarations {
     wgnn_shader *shader;
     uint32_t writable;
-    wgnn_text *body;   // The WGSL so far.
-    wgnn_text members; // Of the parameter struct.
+    wgnn_text *body; // The WGSL so far.
 } wgnn_declarations;
 
 // `directive` is the word after '#', in a terminated line.

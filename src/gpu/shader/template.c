@@ -204,7 +204,7 @@ static wgnn_status expand_lines(expander *x, const char *line, const char *end) 
 }
 
 wgnn_status wgnn_shader_expand(const wgnn_launch *l, uint32_t writable, wgnn_shader *out, wgnn_error *err) {
-    expander x = {.scope = {.launch = l}, .declarations = {out, writable, &x.body, {0}}, .err = err};
+    expander x = {.scope = {.launch = l}, .declarations = {out, writable, &x.body}, .err = err};
     const char *slash = strrchr(l->shader, '/');
     snprintf(out->name, sizeof out->name, "%s", slash ? slash + 1 : l->shader);
     wgnn_status st = include(&x, "gpu/shader/prelude", wgnn_token_first(""));
@@ -214,7 +214,6 @@ wgnn_status wgnn_shader_expand(const wgnn_launch *l, uint32_t writable, wgnn_sha
     if (!st) wgnn_key_add(&out->key, out->source.data, out->source.length);
     if (st == WGNN_INTERNAL) wgnn_error_prefix(err, "shader %s", l->shader);
     wgnn_text_free(&x.body);
-    wgnn_text_free(&x.declarations.members);
     wgnn_arena_free(&x.arena);
     wgnn_free(x.scope.variables.at);
     wgnn_free((void *)x.included.at);

@@ -16,6 +16,7 @@ typedef struct wgnn_shader_buffer {
 
 typedef struct wgnn_shader_param {
     char name[WGNN_SHADER_NAME];
+    char type[4];
     bool divisor; // Takes three words, where the others take one.
 } wgnn_shader_param;
 

@@ -35,6 +35,10 @@ void wgnn_sink_slice(wgnn_sink *sink, int axis, int64_t start, int64_t count, in
     FOR_VIEWS(i, sink) * view_at(sink, i) = wgnn_view_slice(view_at(sink, i), axis, start, count, step);
 }
 
+void wgnn_sink_split(wgnn_sink *sink, int axis, int64_t outer) {
+    FOR_VIEWS(i, sink) * view_at(sink, i) = wgnn_view_split(view_at(sink, i), axis, outer);
+}
+
 bool wgnn_sink_reshape(wgnn_sink *sink, const wgnn_shape *shape) {
     wgnn_view shaped[WGNN_EXPR_OPERANDS + 1];
     FOR_VIEWS(i, sink) {

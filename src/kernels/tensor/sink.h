@@ -11,7 +11,8 @@ wgnn_status wgnn_sink_prepare(const wgnn_sink *sink, wgnn_sink *out, wgnn_error 
 void wgnn_sink_permute(wgnn_sink *sink, const int *axes);
 void wgnn_sink_move_axis(wgnn_sink *sink, int from, int to);
 void wgnn_sink_slice(wgnn_sink *sink, int axis, int64_t start, int64_t count, int64_t step);
-// False, with the sink unchanged, if any of its views cannot take the shape. Splitting an axis always works.
+void wgnn_sink_split(wgnn_sink *sink, int axis, int64_t outer);
+// False, with the sink unchanged, if any of its views cannot take the shape.
 bool wgnn_sink_reshape(wgnn_sink *sink, const wgnn_shape *shape);
 // Drops axes of size 1 and joins neighbours where every view allows, among the first `axes`. One of them remains.
 void wgnn_sink_merge_axes(wgnn_sink *sink, int axes);

@@ -92,6 +92,14 @@ wgnn_view wgnn_view_insert_axis(const wgnn_view *v, int axis) {
     return wgnn_view_move_axis(&out, last, axis);
 }
 
+wgnn_view wgnn_view_split(const wgnn_view *v, int axis, int64_t outer) {
+    wgnn_view out = wgnn_view_insert_axis(v, axis);
+    out.shape.dim[axis] = outer;
+    out.shape.dim[axis + 1] /= outer;
+    out.stride[axis] = out.stride[axis + 1] * out.shape.dim[axis + 1];
+    return out;
+}
+
 bool wgnn_view_broadcast(const wgnn_view *v, const wgnn_shape *shape, wgnn_view *out) {
     const int added = shape->rank - v->shape.rank;
     if (added < 0) return false;

@@ -42,6 +42,8 @@ wgnn_view wgnn_view_move_axis(const wgnn_view *v, int from, int to);
 wgnn_view wgnn_view_slice(const wgnn_view *v, int axis, int64_t start, int64_t count, int64_t step);
 // Adds an axis of size 1 that becomes axis `axis`. The rank has to be below WGNN_MAX_RANK.
 wgnn_view wgnn_view_insert_axis(const wgnn_view *v, int axis);
+// Turns one axis into two, the first of size `outer`, which has to divide it. The rank has to be below WGNN_MAX_RANK.
+wgnn_view wgnn_view_split(const wgnn_view *v, int axis, int64_t outer);
 // For the next two, out may be v. NumPy's rule; false if v does not broadcast to the shape.
 bool wgnn_view_broadcast(const wgnn_view *v, const wgnn_shape *shape, wgnn_view *out);
 // The same elements in row-major order under another shape. False if strides cannot express that: copy first.

@@ -1,0 +1,44 @@
+// The main loop without staging: each thread reads its own operands, and the loop has no barrier. That suits CPUs,
+// and on GPUs products with so few rows that nothing would be shared. SLICES of threads take turns along K.
+#let TX = BN / TN, TY = BM / TM, TRANSPOSE = 0
+#if SLICES > 1
+    #shared tile: vec4f[${SLICES * BM * BN / 4}]
+#end
+#include kernels/product/tile
+#include kernels/product/sums IN_FLIGHT = 1
+
+fn run(group: u32, thread: u32) {
+    let t: Tile = tile_of(group);
+    let x: u32 = thread % ${TX}u;
+    let slice: u32 = thread / ${TX}u % ${SLICES}u;
+    let y: u32 = thread / ${TX * SLICES}u;
+    #for i in 0..TM
+        let row${i}: Row = row_of(t, y + ${i * TY}u);
+    #end
+    #for j in 0..TN / 4
+        let lane${j}: u32 = lane_of(t, (x + ${j * TX}u) * 4u, 4u);
+    #end
+    for (var k: u32 = t.k + slice * 4u; k < t.k_end; k += ${BK}u) {
+        #for d in 0..BK / 4 / SLICES
+            let column${d}: Column = a_column(k + ${d * 4 * SLICES}u);
+            #for i in 0..TM
+                let a${d}_${i}: vec4f = fetch_a_quad(row${i}, column${d});
+            #end
+            #for c in 0..4
+                #for j in 0..TN / 4
+                    let b${d}_${c}_${j}: vec4f = fetch_b_quad(t, column${d}.k + ${c}u, lane${j});
+                #end
+            #end
+        #end
+        #for d in 0..BK / 4 / SLICES
+            #for c in 0..4
+                #for i in 0..TM
+                    #for j in 0..TN / 4
+                        sum${i}_${j} = fma(vec4f(a${d}_${i}[${c}]), b${d}_${c}_${j}, sum${i}_${j});
+                    #end
+                #end
+            #end
+        #end
+    }
+    deliver(t, thread, slice, y, x);
+}

@@ -1,0 +1,67 @@
+// The main loop on the matrix units: f16 tiles pass through workgroup memory, and each subgroup multiplies TM rows by
+// TN columns in fragments, with f32 sums. With several SLICES, each takes its share of every step's depth.
+const FRAGMENT_M: u32 = ${FM}u;
+const FRAGMENT_N: u32 = ${FN}u;
+const FRAGMENT_K: u32 = ${FK}u;
+#let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / SLICES, TRANSPOSE = 0
+// A unit of padding puts the rows of a fragment in different banks.
+#let A_PITCH = BK / 8 + 1, B_PITCH = BN / 8 + 1, B_START = BM * A_PITCH, STEP = B_START + BK * B_PITCH
+#let SUM_ROWS = TY * FM, SUM_PITCH = BN / 4 + 2
+#shared tile: vec4u[${max(BUFFERS * STEP, SLICES * SUM_ROWS * SUM_PITCH)}]
+#include kernels/product/tile
+#include kernels/product/stage WIDTH = 8
+#include kernels/product/drain ROWS = SUM_ROWS, PITCH = SUM_PITCH, RUN = FM, SPACING = TM, CAST = "bitcast<vec4f>"
+
+#for i in 0..TM / FM
+    #for j in 0..TN / FN
+        var<private> sum${i}_${j}: fragment_sum;
+    #end
+#end
+
+fn place() -> vec3u {
+    return vec3u(subgroup_index() % ${TX}u, subgroup_index() / ${TX}u % ${TY}u, subgroup_index() / ${TX * TY}u);
+}
+
+fn multiply(thread: u32, base: u32) {
+    let own: vec3u = place();
+    let at_a: u32 = base + own.y * ${TM * A_PITCH}u + own.z * ${DEPTH * FK / 8}u;
+    let at_b: u32 = base + ${B_START}u + own.z * ${DEPTH * FK * B_PITCH}u + own.x * ${TN / 8}u;
+    #for d in 0..DEPTH
+        #for j in 0..TN / FN
+            var b${d}_${j}: fragment_b;
+            fragment_load(b${d}_${j}, tile, at_b + ${d * FK * B_PITCH + j * FN / 8}u, ${B_PITCH}u);
+        #end
+        #for i in 0..TM / FM
+            var a${d}_${i}: fragment_a;
+            fragment_load(a${d}_${i}, tile, at_a + ${i * FM * A_PITCH + d * FK / 8}u, ${A_PITCH}u);
+            #for j in 0..TN / FN
+                sum${i}_${j} = fragment_multiply(a${d}_${i}, b${d}_${j}, sum${i}_${j});
+            #end
+        #end
+    #end
+}
+
+fn run(group: u32, thread: u32) {
+    let t: Tile = tile_of(group);
+    #for i in 0..TM / FM
+        #for j in 0..TN / FN
+            sum${i}_${j} = fragment_sum(0.0);
+        #end
+    #end
+    #include kernels/product/steps
+    // Which thread holds which element of a fragment is not defined, so the epilogue reads them from workgroup memory.
+    let own: vec3u = place();
+    let at: u32 = (own.z * ${SUM_ROWS}u + own.y * ${FM}u) * ${SUM_PITCH}u + own.x * ${TN / 4}u;
+    for (var strip: u32 = 0u; strip < ${TM / FM}u; strip++) {
+        workgroupBarrier();
+        #for i in 0..TM / FM
+            if (strip == ${i}u) {
+                #for j in 0..TN / FN
+                    fragment_store(sum${i}_${j}, tile, at + ${j * FN / 4}u, ${SUM_PITCH}u);
+                #end
+            }
+        #end
+        workgroupBarrier();
+        drain(t, thread, strip * ${FM}u);
+    }
+}

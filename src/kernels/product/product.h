@@ -1,0 +1,21 @@
+// The main loop behind matrix products and implicit-GEMM convolutions: out = epilogue(A B), in batches.
+#ifndef WGNN_KERNELS_PRODUCT_H
+#define WGNN_KERNELS_PRODUCT_H
+
+#include "kernels/tensor/expr.h"
+#include "kernels/tensor/window.h"
+
+// Both operands start with the same two batch axes, and may have any strides. No size is 0.
+typedef struct wgnn_product {
+    wgnn_view a;   // [B0, B1, M, K], or with a window [B0, B1, images, C, input...]
+    wgnn_view b;   // [B0, B1, K, N], or with a window [B0, B1, window..., C, N]
+    wgnn_sink out; // Its rows run over B0, B1 and M, which with a window is images and then output positions.
+    // Rank 0 for none. Padding and dilation may be negative here.
+    wgnn_window window;
+    int64_t output[WGNN_MAX_SPATIAL];
+    const char *variant; // NULL: the fastest.
+} wgnn_product;
+
+wgnn_status wgnn_plan_product(wgnn_plan *plan, const wgnn_product *product, wgnn_error *err);
+
+#endif

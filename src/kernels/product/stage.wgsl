@@ -1,0 +1,61 @@
+// Moving a step's tiles from memory into registers, and from there into `tile`, in units of 16 bytes: WIDTH elements.
+// Both lie row by row. A thread keeps to one column of units, and takes every so many rows.
+#let UNIT = WIDTH == 8 ? "vec4u" : "vec4f"
+#let A_ACROSS = BK / WIDTH, A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(BM, A_DOWN)
+#let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(BK, B_DOWN)
+
+#for i in 0..A_SLOTS
+    var<private> row${i}: Row;
+    var<private> held_a${i}: ${UNIT};
+#end
+#for i in 0..B_SLOTS
+    var<private> held_b${i}: ${UNIT};
+#end
+
+// Where a tile has fewer units than there are threads, the surplus threads repeat the loads and skip the stores.
+fn prepare(t: Tile, thread: u32) {
+    #for i in 0..A_SLOTS
+        row${i} = row_of(t, min(thread / ${A_ACROSS}u + ${i * A_DOWN}u, ${BM - 1}u));
+    #end
+}
+
+fn fetch(t: Tile, thread: u32, k: u32) {
+    let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
+    #if WIDTH == 8 && a_MODE != "octet"
+        let next: Column = a_column(column.k + 4u);
+    #end
+    #for i in 0..A_SLOTS
+        #if WIDTH == 8 && a_MODE != "octet"
+            held_a${i} = pack_octet(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
+        #else
+            held_a${i} = fetch_a_${WIDTH == 8 ? "octet" : "quad"}(row${i}, column);
+        #end
+    #end
+    let lane: u32 = lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u);
+    #for i in 0..B_SLOTS
+        #if (i + 1) * B_DOWN <= BK
+            held_b${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + thread / ${B_ACROSS}u + ${i * B_DOWN}u, lane);
+        #else
+            held_b${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + min(thread / ${B_ACROSS}u + ${i * B_DOWN}u, ${BK - 1}u), lane);
+        #end
+    #end
+}
+
+fn stage(thread: u32, base: u32) {
+    #for i in 0..A_SLOTS
+        if (${(i + 1) * A_DOWN <= BM ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${BM}u) {
+            #if TRANSPOSE
+                #for c in 0..4
+                    tile[base + (thread % ${A_ACROSS}u * 4u + ${c}u) * ${A_PITCH}u + thread / ${A_ACROSS * 4}u + ${i * A_DOWN / 4}u][thread / ${A_ACROSS}u % 4u] = held_a${i}[${c}];
+                #end
+            #else
+            tile[base + thread / ${A_ACROSS}u * ${A_PITCH}u + thread % ${A_ACROSS}u + ${i * A_DOWN * A_PITCH}u] = held_a${i};
+            #end
+        }
+    #end
+    #for i in 0..B_SLOTS
+        if (${(i + 1) * B_DOWN <= BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${BK}u) {
+            tile[base + thread / ${B_ACROSS}u * ${B_PITCH}u + thread % ${B_ACROSS}u + ${B_START + i * B_DOWN * B_PITCH}u] = held_b${i};
+        }
+    #end
+}

@@ -1,0 +1,62 @@
+// A thread's TM by TN sums in registers, and their way to the sink. With TY by TX threads to a slice, thread (y, x) has
+// the rows y + i TY and the vectors x + j TX, so that neighbouring threads touch neighbouring memory.
+#let VECTORS = TN / 4
+#for i in 0..TM
+    #for j in 0..VECTORS
+        var<private> sum${i}_${j}: vec4f = vec4f(0.0);
+    #end
+#end
+
+fn own_row(y: u32, i: u32) -> u32 {
+#if TRANSPOSE
+    return y * 4u + i / 4u * ${TY * 4}u + i % 4u;
+#else
+    return y + i * ${TY}u;
+#end
+}
+
+#if SLICES > 1
+    #include kernels/product/drain ROWS = BM, PITCH = BN / 4, RUN = BM, SPACING = 0, CAST = "vec4f"
+    fn deliver(t: Tile, thread: u32, slice: u32, y: u32, x: u32) {
+        workgroupBarrier();
+        #for i in 0..TM
+            #for j in 0..VECTORS
+                tile[(slice * ${BM}u + own_row(y, ${i}u)) * ${BN / 4}u + x + ${j * TX}u] = sum${i}_${j};
+            #end
+        #end
+        workgroupBarrier();
+        drain(t, thread, 0u);
+    }
+#else
+    // The loop stays rolled, since a copy of the epilogue for every sum takes ten times as long to compile.
+    // A trip takes enough rows to keep several of the epilogue's loads in flight.
+    #let ROWS = min(TM, max(1, IN_FLIGHT / VECTORS))
+    fn deliver(t: Tile, thread: u32, slice: u32, y: u32, x: u32) {
+        for (var first: u32 = 0u; first < ${TM}u; first += ${ROWS}u) {
+            #for i in 0..ROWS
+                #for j in 0..VECTORS
+                    var v${i}_${j}: vec4f = sum${i}_${j};
+                #end
+            #end
+            #for trip in 1..TM / ROWS
+                if (first == ${trip * ROWS}u) {
+                    #for i in 0..ROWS
+                        #for j in 0..VECTORS
+                            v${i}_${j} = sum${trip * ROWS + i}_${j};
+                        #end
+                    #end
+                }
+            #end
+            #for i in 0..ROWS
+                #for j in 0..VECTORS
+                    v${i}_${j} = finish_in(t, own_row(y, first + ${i}u), (x + ${j * TX}u) * 4u, v${i}_${j});
+                #end
+            #end
+            #for i in 0..ROWS
+                #for j in 0..VECTORS
+                    store_in(t, own_row(y, first + ${i}u), (x + ${j * TX}u) * 4u, v${i}_${j});
+                #end
+            #end
+        }
+    }
+#end

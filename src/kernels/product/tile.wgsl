@@ -1,0 +1,68 @@
+// What the main loops share: which tile of which product a workgroup has, and how the two operands are fetched.
+// A loader supplies Row and Column, which hold what it works out once for a row of A and once for a step along K.
+#include kernels/tensor/input NAME = "a"
+#include kernels/tensor/input NAME = "b"
+#include kernels/product/${LOADER}
+#include kernels/tensor/sink
+#param m, n, k, k_each, b_row: u32
+#param tiles_n, tiles_m: divisor
+
+struct Tile {
+    m: u32, n: u32,     // Its first row and column.
+    k: u32, k_end: u32, // Its share of the sum.
+    a: u32, b: u32,     // Where its matrices start.
+    row: u32,           // The sink's row for row 0 of its matrix.
+}
+
+// Columns vary fastest, so the workgroups that read the same rows of A run at the same time.
+fn tile_of(group: u32) -> Tile {
+    let band: u32 = div_tiles_n(group);
+    let matrix: u32 = div_tiles_m(band);
+    var t: Tile = Tile((band - matrix * p.tiles_m) * ${BM}u, (group - band * p.tiles_n) * ${BN}u, 0u, 0u, 0u, 0u,
+                       matrix * p.m);
+    #if BATCHED
+        #param batch0, batch1: divisor
+        #param a_stride0, a_stride1, b_stride0, b_stride1: u32
+        let outer: u32 = div_batch1(matrix);
+        let split: u32 = div_batch0(outer);
+        t.a = (outer - split * p.batch0) * p.a_stride0 + (matrix - outer * p.batch1) * p.a_stride1;
+        t.b = (outer - split * p.batch0) * p.b_stride0 + (matrix - outer * p.batch1) * p.b_stride1;
+    #else
+        let split: u32 = matrix;
+    #end
+    t.k = split * p.k_each;
+    t.k_end = min(t.k + p.k_each, p.k);
+    return t;
+}
+
+// Rows and columns past the edge repeat the last ones, which needs no branch; their results are never stored.
+fn row_of(t: Tile, row: u32) -> Row { return a_row(t.a, min(t.m + row, p.m - 1u)); }
+fn lane_of(t: Tile, column: u32, width: u32) -> u32 { return min(t.n + column, (p.n - 1u) / width * width); }
+
+#for wide in 0..2
+    #let NAME = wide ? "octet" : "quad", TYPE = wide ? "vec4u" : "vec4f", LOAD = wide ? "octet" : "load"
+    fn fetch_a_${NAME}(row: Row, column: Column) -> ${TYPE} {
+        var v: ${TYPE} = ${TYPE}(vec4u(0u));
+        if (${K_TAIL ? "column.k < p.k &&" : ""} a_inside(row, column)) {
+            v = a_${LOAD}(row.at + column.at, column.lane);
+        }
+        return v;
+    }
+    fn fetch_b_${NAME}(t: Tile, k: u32, lane: u32) -> ${TYPE} {
+        var v: ${TYPE} = ${TYPE}(vec4u(0u));
+        if (${K_TAIL ? "k < p.k" : "true"}) {
+            v = b_${LOAD}(t.b + k * p.b_row, lane);
+        }
+        return v;
+    }
+#end
+
+fn finish_in(t: Tile, row: u32, column: u32, sum: vec4f) -> vec4f {
+    return finish(t.row + min(t.m + row, p.m - 1u), lane_of(t, column, 4u), sum);
+}
+
+fn store_in(t: Tile, row: u32, column: u32, finished: vec4f) {
+    if (t.m + row < p.m && t.n + column < p.n) {
+        store(t.row + t.m + row, t.n + column, finished);
+    }
+}

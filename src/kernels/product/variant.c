@@ -1,0 +1,80 @@
+#include "kernels/product/variant.h"
+#include "base/shape.h"
+#include <stdio.h>
+#include <string.h>
+
+const wgnn_variant wgnn_variants[] = {
+    {WGNN_LOOP_DIRECT, 64, 32, 4, 8, 8, 1, 1},      {WGNN_LOOP_DIRECT, 16, 16, 4, 2, 4, 1, 1},
+    {WGNN_LOOP_DIRECT, 1, 16, 256, 1, 4, 64, 1},    {WGNN_LOOP_TILED, 128, 128, 8, 8, 16, 1, 2},
+    {WGNN_LOOP_TILED, 64, 64, 16, 4, 8, 1, 2},      {WGNN_LOOP_TILED, 32, 32, 32, 4, 4, 2, 2},
+    {WGNN_LOOP_MATRIX, 128, 128, 32, 64, 64, 1, 2}, {WGNN_LOOP_MATRIX, 64, 64, 64, 32, 32, 1, 2},
+    {WGNN_LOOP_MATRIX, 32, 32, 128, 32, 32, 4, 2},  {0},
+};
+
+const char *wgnn_loop_name(wgnn_loop loop) {
+    static const char *const names[] = {"direct", "tiled", "matrix"};
+    return names[loop];
+}
+
+wgnn_variant_name wgnn_variant_name_of(const wgnn_variant *v) {
+    wgnn_variant_name name;
+    snprintf(name.text, sizeof name.text, "%s-%dx%dx%d-%dx%d-%d-%d-%d/%d", wgnn_loop_name(v->loop), v->m, v->n, v->k,
+             v->own_m, v->own_n, v->slices, v->buffers, v->option, v->splits ? v->splits : 1);
+    return name;
+}
+
+bool wgnn_variant_parse(const char *name, wgnn_variant *v) {
+    char loop[8];
+    v->splits = 1;
+    if (sscanf(name, "%7[a-z]-%dx%dx%d-%dx%d-%d-%d-%d/%d", loop, &v->m, &v->n, &v->k, &v->own_m, &v->own_n, &v->slices,
+               &v->buffers, &v->option, &v->splits) < 9)
+        return false;
+    for (v->loop = 0; v->loop <= WGNN_LOOP_MATRIX; v->loop++)
+        if (!strcmp(loop, wgnn_loop_name(v->loop))) return true;
+    return false;
+}
+
+// As the shaders lay it out.
+static int64_t shared_bytes(const wgnn_variant *v, int64_t fragment_m) {
+    const int64_t m = v->m, n = v->n, k = v->k;
+    const int64_t sums = v->slices > 1 ? v->slices * m * n * 4 : 0;
+    if (v->loop == WGNN_LOOP_DIRECT) return sums;
+    if (v->loop == WGNN_LOOP_TILED) return wgnn_max(sums, v->buffers * (m * (k + (k > 16 ? 4 : 0)) + k * n) * 4);
+    return wgnn_max(v->slices * (m / v->own_m * fragment_m) * (n + 8) * 4,
+                    v->buffers * (m * (k + 8) + k * (n + 8)) * 2);
+}
+
+bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool half, wgnn_tiling *out) {
+    const wgnn_adapter *a = &caps->adapter;
+    wgnn_variant v = *variant;
+    int threads = v.m / v.own_m * (v.n / v.own_n) * v.slices;
+    if (v.loop == WGNN_LOOP_MATRIX) {
+        if (!half || !a->matrix_m) return false;
+        // Smaller fragments come with smaller subgroups, so the same number of them suits the registers.
+        const int m = (int)a->matrix_m, n = (int)a->matrix_n, k = (int)a->matrix_k;
+        v.m = v.m * m / 16, v.own_m = v.own_m * m / 16;
+        v.n = v.n * n / 16, v.own_n = v.own_n * n / 16;
+        v.k = v.k * k / 16;
+        threads *= (int)a->subgroup_size;
+        if (threads % (v.n / 4) || threads % (v.k / 8)) return false;
+    }
+    *out = (wgnn_tiling){v, threads};
+    return threads <= (int)caps->workgroup_threads && shared_bytes(&v, a->matrix_m) <= a->workgroup_bytes;
+}
+
+wgnn_variant wgnn_variant_choose(const wgnn_caps *caps, const wgnn_product_size *s) {
+    if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE)
+        return wgnn_variants[s->m >= 16 && (double)s->batch * (double)s->m * (double)s->n * (double)s->k > 4e6 ? 0 : 1];
+    if (s->m <= 4) return wgnn_variants[2];
+    wgnn_tiling t;
+    wgnn_variant v = wgnn_variants[1];
+    int64_t tiles = 1;
+    for (int i = wgnn_variant_fit(caps, &wgnn_variants[6], s->half, &t) ? 6 : 3, end = i + 3; i < end; i++) {
+        if (!wgnn_variant_fit(caps, &wgnn_variants[i], s->half, &t)) continue;
+        v = wgnn_variants[i];
+        tiles = s->batch * wgnn_ceil_div(s->m, v.m) * wgnn_ceil_div(s->n, v.n);
+        if (tiles >= 3 * caps->compute_units / 2 && v.n < 2 * s->n) break;
+    }
+    v.splits = (int)wgnn_max(1, wgnn_min(3 * caps->compute_units / tiles, s->k / (v.k * 8)));
+    return v;
+}
