@@ -10,7 +10,8 @@ typedef struct wgnn_pool_op {
     wgnn_sink out; // [N, C, output...]; its shape says how many windows there are.
     wgnn_window window;
     bool average;
-    bool count_padding; // The divisor of an average includes the cells in the padding.
+    bool count_padding;  // The divisor of an average includes the cells in the padding.
+    const char *variant; // "looped", "unrolled" or "tiled", for tests and measurements. NULL: the fastest.
 } wgnn_pool_op;
 
 wgnn_status wgnn_plan_pool(wgnn_plan *plan, const wgnn_pool_op *op, wgnn_error *err);

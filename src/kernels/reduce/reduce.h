@@ -27,7 +27,7 @@ wgnn_status wgnn_plan_softmax(wgnn_plan *plan, const wgnn_view *x, uint32_t axes
 // shift are part of the epilogue.
 typedef struct wgnn_normalize_op {
     wgnn_view x;
-    wgnn_sink out;
+    wgnn_sink out; // With no buffer, only the statistics are computed.
     uint32_t axes;
     float epsilon;
     bool uncentred; // Take the mean as zero, which gives RMS norm.

@@ -1,0 +1,97 @@
+// What the forms of pooling share. x is [N, C, D, H, W], and axes 0 to 2 of the window go with its axes 2 to 4.
+// A thread makes ROWS rows of four outputs: neighbours in a row if x is PLANAR, and otherwise four channels.
+#include kernels/tensor/sink
+#include kernels/tensor/input NAME = "x"
+#param vectors, bands, ${PLANAR ? "x_size1" : "outputs2"}: divisor
+#if SOLID
+    #param outputs0: divisor
+#end
+#param items, x_stride0, outputs1: u32
+#for i in (SOLID ? 0 : 1)..3
+    #param size${i}, stride${i}, pad${i}, x_size${i + 2}, x_stride${i + 2}: u32
+    #param dilation${i}: divisor
+
+    // The first tap of an output's window that lies at or past `edge`, which counts from the start of the padding.
+    fn tap_at${i}(output: u32, edge: u32) -> u32 {
+        let start: u32 = output * p.stride${i};
+        let distance: u32 = min(max(edge, start) - start, (p.size${i} - 1u) * p.dilation${i} + 1u);
+        return div_dilation${i}(distance + p.dilation${i} - 1u);
+    }
+    #if AVERAGE
+        #param counted_from${i}, counted_to${i}: u32
+        fn counted${i}(output: u32) -> f32 {
+            return f32(max(tap_at${i}(output, p.counted_to${i}) - tap_at${i}(output, p.counted_from${i}), 1u));
+        }
+    #end
+#end
+
+// `at` is where the thread's planes start in x, and `slab` is the row-major index of its plane in the output.
+struct Spot { at: u32, slab: u32, depth: u32, row: u32, column: u32, lane: u32 }
+
+fn locate(item: u32) -> Spot {
+    var rest: u32 = div_vectors(item);
+    let lane: u32 = (item - rest * p.vectors) * 4u;
+    #if PLANAR
+        let column: u32 = lane;
+    #else
+        let column: u32 = rest - div_outputs2(rest) * p.outputs2;
+        rest = div_outputs2(rest);
+    #end
+    let slab: u32 = div_bands(rest);
+    #if SOLID
+        let image: u32 = div_outputs0(slab);
+        let depth: u32 = slab - image * p.outputs0;
+    #else
+        let image: u32 = slab;
+        let depth: u32 = 0u;
+    #end
+    #if PLANAR
+        #param x_stride1: u32
+        let batch: u32 = div_x_size1(image);
+        let at: u32 = batch * p.x_stride0 + (image - batch * p.x_size1) * p.x_stride1;
+    #else
+        let at: u32 = image * p.x_stride0;
+    #end
+    return Spot(at, slab, depth, (rest - slab * p.bands) * ${ROWS}u, column, lane);
+}
+
+#if AVERAGE
+    #let POOLED = "vec4f"
+    // A power of two that keeps the sum of a window finite.
+    #param shrink: f32
+    fn nothing() -> vec4f { return vec4f(0.0); }
+    fn enter(v: vec4f) -> vec4f { return v * p.shrink; }
+    fn join(a: vec4f, b: vec4f) -> vec4f { return a + b; }
+    fn leave(s: Spot, row: u32, sum: vec4f) -> vec4f {
+        #if PLANAR
+            var cells: vec4f = vec4f(counted2(s.column), counted2(s.column + 1u), counted2(s.column + 2u),
+                                     counted2(s.column + 3u));
+        #else
+            var cells: vec4f = vec4f(counted2(s.column));
+        #end
+        #if SOLID
+            cells *= counted0(s.depth);
+        #end
+        return sum / (cells * (counted1(row) * p.shrink));
+    }
+#else
+    #let POOLED = "vec4i"
+    // Floats become integers in the same order, from minus infinity up. The NaNs of both signs wrap to the top.
+    fn mirror(bits: vec4u) -> vec4u {
+        return bits ^ (bitcast<vec4u>(bitcast<vec4i>(bits) >> vec4u(31u)) & vec4u(0x7fffffffu));
+    }
+    fn nothing() -> vec4i { return bitcast<vec4i>(vec4u(0x80000000u)); }
+    fn enter(v: vec4f) -> vec4i { return bitcast<vec4i>(mirror(bitcast<vec4u>(v)) - vec4u(0x7fffffu)); }
+    fn join(a: vec4i, b: vec4i) -> vec4i { return max(a, b); }
+    fn leave(s: Spot, row: u32, most: vec4i) -> vec4f {
+        return bitcast<vec4f>(mirror(bitcast<vec4u>(most) + vec4u(0x7fffffu)));
+    }
+#end
+
+fn deliver(s: Spot, row: u32, pooled: ${POOLED}) {
+    #if PLANAR
+        emit(s.slab * p.outputs1 + row, s.lane, leave(s, row, pooled));
+    #else
+        emit((s.slab * p.outputs1 + row) * p.outputs2 + s.column, s.lane, leave(s, row, pooled));
+    #end
+}

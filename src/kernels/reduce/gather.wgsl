@@ -1,0 +1,128 @@
+// Reduces the items of x, or when MERGING the states that a SPLIT run of this kernel left in `parts`.
+// Results go to the sink, or to two planes of STATISTICS.
+#include kernels/reduce/walk
+#let SUMMED = STATE == "sum" || STATE == "mean" || STATE == "sum_abs" || STATE == "sum_squares"
+#let MERGE = SUMMED ? "sum" : STATE, FIELDS = STATE == "moments" ? 3 : STATE == "exponentials" ? 2 : 1
+#include kernels/reduce/team NAME = "merged", LANES_DIFFER = !MERGING
+// A power of two that keeps the sum behind a mean finite.
+#param shrink: f32
+
+fn empty() -> State {
+    #if STATE == "max" || STATE == "min"
+        return plain(vec4f(${STATE == "max" ? "-" : ""}infinity()));
+    #elif STATE == "exponentials"
+        return plain(lowest());
+    #else
+        return plain(vec4f(${STATE == "product" ? "1.0" : "0.0"}));
+    #end
+}
+
+// block gives the state of the EACH items that a thread loads together.
+#if MERGING
+    #input parts: vec4f
+    #param merged: u32
+    fn block(s: Seat, first: u32, end: u32) -> State {
+        var v: State = empty();
+        #for i in 0..EACH
+            let at${i}: u32 = (min(first + ${i * TEAM}u, end - 1u) * p.problems + s.problem) * 3u;
+            var part${i}: State = empty();
+            #for f in 0..FIELDS
+                #let FIELD = f == 0 ? "a" : f == 1 ? "b" : "n"
+                part${i}.${FIELD} = select(part${i}.${FIELD}, parts[at${i} + ${f}u], first + ${i * TEAM}u < end);
+            #end
+            v = merge_${MERGE}(v, part${i});
+        #end
+        return v;
+    }
+#else
+    #include kernels/tensor/input NAME = "x"
+    #include kernels/reduce/items
+    fn block(s: Seat, first: u32, end: u32) -> State {
+        #for i in 0..EACH
+            let v${i}: vec4f = load_item(s, first + ${i * TEAM}u);
+            let in${i}: vec4<bool> = item_mask(s, first + ${i * TEAM}u, end);
+        #end
+        var v: State = empty();
+        #if STATE == "moments"
+            // Measured from one of the elements, equal elements have an exact mean.
+            var pivot: vec4f = vec4f(0.0);
+            #for i in 0..EACH
+                pivot = select(pivot, v${i}, in${i});
+                v.n += select(vec4f(0.0), vec4f(1.0), in${i});
+            #end
+            #for i in 0..EACH
+                v.a += select(vec4f(0.0), v${i} - pivot, in${i});
+            #end
+            v.a = pivot + v.a / max(v.n, vec4f(1.0));
+            #for i in 0..EACH
+                v.b += select(vec4f(0.0), (v${i} - v.a) * (v${i} - v.a), in${i});
+            #end
+        #elif STATE == "exponentials"
+            #for i in 0..EACH
+                v.a = max(v.a, select(lowest(), v${i}, in${i}));
+            #end
+            v.a = finite_peak(v.a);
+            #for i in 0..EACH
+                v.b += select(vec4f(0.0), exp_f32(v${i} - v.a), in${i});
+            #end
+        #else
+            #for i in 0..EACH
+                #if STATE == "sum_squares"
+                    let term${i}: vec4f = v${i} * v${i};
+                #elif STATE == "mean"
+                    let term${i}: vec4f = v${i} * p.shrink;
+                #else
+                    let term${i}: vec4f = ${STATE == "sum_abs" ? "abs" : ""}(v${i});
+                #end
+                v = merge_${MERGE}(v, plain(select(empty().a, term${i}, in${i})));
+            #end
+        #end
+        return v;
+    }
+#end
+
+#if SPLIT
+    #output parts: vec4f
+    fn deliver(s: Seat, v: State) {
+        #for f in 0..FIELDS
+            parts[(s.part * p.problems + s.problem) * 3u + ${f}u] = v.${f == 0 ? "a" : f == 1 ? "b" : "n"};
+        #end
+    }
+#elif STATISTICS
+    #output statistics: f32
+    #param results: u32
+    fn deliver(s: Seat, v: State) {
+        let centre: vec4f = ${STATE == "sum_squares" ? "vec4f(0.0)" : "v.a"};
+        let spread: vec4f = ${STATE == "exponentials" ? "v.b" : STATE == "moments" ? "v.b / p.count" : "v.a / p.count"};
+        let at: u32 = ${ALONG ? "s.row" : "s.row * p.lanes + s.lane"};
+        #for i in 0..(ALONG ? 1 : 4)
+            if (s.lane + ${i}u < p.lanes) {
+                statistics[at + ${i}u] = centre[${i}];
+                statistics[p.results + at + ${i}u] = spread[${i}];
+            }
+        #end
+    }
+#else
+    #include kernels/tensor/sink
+    fn deliver(s: Seat, v: State) {
+        #if STATE == "exponentials"
+            emit(s.row, s.lane, v.a + log_f32(v.b));
+        #else
+            emit(s.row, s.lane, ${STATE == "mean" ? "v.a / (p.count * p.shrink)" : "v.a"});
+        #end
+    }
+#end
+
+fn run(group: u32, thread: u32) {
+    let s: Seat = seat_of(group, thread);
+    let start: u32 = s.part * p.share;
+    let end: u32 = min(start + p.share, ${MERGING ? "p.merged" : "p.items"});
+    var v: State = empty();
+    for (var first: u32 = start + s.member; first < end; first += ${TEAM * EACH}u) {
+        v = merge_${MERGE}(v, block(s, first, end));
+    }
+    v = team_merged(s, v);
+    if (s.real && s.member == 0u) {
+        deliver(s, v);
+    }
+}

@@ -1,0 +1,32 @@
+// What a reduction remembers of the elements that it has seen, and how two such states merge.
+#include kernels/tensor/functions
+
+struct State { a: vec4f, b: vec4f, n: vec4f }
+
+fn plain(a: vec4f) -> State { return State(a, vec4f(0.0), vec4f(0.0)); }
+
+fn merge_sum(s: State, t: State) -> State { return State(s.a + t.a, s.b + t.b, s.n); }
+fn merge_product(s: State, t: State) -> State { return plain(s.a * t.a); }
+fn merge_max(s: State, t: State) -> State { return plain(max_f32(s.a, t.a)); }
+fn merge_min(s: State, t: State) -> State { return plain(min_f32(s.a, t.a)); }
+
+// What softmax subtracts. It is kept finite, so that an infinite element does not make a NaN of itself; a NaN that
+// `max` drops here shows in the sum.
+fn lowest() -> vec4f { return vec4f(-3.402823466e38); }
+fn merge_peak(s: State, t: State) -> State { return plain(max(s.a, t.a)); }
+fn finite_peak(peak: vec4f) -> vec4f { return clamp(peak, lowest(), -lowest()); }
+
+// b is the sum of exp(x - a).
+fn merge_exponentials(s: State, t: State) -> State {
+    let peak: vec4f = max(s.a, t.a);
+    return State(peak, s.b * exp(s.a - peak) + t.b * exp(t.a - peak), s.n);
+}
+
+// a is the mean of n elements and b the sum of their squared distances from it (Chan, Golub and LeVeque).
+fn merge_moments(s: State, t: State) -> State {
+    let n: vec4f = s.n + t.n;
+    let weight: vec4f = t.n / max(n, vec4f(1.0));
+    let gap: vec4f = t.a - s.a;
+    let mean: vec4f = select(s.a + gap * weight, t.a, eq_f(s.n, vec4f(0.0)));
+    return State(mean, s.b + t.b + (gap * weight) * (gap * s.n), n);
+}
