@@ -68,9 +68,13 @@ def copy_licences(target: Path, dist: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    build = parser.parse_args().build.resolve()
-    dist = build / "dist"
-    shutil.rmtree(dist, ignore_errors=True)
+    parser.add_argument("--to", type=Path, help="a new folder to fill instead")
+    args = parser.parse_args()
+    build = args.build.resolve()
+    dist = args.to or build / "dist"
+    if not args.to:
+        shutil.rmtree(dist, ignore_errors=True)
+    dist.mkdir()
     lib = dist / "lib"
     ship(build / "wgnn", dist / "bin/wgnn", lib, "$ORIGIN/../lib")
     (dist / "wgnn").symlink_to("bin/wgnn")

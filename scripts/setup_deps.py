@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import configparser
 import fcntl
-import importlib
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -30,13 +30,16 @@ def pip_install(python: str | Path, *arguments: str) -> None:
 def install_with_rattler(specs: list[str]) -> None:
     import asyncio
 
+    if not importlib.util.find_spec("pip"):
+        sys.exit(f"set-up needs pip for {sys.executable} (python3-pip), or micromamba, mamba or conda on PATH")
     target = DEPS / "installer"
     pip_install(sys.executable, "--upgrade", "--target", str(target), f"py-rattler=={pins('on-demand')['py-rattler']}")
     sys.path.insert(0, str(target))
     rattler = importlib.import_module("rattler")
 
     async def solve_and_install() -> None:
-        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
+        strict = [spec.removesuffix("=*") for spec in specs]
+        records = await rattler.solve(["conda-forge"], strict, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, target_prefix=str(PREFIX), show_progress=False)
 
     asyncio.run(solve_and_install())
