@@ -2,12 +2,22 @@
 #include "kernels/conv/conv.h"
 #include "kernels/conv/depthwise.h"
 #include "kernels/conv/implicit_gemm.h"
+#include "kernels/conv/winograd/winograd.h"
+#include "kernels/conv/fft/fft.h"
+#include "kernels/conv/direct/direct.h"
+#include "kernels/conv/im2col/im2col.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/tensor/sink.h"
 #include <string.h>
 
 const wgnn_conv_algorithm *const wgnn_conv_algorithms[] = {
     &wgnn_conv_depthwise,
+    &wgnn_conv_winograd,
+    &wgnn_conv_winograd_2x2,
+    &wgnn_conv_winograd_4x4,
+    &wgnn_conv_fft,
+    &wgnn_conv_direct,
+    &wgnn_conv_im2col,
     &wgnn_conv_implicit_gemm,
     NULL,
 };

@@ -16,4 +16,9 @@ typedef struct wgnn_unfold_op {
 // Refuses a window that makes no sense, and an output of another shape.
 wgnn_status wgnn_plan_unfold(wgnn_plan *plan, const wgnn_unfold_op *op, wgnn_error *err);
 
+// The same windows as rows: x is [N, G, C, depth, height, width] and not empty, the window has three axes and its
+// padding may be negative, and `rows` is [G, N, output..., taps, C].
+wgnn_status wgnn_plan_unfold_rows(wgnn_plan *plan, const wgnn_view *x, const wgnn_window *window, const wgnn_view *rows,
+                                  wgnn_error *err);
+
 #endif

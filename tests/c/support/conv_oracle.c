@@ -1,5 +1,5 @@
 #include "support/conv_oracle.h"
-#include "kernels/conv/conv.h"
+#include "kernels/tensor/sink.h"
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
@@ -111,7 +111,12 @@ wgnn_status conv_try(const conv_case *given, const conv_setup *setup, conv_run *
     for (int i = 0; i < g.rank; i++)
         op.window.axis[i] = (wgnn_window_axis){c->kernel[i], c->stride[i], c->dilation[i], c->before[i], c->after[i]};
     if (!setup->plain) add_epilogue(&g, setup, r, &op.out.epilogue);
-    WGNN_TRY((c->transposed ? wgnn_plan_conv_transposed : wgnn_plan_conv)(test_plan(), &op, &test_error));
+    if (setup->plan) {
+        WGNN_TRY(wgnn_sink_prepare(&op.out, &op.out, &test_error));
+        WGNN_TRY(setup->plan(test_plan(), &op, &test_error));
+    } else {
+        WGNN_TRY((c->transposed ? wgnn_plan_conv_transposed : wgnn_plan_conv)(test_plan(), &op, &test_error));
+    }
     test_run();
     return WGNN_OK;
 }

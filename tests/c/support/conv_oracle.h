@@ -2,6 +2,7 @@
 #ifndef WGNN_TESTS_CONV_ORACLE_H
 #define WGNN_TESTS_CONV_ORACLE_H
 
+#include "kernels/conv/conv.h"
 #include "support/harness.h"
 
 // Zeros mean the usual: one group, and strides and dilations of 1. The rank is the number of input sizes.
@@ -18,6 +19,8 @@ typedef struct conv_setup {
     wgnn_dtype type; // Of the input and the output; 0 means F32.
     wgnn_order order;
     bool plain; // Without the usual epilogue of bias, residual and ReLU.
+    // Called in place of wgnn_plan_conv, with the sink prepared, to reach what an algorithm chooses for itself.
+    wgnn_status (*plan)(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
 } conv_setup;
 
 typedef struct conv_run {

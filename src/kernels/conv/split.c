@@ -1,0 +1,56 @@
+#include "kernels/conv/split.h"
+#include "kernels/tensor/bind.h"
+#include "kernels/tensor/sink.h"
+
+// The shape with `axis` split in two, and with axes of size 1 added after the channels.
+static wgnn_shape split_shape(const wgnn_shape *shape, int axis, int64_t groups, int rank) {
+    const int64_t *dim = shape->dim;
+    wgnn_shape split = axis ? WGNN_SHAPE(dim[0], groups, dim[1] / groups) : WGNN_SHAPE(groups, dim[0] / groups, dim[1]);
+    for (int from = shape->rank - rank; from < shape->rank; from++) split.dim[split.rank++] = from < 2 ? 1 : dim[from];
+    return split;
+}
+
+wgnn_conv_op wgnn_conv_split(const wgnn_conv_op *op, int rank) {
+    wgnn_conv_op split = *op;
+    const wgnn_shape x = split_shape(&op->x.shape, 1, op->groups, rank);
+    const wgnn_shape w = split_shape(&op->w.shape, 0, op->groups, rank);
+    const wgnn_shape out = split_shape(&op->out.view.shape, 1, op->groups, rank);
+    wgnn_view_reshape(&op->x, &x, &split.x);
+    wgnn_view_reshape(&op->w, &w, &split.w);
+    wgnn_sink_reshape(&split.out, &out);
+    split.window = wgnn_window_widen(&op->window, rank);
+    return split;
+}
+
+wgnn_window wgnn_window_widen(const wgnn_window *window, int rank) {
+    const int added = rank - window->rank;
+    wgnn_window wide = {.rank = rank};
+    for (int i = 0; i < rank; i++) wide.axis[i] = i < added ? (wgnn_window_axis){1, 1, 1} : window->axis[i - added];
+    return wide;
+}
+
+void wgnn_launch_window(wgnn_launch *l, const wgnn_window *window, const int64_t *output) {
+    for (int i = 0; i < window->rank; i++) {
+        const wgnn_window_axis *a = &window->axis[i];
+        wgnn_launch_param(l, wgnn_launch_text(l, "taps%d", i), a->size);
+        wgnn_launch_param(l, wgnn_launch_text(l, "stride%d", i), a->stride);
+        wgnn_launch_param(l, wgnn_launch_text(l, "dilation%d", i), a->dilation);
+        wgnn_launch_param(l, wgnn_launch_text(l, "pad%d", i), (uint32_t)a->pad_before);
+        wgnn_launch_param(l, wgnn_launch_text(l, "outputs%d", i), output[i]);
+    }
+}
+
+wgnn_status wgnn_launch_pixels(wgnn_launch *l, const wgnn_conv_op *split, wgnn_error *err) {
+    wgnn_sink sink = split->out;
+    for (int moved = 0; moved < 2; moved++) wgnn_sink_move_axis(&sink, 1, sink.view.shape.rank - 1);
+    return wgnn_launch_sink(l, &sink, err);
+}
+
+const char *wgnn_conv_refuses_volumes(const wgnn_caps *caps, const wgnn_conv_op *op) {
+    (void)caps;
+    return op->window.rank > 2 ? "needs one or two spatial axes" : NULL;
+}
+
+int64_t wgnn_conv_workspace(const wgnn_caps *caps) {
+    return wgnn_min((int64_t)caps->adapter.max_tensor_bytes, INT64_C(128) << 20);
+}
