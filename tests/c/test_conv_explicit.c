@@ -1,6 +1,7 @@
 // Direct and im2col convolution, and unfold, against float64 oracles.
 #include "kernels/conv/im2col/im2col.h"
 #include "kernels/conv/unfold.h"
+#include "kernels/tensor/sink.h"
 #include "support/conv_oracle.h"
 
 static const conv_setup SETUPS[] = {
@@ -84,6 +85,25 @@ static void im2col_works_in_chunks(void **state) {
     }
 }
 
+// Two columns and then the rest, so that neither output has rows that follow one another in memory.
+static wgnn_status plan_in_strips(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
+    wgnn_conv_op left = *op, right = *op;
+    wgnn_sink_slice(&left.out, 3, 0, 2, 1);
+    wgnn_sink_slice(&right.out, 3, 2, op->out.view.shape.dim[3] - 2, 1);
+    right.x = wgnn_view_slice(&op->x, 3, 2, op->x.shape.dim[3] - 2, 1);
+    WGNN_TRY(wgnn_plan_conv(plan, &left, err));
+    return wgnn_plan_conv(plan, &right, err);
+}
+
+static void both_take_slices_of_tensors(void **state) {
+    (void)state;
+    for (size_t i = 0; i < WGNN_COUNT(SETUPS); i++) {
+        conv_setup setup = SETUPS[i];
+        setup.plan = plan_in_strips;
+        conv_check(&(conv_case){2, 6, 10, {5, 9}, {2, 3}, .groups = 2}, &setup);
+    }
+}
+
 static void unfolds_as_pytorch_does(void **state) {
     (void)state;
     const test_tensor x = test_input(WGNN_F32, WGNN_SHAPE(1, 1, 3, 3), WGNN_ROW_MAJOR, 0, 0);
@@ -158,6 +178,7 @@ int main(void) {
         cmocka_unit_test(both_take_random_shapes),
         cmocka_unit_test(direct_takes_many_groups_but_no_volumes),
         cmocka_unit_test(im2col_works_in_chunks),
+        cmocka_unit_test(both_take_slices_of_tensors),
         cmocka_unit_test(unfolds_as_pytorch_does),
         cmocka_unit_test(unfolds_any_shape),
     };

@@ -229,6 +229,25 @@ static void winograd_takes_an_input_larger_than_its_workspace(void **state) {
     check(&(conv_case){1, 1, 1, {4400000}, {3}}, &(conv_setup){.algorithm = "winograd_2x2", .plain = true}, 2);
 }
 
+static wgnn_status plan_with_nan(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
+    WGNN_TRY(
+        wgnn_buffer_write(op->x.buffer, (uint64_t)op->x.offset * sizeof(float), &(float){NAN}, sizeof(float), err));
+    return wgnn_plan_conv(plan, op, err);
+}
+
+static void a_nan_stays_in_its_image_and_group(void **state) {
+    (void)state;
+    const conv_case c = {2, 6, 6, {6, 7}, {3, 3}, .before = {1, 1}, .after = {1, 1}, .groups = 2};
+    for (int i = 0; i < 2; i++) {
+        conv_run r;
+        ASSERT_OK(conv_try(&c, &(conv_setup){.algorithm = i ? "fft" : "winograd_4x4", .plan = plan_with_nan}, &r));
+        test_download(&r.y);
+        assert_true(isnan(r.y.values[0]));
+        for (int64_t at = r.y.count / 4; at < r.y.count; at++) assert_true(isfinite(r.y.values[at]));
+        test_reset();
+    }
+}
+
 static void both_refuse_what_is_outside_their_domain(void **state) {
     (void)state;
     const struct {
@@ -294,6 +313,7 @@ int main(void) {
         cmocka_unit_test(fft_takes_random_shapes),
         cmocka_unit_test(both_work_in_chunks),
         cmocka_unit_test(winograd_takes_an_input_larger_than_its_workspace),
+        cmocka_unit_test(a_nan_stays_in_its_image_and_group),
         cmocka_unit_test(both_refuse_what_is_outside_their_domain),
         cmocka_unit_test(auto_transforms_only_where_that_pays),
     };

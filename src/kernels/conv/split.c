@@ -2,22 +2,16 @@
 #include "kernels/tensor/bind.h"
 #include "kernels/tensor/sink.h"
 
-// The shape with `axis` split in two, and with axes of size 1 added after the channels.
-static wgnn_shape split_shape(const wgnn_shape *shape, int axis, int64_t groups, int rank) {
-    const int64_t *dim = shape->dim;
-    wgnn_shape split = axis ? WGNN_SHAPE(dim[0], groups, dim[1] / groups) : WGNN_SHAPE(groups, dim[0] / groups, dim[1]);
-    for (int from = shape->rank - rank; from < shape->rank; from++) split.dim[split.rank++] = from < 2 ? 1 : dim[from];
-    return split;
-}
-
 wgnn_conv_op wgnn_conv_split(const wgnn_conv_op *op, int rank) {
     wgnn_conv_op split = *op;
-    const wgnn_shape x = split_shape(&op->x.shape, 1, op->groups, rank);
-    const wgnn_shape w = split_shape(&op->w.shape, 0, op->groups, rank);
-    const wgnn_shape out = split_shape(&op->out.view.shape, 1, op->groups, rank);
-    wgnn_view_reshape(&op->x, &x, &split.x);
-    wgnn_view_reshape(&op->w, &w, &split.w);
-    wgnn_sink_reshape(&split.out, &out);
+    split.x = wgnn_view_split(&op->x, 1, op->groups);
+    split.w = wgnn_view_split(&op->w, 0, op->groups);
+    wgnn_sink_split(&split.out, 1, op->groups);
+    for (int i = op->window.rank; i < rank; i++) {
+        split.x = wgnn_view_insert_axis(&split.x, WGNN_SPLIT_SPATIAL);
+        split.w = wgnn_view_insert_axis(&split.w, WGNN_SPLIT_SPATIAL);
+        wgnn_sink_split(&split.out, WGNN_SPLIT_SPATIAL, 1);
+    }
     split.window = wgnn_window_widen(&op->window, rank);
     return split;
 }

@@ -14,12 +14,18 @@ static double traffic_cost(const wgnn_caps *caps, double bytes) {
     return DISPATCH + bytes / (BYTES * caps->compute_units);
 }
 
+static double filter_bytes(const wgnn_tiles *t) {
+    const int64_t *w = t->op.w.shape.dim;
+    return (double)(t->points * w[0]) * (double)wgnn_tiles_width(t, w[2]) * (double)wgnn_tiles_width(t, w[1]) *
+           sizeof(float);
+}
+
 double wgnn_tiles_cost(const wgnn_caps *caps, const wgnn_tiles *t) {
     const int64_t tiles = wgnn_tiles_count(t), *w = t->op.w.shape.dim;
     const int64_t depth = wgnn_tiles_width(t, w[2]), width = wgnn_tiles_width(t, w[1]);
     const double batches = (double)t->points * (double)t->op.groups, size = batches * sizeof(float);
     const double inputs = size * (double)tiles * (double)depth, outputs = size * (double)tiles * (double)width;
-    const double filters = size * (double)depth * (double)width;
+    const double filters = filter_bytes(t);
     // Filters that do not fit are taken in slices, each of which transforms the input again.
     const double slices = ceil(filters / (double)t->op.groups / (double)wgnn_conv_workspace(caps));
 
@@ -45,5 +51,7 @@ bool wgnn_tiles_wins(const wgnn_caps *caps, const wgnn_tiles *t) {
     // have kernels of their own.
     const double flops = 2 * (double)wgnn_view_count(&op->out.view) * (double)depth;
     if (flops < 1e9 || (op->groups > 1 && w[2] < 8)) return false;
+    const double plain_bytes = (double)wgnn_view_count(&op->w) * sizeof(float);
+    if (filter_bytes(t) > fmax((double)wgnn_conv_workspace(caps), 4 * plain_bytes)) return false;
     return wgnn_tiles_cost(caps, t) < 0.8 * product_cost(caps, (double)op->groups, pixels, depth, w[1]);
 }

@@ -2,7 +2,7 @@
 #include "kernels/gemm/gemm.h"
 #include "kernels/tensor/sink.h"
 
-static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+static int64_t common_divisor(int64_t a, int64_t b) { return a % b ? common_divisor(b, a % b) : b; }
 
 static wgnn_tile_axis tile_axis(const wgnn_window_axis *window, int64_t output, int64_t samples) {
     const int64_t common = common_divisor(window->stride, window->dilation);
