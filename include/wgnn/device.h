@@ -67,6 +67,15 @@ WGNN_API const wgnn_adapter *wgnn_device_adapter(const wgnn_device *dev);
 // Returns when all work submitted so far has finished.
 WGNN_API wgnn_status wgnn_device_wait(wgnn_device *dev, wgnn_error *err);
 
+// How convolutions and matrix products get their algorithm and tiles, when they are first planned for a shape.
+typedef enum wgnn_tuning {
+    WGNN_TUNING_STORED = 0,  // By an earlier measurement in the cache folder, else by the built-in rule.
+    WGNN_TUNING_MEASURE = 1, // Time the candidates where nothing is stored, and store the winners. This takes seconds.
+    WGNN_TUNING_OFF = 2,     // By the built-in rule alone.
+} wgnn_tuning;
+// Until this is called, the WGNN_TUNING variable ("measure" or "off") decides. Plans made already stay as they are.
+WGNN_API wgnn_status wgnn_device_set_tuning(wgnn_device *dev, wgnn_tuning mode, wgnn_error *err);
+
 typedef enum wgnn_counter {
     WGNN_COUNTER_BYTES = 0,      // Device memory in live buffers.
     WGNN_COUNTER_PEAK_BYTES = 1, // The most that has been.
@@ -74,6 +83,8 @@ typedef enum wgnn_counter {
     WGNN_COUNTER_PIPELINES = 3,  // Shaders compiled or loaded from the disk cache.
     WGNN_COUNTER_BUFFERS = 4,    // Buffers ever created.
     WGNN_COUNTER_READBACKS = 5,  // Reads of device memory by the host.
+    WGNN_COUNTER_TUNED = 6,        // Operations whose variants were timed.
+    WGNN_COUNTER_TUNED_STORED = 7, // Those whose winner is in the cache folder.
 } wgnn_counter;
 WGNN_API uint64_t wgnn_device_counter(wgnn_device *dev, wgnn_counter counter);
 

@@ -72,6 +72,11 @@ class Device(Handle):
         """Returns when all work submitted so far has finished."""
         call(lib.wgnn_device_wait, self.handle)
 
+    def set_tuning(self, mode: str) -> None:
+        """How later plans choose their kernels: "stored" (the default), "measure" or "off"."""
+        modes = ("stored", "measure", "off")
+        call(lib.wgnn_device_set_tuning, self.handle, choice("mode", mode, "WGNN_TUNING_", modes))
+
     def counter(self, name: str) -> int:
         """A wgnn_counter by the end of its name: "bytes", "peak_bytes", "pipelines" and so on."""
         known = tuple(key.removeprefix("WGNN_COUNTER_").lower() for key in ffi.typeof("wgnn_counter").relements)

@@ -126,7 +126,7 @@ struct wgnn_device {
     atomic_size_t references;
     wgnn_text cache_folder; // Empty: no cache.
     uint64_t memory_limit;
-    uint64_t counters[WGNN_COUNTER_READBACKS + 1];
+    uint64_t counters[WGNN_COUNTER_TUNED_STORED + 1];
     wgnn_map pipelines;
     wgnn_map constants; // Buffers that some plan holds, by their contents.
     wgnn_map scratch;   // Buffers that some plan keeps its temporaries in.

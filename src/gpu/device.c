@@ -25,6 +25,8 @@ wgnn_device *wgnn_device_retain(wgnn_device *dev) {
     return dev;
 }
 
+void wgnn_device_count(wgnn_device *dev, wgnn_counter counter) { dev->counters[counter]++; }
+
 void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind) {
     for (size_t i = 0; i < dev->attachments.count; i++)
         if (dev->attachments.at[i].kind == kind) return dev->attachments.at[i].state;

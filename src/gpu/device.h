@@ -25,6 +25,8 @@ void wgnn_device_leave(wgnn_device *dev);
 // A public object holds a reference, and gives it up with wgnn_device_close after it has left the device.
 wgnn_device *wgnn_device_retain(wgnn_device *dev);
 
+void wgnn_device_count(wgnn_device *dev, wgnn_counter counter); // Adds one.
+
 // State that a higher layer keeps for each device. `kind` is a static object whose address names the state.
 typedef struct wgnn_attachment {
     size_t size;
