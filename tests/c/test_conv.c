@@ -30,8 +30,8 @@ static void every_variant(void **state) {
     for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
         wgnn_tiling tiling;
         if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling)) continue;
-        const wgnn_variant_name name = wgnn_variant_name_of(row);
-        conv_check(&c, &(conv_setup){"implicit_gemm", name.text, row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32,
+        const wgnn_choice name = wgnn_variant_name(row);
+        conv_check(&c, &(conv_setup){"implicit_gemm", name.name, row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32,
                                      WGNN_CHANNELS_LAST});
     }
 }

@@ -8,6 +8,8 @@
 #include "kernels/conv/im2col/im2col.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/tensor/sink.h"
+#include "kernels/tuner/tuner.h"
+#include <stdio.h>
 #include <string.h>
 
 const wgnn_conv_algorithm *const wgnn_conv_algorithms[] = {
@@ -22,25 +24,59 @@ const wgnn_conv_algorithm *const wgnn_conv_algorithms[] = {
     NULL,
 };
 
-static const wgnn_conv_algorithm *choose(const wgnn_caps *caps, const wgnn_conv_op *op) {
-    for (const wgnn_conv_algorithm *const *a = wgnn_conv_algorithms; *a; a++) {
-        if (op->algorithm ? strcmp(op->algorithm, (*a)->name) == 0
-                          : (*a)->is_preferred && !(*a)->refuses(caps, op) && (*a)->is_preferred(caps, op))
-            return *a;
-    }
+static const wgnn_conv_algorithm *find(const char *name, size_t length) {
+    for (const wgnn_conv_algorithm *const *a = wgnn_conv_algorithms; *a; a++)
+        if (strncmp((*a)->name, name, length) == 0 && !(*a)->name[length]) return *a;
     return NULL;
 }
 
+static void describe(const void *op, wgnn_key *key) {
+    const wgnn_conv_op *conv = op;
+    wgnn_key_add(key, conv->window.axis, (size_t)conv->window.rank * sizeof *conv->window.axis);
+    wgnn_key_add_int(key, conv->groups);
+}
+
+// A choice is an algorithm, or "algorithm/variant". Implicit GEMM tunes its variants itself.
+static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) {
+    const wgnn_conv_op *conv = op;
+    const wgnn_conv_algorithm *const *usual = wgnn_conv_algorithms;
+    while (!(*usual)->is_preferred || (*usual)->refuses(caps, op) || !(*usual)->is_preferred(caps, op)) usual++;
+    size_t count = 0;
+    snprintf(choices[count++].name, sizeof choices->name, "%s", (*usual)->name);
+    if (*usual == &wgnn_conv_depthwise) {
+        for (const char *const *variant = wgnn_depthwise_variants; *variant; variant++)
+            snprintf(choices[count++].name, sizeof choices->name, "%s/%s", (*usual)->name, *variant);
+        return count;
+    }
+    const int64_t taps = wgnn_view_count(&conv->w) / (conv->w.shape.dim[0] * conv->w.shape.dim[1]);
+    const bool on_matrix_units = caps->adapter.matrix_m && conv->out.view.type == WGNN_F16;
+    const wgnn_conv_algorithm *const rivals[] = {
+        &wgnn_conv_implicit_gemm, on_matrix_units ? NULL : &wgnn_conv_winograd_2x2,
+        on_matrix_units ? NULL : &wgnn_conv_winograd_4x4, taps >= 25 && conv->w.shape.dim[1] >= 8 ? &wgnn_conv_fft : NULL};
+    for (size_t i = 0; i < sizeof rivals / sizeof *rivals; i++)
+        if (rivals[i] && rivals[i] != *usual && !rivals[i]->refuses(caps, op))
+            snprintf(choices[count++].name, sizeof choices->name, "%s", rivals[i]->name);
+    return count;
+}
+
+static wgnn_status plan_choice(wgnn_plan *plan, const void *op, const char *choice, wgnn_error *err) {
+    wgnn_conv_op chosen = *(const wgnn_conv_op *)op;
+    const size_t length = strcspn(choice, "/");
+    if (choice[length]) chosen.variant = choice + length + 1;
+    return find(choice, length)->plan(plan, &chosen, err);
+}
+
 wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
-    const wgnn_caps *caps = wgnn_plan_caps(plan);
+    static const wgnn_tunable kind = {sizeof(wgnn_conv_op), {offsetof(wgnn_conv_op, x), offsetof(wgnn_conv_op, w)},
+                                      offsetof(wgnn_conv_op, out), describe, list, plan_choice};
+    const wgnn_conv_algorithm *named = op->algorithm ? find(op->algorithm, strlen(op->algorithm)) : NULL;
+    if (op->algorithm && !named)
+        return wgnn_fail(err, WGNN_INVALID, "there is no convolution algorithm '%s'", op->algorithm);
     wgnn_conv_op prepared = *op;
     WGNN_TRY(wgnn_sink_prepare(&op->out, &prepared.out, err));
-    const bool empty = !wgnn_view_count(&op->out.view) || !wgnn_view_count(&op->x);
-    if (empty && !op->algorithm) return wgnn_plan_elementwise(plan, &prepared.out, err);
-    const wgnn_conv_algorithm *algorithm = choose(caps, &prepared);
-    if (!algorithm) return wgnn_fail(err, WGNN_INVALID, "there is no convolution algorithm '%s'", op->algorithm);
-    if (empty) return wgnn_plan_elementwise(plan, &prepared.out, err);
-    const char *reason = algorithm->refuses(caps, &prepared);
-    if (reason) return wgnn_fail(err, WGNN_UNSUPPORTED, "the %s algorithm %s", algorithm->name, reason);
-    return algorithm->plan(plan, &prepared, err);
+    if (!wgnn_view_count(&op->out.view) || !wgnn_view_count(&op->x)) return wgnn_plan_elementwise(plan, &prepared.out, err);
+    if (!named) return wgnn_plan_fastest(plan, &kind, &prepared, err);
+    const char *reason = named->refuses(wgnn_plan_caps(plan), &prepared);
+    if (reason) return wgnn_fail(err, WGNN_UNSUPPORTED, "the %s algorithm %s", named->name, reason);
+    return named->plan(plan, &prepared, err);
 }

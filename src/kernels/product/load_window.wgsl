@@ -1,6 +1,5 @@
 // A is an image seen through a sliding window: a row is an output position, and K runs over the window's taps with
 // the channels fastest. Coordinates in the padding wrap around, so one comparison checks both ends.
-#param channels: divisor
 #param a_stride2: u32
 #for i in 0..RANK
     #param output${i}: divisor
@@ -25,8 +24,14 @@ fn a_row(image: u32, m: u32) -> Row {
 }
 
 fn a_column(k: u32) -> Column {
-    var tap: u32 = div_channels(k);
-    var column: Column = Column(k, 0u, k - tap * p.channels, vec3u(0u));
+    #if CHUNK
+        var tap: u32 = k / ${CHUNK}u % ${TAPS}u;
+        var column: Column = Column(k, 0u, k / ${CHUNK * TAPS}u * ${CHUNK}u + k % ${CHUNK}u, vec3u(0u));
+    #else
+        #param channels: divisor
+        var tap: u32 = div_channels(k);
+        var column: Column = Column(k, 0u, k - tap * p.channels, vec3u(0u));
+    #end
     #for back in 1..RANK + 1
         #let i = RANK - back
         #if WINDOW${i} > 1

@@ -1,6 +1,6 @@
 #include "kernels/product/product.h"
 #include "kernels/elementwise/elementwise.h"
-#include "kernels/product/variant.h"
+#include "kernels/product/estimate.h"
 #include "kernels/tensor/bind.h"
 #include <inttypes.h>
 
@@ -24,6 +24,13 @@ static wgnn_product_size size_of(const wgnn_product *p) {
     return s;
 }
 
+// K runs over a cache line of channels, then the taps, then the lines, so that a tap finds most of its pixels in the
+// cache where the tap before left them. 0 if the channels are no multiple of a line: all of them then come first.
+static int64_t chunk_of(const wgnn_product *p, const wgnn_product_size *s) {
+    const int64_t line = s->half ? 64 : 32, depth = p->a.shape.dim[DEPTH];
+    return p->chunked && p->window.rank && s->k > depth && depth % line == 0 ? line : 0;
+}
+
 // Copies *v into the corner of a dense temporary of shape `room`, which is what *v then names. A batch axis that is
 // broadcast stays so. With `zeros`, the rest of the temporary is cleared.
 static wgnn_status repack(wgnn_plan *plan, wgnn_view *v, wgnn_dtype type, wgnn_shape room, bool zeros,
@@ -43,6 +50,11 @@ static wgnn_status repack(wgnn_plan *plan, wgnn_view *v, wgnn_dtype type, wgnn_s
 // Leaves B as [B0, B1, K, N or more]. Constant weights are packed only once, and alike for every tile.
 static wgnn_status prepare_b(wgnn_plan *plan, wgnn_product *p, const wgnn_product_size *s, wgnn_loop loop,
                              wgnn_error *err) {
+    const int64_t chunk = chunk_of(p, s);
+    if (chunk) {
+        p->b = wgnn_view_split(&p->b, 2 + p->window.rank, p->a.shape.dim[DEPTH] / chunk);
+        p->b = wgnn_view_move_axis(&p->b, 2 + p->window.rank, 2);
+    }
     const int columns = p->b.shape.rank - 1;
     const bool constant = wgnn_buffer_is_constant(p->b.buffer), matrix = loop == WGNN_LOOP_MATRIX;
     const wgnn_dtype type = s->half && (matrix || constant) ? WGNN_F16 : p->b.type;
@@ -52,7 +64,7 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_product *p, const wgnn_produc
     if (type == p->b.type && (vectors || read_once) && wgnn_view_reshape(&p->b, &flat, &p->b)) return WGNN_OK;
 
     wgnn_shape room = p->b.shape;
-    room.dim[columns - 1] = padded_depth(p);
+    if (!chunk) room.dim[columns - 1] = padded_depth(p);
     room.dim[columns] = flat.dim[3] = wgnn_round_up(s->n, 8);
     WGNN_TRY(repack(plan, &p->b, type, room, room.dim[columns - 1] != p->b.shape.dim[columns - 1], err));
     wgnn_view_reshape(&p->b, &flat, &p->b);
@@ -74,7 +86,7 @@ static wgnn_status prepare_a(wgnn_plan *plan, wgnn_product *p, const wgnn_produc
     return WGNN_OK;
 }
 
-static void describe_window(wgnn_launch *l, const wgnn_product *p) {
+static void describe_window(wgnn_launch *l, const wgnn_product *p, const wgnn_product_size *s) {
     bool padded = false;
     for (int i = 0; i < p->window.rank; i++) {
         const wgnn_window_axis *w = &p->window.axis[i];
@@ -90,6 +102,8 @@ static void describe_window(wgnn_launch *l, const wgnn_product *p) {
     wgnn_launch_define_text(l, "LOADER", p->window.rank ? "load_window" : "load_dense");
     wgnn_launch_define(l, "RANK", p->window.rank);
     wgnn_launch_define(l, "PADDED", padded);
+    wgnn_launch_define(l, "CHUNK", chunk_of(p, s));
+    wgnn_launch_define(l, "TAPS", s->k / padded_depth(p));
     wgnn_launch_param(l, "channels", padded_depth(p));
 }
 
@@ -119,13 +133,13 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_product *p, const wgn
     const int64_t tiles_m = wgnn_ceil_div(s->m, t->v.m), tiles_n = wgnn_ceil_div(s->n, t->v.n);
     wgnn_launch l;
     wgnn_launch_begin(&l, shaders[t->v.loop]);
-    wgnn_launch_label(&l, "%s", wgnn_variant_name_of(&t->v).text);
+    wgnn_launch_label(&l, "%s", wgnn_variant_name(&t->v).name);
     l.flops = 2.0 * (double)s->batch * (double)s->m * (double)s->n * (double)s->k;
     const bool octets = matrix && p->a.type == WGNN_F16 && wgnn_view_has_vectors(&p->a, DEPTH, 8);
     (octets ? wgnn_launch_octets : wgnn_launch_view)(&l, "a", &p->a, DEPTH);
     (matrix ? wgnn_launch_octets : wgnn_launch_view)(&l, "b", &p->b, 3);
     WGNN_TRY(wgnn_launch_sink(&l, &p->out, err));
-    describe_window(&l, p);
+    describe_window(&l, p, s);
     describe_tiling(&l, &wgnn_plan_caps(plan)->adapter, &t->v);
     wgnn_launch_define(&l, "BATCHED", s->batch > 1);
     wgnn_launch_define(&l, "K_TAIL", s->k % t->v.k != 0);
@@ -161,8 +175,9 @@ static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_product *product, co
     wgnn_tiling t;
     if (!wgnn_variant_fit(wgnn_plan_caps(plan), variant, s.half, &t))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or these types",
-                         wgnn_variant_name_of(variant).text);
+                         wgnn_variant_name(variant).name);
     wgnn_product p = *product;
+    p.chunked = !(variant->option & 32);
     WGNN_TRY(prepare_b(plan, &p, &s, t.v.loop, err));
     WGNN_TRY(prepare_a(plan, &p, &s, err));
     const int64_t k_each = wgnn_round_up(wgnn_ceil_div(s.k, wgnn_max(t.v.splits, 1)), t.v.k);
@@ -176,15 +191,32 @@ static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_product *product, co
     return launch_sum(plan, &p.out.view, &product->out, err);
 }
 
+static void describe(const void *op, wgnn_key *key) {
+    const wgnn_product *p = op;
+    wgnn_key_add(key, p->window.axis, (size_t)p->window.rank * sizeof *p->window.axis);
+}
+
+static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) {
+    const wgnn_product_size s = size_of(op);
+    wgnn_variant ranked[WGNN_MOST_CHOICES];
+    const size_t count = wgnn_variants_rank(caps, &s, ranked, WGNN_MOST_CHOICES);
+    for (size_t i = 0; i < count; i++) choices[i] = wgnn_variant_name(&ranked[i]);
+    return count;
+}
+
+static wgnn_status plan_choice(wgnn_plan *plan, const void *op, const char *choice, wgnn_error *err) {
+    wgnn_variant variant;
+    if (!wgnn_variant_parse(choice, &variant)) return wgnn_fail(err, WGNN_INVALID, "there is no variant '%s'", choice);
+    return plan_variant(plan, op, &variant, err);
+}
+
 wgnn_status wgnn_plan_product(wgnn_plan *plan, const wgnn_product *product, wgnn_error *err) {
+    static const wgnn_tunable kind = {sizeof(wgnn_product), {offsetof(wgnn_product, a), offsetof(wgnn_product, b)},
+                                      offsetof(wgnn_product, out), describe, list, plan_choice};
     for (const wgnn_view *v = &product->a; v; v = v == &product->a ? &product->b : NULL)
         if (v->type != WGNN_F32 && v->type != WGNN_F16)
             return wgnn_fail(err, WGNN_UNSUPPORTED, "products of %s are not supported", wgnn_dtype_name(v->type));
-    const wgnn_product_size s = size_of(product);
-    if (s.k > WGNN_MAX_ELEMENTS / 2)
-        return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", s.k);
-    wgnn_variant variant = wgnn_variant_choose(wgnn_plan_caps(plan), &s);
-    if (product->variant && !wgnn_variant_parse(product->variant, &variant))
-        return wgnn_fail(err, WGNN_INVALID, "there is no variant '%s'", product->variant);
-    return plan_variant(plan, product, &variant, err);
+    if (size_of(product).k > WGNN_MAX_ELEMENTS / 2)
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", size_of(product).k);
+    return product->variant ? plan_choice(plan, product, product->variant, err) : wgnn_plan_fastest(plan, &kind, product, err);
 }

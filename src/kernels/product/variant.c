@@ -4,11 +4,61 @@
 #include <string.h>
 
 const wgnn_variant wgnn_variants[] = {
-    {WGNN_LOOP_DIRECT, 64, 32, 4, 8, 8, 1, 1},      {WGNN_LOOP_DIRECT, 16, 16, 4, 2, 4, 1, 1},
-    {WGNN_LOOP_DIRECT, 1, 16, 256, 1, 4, 64, 1},    {WGNN_LOOP_TILED, 128, 128, 8, 8, 16, 1, 2},
-    {WGNN_LOOP_TILED, 64, 64, 16, 4, 8, 1, 2},      {WGNN_LOOP_TILED, 32, 32, 32, 4, 4, 2, 2},
-    {WGNN_LOOP_MATRIX, 128, 128, 32, 64, 64, 1, 2}, {WGNN_LOOP_MATRIX, 64, 64, 64, 32, 32, 1, 2},
-    {WGNN_LOOP_MATRIX, 32, 32, 128, 32, 32, 4, 2},  {0},
+    {WGNN_LOOP_DIRECT, 64, 32, 4, 8, 8, 1, 1, 0},
+    {WGNN_LOOP_DIRECT, 16, 16, 4, 2, 4, 1, 1, 0},
+    {WGNN_LOOP_TILED, 128, 128, 8, 8, 16, 1, 2, 0},
+    {WGNN_LOOP_TILED, 128, 128, 16, 8, 8, 1, 2, 0},
+    {WGNN_LOOP_TILED, 128, 64, 16, 8, 8, 1, 2, 0},
+    {WGNN_LOOP_TILED, 64, 128, 16, 8, 8, 1, 2, 0},
+    {WGNN_LOOP_TILED, 64, 64, 16, 8, 8, 1, 2, 0},
+    {WGNN_LOOP_TILED, 64, 64, 16, 4, 8, 1, 2, 0},
+    {WGNN_LOOP_TILED, 64, 64, 16, 4, 4, 1, 2, 0},
+    {WGNN_LOOP_TILED, 128, 32, 16, 4, 8, 1, 2, 0},
+    {WGNN_LOOP_TILED, 64, 32, 16, 4, 4, 1, 2, 0},
+    {WGNN_LOOP_TILED, 128, 16, 16, 4, 4, 1, 2, 0},
+    {WGNN_LOOP_TILED, 64, 64, 32, 8, 8, 2, 2, 0},
+    {WGNN_LOOP_TILED, 64, 32, 32, 4, 8, 2, 2, 0},
+    {WGNN_LOOP_TILED, 32, 64, 32, 4, 8, 2, 2, 0},
+    {WGNN_LOOP_TILED, 32, 32, 32, 4, 4, 2, 2, 0},
+    {WGNN_LOOP_TILED, 32, 32, 64, 4, 4, 4, 2, 0},
+    {WGNN_LOOP_TILED, 32, 32, 64, 4, 8, 8, 2, 0},
+    {WGNN_LOOP_TILED, 16, 32, 64, 4, 4, 8, 2, 0},
+    {WGNN_LOOP_TILED, 16, 16, 128, 4, 4, 16, 2, 0},
+    {WGNN_LOOP_TILED, 32, 16, 64, 4, 4, 8, 2, 0},
+    {WGNN_LOOP_DIRECT, 1, 16, 256, 1, 4, 64, 1, 0},
+    {WGNN_LOOP_DIRECT, 1, 16, 1024, 1, 4, 64, 1, 0},
+    {WGNN_LOOP_DIRECT, 1, 32, 512, 1, 4, 32, 1, 0},
+    {WGNN_LOOP_DIRECT, 64, 32, 8, 4, 4, 1, 1, 0},
+    {WGNN_LOOP_DIRECT, 32, 32, 16, 2, 4, 1, 1, 0},
+    {WGNN_LOOP_DIRECT, 16, 32, 32, 4, 4, 4, 1, 0},
+    {WGNN_LOOP_DIRECT, 8, 32, 64, 4, 4, 16, 1, 0},
+    {WGNN_LOOP_DIRECT, 8, 16, 128, 4, 4, 32, 1, 0},
+    {WGNN_LOOP_DIRECT, 16, 16, 64, 4, 4, 8, 1, 0},
+    {WGNN_LOOP_MATRIX, 128, 128, 32, 64, 64, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 128, 128, 32, 32, 64, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 128, 128, 64, 64, 64, 1, 1, 0},
+    {WGNN_LOOP_MATRIX, 128, 256, 32, 64, 64, 1, 1, 0},
+    {WGNN_LOOP_MATRIX, 128, 64, 32, 64, 32, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 128, 64, 32, 32, 32, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 128, 64, 64, 32, 64, 1, 1, 0},
+    {WGNN_LOOP_MATRIX, 256, 64, 32, 64, 64, 1, 1, 0},
+    {WGNN_LOOP_MATRIX, 64, 128, 32, 32, 64, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 64, 128, 64, 32, 64, 1, 1, 0},
+    {WGNN_LOOP_MATRIX, 64, 64, 32, 32, 32, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 64, 64, 64, 32, 32, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 128, 32, 32, 32, 32, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 64, 32, 32, 16, 32, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 64, 32, 64, 16, 32, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 64, 64, 128, 32, 32, 2, 1, 0},
+    {WGNN_LOOP_MATRIX, 64, 32, 128, 32, 32, 4, 1, 0},
+    {WGNN_LOOP_MATRIX, 32, 64, 128, 32, 32, 4, 1, 0},
+    {WGNN_LOOP_MATRIX, 32, 32, 128, 32, 32, 4, 2, 0},
+    {WGNN_LOOP_MATRIX, 32, 32, 256, 32, 32, 8, 1, 0},
+    {WGNN_LOOP_MATRIX, 32, 32, 64, 16, 16, 1, 2, 0},
+    {WGNN_LOOP_MATRIX, 16, 32, 256, 16, 32, 8, 1, 0},
+    {WGNN_LOOP_MATRIX, 16, 16, 256, 16, 16, 8, 2, 0},
+    {WGNN_LOOP_MATRIX, 32, 16, 256, 32, 16, 8, 1, 0},
+    {0},
 };
 
 const char *wgnn_loop_name(wgnn_loop loop) {
@@ -16,9 +66,9 @@ const char *wgnn_loop_name(wgnn_loop loop) {
     return names[loop];
 }
 
-wgnn_variant_name wgnn_variant_name_of(const wgnn_variant *v) {
-    wgnn_variant_name name;
-    snprintf(name.text, sizeof name.text, "%s-%dx%dx%d-%dx%d-%d-%d-%d/%d", wgnn_loop_name(v->loop), v->m, v->n, v->k,
+wgnn_choice wgnn_variant_name(const wgnn_variant *v) {
+    wgnn_choice name;
+    snprintf(name.name, sizeof name.name, "%s-%dx%dx%d-%dx%d-%d-%d-%d/%d", wgnn_loop_name(v->loop), v->m, v->n, v->k,
              v->own_m, v->own_n, v->slices, v->buffers, v->option, v->splits ? v->splits : 1);
     return name;
 }
@@ -58,23 +108,6 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
         threads *= (int)a->subgroup_size;
         if (threads % (v.n / 4) || threads % (v.k / 8)) return false;
     }
-    *out = (wgnn_tiling){v, threads};
-    return threads <= (int)caps->workgroup_threads && shared_bytes(&v, a->matrix_m) <= a->workgroup_bytes;
-}
-
-wgnn_variant wgnn_variant_choose(const wgnn_caps *caps, const wgnn_product_size *s) {
-    if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE)
-        return wgnn_variants[s->m >= 16 && (double)s->batch * (double)s->m * (double)s->n * (double)s->k > 4e6 ? 0 : 1];
-    if (s->m <= 4) return wgnn_variants[2];
-    wgnn_tiling t;
-    wgnn_variant v = wgnn_variants[1];
-    int64_t tiles = 1;
-    for (int i = wgnn_variant_fit(caps, &wgnn_variants[6], s->half, &t) ? 6 : 3, end = i + 3; i < end; i++) {
-        if (!wgnn_variant_fit(caps, &wgnn_variants[i], s->half, &t)) continue;
-        v = wgnn_variants[i];
-        tiles = s->batch * wgnn_ceil_div(s->m, v.m) * wgnn_ceil_div(s->n, v.n);
-        if (tiles >= 3 * caps->compute_units / 2 && v.n < 2 * s->n) break;
-    }
-    v.splits = (int)wgnn_max(1, wgnn_min(3 * caps->compute_units / tiles, s->k / (v.k * 8)));
-    return v;
+    *out = (wgnn_tiling){v, threads, (int)shared_bytes(&v, a->matrix_m)};
+    return threads <= (int)caps->workgroup_threads && out->shared_bytes <= (int)a->workgroup_bytes;
 }

@@ -1,8 +1,8 @@
-// The variants of the main loop, and the rule that picks one without measuring.
+// The variants of the main loop.
 #ifndef WGNN_KERNELS_PRODUCT_VARIANT_H
 #define WGNN_KERNELS_PRODUCT_VARIANT_H
 
-#include "gpu/device.h"
+#include "kernels/tuner/tuner.h"
 
 typedef enum wgnn_loop { WGNN_LOOP_DIRECT, WGNN_LOOP_TILED, WGNN_LOOP_MATRIX } wgnn_loop;
 
@@ -22,25 +22,15 @@ extern const wgnn_variant wgnn_variants[];
 // A variant as a device runs it.
 typedef struct wgnn_tiling {
     wgnn_variant v;
-    int threads;
+    int threads, shared_bytes;
 } wgnn_tiling;
 
 // False if the device cannot run it. `half` says whether products may be f16.
 bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *v, bool half, wgnn_tiling *out);
 
 // Names read "tiled-128x128x8-8x16-1-2/4": the fields in order.
-typedef struct wgnn_variant_name {
-    char text[48];
-} wgnn_variant_name;
-wgnn_variant_name wgnn_variant_name_of(const wgnn_variant *v);
+wgnn_choice wgnn_variant_name(const wgnn_variant *v);
 bool wgnn_variant_parse(const char *name, wgnn_variant *out);
 const char *wgnn_loop_name(wgnn_loop loop);
-
-typedef struct wgnn_product_size {
-    int64_t batch, m, n, k;
-    bool half;
-} wgnn_product_size;
-
-wgnn_variant wgnn_variant_choose(const wgnn_caps *caps, const wgnn_product_size *size);
 
 #endif

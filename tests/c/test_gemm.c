@@ -1,0 +1,138 @@
+// Matrix products, on every variant of the main loop.
+#include "kernels/gemm/gemm.h"
+#include "kernels/product/variant.h"
+#include "support/harness.h"
+#include <float.h>
+#include <math.h>
+
+typedef struct gemm_case {
+    int64_t m, k, n;
+    int64_t a_batch[3], b_batch[3]; // 0 means 1.
+    bool transpose_a, transpose_b;  // In memory.
+    bool constant_b;
+    double mean, spread;
+} gemm_case;
+
+static test_tensor operand(const gemm_case *c, wgnn_dtype type, const int64_t *batch, int64_t rows, int64_t columns,
+                           bool transposed, wgnn_view *view) {
+    const wgnn_shape shape = WGNN_SHAPE(wgnn_max(batch[0], 1), wgnn_max(batch[1], 1), wgnn_max(batch[2], 1),
+                                        transposed ? columns : rows, transposed ? rows : columns);
+    const double spread = c->spread == 0 ? 1 : c->spread;
+    const test_tensor t = test_input(type, shape, WGNN_ROW_MAJOR, c->mean - spread, c->mean + spread);
+    *view = wgnn_view_move_axis(&t.view, 3, transposed ? 4 : 3);
+    return t;
+}
+
+static double element(const test_tensor *t, bool transposed, const int64_t *batch, int64_t row, int64_t column) {
+    const int64_t *dim = t->view.shape.dim;
+    const int64_t matrix = (batch[0] % dim[0] * dim[1] + batch[1] % dim[1]) * dim[2] + batch[2] % dim[2];
+    return t->values[(matrix * dim[3] + (transposed ? column : row)) * dim[4] + (transposed ? row : column)];
+}
+
+static void check(const gemm_case *c, wgnn_dtype type, const char *variant) {
+    wgnn_gemm_op op = {.variant = variant};
+    const test_tensor a = operand(c, type, c->a_batch, c->m, c->k, c->transpose_a, &op.a);
+    const test_tensor b = operand(c, type, c->b_batch, c->k, c->n, c->transpose_b, &op.b);
+    if (c->constant_b) wgnn_buffer_freeze(b.view.buffer);
+    wgnn_shape shape = WGNN_SHAPE(1, 1, 1, c->m, c->n);
+    for (int i = 0; i < 3; i++) shape.dim[i] = wgnn_max(a.view.shape.dim[i], b.view.shape.dim[i]);
+    const test_tensor bias = test_input(WGNN_F32, WGNN_SHAPE(c->n), WGNN_ROW_MAJOR, -1, 1);
+    const test_tensor y = test_output(type, shape, WGNN_ROW_MAJOR);
+    op.out.view = y.view;
+    wgnn_expr_binary(&op.out.epilogue, "add", WGNN_RESULT, wgnn_expr_load(&op.out.epilogue, &bias.view));
+    ASSERT_OK(wgnn_plan_gemm(test_plan(), &op, &test_error));
+    test_run();
+
+    double *want = test_doubles(y.count), *bounds = test_doubles(y.count);
+    for (int64_t i = 0; i < y.count; i++) {
+        const int64_t matrix = i / c->n / c->m;
+        const int64_t batch[] = {matrix / shape.dim[2] / shape.dim[1], matrix / shape.dim[2] % shape.dim[1],
+                                 matrix % shape.dim[2]};
+        double magnitude = fabs(want[i] = bias.values[i % c->n]);
+        for (int64_t k = 0; k < c->k; k++) {
+            const double term =
+                element(&a, c->transpose_a, batch, i / c->n % c->m, k) * element(&b, c->transpose_b, batch, k, i % c->n);
+            want[i] += term;
+            magnitude += fabs(term);
+        }
+        bounds[i] = (double)(c->k + 1) * FLT_EPSILON * magnitude; // For f32 sums in any order.
+    }
+    test_expect(&y, want, bounds, variant ? variant : "the chosen variant");
+    test_reset();
+}
+
+static void awkward_shapes(void **state) {
+    (void)state;
+    static const gemm_case cases[] = {
+        {1, 1, 1},
+        {3, 0, 5},
+        {0, 4, 4},
+        {17, 33, 15, .spread = 1e4},
+        {1, 257, 36, .transpose_b = true},
+        {33, 64, 20, .transpose_a = true, .transpose_b = true, .constant_b = true, .mean = 1000},
+        {5, 8, 12, .a_batch = {2, 3}},
+        {5, 8, 12, .a_batch = {1, 2, 1}, .b_batch = {1, 2, 3}},
+        {5, 8, 12, .a_batch = {2, 1, 3}, .b_batch = {1, 2, 1}},
+        {260, 128, 132},
+    };
+    for (size_t i = 0; i < WGNN_COUNT(cases); i++) check(&cases[i], WGNN_F32, NULL);
+    if (test_adapter()->has_f16) check(&cases[4], WGNN_F16, NULL);
+}
+
+static void more_workgroups_than_one_axis_holds(void **state) {
+    (void)state;
+    check(&(gemm_case){1, 4, 4, .a_batch = {66000}, .b_batch = {66000}}, WGNN_F32, "direct-16x16x4-2x4-1-1-0/1");
+}
+
+// One past the tile on both sides and a ragged last step, and then with the same shader, sizes at random.
+static void every_variant(void **state) {
+    (void)state;
+    for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
+        wgnn_tiling t;
+        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t)) continue;
+        const wgnn_dtype type = row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32;
+        const int64_t tail = t.v.k > 8 ? 8 : 4;
+        check(&(gemm_case){t.v.m + 1, 3L * t.v.k + tail, t.v.n + 8}, type, wgnn_variant_name(row).name);
+        for (int i = 0; i < 3; i++)
+            check(&(gemm_case){test_between(2, 2L * t.v.m), i * t.v.k + tail, 8 * test_between(1, t.v.n / 4)}, type,
+                  wgnn_variant_name(row).name);
+    }
+}
+
+// Each kind of loop with a split sum, batches, and operands that have no vectors.
+static void splits_and_strides(void **state) {
+    (void)state;
+    for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
+        wgnn_variant v = *row;
+        wgnn_tiling t;
+        if (row[1].m && row[1].loop == row->loop) continue;
+        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t)) continue;
+        const wgnn_dtype type = v.loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32;
+        for (v.splits = 2; v.splits < 20; v.splits += 9)
+            check(&(gemm_case){19, 11L * t.v.k + 3, 13, .a_batch = {2}, .b_batch = {2}, .transpose_a = true}, type,
+                  wgnn_variant_name(&v).name);
+    }
+}
+
+static void refusals(void **state) {
+    (void)state;
+    const test_tensor a = test_input(WGNN_F32, WGNN_SHAPE(2, 3), WGNN_ROW_MAJOR, -1, 1);
+    const test_tensor y = test_output(WGNN_F32, WGNN_SHAPE(2, 2), WGNN_ROW_MAJOR);
+    wgnn_gemm_op op = {.a = a.view, .b = a.view, .out = {.view = y.view}};
+    ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID, "[2, 3] times [2, 3] does not give [2, 2]");
+    op.b = wgnn_view_move_axis(&a.view, 0, 1);
+    op.variant = "tiled-3x5x7-1x1-1-1/1";
+    ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID, "no variant 'tiled-3x5x7");
+    op.a.type = WGNN_I32;
+    ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_UNSUPPORTED, "int32");
+    test_reset();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(awkward_shapes), cmocka_unit_test(more_workgroups_than_one_axis_holds),
+        cmocka_unit_test(every_variant),  cmocka_unit_test(splits_and_strides),
+        cmocka_unit_test(refusals),
+    };
+    return cmocka_run_group_tests(tests, test_open_device, test_close_device);
+}

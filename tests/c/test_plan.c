@@ -1,0 +1,173 @@
+// What a plan does for whoever records it: constants, temporaries, ordering and timing; and transfers.
+#include "kernels/elementwise/elementwise.h"
+#include "support/harness.h"
+#include <string.h>
+
+enum { COUNT = 4096, BYTES = COUNT * sizeof(float) };
+
+static uint64_t counter(wgnn_counter which) { return wgnn_device_counter(test_device(), which); }
+
+static wgnn_plan *new_plan(void) {
+    wgnn_plan *plan = NULL;
+    ASSERT_OK(wgnn_plan_create(test_device(), &plan, &test_error));
+    return plan;
+}
+
+static wgnn_view temporary(wgnn_plan *plan) {
+    wgnn_view v;
+    ASSERT_OK(wgnn_view_temporary(plan, WGNN_F32, &WGNN_SHAPE(COUNT), WGNN_ROW_MAJOR, &v, &test_error));
+    return v;
+}
+
+static wgnn_view constant(wgnn_plan *plan, float value) {
+    float data[COUNT];
+    for (int i = 0; i < COUNT; i++) data[i] = value;
+    wgnn_buffer *buffer = NULL;
+    ASSERT_OK(wgnn_plan_constant(plan, data, sizeof data, NULL, &buffer, &test_error));
+    return wgnn_view_dense(buffer, WGNN_F32, &WGNN_SHAPE(COUNT), WGNN_ROW_MAJOR);
+}
+
+static wgnn_view add(wgnn_plan *plan, wgnn_view a, wgnn_view b, wgnn_view out) {
+    wgnn_sink sink = {.view = out};
+    const wgnn_term left = wgnn_expr_load(&sink.epilogue, &a);
+    wgnn_expr_binary(&sink.epilogue, "add", left, wgnn_expr_load(&sink.epilogue, &b));
+    ASSERT_OK(wgnn_plan_elementwise(plan, &sink, &test_error));
+    return out;
+}
+
+static test_tensor whole_numbers(void) {
+    const test_tensor x = test_output(WGNN_F32, WGNN_SHAPE(COUNT), WGNN_ROW_MAJOR);
+    for (int i = 0; i < COUNT; i++) x.values[i] = i;
+    test_upload(&x);
+    return x;
+}
+
+static void expect_line(wgnn_plan *plan, const test_tensor *y, double slope, double intercept) {
+    ASSERT_OK(wgnn_plan_submit(plan, &test_error));
+    double *want = test_doubles(COUNT);
+    for (int i = 0; i < COUNT; i++) want[i] = slope * i + intercept;
+    test_expect(y, want, NULL, "a line");
+}
+
+// y = x + (a + b), where a and b are constants.
+static wgnn_plan *plan_with_constants(const test_tensor *x, const test_tensor *y, float a, float b) {
+    wgnn_plan *plan = new_plan();
+    add(plan, x->view, add(plan, constant(plan, a), constant(plan, b), temporary(plan)), y->view);
+    ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    return plan;
+}
+
+static void constant_work_runs_once_and_is_shared(void **state) {
+    (void)state;
+    const test_tensor x = whole_numbers(), y = whole_numbers();
+    const uint64_t before = counter(WGNN_COUNTER_BYTES);
+    wgnn_plan *first = plan_with_constants(&x, &y, 1, 2);
+    assert_int_equal(wgnn_plan_length(first), 1);
+    assert_uint_in_range(counter(WGNN_COUNTER_BYTES) - before, BYTES, BYTES + 1024); // The sum, and neither term.
+    wgnn_plan *same = plan_with_constants(&x, &y, 1, 2);
+    assert_uint_in_range(counter(WGNN_COUNTER_BYTES) - before, BYTES, BYTES + 1024);
+    wgnn_plan *other = plan_with_constants(&x, &y, 1, 5);
+    expect_line(first, &y, 1, 3);
+    wgnn_plan_destroy(first);
+    expect_line(other, &y, 1, 6);
+    expect_line(same, &y, 1, 3);
+    wgnn_plan_destroy(same);
+    wgnn_plan_destroy(other);
+    assert_int_equal(counter(WGNN_COUNTER_BYTES), before);
+    test_reset();
+}
+
+// A state that starts from constants and is then updated, and a temporary that is refilled, are reset by every run.
+static void temporaries_that_change_are_not_constants(void **state) {
+    (void)state;
+    const test_tensor x = whole_numbers(), y = whole_numbers();
+    wgnn_plan *plan = new_plan();
+    const wgnn_view one = constant(plan, 1), ten = constant(plan, 10), refilled = temporary(plan);
+    const wgnn_view total = add(plan, one, ten, temporary(plan));
+    add(plan, total, x.view, total);
+    add(plan, total, add(plan, one, ten, refilled), total);
+    add(plan, total, add(plan, ten, constant(plan, 90), refilled), y.view);
+    ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    for (int run = 0; run < 2; run++) expect_line(plan, &y, 1, 122);
+    wgnn_plan_destroy(plan);
+    test_reset();
+}
+
+static void temporaries_take_turns_and_replay_allocates_nothing(void **state) {
+    (void)state;
+    enum { LINKS = 60 };
+    const test_tensor x = whole_numbers(), y = whole_numbers();
+    const uint64_t before = counter(WGNN_COUNTER_BYTES);
+    wgnn_plan *plans[2];
+    for (int p = 0; p < 2; p++) {
+        wgnn_plan *plan = plans[p] = new_plan();
+        wgnn_view sum = add(plan, x.view, constant(plan, 0), temporary(plan));
+        const wgnn_view early = sum; // It has to survive the whole chain.
+        for (int i = 0; i < LINKS + p; i++) sum = add(plan, sum, x.view, temporary(plan));
+        add(plan, sum, early, y.view);
+        ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    }
+    assert_true(counter(WGNN_COUNTER_BYTES) - before <= 4 * BYTES + 2 * (LINKS + 3) * 256);
+    const uint64_t buffers = counter(WGNN_COUNTER_BUFFERS), pipelines = counter(WGNN_COUNTER_PIPELINES);
+    for (int run = 0; run < 50; run++) ASSERT_OK(wgnn_plan_submit(plans[run % 2], &test_error));
+    for (int p = 0; p < 2; p++) expect_line(plans[p], &y, LINKS + p + 2, 0);
+    assert_int_equal(counter(WGNN_COUNTER_BUFFERS), buffers);
+    assert_int_equal(counter(WGNN_COUNTER_PIPELINES), pipelines);
+    for (int p = 0; p < 2; p++) wgnn_plan_destroy(plans[p]);
+    test_reset();
+}
+
+static void a_profile_has_a_row_for_each_dispatch(void **state) {
+    (void)state;
+    if (!test_adapter()->has_timestamps) skip();
+    const test_tensor x = whole_numbers(), y = whole_numbers();
+    wgnn_plan *plan = new_plan();
+    const wgnn_timing *rows = NULL;
+    size_t count = 0;
+    ASSERT_FAILS(wgnn_plan_profile(plan, 3, &rows, &count, &test_error), WGNN_INVALID, "not finished");
+    const wgnn_view twice = add(plan, x.view, x.view, temporary(plan));
+    ASSERT_OK(wgnn_plan_layer(plan, "second", &test_error));
+    add(plan, twice, x.view, y.view);
+    ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    ASSERT_OK(wgnn_plan_profile(plan, 3, &rows, &count, &test_error));
+    assert_int_equal(count, 2);
+    assert_string_equal(rows[1].layer, "second");
+    assert_true(rows[1].ms > 0 && rows[1].bytes == 3.0 * BYTES);
+    expect_line(plan, &y, 3, 0);
+    wgnn_plan_destroy(plan);
+    test_reset();
+}
+
+// More than all the staging memory, a ragged end, many small pieces, and writes that overlap.
+static void transfers_keep_every_byte_and_their_order(void **state) {
+    (void)state;
+    enum { SIZE = (19 << 20) + 3, PIECES = 300 };
+    uint8_t *sent = (uint8_t *)test_doubles(SIZE / 8 + 1), *back = (uint8_t *)test_doubles(SIZE / 8 + 1);
+    for (size_t i = 0; i < SIZE; i++) sent[i] = (uint8_t)(i * 2654435761U >> 24);
+    wgnn_buffer *buffer = NULL;
+    ASSERT_OK(wgnn_buffer_create(test_device(), SIZE, &buffer, &test_error));
+    ASSERT_OK(wgnn_buffer_write(buffer, 0, sent, SIZE, &test_error));
+    wgnn_read reads[PIECES + 1];
+    for (size_t i = 0; i < PIECES; i++) {
+        memset(sent + 8 * i, (int)i, 12);
+        ASSERT_OK(wgnn_buffer_write(buffer, 8 * i, sent + 8 * i, 12, &test_error));
+        reads[i] = (wgnn_read){buffer, 8 * i, back + 8 * i, 8};
+    }
+    reads[PIECES] = (wgnn_read){buffer, 8 * PIECES, back + 8 * PIECES, SIZE - 8 * PIECES};
+    ASSERT_OK(wgnn_buffers_read(test_device(), reads, PIECES + 1, &test_error));
+    assert_true(memcmp(sent, back, SIZE) == 0 && back[SIZE] == 0);
+    ASSERT_FAILS(wgnn_buffer_write(buffer, 32, sent, SIZE, &test_error), WGNN_INVALID, "do not fit");
+    wgnn_buffer_release(buffer);
+    test_reset();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(constant_work_runs_once_and_is_shared),
+        cmocka_unit_test(temporaries_that_change_are_not_constants),
+        cmocka_unit_test(temporaries_take_turns_and_replay_allocates_nothing),
+        cmocka_unit_test(a_profile_has_a_row_for_each_dispatch),
+        cmocka_unit_test(transfers_keep_every_byte_and_their_order),
+    };
+    return cmocka_run_group_tests(tests, test_open_device, test_close_device);
+}
