@@ -71,10 +71,6 @@ if(WGNN_CLI AND cli_sources)
   add_executable(wgnn_cli ${cli_sources})
   target_link_libraries(wgnn_cli PRIVATE wgnn JPEG::JPEG PNG::PNG m)
   set_target_properties(wgnn_cli PROPERTIES OUTPUT_NAME wgnn)
-  if(NOT sources MATCHES "/src/(graph|onnx|model)/[^;]*model") # Links while the library has no model runner.
-    target_link_options(wgnn_cli PRIVATE LINKER:--unresolved-symbols=ignore-all,--export-dynamic,-z,lazy
-                        LINKER:--defsym=wgnn_model_input=0,--defsym=wgnn_model_output=0)
-  endif()
 endif()
 
 if(WGNN_PYTHON)

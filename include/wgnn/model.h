@@ -31,6 +31,9 @@ typedef struct wgnn_model_desc {
     size_t size;        // and their number.
     wgnn_precision precision;
     uint32_t no_rewrites; // Run the graph as it is written.
+    // Layers that stay in f32 under f16, by the name of a node or of its output. A * at the end matches any rest.
+    const char *const *f32_layers;
+    size_t f32_layer_count;
 } wgnn_model_desc;
 #define WGNN_MODEL_DESC(...) (&(wgnn_model_desc){.struct_size = sizeof(wgnn_model_desc), __VA_ARGS__})
 
@@ -77,6 +80,28 @@ WGNN_API wgnn_status wgnn_model_replay(wgnn_model *model, wgnn_error *err);
 // Repeats the last run with a GPU timestamp around each dispatch, and gives each one's median time. The rows belong
 // to the model and last until its next run or profile.
 WGNN_API wgnn_status wgnn_model_profile(wgnn_model *model, const wgnn_timing **rows, size_t *count, wgnn_error *err);
+
+// Streaming: keeps an output on the device, as the value of an input in the next run. A run that gives the input
+// replaces that state, and the first run has to. The output still appears among a run's, with NULL for its data.
+// With NULL for the output, the input is an ordinary one again.
+WGNN_API wgnn_status wgnn_model_bind_state(wgnn_model *model, const char *input, const char *output, wgnn_error *err);
+
+// How far one layer's f16 result is from its f32 one. The library may append fields.
+typedef struct wgnn_layer_check {
+    const char *layer;  // A name for f32_layers.
+    double largest;     // The largest finite magnitude in f32.
+    double error;       // The largest difference, over `largest`.
+    uint64_t overflows; // Elements that are finite in f32 but not in f16.
+} wgnn_layer_check;
+
+// Runs the inputs in f32 and in f16, whatever the model's precision but with its f32_layers, and compares every tensor
+// that is stored. The layers are in the order of execution, and last until the next check. This needs device memory
+// for all of them at once.
+WGNN_API wgnn_status wgnn_model_check(wgnn_model *model, const wgnn_array *inputs, size_t input_count, wgnn_error *err);
+WGNN_API const wgnn_layer_check *wgnn_model_checked_layer(const wgnn_model *model, size_t index); // NULL past the end.
+
+// The name of each operator that the library implements; NULL past the end.
+WGNN_API const char *wgnn_operator_name(size_t index);
 
 #ifdef __cplusplus
 }

@@ -26,6 +26,9 @@ wgnn_status wgnn_file_open(const char *path, wgnn_file *out, wgnn_error *err);
 void wgnn_file_close(wgnn_file *file);
 // Creates the folders above path, and replaces the file in one step: a reader sees all of the old or all of the new.
 bool wgnn_file_replace(const char *path, const void *data, size_t size);
+// Whether links lead from `path` out of the folder of `sibling`. If that is a link too, its target's folder also counts
+// as inside. False if `path` does not exist.
+bool wgnn_path_escapes(const char *path, const char *sibling);
 
 // Appends the user's cache folder. False if there is none.
 bool wgnn_user_cache_folder(wgnn_text *path);

@@ -124,6 +124,19 @@ bool wgnn_file_replace(const char *path, const void *data, size_t size) {
     return done;
 }
 
+bool wgnn_path_escapes(const char *path, const char *sibling) {
+    char target[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
+    if (!realpath(path, target)) return false;
+    const char *slash = strrchr(sibling, '/');
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - sibling) : 0, sibling);
+    if (realpath(folder, real)) {
+        const size_t length = strlen(real);
+        if (!strncmp(target, real, length) && (target[length] == '/' || length == 1)) return false;
+    }
+    slash = realpath(sibling, real) ? strrchr(real, '/') : NULL;
+    return !slash || strncmp(target, real, (size_t)(slash + 1 - real)) != 0;
+}
+
 bool wgnn_user_cache_folder(wgnn_text *path) {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
     if (cache && *cache) {

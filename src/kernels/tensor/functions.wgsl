@@ -66,3 +66,5 @@ fn gelu_f32(x: vec4f) -> vec4f {
     let tail: vec4f = 0.5 * erfc_of_magnitude(x * 0.70710678119);
     return x * select(1.0 - tail, tail, lt_f(x, vec4f(0.0)));
 }
+
+fn round_half_f32(x: vec4f) -> vec4f { return unpack_quad(vec2u(pack2x16float(x.xy), pack2x16float(x.zw))); }

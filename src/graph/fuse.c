@@ -1,0 +1,188 @@
+#include "graph/fuse.h"
+
+static bool is_invertible(const wgnn_lazy *x) { return x->kind == WGNN_LAZY_RESHAPE || x->kind == WGNN_LAZY_PERMUTE; }
+
+static bool takes_sink(const wgnn_lazy *x) {
+    return x->kind == WGNN_LAZY_KERNEL && x->kernel->layout != WGNN_LAYOUT_OWN;
+}
+
+wgnn_view wgnn_view_in_order_of(const wgnn_view *model, const wgnn_shape *shape) {
+    // An axis with no stride to speak of stays just inside the one before it. Channels stay innermost, though.
+    int64_t weight[WGNN_MAX_RANK] = {0};
+    for (int i = 0; i < shape->rank; i++) {
+        const int64_t stride = model->stride[i] < 0 ? -model->stride[i] : model->stride[i];
+        weight[i] = model->shape.dim[i] > 1 && stride ? stride : i ? weight[i - 1] : INT64_MAX;
+    }
+    wgnn_view v = {.type = model->type, .shape = *shape};
+    for (int i = 0; i < shape->rank; i++) {
+        v.stride[i] = 1;
+        for (int j = 0; j < shape->rank; j++)
+            if (weight[j] < weight[i] || (weight[j] == weight[i] && j > i)) v.stride[i] *= wgnn_max(shape->dim[j], 1);
+    }
+    return v;
+}
+
+bool wgnn_group_inward(const wgnn_group *g, int depth, wgnn_view *v) {
+    for (int d = depth; d < g->view_count; d++) {
+        const wgnn_lazy *x = g->views[d];
+        if (x->kind == WGNN_LAZY_RESHAPE) {
+            if (!wgnn_view_reshape(v, &x->arg[0]->shape, v)) return false;
+            continue;
+        }
+        int back[WGNN_MAX_RANK] = {0};
+        for (int i = 0; i < x->shape.rank; i++) back[x->axes[i]] = i;
+        *v = wgnn_view_permute(v, back);
+    }
+    return true;
+}
+
+bool wgnn_lowering_is_half(const wgnn_lazy *x) {
+    const wgnn_trace *t = x->trace;
+    const wgnn_lowering *s = x->lowering;
+    if (!t->caps->adapter.has_f16 || !x->activation || s->wide || (s->group && s->group->wide)) return false;
+    return t->precision == WGNN_PRECISION_F16 || (t->precision == WGNN_PRECISION_DEFAULT && x->type == WGNN_F16);
+}
+
+wgnn_dtype wgnn_lowering_storage(const wgnn_lazy *x) {
+    if (x->type != WGNN_F32 && x->type != WGNN_F16) return wgnn_dtype_storage(x->trace->caps, x->type);
+    return wgnn_lowering_is_half(x) ? WGNN_F16 : WGNN_F32;
+}
+
+// The argument whose layout an elementwise call or a concatenation follows: a computed one before a constant, then
+// the largest, then the latest.
+static const wgnn_lazy *leading_argument(const wgnn_lazy *x) {
+    const wgnn_lazy *best = NULL;
+    for (size_t i = 0; i < x->arg_count; i++) {
+        const wgnn_lazy *a = x->arg[i];
+        if (a->shape.rank != x->shape.rank) continue;
+        if (!best || (a->constant != best->constant ? best->constant
+                      : a->count != best->count     ? a->count > best->count
+                                                    : a->id > best->id))
+            best = a;
+    }
+    return best;
+}
+
+static void choose_layout(wgnn_lazy *x) {
+    wgnn_view *v = &x->lowering->view;
+    if (wgnn_lazy_is_view(x) && wgnn_lazy_view(x, &x->arg[0]->lowering->view, v)) return;
+    const bool kernel = x->kind == WGNN_LAZY_KERNEL;
+    const wgnn_lazy *model = x->kind == WGNN_LAZY_CALL || x->kind == WGNN_LAZY_CONCAT ? leading_argument(x) : NULL;
+    if (kernel && x->kernel->layout == WGNN_LAYOUT_OF_INPUT) model = x->arg[0];
+    const bool channels_last = kernel && x->kernel->layout == WGNN_LAYOUT_CHANNELS_LAST;
+    *v = model ? wgnn_view_in_order_of(&model->lowering->view, &x->shape)
+               : wgnn_view_dense(NULL, x->type, &x->shape, channels_last ? WGNN_CHANNELS_LAST : WGNN_ROW_MAJOR);
+}
+
+// Of the kernels that could end in x, the latest: the others' results are ready by then.
+static void find_source(wgnn_lazy *x) {
+    wgnn_lowering *s = x->lowering;
+    if (takes_sink(x)) s->source = x;
+    if (is_invertible(x)) {
+        const wgnn_lazy *a = x->arg[0];
+        s->passes = a->lowering->uses == 1 && (a->kind == WGNN_LAZY_CALL || takes_sink(a) || a->lowering->passes);
+        if (s->passes) s->source = a->lowering->source;
+    }
+    for (size_t i = 0; x->kind == WGNN_LAZY_CALL && i < x->arg_count; i++) {
+        const wgnn_lazy *a = x->arg[i], *source = a->lowering->source;
+        if (!source || a->lowering->feeds_others || a->constant != x->constant) continue;
+        if (!wgnn_shape_equal(&a->shape, &x->shape) || !wgnn_dtype_is_float(source->type)) continue;
+        if (wgnn_dtype_is_float(x->type) && (!s->source || source->id > s->source->id)) s->source = source;
+    }
+}
+
+static bool is_number(const wgnn_lazy *x) { return x->kind == WGNN_LAZY_HOST && x->count == 1; }
+
+// Replaces the operand x by its own arguments, if the expression has room for them.
+static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
+    wgnn_group grown = *g;
+    for (int i = 0; i < grown.operand_count; i++)
+        if (grown.operands[i].tensor == x) grown.operands[i--] = grown.operands[--grown.operand_count];
+    for (size_t a = 0; x->kind != WGNN_LAZY_KERNEL && a < x->arg_count; a++) {
+        bool known = is_number(x->arg[a]);
+        for (int i = 0; i < grown.operand_count; i++)
+            known |= grown.operands[i].tensor == x->arg[a] && grown.operands[i].depth == depth;
+        if (!known) grown.operands[grown.operand_count++] = (struct wgnn_group_operand){x->arg[a], depth};
+        grown.terms++;
+    }
+    if (grown.operand_count > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS) return false;
+    *g = grown;
+    return true;
+}
+
+// The output and the operands so far have to be expressible in the shape beyond the view.
+static bool admit_view(wgnn_group *g, wgnn_lazy *x) {
+    if (g->kernel || g->view_count == WGNN_GROUP_VIEWS) return false;
+    g->views[g->view_count++] = x;
+    wgnn_view natural = wgnn_view_in_order_of(&g->root->lowering->view, &g->root->shape);
+    wgnn_view plain = wgnn_view_dense(NULL, x->type, &g->root->shape, WGNN_ROW_MAJOR);
+    bool fits = wgnn_group_inward(g, 0, &natural) || wgnn_group_inward(g, 0, &plain);
+    for (int i = 0; fits && i < g->operand_count; i++) {
+        const struct wgnn_group_operand *o = &g->operands[i];
+        wgnn_view v = o->tensor->lowering->view;
+        wgnn_view_broadcast(&v, o->depth ? &g->views[o->depth - 1]->arg[0]->shape : &g->root->shape, &v);
+        fits = o->tensor == x || wgnn_group_inward(g, o->depth, &v);
+    }
+    if (fits && absorb(g, x, g->view_count)) return true;
+    g->view_count--;
+    return false;
+}
+
+static bool admit(wgnn_group *g, wgnn_lazy *x, int depth) {
+    const wgnn_lowering *s = x->lowering;
+    const wgnn_lazy *wanted = g->root->lowering->source;
+    const wgnn_shape *shape = depth ? &g->views[depth - 1]->arg[0]->shape : &g->root->shape;
+    if (x->constant != g->root->constant || !wgnn_shape_equal(&x->shape, shape)) return false;
+    if (x->kind == WGNN_LAZY_CALL) {
+        if ((s->source && s->source != wanted) || !absorb(g, x, depth)) return false;
+        g->calls++;
+        return true;
+    }
+    if (s->source != wanted || depth != g->view_count) return false;
+    if (is_invertible(x)) return s->passes && x->trace->rewrites && admit_view(g, x);
+    if (!takes_sink(x) || !absorb(g, x, depth)) return false;
+    g->kernel = x;
+    return true;
+}
+
+static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
+    wgnn_lowering *s = x->lowering;
+    if (s->alone || !s->group || !t->rewrites || !admit(s->group, x, s->depth)) {
+        s->group = NULL;
+        s->depth = 0;
+        if (x->kind == WGNN_LAZY_CALL || takes_sink(x) || s->passes) {
+            wgnn_group *g = wgnn_trace_alloc(t, 1, sizeof *g);
+            if (!g) return t->status;
+            *g = (wgnn_group){.root = x, .terms = 1, .wide = s->wide};
+            if (admit(g, x, 0)) s->group = g;
+        }
+    }
+    if (s->group) s->group->wide |= x->keep_f32;
+    s->wide |= x->keep_f32;
+    const int depth = s->depth + is_invertible(x);
+    for (size_t i = 0; i < x->arg_count; i++) {
+        wgnn_lowering *a = x->arg[i]->lowering;
+        a->alone |= !s->group || x->kind == WGNN_LAZY_KERNEL || (a->group && (a->group != s->group || a->depth != depth));
+        a->group = s->group;
+        a->depth = depth;
+        // A layer that is kept in f32 gets its inputs unrounded.
+        a->wide |= x->keep_f32 || (s->wide && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
+    }
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_fuse(wgnn_trace *t, wgnn_lazy *const *order, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        order[i]->lowering->feeds_others = order[i]->lowering->alone;
+        for (size_t a = 0; a < order[i]->arg_count; a++) {
+            order[i]->arg[a]->lowering->uses++;
+            order[i]->arg[a]->lowering->feeds_others |= order[i]->kind != WGNN_LAZY_CALL;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        choose_layout(order[i]);
+        find_source(order[i]);
+    }
+    for (size_t i = count; i-- > 0;) WGNN_TRY(choose_group(t, order[i]));
+    return WGNN_OK;
+}

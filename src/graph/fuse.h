@@ -1,0 +1,54 @@
+// Deciding which tensors share a dispatch, and in what layout and type each one is stored.
+#ifndef WGNN_GRAPH_FUSE_H
+#define WGNN_GRAPH_FUSE_H
+
+#include "graph/kernels.h"
+
+enum { WGNN_GROUP_VIEWS = 6 };
+
+// One kernel, or none, with the elementwise calls that follow it. Only the root is stored. Reshapes and permutations
+// may lie on the way from the kernel to the root: the dispatch undoes them on its output and on its operands.
+typedef struct wgnn_group {
+    wgnn_lazy *root, *kernel;
+    int view_count;
+    wgnn_lazy *views[WGNN_GROUP_VIEWS]; // The one nearest to the root comes first.
+    int calls, terms, operand_count;
+    struct wgnn_group_operand {
+        const wgnn_lazy *tensor;
+        int depth;
+    } operands[WGNN_EXPR_OPERANDS + 3];
+    bool wide; // It keeps to f32.
+} wgnn_group;
+
+typedef struct wgnn_lowering {
+    // Without a buffer, the layout that it would have by itself. In the end, where it is.
+    wgnn_view view;
+    bool placed;       // The view was chosen by a reader: it is part of a concatenation, or an output.
+    uint32_t uses;
+    bool feeds_others; // Something that is not an elementwise call reads it.
+    bool passes;       // A reshape or permutation of something that could be computed in its place.
+    bool wide;
+    const wgnn_lazy *source; // The kernel that it would like to be the epilogue of.
+    wgnn_group *group;       // That it belongs to; before that is decided, that of its readers.
+    int depth;               // How many of the group's views lie between it and the root.
+    bool alone;              // Its readers are not all in one group.
+    wgnn_term term;
+    const wgnn_view *results; // Of a kernel with several.
+} wgnn_lowering;
+
+// `order` lists tensors by id, closed under arguments. Each has a lowering, with `uses` and `alone` set for a root.
+wgnn_status wgnn_fuse(wgnn_trace *t, wgnn_lazy *const *order, size_t count);
+
+// From a view in the shape of the tensors at `depth` to one in the shape of the deepest. False if strides cannot.
+bool wgnn_group_inward(const wgnn_group *g, int depth, wgnn_view *v);
+// A dense view of `shape` whose axes are in memory in the same order as those of `model`, which has the same rank.
+wgnn_view wgnn_view_in_order_of(const wgnn_view *model, const wgnn_shape *shape);
+// Whether arithmetic on x may be f16, and the type in which it is stored.
+bool wgnn_lowering_is_half(const wgnn_lazy *x);
+wgnn_dtype wgnn_lowering_storage(const wgnn_lazy *x);
+
+static inline bool wgnn_lazy_is_view(const wgnn_lazy *x) {
+    return x->kind >= WGNN_LAZY_RESHAPE && x->kind <= WGNN_LAZY_EXPAND;
+}
+
+#endif

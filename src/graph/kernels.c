@@ -1,0 +1,153 @@
+#include "graph/kernels.h"
+#include "graph/indexing.h"
+#include "kernels/conv/conv.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/pool/pool.h"
+#include <math.h>
+#include <string.h>
+
+wgnn_lazy *wgnn_lazy_kernel(const wgnn_kernel *kernel, wgnn_dtype type, const wgnn_shape *shape, wgnn_lazy *const *args,
+                            size_t arg_count, const void *params, size_t params_size) {
+    wgnn_trace *t = args[0]->trace;
+    for (size_t i = 0; i < arg_count; i++)
+        if (!args[i]->count) return wgnn_lazy_full(t, type, shape, 0);
+    void *copy = wgnn_trace_alloc(t, (int64_t)params_size, 1);
+    wgnn_lazy *y = wgnn_lazy_new(t, WGNN_LAZY_KERNEL, type, shape, args, arg_count);
+    if (!y || !copy) return &t->failed;
+    if (params_size) memcpy(copy, params, params_size);
+    y->kernel = kernel;
+    y->params = copy;
+    y->activation |= kernel->makes_activation && !y->constant;
+    return wgnn_lazy_done(y);
+}
+
+wgnn_lazy *wgnn_lazy_result(wgnn_lazy *kernel, int index, wgnn_dtype type, const wgnn_shape *shape) {
+    wgnn_trace *t = kernel->trace;
+    if (kernel->kind != WGNN_LAZY_KERNEL) return wgnn_lazy_full(t, type, shape, 0);
+    wgnn_lazy *y = wgnn_lazy_new(t, WGNN_LAZY_RESULT, type, shape, &kernel, 1);
+    if (!y) return &t->failed;
+    y->axis = index;
+    return wgnn_lazy_done(y);
+}
+
+// The type of a kernel's first argument sets that of its products.
+static wgnn_status give_precision(wgnn_emission *e, wgnn_order order) {
+    const wgnn_dtype type = e->half ? WGNN_F16 : WGNN_F32;
+    const wgnn_view given = e->in[0];
+    return given.type == type ? WGNN_OK : wgnn_plan_dense(e->plan, &given, type, order, &e->in[0], e->err);
+}
+
+static wgnn_status emit_conv(wgnn_emission *e) {
+    const wgnn_conv_params *p = e->self->params;
+    // An F16 sink asks for f16 products too.
+    if (!e->half || e->out.view.type != WGNN_F16) WGNN_TRY(give_precision(e, WGNN_CHANNELS_LAST));
+    const wgnn_conv_op op = {.x = e->in[0], .w = e->in[1], .out = e->out, .window = p->window, .groups = p->groups};
+    return (p->transposed ? wgnn_plan_conv_transposed : wgnn_plan_conv)(e->plan, &op, e->err);
+}
+
+const wgnn_kernel wgnn_kernel_conv = {.layout = WGNN_LAYOUT_CHANNELS_LAST, .makes_activation = true, .emit = emit_conv};
+
+wgnn_lazy *wgnn_lazy_conv(wgnn_lazy *x, wgnn_lazy *w, const wgnn_conv_params *params, const wgnn_shape *shape) {
+    if (!wgnn_lazy_need_float(x) || !wgnn_lazy_need_float(w)) return &x->trace->failed;
+    return wgnn_lazy_kernel(&wgnn_kernel_conv, x->type, shape, (wgnn_lazy *[]){x, w}, 2, params, sizeof *params);
+}
+
+static wgnn_status emit_pool(wgnn_emission *e) {
+    const wgnn_pool_params *p = e->self->params;
+    return wgnn_plan_pool(e->plan, &(wgnn_pool_op){e->in[0], e->out, p->window, p->average, p->count_padding}, e->err);
+}
+
+wgnn_lazy *wgnn_lazy_pool(wgnn_lazy *x, const wgnn_pool_params *params, const wgnn_shape *shape) {
+    static const wgnn_kernel pool = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_pool};
+    if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
+    return wgnn_lazy_kernel(&pool, x->type, shape, &x, 1, params, sizeof *params);
+}
+
+static wgnn_status emit_matmul(wgnn_emission *e) {
+    WGNN_TRY(give_precision(e, WGNN_ROW_MAJOR));
+    return wgnn_plan_gemm(e->plan, &(wgnn_gemm_op){e->in[0], e->in[1], e->out}, e->err);
+}
+
+const wgnn_kernel wgnn_kernel_matmul = {.layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_matmul};
+
+wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b) {
+    if (!wgnn_lazy_need_float(a) || !wgnn_lazy_need_float(b)) return &a->trace->failed;
+    wgnn_shape left = a->shape, right = b->shape, shape;
+    const bool inner_agrees = left.dim[left.rank - 1] == right.dim[right.rank - 2];
+    left.dim[left.rank - 1] = right.dim[right.rank - 2] = 1;
+    if (!inner_agrees || !wgnn_shape_broadcast(&left, &right, &shape))
+        return wgnn_trace_fail(a->trace, WGNN_INVALID, "matrices of shapes %s and %s cannot be multiplied",
+                               wgnn_shape_text(&a->shape).text, wgnn_shape_text(&b->shape).text);
+    return wgnn_lazy_kernel(&wgnn_kernel_matmul, a->type, &shape, (wgnn_lazy *[]){a, b}, 2, NULL, 0);
+}
+
+static wgnn_status emit_reduce(wgnn_emission *e) {
+    const wgnn_axes_params *p = e->self->params;
+    return wgnn_plan_reduce(e->plan, p->reduction, &e->in[0], &e->out, e->err);
+}
+
+const wgnn_kernel wgnn_kernel_reduce = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_reduce};
+
+static double empty_reduction(wgnn_reduction how, wgnn_dtype type) {
+    if (how == WGNN_REDUCE_MIN) return INFINITY;
+    if (how == WGNN_REDUCE_MAX || how == WGNN_REDUCE_LOG_SUM_EXP) return type == WGNN_BOOL ? 0 : -INFINITY;
+    return how == WGNN_REDUCE_PRODUCT;
+}
+
+static wgnn_lazy *reduce_integers(wgnn_lazy *x, wgnn_reduction how, uint32_t axes) {
+    const int64_t count = x->count;
+    if (how == WGNN_REDUCE_SUM_ABS) x = wgnn_lazy_unary("abs", x);
+    if (how == WGNN_REDUCE_SUM_SQUARES) x = wgnn_lazy_mul(x, x);
+    const char *function = how == WGNN_REDUCE_MAX       ? "max"
+                           : how == WGNN_REDUCE_MIN     ? "min"
+                           : how == WGNN_REDUCE_PRODUCT ? "mul"
+                                                        : "add";
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (axes >> axis & 1) x = wgnn_lazy_total(x, axis, function);
+    const int64_t terms = count / x->count;
+    return how == WGNN_REDUCE_MEAN ? wgnn_lazy_with("div", x, (double)terms) : x;
+}
+
+wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes) {
+    wgnn_shape shape = x->shape;
+    for (int i = 0; i < shape.rank; i++)
+        if (axes >> i & 1) shape.dim[i] = 1;
+    if (!x->count) return wgnn_lazy_full(x->trace, x->type, &shape, empty_reduction(how, x->type));
+    if (!wgnn_dtype_is_float(x->type) && how != WGNN_REDUCE_LOG_SUM_EXP) return reduce_integers(x, how, axes);
+    if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
+    const wgnn_axes_params p = {.axes = axes, .reduction = how};
+    wgnn_lazy *y = wgnn_lazy_kernel(&wgnn_kernel_reduce, x->type, &shape, &x, 1, &p, sizeof p);
+    // Sums and products outgrow f16.
+    if (how != WGNN_REDUCE_MEAN && how != WGNN_REDUCE_MAX && how != WGNN_REDUCE_MIN) y->activation = false;
+    return y;
+}
+
+static wgnn_status emit_softmax(wgnn_emission *e) {
+    const wgnn_axes_params *p = e->self->params;
+    return wgnn_plan_softmax(e->plan, &e->in[0], p->axes, p->logarithm, &e->out, e->err);
+}
+
+const wgnn_kernel wgnn_kernel_softmax = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_softmax};
+
+wgnn_lazy *wgnn_lazy_softmax(wgnn_lazy *x, uint32_t axes, bool logarithm) {
+    if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
+    const wgnn_axes_params p = {.axes = axes, .logarithm = logarithm};
+    return wgnn_lazy_kernel(&wgnn_kernel_softmax, x->type, &x->shape, &x, 1, &p, sizeof p);
+}
+
+static wgnn_status emit_normalize(wgnn_emission *e) {
+    const wgnn_axes_params *p = e->self->params;
+    const wgnn_normalize_op op = {
+        .x = e->in[0], .out = e->out, .axes = p->axes, .epsilon = p->epsilon, .uncentred = p->uncentred};
+    return wgnn_plan_normalize(e->plan, &op, e->err);
+}
+
+const wgnn_kernel wgnn_kernel_normalize = {
+    .layout = WGNN_LAYOUT_OF_INPUT, .makes_activation = true, .emit = emit_normalize};
+
+wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool uncentred) {
+    if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
+    const wgnn_axes_params p = {.axes = axes, .uncentred = uncentred, .epsilon = epsilon};
+    return wgnn_lazy_kernel(&wgnn_kernel_normalize, x->type, &x->shape, &x, 1, &p, sizeof p);
+}

@@ -1,0 +1,206 @@
+// Making lazy tensors, and learning their values.
+#include "graph/fold.h"
+#include "graph/rewrite.h"
+#include <inttypes.h>
+
+enum { MOST_TENSORS = 1000000, MOST_HOST_MEGABYTES = 512, MOST_READ = 1 << 16, MOST_STEERING_DEPTH = 24 };
+
+bool wgnn_trace_try(wgnn_trace *t, wgnn_status status) {
+    if (status && !t->status) {
+        t->status = status;
+        t->failed = (wgnn_lazy){.trace = t, .type = WGNN_F32, .count = 1, .data = "\0\0\0", .constant = true};
+        if (t->node) wgnn_error_prefix(t->err, "%s '%s'", t->node->type, t->node->name);
+    }
+    return !t->status;
+}
+
+wgnn_lazy *wgnn_trace_fail(wgnn_trace *t, wgnn_status status, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    if (!t->status) wgnn_error_vset(t->err, status, format, args);
+    va_end(args);
+    wgnn_trace_try(t, status);
+    return &t->failed;
+}
+
+void *wgnn_trace_alloc(wgnn_trace *t, int64_t count, size_t size) {
+    const int64_t left = ((int64_t)MOST_HOST_MEGABYTES << 20) - t->host_bytes;
+    if (count < 0 || count > left / (int64_t)size)
+        wgnn_trace_fail(t, WGNN_UNSUPPORTED, "planning would pass the limit of %d MiB of host memory",
+                        MOST_HOST_MEGABYTES);
+    if (t->status) return NULL;
+    t->host_bytes += count * (int64_t)size;
+    void *block = wgnn_arena_alloc(&t->arena, (size_t)count, size);
+    if (!block) wgnn_trace_fail(t, WGNN_OUT_OF_MEMORY, "out of host memory");
+    return block;
+}
+
+wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type) {
+    if (!wgnn_dtype_runs(type)) return WGNN_DTYPE_NONE;
+    if (wgnn_dtype_is_float(type)) return caps->adapter.has_f16 ? type : WGNN_F32;
+    return type == WGNN_I64 || type == WGNN_U32 ? WGNN_I64 : WGNN_I32;
+}
+
+wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, const wgnn_shape *shape,
+                         wgnn_lazy *const *args, size_t arg_count) {
+    const int64_t count = wgnn_shape_count(shape);
+    if (count < 0) wgnn_trace_fail(t, WGNN_INVALID, "the shape %s is impossible", wgnn_shape_text(shape).text);
+    if (count > WGNN_MAX_ELEMENTS)
+        wgnn_trace_fail(t, WGNN_UNSUPPORTED, "a tensor of shape %s is over the limit of %d elements",
+                        wgnn_shape_text(shape).text, WGNN_MAX_ELEMENTS);
+    if (t->count == MOST_TENSORS)
+        wgnn_trace_fail(t, WGNN_UNSUPPORTED, "the run is over the limit of %d operations", MOST_TENSORS);
+    wgnn_lazy *x = wgnn_trace_alloc(t, 1, sizeof *x + arg_count * sizeof(wgnn_lazy *));
+    if (!x) return NULL;
+    *x = (wgnn_lazy){.trace = t,
+                     .kind = kind,
+                     .type = type,
+                     .shape = *shape,
+                     .count = count,
+                     .id = ++t->count,
+                     .layer = t->node ? t->node->name : "",
+                     .constant = kind != WGNN_LAZY_DEVICE,
+                     .activation = kind == WGNN_LAZY_DEVICE && wgnn_dtype_is_float(type),
+                     .keep_f32 = t->keep_f32,
+                     .arg_count = arg_count,
+                     .arg = (wgnn_lazy **)(x + 1)};
+    for (size_t i = 0; i < arg_count; i++) {
+        x->arg[i] = args[i];
+        x->constant &= args[i]->constant;
+        x->activation |= args[i]->activation && wgnn_dtype_is_float(type);
+    }
+    return x;
+}
+
+static bool is_known(const wgnn_lazy *x) {
+    return x->kind == WGNN_LAZY_HOST ||
+           (x->kind == WGNN_LAZY_EXPAND && x->arg[0]->kind == WGNN_LAZY_HOST && wgnn_fold_possible(x));
+}
+
+// A copy, because others may still want a filled tensor as one number.
+static wgnn_lazy *spelled_out(wgnn_lazy *x) {
+    if (x->kind == WGNN_LAZY_HOST) return x;
+    wgnn_lazy *copy = wgnn_lazy_new(x->trace, x->kind, x->type, &x->shape, x->arg, 1);
+    if (copy) wgnn_fold(copy);
+    return copy ? copy : x;
+}
+
+wgnn_lazy *wgnn_lazy_done(wgnn_lazy *x) {
+    wgnn_trace *t = x->trace;
+    bool known = true;
+    for (size_t i = 0; i < x->arg_count; i++) known &= is_known(x->arg[i]);
+    if (x->count == 0) {
+        wgnn_fold_to(x, "");
+    } else if (known && wgnn_fold_possible(x)) {
+        for (size_t i = 0; i < x->arg_count; i++) x->arg[i] = spelled_out(x->arg[i]);
+        if (!t->status) wgnn_fold(x);
+    } else if (t->rewrites) {
+        x = wgnn_rewrite(x);
+    }
+    return t->status ? &t->failed : x;
+}
+
+wgnn_lazy *wgnn_lazy_host(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shape, const void *data) {
+    wgnn_lazy *x = wgnn_lazy_new(t, WGNN_LAZY_HOST, type, shape, NULL, 0);
+    if (!x) return &t->failed;
+    x->data = data;
+    return x;
+}
+
+wgnn_lazy *wgnn_lazy_constant(wgnn_trace *t, const wgnn_constant *constant) {
+    if (!wgnn_dtype_size(constant->type)) return wgnn_trace_fail(t, WGNN_UNSUPPORTED, "a constant's type is unsupported");
+    wgnn_lazy *x = wgnn_lazy_host(t, constant->type, &constant->shape, constant->data);
+    x->key = &constant->key;
+    return x;
+}
+
+wgnn_lazy *wgnn_lazy_device(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shape, wgnn_buffer *buffer) {
+    wgnn_lazy *x = wgnn_lazy_new(t, WGNN_LAZY_DEVICE, type, shape, NULL, 0);
+    if (!x) return &t->failed;
+    x->buffer = buffer;
+    if (!x->count) wgnn_fold_to(x, "");
+    return x;
+}
+
+wgnn_lazy *wgnn_lazy_scalar(wgnn_trace *t, wgnn_dtype type, double value) {
+    void *data = wgnn_trace_alloc(t, 1, sizeof(int64_t));
+    if (data) wgnn_element_set_float(data, type, 0, value);
+    return wgnn_lazy_host(t, type, &(wgnn_shape){0}, data);
+}
+
+wgnn_lazy *wgnn_lazy_like(wgnn_lazy *x, double value) {
+    return wgnn_lazy_scalar(x->trace, x->type == WGNN_F16 ? WGNN_F32 : x->type, value);
+}
+
+wgnn_lazy *wgnn_lazy_full(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shape, double value) {
+    return wgnn_lazy_expand(wgnn_lazy_scalar(t, type, value), shape);
+}
+
+wgnn_lazy *wgnn_lazy_iota(wgnn_trace *t, wgnn_dtype type, int64_t count, int axis, int rank) {
+    void *data = wgnn_trace_alloc(t, count, wgnn_dtype_size(type));
+    for (int64_t i = 0; data && i < count; i++) wgnn_element_set_int(data, type, (size_t)i, i);
+    return wgnn_lazy_align(wgnn_lazy_host(t, type, &WGNN_SHAPE(count), data), axis, rank);
+}
+
+// Whether x follows by a little host arithmetic from constants and small inputs. `effort` bounds the search.
+static bool steerable(const wgnn_lazy *x, int depth, int *effort) {
+    if (x->kind == WGNN_LAZY_HOST) return true;
+    if (x->kind == WGNN_LAZY_DEVICE) return x->input && x->count <= WGNN_FOLD_ELEMENTS;
+    if (depth == MOST_STEERING_DEPTH || --*effort < 0 || !wgnn_fold_possible(x)) return false;
+    for (size_t i = 0; i < x->arg_count; i++)
+        if (!steerable(x->arg[i], depth + 1, effort)) return false;
+    return true;
+}
+
+static void ask(wgnn_lazy *x) {
+    wgnn_trace *t = x->trace;
+    const void *data = NULL;
+    if (t->status) return;
+    // The message names the layer that it is about, which need not be the one that asks.
+    const wgnn_node *node = t->node;
+    t->node = NULL;
+    if (wgnn_trace_try(t, t->ask(t->context, x, &data))) wgnn_fold_to(x, data);
+    t->node = node;
+}
+
+static void steer(wgnn_lazy *x) {
+    if (x->kind == WGNN_LAZY_DEVICE) ask(x);
+    if (x->kind == WGNN_LAZY_HOST) return;
+    for (size_t i = 0; i < x->arg_count; i++) steer(x->arg[i]);
+    if (!x->trace->status) wgnn_fold(x);
+}
+
+const void *wgnn_lazy_read(wgnn_lazy *x) {
+    int effort = 256;
+    if (x->count > MOST_READ) {
+        wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "a tensor that steers the plan has %" PRId64
+                        " elements, over the limit of %d", x->count, MOST_READ);
+    } else if (steerable(x, 0, &effort)) {
+        steer(x);
+    } else {
+        ask(x);
+    }
+    return x->trace->status ? NULL : x->data;
+}
+
+wgnn_ints wgnn_lazy_ints(wgnn_lazy *x) {
+    const void *data = x ? wgnn_lazy_read(x) : NULL;
+    int64_t *at = data ? wgnn_trace_alloc(x->trace, x->count, sizeof *at) : NULL;
+    if (!at) return (wgnn_ints){0};
+    for (int64_t i = 0; i < x->count; i++) at[i] = wgnn_element_int(data, x->type, (size_t)i);
+    return (wgnn_ints){(int)x->count, at};
+}
+
+double wgnn_lazy_number(wgnn_lazy *x) {
+    if (x->count != 1)
+        wgnn_trace_fail(x->trace, WGNN_INVALID, "an input has the shape %s where one number is needed",
+                        wgnn_shape_text(&x->shape).text);
+    const void *data = wgnn_lazy_read(x);
+    return data ? wgnn_element_float(data, x->type, 0) : 0;
+}
+
+bool wgnn_lazy_is_number(const wgnn_lazy *x, double *value) {
+    if (x->kind != WGNN_LAZY_HOST || x->count != 1) return false;
+    *value = wgnn_element_float(x->data, x->type, 0);
+    return true;
+}

@@ -1,0 +1,162 @@
+// Tensors that have a type and a shape and are yet to be computed. Operators are written in the few primitives here
+// and in graph/kernels.h; graph/lower.h turns the result into dispatches.
+//
+// A failure sticks to the trace. From then on every function gives a harmless scalar, never NULL, so an operator
+// only has to check the trace's status before it relies on a shape or on host data.
+#ifndef WGNN_GRAPH_LAZY_H
+#define WGNN_GRAPH_LAZY_H
+
+#include "base/dtype.h"
+#include "graph/network.h"
+#include "kernels/tensor/view.h"
+
+typedef enum wgnn_lazy_kind {
+    WGNN_LAZY_HOST,   // Its values are known now.
+    WGNN_LAZY_DEVICE, // An input, or a result of an earlier plan.
+    WGNN_LAZY_RESHAPE,
+    WGNN_LAZY_PERMUTE,
+    WGNN_LAZY_SLICE,
+    WGNN_LAZY_EXPAND,
+    WGNN_LAZY_CALL, // An elementwise function.
+    WGNN_LAZY_CONCAT,
+    WGNN_LAZY_KERNEL,
+    WGNN_LAZY_RESULT, // One of the results of a kernel that has several.
+} wgnn_lazy_kind;
+
+typedef struct wgnn_lazy {
+    struct wgnn_trace *trace;
+    wgnn_lazy_kind kind;
+    wgnn_dtype type; // The model's. How it is stored is decided later.
+    wgnn_shape shape;
+    int64_t count;
+    uint32_t id;        // Greater than those of its arguments.
+    uint32_t input;     // 1 + the index of the input that it is, if the host has its values; else 0.
+    const char *layer;  // The node that made it.
+    bool constant;      // It depends on no input.
+    bool activation;    // It comes from float inputs or from products, unlike a mask or a position. Only these become f16.
+    bool keep_f32;      // The user asked for that.
+    bool shared;        // More than one node reads it.
+    size_t arg_count;
+    struct wgnn_lazy **arg;
+    const void *data;    // HOST: dense, row-major and not aligned.
+    const wgnn_key *key; // HOST: names the data, if that belongs to the network.
+    union {
+        wgnn_buffer *buffer;     // DEVICE: dense and row-major, of the type that wgnn_dtype_storage gives.
+        int axes[WGNN_MAX_RANK]; // PERMUTE
+        const char *function;    // CALL
+        struct {
+            int axis; // SLICE and CONCAT; for RESULT, which one it is.
+            int64_t start, step;
+        };
+        struct {
+            const struct wgnn_kernel *kernel;
+            const void *params;
+        };
+    };
+    struct wgnn_lowering *lowering; // While it is being lowered.
+} wgnn_lazy;
+
+typedef struct wgnn_trace {
+    wgnn_arena arena;
+    wgnn_status status;
+    wgnn_error *err;
+    const wgnn_caps *caps;
+    wgnn_precision precision;
+    bool rewrites;
+    const wgnn_node *node; // That is being traced, or NULL.
+    bool keep_f32;         // Of that node.
+    uint32_t count;
+    int64_t host_bytes;
+    // Gives the values of an input, or runs what is needed to learn those of any other tensor. They last as long as
+    // the trace. The plan that results is good for these values only.
+    wgnn_status (*ask)(void *context, wgnn_lazy *x, const void **data);
+    void *context;
+    wgnn_lazy failed;
+} wgnn_trace;
+
+typedef struct wgnn_ints {
+    int count;
+    const int64_t *at;
+} wgnn_ints;
+
+// The message follows the type and name of the current node.
+wgnn_lazy *wgnn_trace_fail(wgnn_trace *t, wgnn_status status, const char *format, ...) WGNN_PRINTF(3, 4);
+// For a status whose message is in t->err already. False if it is a failure.
+bool wgnn_trace_try(wgnn_trace *t, wgnn_status status);
+// Zeroed memory that lasts as long as the trace, which has a limit on it. NULL on failure.
+void *wgnn_trace_alloc(wgnn_trace *t, int64_t count, size_t size);
+// How inputs and outputs of a type are kept on the device; WGNN_DTYPE_NONE if they cannot be.
+wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type);
+static inline bool wgnn_dtype_runs(wgnn_dtype type) {
+    return wgnn_dtype_size(type) && type != WGNN_F64 && type != WGNN_U64;
+}
+
+// For the files that define primitives. wgnn_lazy_new gives NULL on failure; the caller fills in the rest, and
+// wgnn_lazy_done then folds or rewrites it.
+wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, const wgnn_shape *shape,
+                         wgnn_lazy *const *args, size_t arg_count);
+wgnn_lazy *wgnn_lazy_done(wgnn_lazy *x);
+
+// Values on the host. `data` has to last as long as the trace.
+wgnn_lazy *wgnn_lazy_host(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shape, const void *data);
+wgnn_lazy *wgnn_lazy_constant(wgnn_trace *t, const wgnn_constant *constant);
+wgnn_lazy *wgnn_lazy_device(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shape, wgnn_buffer *buffer);
+wgnn_lazy *wgnn_lazy_scalar(wgnn_trace *t, wgnn_dtype type, double value);
+wgnn_lazy *wgnn_lazy_like(wgnn_lazy *x, double value); // A scalar to combine with x.
+wgnn_lazy *wgnn_lazy_full(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shape, double value);
+// 0, 1, ... along one axis of a tensor whose other sizes are 1.
+wgnn_lazy *wgnn_lazy_iota(wgnn_trace *t, wgnn_dtype type, int64_t count, int axis, int rank);
+
+// These make the plan depend on the values of x. NULL, no numbers and 0 on failure.
+const void *wgnn_lazy_read(wgnn_lazy *x);
+wgnn_ints wgnn_lazy_ints(wgnn_lazy *x); // x may be NULL, for none.
+double wgnn_lazy_number(wgnn_lazy *x);  // x has one element.
+// Whether x is known, without asking, to be a single number.
+bool wgnn_lazy_is_number(const wgnn_lazy *x, double *value);
+
+// Views. Axes are in range already.
+wgnn_lazy *wgnn_lazy_reshape(wgnn_lazy *x, const wgnn_shape *shape);
+wgnn_lazy *wgnn_lazy_permute(wgnn_lazy *x, const int *axes);
+wgnn_lazy *wgnn_lazy_slice(wgnn_lazy *x, int axis, int64_t start, int64_t count, int64_t step);
+wgnn_lazy *wgnn_lazy_expand(wgnn_lazy *x, const wgnn_shape *shape);
+wgnn_lazy *wgnn_lazy_move_axis(wgnn_lazy *x, int from, int to);
+// Replaces `count` axes from `first` by those of `with`, which hold as many elements.
+wgnn_lazy *wgnn_lazy_regroup(wgnn_lazy *x, int first, int count, const wgnn_shape *with);
+wgnn_lazy *wgnn_lazy_merge(wgnn_lazy *x, int first, int count); // With a count of 0 this adds an axis.
+wgnn_lazy *wgnn_lazy_squeeze(wgnn_lazy *x, int axis);
+// Surrounds the axes of x with ones of size 1, so that they start at `axis` of `rank`.
+wgnn_lazy *wgnn_lazy_align(wgnn_lazy *x, int axis, int rank);
+wgnn_lazy *wgnn_lazy_concat(wgnn_lazy *const *parts, size_t count, int axis);
+wgnn_lazy *wgnn_lazy_pad(wgnn_lazy *x, int axis, int64_t before, int64_t after, wgnn_lazy *value);
+int64_t wgnn_shape_product(const wgnn_shape *shape, int first, int end);
+// Applies the view that x is to a view of its argument. False for a reshape that strides cannot express.
+bool wgnn_lazy_view(const wgnn_lazy *x, const wgnn_view *of, wgnn_view *out);
+
+// A function from kernels/tensor/functions*.wgsl. The arguments broadcast; b and c may be NULL.
+wgnn_lazy *wgnn_lazy_call(const char *function, wgnn_dtype type, wgnn_lazy *a, wgnn_lazy *b, wgnn_lazy *c);
+// The arguments and the result have one type, though floats may differ in width. Narrow integers wrap.
+wgnn_lazy *wgnn_lazy_unary(const char *function, wgnn_lazy *a);
+wgnn_lazy *wgnn_lazy_binary(const char *function, wgnn_lazy *a, wgnn_lazy *b);
+wgnn_lazy *wgnn_lazy_ternary(const char *function, wgnn_lazy *a, wgnn_lazy *b, wgnn_lazy *c);
+wgnn_lazy *wgnn_lazy_compare(const char *function, wgnn_lazy *a, wgnn_lazy *b);
+wgnn_lazy *wgnn_lazy_where(wgnn_lazy *condition, wgnn_lazy *a, wgnn_lazy *b);
+wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type);
+// False, after failing the trace, unless x is a float.
+bool wgnn_lazy_need_float(wgnn_lazy *x);
+
+static inline wgnn_lazy *wgnn_lazy_add(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("add", a, b); }
+static inline wgnn_lazy *wgnn_lazy_sub(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("sub", a, b); }
+static inline wgnn_lazy *wgnn_lazy_mul(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("mul", a, b); }
+static inline wgnn_lazy *wgnn_lazy_div(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("div", a, b); }
+// With a number as the second argument.
+static inline wgnn_lazy *wgnn_lazy_with(const char *function, wgnn_lazy *a, double b) {
+    return wgnn_lazy_binary(function, a, wgnn_lazy_like(a, b));
+}
+static inline wgnn_lazy *wgnn_lazy_test(const char *function, wgnn_lazy *a, double b) {
+    return wgnn_lazy_compare(function, a, wgnn_lazy_like(a, b));
+}
+static inline wgnn_lazy *wgnn_lazy_clip(wgnn_lazy *x, double low, double high) {
+    return wgnn_lazy_ternary("clip", x, wgnn_lazy_like(x, low), wgnn_lazy_like(x, high));
+}
+
+#endif

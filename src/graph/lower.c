@@ -1,0 +1,322 @@
+#include "graph/lower.h"
+#include "graph/fuse.h"
+#include "kernels/elementwise/elementwise.h"
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct lowerer {
+    wgnn_trace *trace;
+    wgnn_plan *plan;
+    wgnn_error *err;
+    wgnn_lowered *out;
+    WGNN_LIST(wgnn_lazy *) order;
+} lowerer;
+
+wgnn_status wgnn_check_tensor_size(const wgnn_caps *caps, wgnn_dtype storage, const wgnn_shape *shape, wgnn_error *err) {
+    if (!storage) return wgnn_fail(err, WGNN_UNSUPPORTED, "float64 and uint64 tensors cannot be computed on the GPU");
+    const int64_t count = wgnn_shape_count(shape);
+    const uint64_t bytes = (uint64_t)count * wgnn_dtype_size(storage);
+    if (count <= WGNN_MAX_ELEMENTS && bytes <= caps->adapter.max_tensor_bytes) return WGNN_OK;
+    return wgnn_fail(err, WGNN_UNSUPPORTED,
+                     "a tensor of shape %s takes %" PRIu64 " bytes, over this adapter's limit of %" PRIu64
+                     " for one binding",
+                     wgnn_shape_text(shape).text, bytes, caps->adapter.max_tensor_bytes);
+}
+
+// Gives a dense view a temporary of its own.
+static wgnn_status allocate(lowerer *l, wgnn_view *v) {
+    WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, v->type, &v->shape, l->err));
+    return wgnn_plan_temporary(l->plan, (uint64_t)wgnn_view_count(v) * wgnn_dtype_size(v->type), &v->buffer, l->err);
+}
+
+// Host tensors become constants only when a dispatch reads them, since most numbers end up as parameters.
+static wgnn_status view_of(lowerer *l, const wgnn_lazy *x, wgnn_view *out) {
+    wgnn_view *v = &x->lowering->view;
+    if (x->kind == WGNN_LAZY_HOST && !v->buffer) {
+        v->type = wgnn_dtype_storage(l->trace->caps, x->type);
+        WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, v->type, &x->shape, l->err));
+        const size_t size = wgnn_dtype_size(v->type);
+        const void *data = x->data;
+        if (v->type != x->type) {
+            void *wider = wgnn_arena_alloc(&l->trace->arena, (size_t)x->count, size);
+            if (!wider) return wgnn_fail_memory(l->err);
+            WGNN_TRY(wgnn_convert(wider, v->type, data, x->type, (size_t)x->count, l->err));
+            data = wider;
+        }
+        WGNN_TRY(wgnn_plan_constant(l->plan, data, (size_t)x->count * size, x->key, &v->buffer, l->err));
+    }
+    *out = *v;
+    return WGNN_OK;
+}
+
+static bool reads_own_output(const wgnn_emission *e) {
+    for (size_t i = 0; e->self && i < e->self->arg_count; i++)
+        if (e->in[i].buffer == e->out.view.buffer) return true;
+    for (int i = 0; i < e->out.epilogue.operand_count; i++)
+        if (e->out.epilogue.operands[i].buffer == e->out.view.buffer) return true;
+    return false;
+}
+
+// One part of a concatenation may be computed from another, but a dispatch may not read the buffer that it writes.
+static wgnn_status dispatch(lowerer *l, wgnn_emission *e) {
+    const wgnn_view target = e->out.view;
+    const bool detour = reads_own_output(e);
+    if (detour) {
+        e->out.view = wgnn_view_in_order_of(&target, &target.shape);
+        WGNN_TRY(allocate(l, &e->out.view));
+    }
+    WGNN_TRY(e->self ? e->self->kernel->emit(e) : wgnn_plan_elementwise(l->plan, &e->out, l->err));
+    return detour ? wgnn_plan_copy(l->plan, &e->out.view, &target, l->err) : WGNN_OK;
+}
+
+// The number that x repeats, as a term, or WGNN_NO_TERM.
+static wgnn_term number_term(wgnn_expr *e, const wgnn_lazy *x) {
+    if (x->kind == WGNN_LAZY_EXPAND) x = x->arg[0];
+    if (x->kind != WGNN_LAZY_HOST || x->count != 1 || !wgnn_dtype_runs(x->type)) return WGNN_NO_TERM;
+    if (wgnn_dtype_is_float(x->type)) return wgnn_expr_float(e, (float)wgnn_element_float(x->data, x->type, 0));
+    return wgnn_expr_int(e, wgnn_dtype_storage(x->trace->caps, x->type), wgnn_element_int(x->data, x->type, 0));
+}
+
+static wgnn_status copy_to(lowerer *l, const wgnn_lazy *x, const wgnn_view *target) {
+    wgnn_emission e = {.out = {.view = *target}};
+    if (number_term(&e.out.epilogue, x) == WGNN_NO_TERM) {
+        wgnn_view from;
+        WGNN_TRY(view_of(l, x, &from));
+        if (wgnn_view_equal(&from, target)) return WGNN_OK;
+        wgnn_expr_load(&e.out.epilogue, &from);
+    }
+    return dispatch(l, &e);
+}
+
+// Chooses a dense layout for the root's shape that the group's views can be undone on.
+static wgnn_view group_layout(const wgnn_group *g, int depth, const wgnn_view *preferred, wgnn_dtype type) {
+    wgnn_view v = wgnn_view_in_order_of(preferred, &preferred->shape), inner = v;
+    v.type = type;
+    return wgnn_group_inward(g, depth, &inner) ? v : wgnn_view_dense(NULL, type, &preferred->shape, WGNN_ROW_MAJOR);
+}
+
+static wgnn_status load_operand(lowerer *l, const wgnn_group *g, const wgnn_lazy *x, int depth, wgnn_expr *e,
+                                wgnn_term *out) {
+    *out = number_term(e, x);
+    if (*out != WGNN_NO_TERM) return WGNN_OK;
+    wgnn_view v;
+    WGNN_TRY(view_of(l, x, &v));
+    wgnn_view_broadcast(&v, depth ? &g->views[depth - 1]->arg[0]->shape : &g->root->shape, &v);
+    wgnn_view inner = v;
+    if (!wgnn_group_inward(g, depth, &inner)) {
+        // Each view is undone in turn, on a copy wherever strides cannot do it.
+        wgnn_group step = *g;
+        inner = v;
+        for (step.view_count = depth + 1; step.view_count <= g->view_count; step.view_count++) {
+            v = inner;
+            if (wgnn_group_inward(&step, step.view_count - 1, &inner)) continue;
+            WGNN_TRY(wgnn_plan_dense(l->plan, &v, v.type, WGNN_ROW_MAJOR, &inner, l->err));
+            wgnn_group_inward(&step, step.view_count - 1, &inner);
+        }
+    }
+    *out = wgnn_expr_load(e, &inner);
+    return WGNN_OK;
+}
+
+static wgnn_status build_term(lowerer *l, const wgnn_group *g, const wgnn_lazy *x, int depth, wgnn_expr *e,
+                              wgnn_term *out) {
+    wgnn_lowering *s = x->lowering;
+    if (s->group != g) return load_operand(l, g, x, depth, e, out);
+    if (wgnn_lazy_is_view(x)) return build_term(l, g, x->arg[0], depth + 1, e, out);
+    if (x->kind == WGNN_LAZY_CALL && !s->term) {
+        wgnn_term args[3] = {WGNN_NO_TERM, WGNN_NO_TERM, WGNN_NO_TERM};
+        for (size_t i = 0; i < x->arg_count; i++) WGNN_TRY(build_term(l, g, x->arg[i], depth, e, &args[i]));
+        const wgnn_dtype type = wgnn_dtype_storage(l->trace->caps, x->type == WGNN_F16 ? WGNN_F32 : x->type);
+        WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, type, &(wgnn_shape){0}, l->err));
+        s->term = !strcmp(x->function, "same") ? args[0] : wgnn_expr_call(e, x->function, type, args[0], args[1], args[2]);
+    }
+    *out = s->term;
+    return WGNN_OK;
+}
+
+static wgnn_status watch_indices(lowerer *l, wgnn_emission *e) {
+    wgnn_lowered *out = l->out;
+    if (!out->fault) {
+        WGNN_TRY(wgnn_buffer_create(wgnn_plan_device(l->plan), sizeof(int32_t), &out->fault, l->err));
+        WGNN_TRY(wgnn_buffer_write(out->fault, 0, &(int32_t){0}, sizeof(int32_t), l->err));
+    }
+    if (!WGNN_LIST_PUSH(out->checkers, e->self->layer)) return wgnn_fail_memory(l->err);
+    e->fault = wgnn_view_dense(out->fault, WGNN_I32, &WGNN_SHAPE(1), WGNN_ROW_MAJOR);
+    e->fault_code = (int32_t)out->checkers.count;
+    return WGNN_OK;
+}
+
+static wgnn_status prepare_kernel(lowerer *l, const wgnn_lazy *x, wgnn_emission *e) {
+    e->plan = l->plan;
+    e->err = l->err;
+    e->self = x;
+    e->half = wgnn_lowering_is_half(x);
+    for (size_t i = 0; i < x->arg_count; i++) WGNN_TRY(view_of(l, x->arg[i], &e->in[i]));
+    return x->kernel->checks_indices ? watch_indices(l, e) : WGNN_OK;
+}
+
+static wgnn_status emit_group(lowerer *l, const wgnn_group *g) {
+    wgnn_lowering *s = g->root->lowering;
+    const wgnn_view target = s->view;
+    wgnn_emission e = {.out = {.view = target}};
+    const bool direct = s->placed && wgnn_group_inward(g, 0, &e.out.view);
+    if (!direct) {
+        s->view = group_layout(g, 0, &target, wgnn_lowering_storage(g->root));
+        WGNN_TRY(allocate(l, &s->view));
+        e.out.view = s->view;
+        if (!wgnn_group_inward(g, 0, &e.out.view)) return wgnn_fail(l->err, WGNN_INTERNAL, "a fused view was lost");
+    }
+    wgnn_term result = WGNN_RESULT;
+    WGNN_TRY(build_term(l, g, g->root, 0, &e.out.epilogue, &result));
+    if (g->kernel) WGNN_TRY(prepare_kernel(l, g->kernel, &e));
+    return dispatch(l, &e);
+}
+
+static wgnn_status emit_view(lowerer *l, const wgnn_lazy *x) {
+    wgnn_view of, dense;
+    WGNN_TRY(view_of(l, x->arg[0], &of));
+    if (wgnn_lazy_view(x, &of, &x->lowering->view)) return WGNN_OK;
+    WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, of.type, &of.shape, l->err));
+    WGNN_TRY(wgnn_plan_dense(l->plan, &of, of.type, WGNN_ROW_MAJOR, &dense, l->err));
+    wgnn_lazy_view(x, &dense, &x->lowering->view);
+    return WGNN_OK;
+}
+
+static wgnn_status emit_own(lowerer *l, const wgnn_lazy *x) {
+    wgnn_emission e = {.out = {.view = {.type = wgnn_lowering_storage(x)}}};
+    WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, e.out.view.type, &x->shape, l->err));
+    WGNN_TRY(prepare_kernel(l, x, &e));
+    WGNN_TRY(x->kernel->emit(&e));
+    x->lowering->view = e.results[0];
+    x->lowering->results = wgnn_arena_copy(&l->trace->arena, e.results, sizeof e.results);
+    return x->lowering->results ? WGNN_OK : wgnn_fail_memory(l->err);
+}
+
+static wgnn_view part_of(const wgnn_lazy *concat, const wgnn_lazy *part, int64_t *start) {
+    const int64_t length = part->shape.dim[concat->axis];
+    *start += length;
+    return wgnn_view_slice(&concat->lowering->view, concat->axis, *start - length, length, 1);
+}
+
+static wgnn_status probe(lowerer *l, const wgnn_lazy *x, const char *layer) {
+    wgnn_probe p = {.id = x->id, .layer = layer, .count = x->count};
+    WGNN_TRY(wgnn_buffer_create(wgnn_plan_device(l->plan), (uint64_t)x->count * sizeof(float), &p.buffer, l->err));
+    if (!WGNN_LIST_PUSH(l->out->probes, p)) {
+        wgnn_buffer_release(p.buffer);
+        return wgnn_fail_memory(l->err);
+    }
+    const wgnn_view copy = wgnn_view_dense(p.buffer, WGNN_F32, &x->shape, WGNN_ROW_MAJOR);
+    return copy_to(l, x, &copy);
+}
+
+static wgnn_status compute(lowerer *l, const wgnn_lazy *x) {
+    wgnn_lowering *s = x->lowering;
+    if (s->group) return emit_group(l, s->group);
+    if (wgnn_lazy_is_view(x)) return emit_view(l, x);
+    if (x->kind == WGNN_LAZY_KERNEL) return emit_own(l, x);
+    if (x->kind == WGNN_LAZY_RESULT) s->view = x->arg[0]->lowering->results[x->axis];
+    if (x->kind == WGNN_LAZY_DEVICE)
+        s->view = wgnn_view_dense(x->buffer, wgnn_dtype_storage(l->trace->caps, x->type), &x->shape, WGNN_ROW_MAJOR);
+    int64_t start = 0;
+    for (size_t i = 0; x->kind == WGNN_LAZY_CONCAT && i < x->arg_count; i++) {
+        const wgnn_view part = part_of(x, x->arg[i], &start);
+        WGNN_TRY(copy_to(l, x->arg[i], &part));
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status emit(lowerer *l, const wgnn_lazy *x) {
+    const wgnn_group *g = x->lowering->group;
+    if (x->kind == WGNN_LAZY_HOST || (g && g->root != x)) return WGNN_OK;
+    const char *layer = g && g->kernel ? g->kernel->layer : x->layer;
+    wgnn_status st = wgnn_plan_layer(l->plan, layer, l->err);
+    if (!st) st = compute(l, x);
+    if (!st && l->out->probing && x->activation && (g || x->kind == WGNN_LAZY_KERNEL)) st = probe(l, x, layer);
+    if (st) wgnn_error_prefix(l->err, "layer '%s'", layer);
+    return st;
+}
+
+// Offers x the place where a reader wants it. If it is not taken, x is copied there later.
+static void offer(const wgnn_lazy *x, const wgnn_view *target) {
+    wgnn_lowering *s = x->lowering;
+    if (s->placed || (!s->group && x->kind != WGNN_LAZY_CONCAT)) return;
+    if (target->type == WGNN_F16 && !wgnn_lowering_is_half(x)) return;
+    s->placed = true;
+    s->view = *target;
+}
+
+static wgnn_status place_concat(lowerer *l, const wgnn_lazy *x) {
+    wgnn_lowering *s = x->lowering;
+    if (!s->placed) {
+        for (size_t i = 0; i < x->arg_count; i++) s->wide |= x->arg[i]->lowering->wide;
+        s->view.type = wgnn_lowering_storage(x);
+        const wgnn_status st = allocate(l, &s->view);
+        if (st) wgnn_error_prefix(l->err, "layer '%s'", x->layer);
+        WGNN_TRY(st);
+    }
+    int64_t start = 0;
+    for (size_t i = 0; l->trace->rewrites && i < x->arg_count; i++) {
+        const wgnn_view part = part_of(x, x->arg[i], &start);
+        if (x->arg[i]->constant == x->constant) offer(x->arg[i], &part);
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status reach(lowerer *l, wgnn_lazy *x) {
+    if (x->lowering) return WGNN_OK;
+    if (!WGNN_LIST_PUSH(l->order, x)) return wgnn_fail_memory(l->err);
+    x->lowering = wgnn_trace_alloc(l->trace, 1, sizeof *x->lowering);
+    return l->trace->status;
+}
+
+static int by_id(const void *a, const void *b) {
+    const uint32_t x = (*(wgnn_lazy *const *)a)->id, y = (*(wgnn_lazy *const *)b)->id;
+    return (x > y) - (x < y);
+}
+
+static wgnn_view root_view(const lowerer *l, const wgnn_root *root) {
+    const wgnn_lazy *x = root->tensor;
+    return wgnn_view_dense(root->buffer, wgnn_dtype_storage(l->trace->caps, x->type), &x->shape, WGNN_ROW_MAJOR);
+}
+
+static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        WGNN_TRY(reach(l, roots[i].tensor));
+        roots[i].tensor->lowering->uses++;
+        roots[i].tensor->lowering->alone = true;
+    }
+    for (size_t i = 0; i < l->order.count; i++)
+        for (size_t a = 0; a < l->order.at[i]->arg_count; a++) WGNN_TRY(reach(l, l->order.at[i]->arg[a]));
+    if (count) qsort((void *)l->order.at, l->order.count, sizeof(wgnn_lazy *), by_id);
+    WGNN_TRY(wgnn_fuse(l->trace, l->order.at, l->order.count));
+
+    for (size_t i = 0; i < count; i++) {
+        const wgnn_view target = root_view(l, &roots[i]);
+        offer(roots[i].tensor, &target);
+    }
+    for (size_t i = l->order.count; i-- > 0;)
+        if (l->order.at[i]->kind == WGNN_LAZY_CONCAT) WGNN_TRY(place_concat(l, l->order.at[i]));
+    for (size_t i = 0; i < l->order.count; i++) WGNN_TRY(emit(l, l->order.at[i]));
+    for (size_t i = 0; i < count; i++) {
+        const wgnn_view target = root_view(l, &roots[i]);
+        WGNN_TRY(wgnn_plan_layer(l->plan, roots[i].tensor->layer, l->err));
+        WGNN_TRY(copy_to(l, roots[i].tensor, &target));
+    }
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_lower(wgnn_trace *t, wgnn_plan *plan, const wgnn_root *roots, size_t count, wgnn_lowered *out) {
+    lowerer l = {.trace = t, .plan = plan, .err = t->err, .out = out};
+    const wgnn_status st = lower(&l, roots, count);
+    for (size_t i = 0; i < l.order.count; i++) l.order.at[i]->lowering = NULL;
+    wgnn_free((void *)l.order.at);
+    return st;
+}
+
+void wgnn_lowered_release(wgnn_lowered *lowered) {
+    for (size_t i = 0; i < lowered->probes.count; i++) wgnn_buffer_release(lowered->probes.at[i].buffer);
+    wgnn_buffer_release(lowered->fault);
+    wgnn_free(lowered->probes.at);
+    wgnn_free((void *)lowered->checkers.at);
+}

@@ -1,0 +1,68 @@
+// Comparing a run in f16 with one in f32, layer by layer.
+#include "model/model.h"
+#include <math.h>
+
+static wgnn_status run_probed(wgnn_model *model, wgnn_steps *steps, wgnn_precision precision, const wgnn_array *inputs,
+                              size_t count, wgnn_error *err) {
+    wgnn_run run = {.model = model, .steps = steps, .precision = precision, .probing = true, .err = err};
+    const wgnn_status st = wgnn_run_model(&run, inputs, count);
+    wgnn_arrays_free(run.outputs);
+    return st;
+}
+
+static wgnn_layer_check measure(const char *layer, const float *full, const float *half, size_t count) {
+    wgnn_layer_check row = {.layer = layer};
+    for (size_t i = 0; i < count; i++) {
+        if (!isfinite(full[i])) continue;
+        row.largest = fmax(row.largest, fabsf(full[i]));
+        if (isfinite(half[i])) row.error = fmax(row.error, fabs((double)half[i] - full[i]));
+        row.overflows += !isfinite(half[i]);
+    }
+    if (row.largest > 0) row.error /= row.largest;
+    return row;
+}
+
+static wgnn_status compare(wgnn_model *model, const wgnn_probe *full, const wgnn_probe *half, wgnn_error *err) {
+    const size_t count = (size_t)full->count, bytes = count * sizeof(float);
+    float *values = wgnn_alloc_raw(2 * bytes);
+    if (!values) return wgnn_fail_memory(err);
+    const wgnn_read reads[] = {{full->buffer, 0, values, bytes}, {half->buffer, 0, values + count, bytes}};
+    wgnn_status st = wgnn_buffers_read(model->dev, reads, 2, err);
+    if (!st && !WGNN_LIST_PUSH(model->checks, measure(half->layer, values, values + count, count)))
+        st = wgnn_fail_memory(err);
+    wgnn_free(values);
+    return st;
+}
+
+// Both runs store the same tensors in the same order, unless rounding changes a branch or a size. The rows end there.
+static wgnn_status compare_runs(wgnn_model *model, const wgnn_steps *full, const wgnn_steps *half, wgnn_error *err) {
+    for (size_t s = 0; s < full->path.count && s < half->path.count; s++) {
+        const wgnn_lowered *a = &full->path.at[s]->lowered, *b = &half->path.at[s]->lowered;
+        for (size_t i = 0; i < a->probes.count && i < b->probes.count; i++) {
+            const wgnn_probe *x = &a->probes.at[i], *y = &b->probes.at[i];
+            if (x->id != y->id || x->count != y->count || x->layer != y->layer) return WGNN_OK;
+            WGNN_TRY(compare(model, x, y, err));
+        }
+    }
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_model_check(wgnn_model *model, const wgnn_array *inputs, size_t input_count, wgnn_error *err) {
+    WGNN_TRY(wgnn_model_enter(model, err));
+    const wgnn_adapter *adapter = &wgnn_device_caps(model->dev)->adapter;
+    wgnn_steps full = {0}, half = {0};
+    model->checks.count = 0;
+    wgnn_status st = adapter->has_f16 ? WGNN_OK : wgnn_fail(err, WGNN_UNSUPPORTED, "%s has no f16 to check", adapter->name);
+    if (!st) st = run_probed(model, &full, WGNN_PRECISION_F32, inputs, input_count, err);
+    if (!st) st = run_probed(model, &half, WGNN_PRECISION_F16, inputs, input_count, err);
+    if (!st) st = compare_runs(model, &full, &half, err);
+    if (st) model->checks.count = 0;
+    wgnn_steps_free(&full);
+    wgnn_steps_free(&half);
+    wgnn_device_leave(model->dev);
+    return st;
+}
+
+const wgnn_layer_check *wgnn_model_checked_layer(const wgnn_model *model, size_t index) {
+    return model && index < model->checks.count ? &model->checks.at[index] : NULL;
+}

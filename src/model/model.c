@@ -1,0 +1,156 @@
+// Loading a model and describing it.
+#include "model/model.h"
+#include "onnx/onnx.h"
+#include "ops/op.h"
+#include <stdlib.h>
+
+static int by_name(const void *a, const void *b) {
+    const wgnn_operator_use *x = a, *y = b;
+    const int order = strcmp(x->name, y->name);
+    return order ? order : strcmp(x->unsupported ? x->unsupported : "", y->unsupported ? y->unsupported : "");
+}
+
+static wgnn_status count_operators(wgnn_model *model, wgnn_error *err) {
+    for (size_t i = 0; i < model->network.nodes.count; i++) {
+        const wgnn_node *node = model->network.nodes.at[i];
+        if (!WGNN_LIST_PUSH(model->operators, (wgnn_operator_use){node->type, node->unsupported, 1}))
+            return wgnn_fail_memory(err);
+    }
+    wgnn_operator_use *uses = model->operators.at;
+    if (!uses) return WGNN_OK;
+    qsort(uses, model->operators.count, sizeof *uses, by_name);
+    size_t kept = 1;
+    for (size_t i = 1; i < model->operators.count; i++) {
+        if (by_name(&uses[kept - 1], &uses[i])) {
+            uses[kept++] = uses[i];
+        } else {
+            uses[kept - 1].count++;
+        }
+    }
+    model->operators.count = kept;
+    return WGNN_OK;
+}
+
+static wgnn_status refuse_unsupported(const wgnn_model *model, wgnn_error *err) {
+    wgnn_text list = {0};
+    for (size_t i = 0; i < model->operators.count; i++) {
+        const wgnn_operator_use *use = &model->operators.at[i];
+        if (!use->unsupported) continue;
+        wgnn_text_format(&list, "%s%s", list.length ? ", " : "unsupported operators: ", use->name);
+        if (wgnn_op_find(use->name)) wgnn_text_format(&list, " (%s)", use->unsupported);
+    }
+    if (model->network.unsupported) wgnn_text_format(&list, "%s%s", list.length ? "; " : "", model->network.unsupported);
+    wgnn_status st = list.failed ? wgnn_fail_memory(err) : WGNN_OK;
+    if (!st && list.length) st = wgnn_fail(err, WGNN_UNSUPPORTED, "%s", list.data);
+    wgnn_text_free(&list);
+    return st;
+}
+
+static bool matches(const char *pattern, const char *name) {
+    const size_t length = strlen(pattern);
+    return length && pattern[length - 1] == '*' ? !strncmp(pattern, name, length - 1) : !strcmp(pattern, name);
+}
+
+static wgnn_status keep_in_f32(wgnn_model *model, const char *pattern, wgnn_error *err) {
+    if (!pattern) return wgnn_fail(err, WGNN_INVALID, "an entry of f32_layers is NULL");
+    bool found = false;
+    for (size_t i = 0; i < model->network.nodes.count; i++) {
+        const wgnn_node *node = model->network.nodes.at[i];
+        bool named = matches(pattern, node->name);
+        for (size_t o = 0; o < node->out_count; o++) named |= node->out[o] && matches(pattern, node->out[o]->name);
+        model->keep_f32[i] |= named;
+        found |= named;
+    }
+    return found ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "there is no layer '%s' to keep in f32", pattern);
+}
+
+static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wgnn_error *err) {
+    wgnn_model_desc d;
+    WGNN_TRY(wgnn_desc_copy(&d, sizeof d, desc, err));
+    if (!d.path == !d.data) return wgnn_fail(err, WGNN_INVALID, "a model needs either a path or data");
+    if ((unsigned)d.precision > WGNN_PRECISION_F16)
+        return wgnn_fail(err, WGNN_INVALID, "%d is no precision", (int)d.precision);
+    model->precision = d.precision;
+    model->rewrites = !d.no_rewrites;
+    wgnn_network *net = &model->network;
+    WGNN_TRY(wgnn_onnx_read_model(d.path, d.data, d.size, net, err));
+    model->keep_f32 = wgnn_arena_alloc(&net->arena, net->nodes.count, sizeof *model->keep_f32);
+    model->states = wgnn_arena_alloc(&net->arena, net->graph.in_count, sizeof *model->states);
+    model->is_state = wgnn_arena_alloc(&net->arena, net->graph.out_count, sizeof *model->is_state);
+    if (!model->keep_f32 || !model->states || !model->is_state) return wgnn_fail_memory(err);
+    for (size_t i = 0; i < d.f32_layer_count; i++) WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
+    return count_operators(model, err);
+}
+
+wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
+    if (!out) return wgnn_fail(err, WGNN_INVALID, "there is nowhere to put the model: out is NULL");
+    *out = wgnn_alloc(1, sizeof **out);
+    const wgnn_status st = *out ? read_model(*out, desc, err) : wgnn_fail_memory(err);
+    if (st) {
+        wgnn_model_free(*out);
+        *out = NULL;
+    }
+    return st;
+}
+
+wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
+    WGNN_TRY(wgnn_model_inspect(desc, out, err));
+    wgnn_status st = refuse_unsupported(*out, err);
+    if (!st) st = wgnn_device_enter(dev, err);
+    if (st) {
+        wgnn_model_free(*out);
+        *out = NULL;
+        return st;
+    }
+    (*out)->dev = wgnn_device_retain(dev);
+    wgnn_device_leave(dev);
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_model_enter(wgnn_model *model, wgnn_error *err) {
+    if (!model) return wgnn_fail(err, WGNN_INVALID, "the model is NULL");
+    if (!model->dev) return wgnn_fail(err, WGNN_INVALID, "the model was only inspected; wgnn_model_load makes one that runs");
+    return wgnn_device_enter(model->dev, err);
+}
+
+void wgnn_model_free(wgnn_model *model) {
+    if (!model) return;
+    if (!wgnn_model_enter(model, NULL)) {
+        wgnn_model_drop_states(model);
+        wgnn_steps_free(&model->steps);
+        wgnn_device_leave(model->dev);
+        wgnn_device_close(model->dev);
+    }
+    wgnn_free(model->operators.at);
+    wgnn_free(model->timings.at);
+    wgnn_free(model->checks.at);
+    wgnn_network_free(&model->network);
+    wgnn_free(model);
+}
+
+const wgnn_port *wgnn_model_input(const wgnn_model *model, size_t index) {
+    return model && index < model->network.graph.in_count ? &model->network.inputs[index] : NULL;
+}
+
+const wgnn_port *wgnn_model_output(const wgnn_model *model, size_t index) {
+    return model && index < model->network.graph.out_count ? &model->network.outputs[index] : NULL;
+}
+
+const wgnn_property *wgnn_model_property(const wgnn_model *model, size_t index) {
+    return model && index < model->network.properties.count ? &model->network.properties.at[index] : NULL;
+}
+
+const wgnn_operator_use *wgnn_model_operator(const wgnn_model *model, size_t index) {
+    return model && index < model->operators.count ? &model->operators.at[index] : NULL;
+}
+
+const char *wgnn_operator_name(size_t index) {
+    const wgnn_op *op = wgnn_op_at(index);
+    return op ? op->name : NULL;
+}
+
+size_t wgnn_port_find(const wgnn_port *ports, size_t count, const char *name) {
+    size_t i = 0;
+    while (i < count && strcmp(ports[i].name, name) != 0) i++;
+    return i;
+}

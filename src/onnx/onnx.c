@@ -1,0 +1,205 @@
+#include "onnx/onnx.h"
+#include "onnx/reader.h"
+#include "ops/op.h"
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MODEL_IR_VERSION = 1,
+    MODEL_PRODUCER = 2,
+    MODEL_PRODUCER_VERSION = 3,
+    MODEL_DOC = 6,
+    MODEL_GRAPH = 7,
+    MODEL_OPSET = 8,
+    MODEL_METADATA = 14,
+    MODEL_FUNCTION = 25,
+    FUNCTION_NAME = 1,
+    FUNCTION_DOMAIN = 10,
+    FUNCTION_OVERLOAD = 13,
+    GRAPH_INPUT = 11,
+    GRAPH_OUTPUT = 12,
+    INFO_TYPE = 2,
+    TYPE_TENSOR = 1,
+    TYPE_ELEMENT = 1,
+    TYPE_SHAPE = 2,
+    SHAPE_DIM = 1,
+    DIM_VALUE = 1,
+    DIM_NAME = 2,
+    ENTRY_KEY = 1,
+    ENTRY_VALUE = 2,
+};
+
+static wgnn_status add_property(wgnn_reader *r, const char *key, const char *value, bool custom) {
+    if (!custom && !*value) return WGNN_OK;
+    return WGNN_LIST_PUSH(r->net->properties, (wgnn_property){key, value, custom}) ? WGNN_OK : wgnn_fail_memory(r->err);
+}
+
+static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opset) {
+    const char *key = NULL, *value = NULL, *version = NULL;
+    WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(model, MODEL_PRODUCER).bytes, &value));
+    WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(model, MODEL_PRODUCER_VERSION).bytes, &version));
+    if (*value && *version) WGNN_TRY(wgnn_reader_format(r, &value, "%s %s", value, version));
+    WGNN_TRY(add_property(r, "producer", value, false));
+    WGNN_TRY(wgnn_reader_format(r, &value, "%" PRId64, opset));
+    WGNN_TRY(add_property(r, "opset", value, false));
+    WGNN_TRY(wgnn_reader_format(r, &value, "%" PRIu64, wgnn_wire_last(model, MODEL_IR_VERSION).value));
+    WGNN_TRY(add_property(r, "ir_version", value, false));
+    WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(model, MODEL_DOC).bytes, &value));
+    WGNN_TRY(add_property(r, "description", value, false));
+    WGNN_EACH_FIELD(f, model, MODEL_METADATA) {
+        WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(f.bytes, ENTRY_KEY).bytes, &key));
+        WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(f.bytes, ENTRY_VALUE).bytes, &value));
+        WGNN_TRY(add_property(r, key, value, true));
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status read_port_shape(wgnn_reader *r, wgnn_field shape, wgnn_port *port) {
+    port->rank = shape.found && wgnn_wire_count(shape.bytes, SHAPE_DIM) <= WGNN_MAX_RANK ? 0 : -1;
+    if (port->rank < 0) return WGNN_OK;
+    WGNN_EACH_FIELD(f, shape.bytes, SHAPE_DIM) {
+        const wgnn_field size = wgnn_wire_last(f.bytes, DIM_VALUE), name = wgnn_wire_last(f.bytes, DIM_NAME);
+        port->dim[port->rank] = size.found ? wgnn_max((int64_t)size.value, -1) : -1;
+        if (name.bytes.size) WGNN_TRY(wgnn_reader_string(r, name.bytes, &port->dim_name[port->rank]));
+        port->rank++;
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status read_port(wgnn_reader *r, wgnn_wire info, const char *role, const char *name, wgnn_port *port) {
+    const wgnn_wire type = wgnn_wire_last(info, INFO_TYPE).bytes;
+    const wgnn_field tensor = wgnn_wire_last(type, TYPE_TENSOR);
+    const wgnn_dtype element = (wgnn_dtype)(wgnn_wire_last(tensor.bytes, TYPE_ELEMENT).value & INT32_MAX);
+    port->name = name;
+    port->type = wgnn_dtype_size(element) ? element : WGNN_DTYPE_NONE;
+    WGNN_TRY(read_port_shape(r, wgnn_wire_last(tensor.bytes, TYPE_SHAPE), port));
+    if (r->net->unsupported || !type.size) return WGNN_OK;
+    if (!tensor.found)
+        return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' is a sequence, map or optional, not a tensor", role,
+                                  name);
+    if (element && !wgnn_dtype_runs(element))
+        return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' has the unsupported type %s", role, name,
+                                  wgnn_onnx_type_name(element));
+    return WGNN_OK;
+}
+
+static wgnn_status read_ports(wgnn_reader *r, wgnn_wire message) {
+    wgnn_network *net = r->net;
+    wgnn_value **sorted = NULL;
+    WGNN_READER_NEW(r, sorted, net->graph.in_count);
+    WGNN_READER_NEW(r, net->inputs, net->graph.in_count);
+    WGNN_READER_NEW(r, net->outputs, net->graph.out_count);
+    size_t count = 0;
+    for (uint32_t optional = 0; optional < 2; optional++) {
+        wgnn_value **value = net->graph.in;
+        WGNN_EACH_FIELD(f, message, GRAPH_INPUT) {
+            if (((*value)->constant != NULL) == optional) {
+                WGNN_TRY(read_port(r, f.bytes, "input", (*value)->name, &net->inputs[count]));
+                net->inputs[count].optional = optional;
+                sorted[count++] = *value;
+            }
+            value++;
+        }
+    }
+    net->graph.in = sorted;
+    count = 0;
+    WGNN_EACH_FIELD(f, message, GRAPH_OUTPUT) {
+        WGNN_TRY(read_port(r, f.bytes, "output", net->graph.out[count]->name, &net->outputs[count]));
+        count++;
+    }
+    return count ? WGNN_OK : wgnn_fail(r->err, WGNN_INVALID, "the graph has no outputs");
+}
+
+// The first element type that a node needs and wgnn lacks, or NULL.
+static const char *missing_type(const wgnn_node *node) {
+    for (size_t i = 0; i < node->in_count; i++) {
+        const wgnn_constant *c = node->in[i] ? node->in[i]->constant : NULL;
+        if (c && !wgnn_dtype_size(c->type)) return wgnn_onnx_type_name(c->type);
+    }
+    for (const wgnn_attribute *a = node->attributes; a; a = a->next) {
+        if (a->kind == WGNN_ATTRIBUTE_TENSOR && !wgnn_dtype_size(a->tensor->type))
+            return wgnn_onnx_type_name(a->tensor->type);
+        const bool is_type = wgnn_word_index("to dtype output_dtype output_datatype", a->name) >= 0;
+        if (is_type && a->kind == WGNN_ATTRIBUTE_INTS && a->count && a->ints[0] &&
+            (a->ints[0] < 0 || a->ints[0] > INT32_MAX || !wgnn_dtype_size((wgnn_dtype)a->ints[0])))
+            return wgnn_onnx_type_name(a->ints[0]);
+    }
+    return NULL;
+}
+
+static wgnn_status find_operator(wgnn_reader *r, wgnn_node *node) {
+    node->op = wgnn_op_find(node->type);
+    if (!node->op) {
+        node->unsupported = "not implemented";
+        return WGNN_OK;
+    }
+    const char *type = missing_type(node);
+    if (type) return wgnn_reader_format(r, &node->unsupported, "the type %s", type);
+    for (const wgnn_attribute *a = node->attributes; a; a = a->next)
+        if (!wgnn_op_reads(node->op, a->name))
+            return wgnn_reader_format(r, &node->unsupported, "the attribute %s", a->name);
+    return wgnn_op_check_inputs(node, r->err);
+}
+
+static wgnn_status read_model(wgnn_reader *r, wgnn_wire model) {
+    const wgnn_field graph = wgnn_wire_last(model, MODEL_GRAPH);
+    if (r->damaged || !graph.bytes.size) {
+        const char *what = wgnn_onnx_mistaken_for(model);
+        const bool starts_well = model.size && model.data[0] == MODEL_IR_VERSION << 3;
+        if (!what && r->damaged && starts_well)
+            return WGNN_INVALID;
+        r->damaged = false;
+        return wgnn_fail(r->err, WGNN_INVALID, "not an ONNX model: %s%s", what ? "it is " : "it holds no graph",
+                         what ? what : "");
+    }
+    WGNN_EACH_FIELD(f, model, MODEL_FUNCTION) {
+        wgnn_wire *body = wgnn_arena_copy(&r->net->arena, &f.bytes, sizeof f.bytes);
+        const wgnn_key key = wgnn_reader_function_key(wgnn_wire_last(f.bytes, FUNCTION_DOMAIN).bytes,
+                                                      wgnn_wire_last(f.bytes, FUNCTION_NAME).bytes,
+                                                      wgnn_wire_last(f.bytes, FUNCTION_OVERLOAD).bytes);
+        if (!body || !wgnn_map_put(&r->functions, key, body)) return wgnn_fail_memory(r->err);
+    }
+    r->inlining_left = (16 << 20) + 4 * (int64_t)model.size;
+    const wgnn_scope top = {.opset = wgnn_reader_opset(model, MODEL_OPSET)};
+    if (!wgnn_wire_first(model, MODEL_OPSET).found && wgnn_wire_last(model, MODEL_IR_VERSION).value >= 3)
+        return wgnn_fail(r->err, WGNN_INVALID, "the ONNX file names no operator set; it may be truncated");
+    WGNN_TRY(read_properties(r, model, top.opset));
+    WGNN_TRY(wgnn_read_graph(r, &top, graph.bytes, &r->net->graph));
+    WGNN_TRY(read_ports(r, graph.bytes));
+    for (size_t i = 0; i < r->net->nodes.count; i++) WGNN_TRY(find_operator(r, r->net->nodes.at[i]));
+    return r->damaged ? WGNN_INVALID : WGNN_OK;
+}
+
+static wgnn_status finish(wgnn_reader *r, wgnn_status st) {
+    wgnn_map_free(&r->values);
+    wgnn_map_free(&r->functions);
+    wgnn_map_free(&r->external);
+    // Whatever else went wrong in a damaged file only follows from the damage.
+    if (r->damaged) st = wgnn_fail(r->err, WGNN_INVALID, "the file is truncated or damaged");
+    if (st && r->path) wgnn_error_prefix(r->err, "%s", r->path);
+    return st;
+}
+
+wgnn_status wgnn_onnx_read_model(const char *path, const void *data, size_t size, wgnn_network *out, wgnn_error *err) {
+    wgnn_reader r = {.net = out, .err = err, .path = path};
+    wgnn_wire model = {.size = size, .damaged = &r.damaged};
+    if (path) {
+        WGNN_TRY(wgnn_reader_map(&r, path, &model));
+    } else {
+        model.data = wgnn_arena_copy(&out->arena, data, size);
+        if (!model.data) return wgnn_fail_memory(err);
+    }
+    return finish(&r, read_model(&r, model));
+}
+
+wgnn_status wgnn_onnx_read_tensor(const char *path, wgnn_network *owner, const char **name, const wgnn_constant **out,
+                                  wgnn_error *err) {
+    wgnn_reader r = {.net = owner, .err = err, .path = path};
+    wgnn_wire message;
+    WGNN_TRY(wgnn_reader_map(&r, path, &message));
+    wgnn_status st = wgnn_read_tensor(&r, message, name, out);
+    if (!st && !(*out)->type) st = wgnn_fail(err, WGNN_INVALID, "not an ONNX tensor: it has no element type");
+    if (!st && !wgnn_dtype_size((*out)->type))
+        st = wgnn_fail(err, WGNN_UNSUPPORTED, "the type %s is not supported", wgnn_onnx_type_name((*out)->type));
+    return finish(&r, st);
+}

@@ -1,0 +1,149 @@
+// Reading a TensorProto, wherever it keeps its data.
+#include "onnx/reader.h"
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    TENSOR_DIMS = 1,
+    TENSOR_TYPE = 2,
+    TENSOR_FLOATS = 4,
+    TENSOR_INT32S = 5,
+    TENSOR_INT64S = 7,
+    TENSOR_NAME = 8,
+    TENSOR_RAW = 9,
+    TENSOR_DOUBLES = 10,
+    TENSOR_UINT64S = 11,
+    TENSOR_EXTERNAL = 13,
+    TENSOR_LOCATION = 14,
+    ENTRY_KEY = 1,
+    ENTRY_VALUE = 2,
+};
+
+const char *wgnn_onnx_type_name(int64_t type) {
+    static const char *const others[] = {
+        [8] = "string",          [14] = "complex64",  [15] = "complex128",     [16] = "bfloat16", [17] = "float8e4m3fn",
+        [18] = "float8e4m3fnuz", [19] = "float8e5m2", [20] = "float8e5m2fnuz", [21] = "uint4",    [22] = "int4",
+        [23] = "float4e2m1",     [24] = "float8e8m0", [25] = "uint2",          [26] = "int2"};
+    if (type < 0 || type >= (int64_t)WGNN_COUNT(others)) return "unknown";
+    return others[type] ? others[type] : wgnn_dtype_name((wgnn_dtype)type);
+}
+
+static bool stays_inside(const char *location) {
+    if (!*location || *location == '/' || strpbrk(location, "\\:")) return false;
+    for (const char *part = location; *part; part += strspn(part, "/")) {
+        const size_t length = strcspn(part, "/");
+        if (length == 2 && part[0] == '.' && part[1] == '.') return false;
+        part += length;
+    }
+    return true;
+}
+
+static wgnn_status open_external(wgnn_reader *r, const char *location, wgnn_wire *out) {
+    if (!r->path)
+        return wgnn_fail(r->err, WGNN_INVALID, "its data is in the file '%s', so the model has to be loaded by path",
+                         location);
+    const char *slash = strrchr(r->path, '/');
+    wgnn_text path = {0};
+    wgnn_text_append(&path, r->path, slash ? (size_t)(slash + 1 - r->path) : 0);
+    wgnn_text_add(&path, location);
+    wgnn_status st = path.failed ? wgnn_fail_memory(r->err) : WGNN_OK;
+    if (!st && (!stays_inside(location) || wgnn_path_escapes(path.data, r->path)))
+        st = wgnn_fail(r->err, WGNN_INVALID, "its data file '%s' is outside the model's folder", location);
+    if (!st) st = wgnn_reader_map(r, path.data, out);
+    wgnn_text_free(&path);
+    return st;
+}
+
+static wgnn_field entry(wgnn_wire tensor, const char *key) {
+    WGNN_EACH_FIELD(f, tensor, TENSOR_EXTERNAL) {
+        if (wgnn_wire_is(wgnn_wire_last(f.bytes, ENTRY_KEY).bytes, key)) return wgnn_wire_last(f.bytes, ENTRY_VALUE);
+    }
+    return (wgnn_field){0};
+}
+
+// UINT64_MAX if the text is no number.
+static uint64_t decimal(wgnn_wire text) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] < '0' || text.data[i] > '9' || i > 17) return UINT64_MAX;
+        value = value * 10 + (uint64_t)(text.data[i] - '0');
+    }
+    return value;
+}
+
+static wgnn_status read_external(wgnn_reader *r, wgnn_wire message, uint64_t bytes, const void **out) {
+    const char *location = NULL;
+    WGNN_TRY(wgnn_reader_string(r, entry(message, "location").bytes, &location));
+    wgnn_key key = {0};
+    wgnn_key_add_string(&key, location);
+    wgnn_wire *file = wgnn_map_get(&r->external, key);
+    if (!file) {
+        WGNN_READER_NEW(r, file, 1);
+        WGNN_TRY(open_external(r, location, file));
+        if (!wgnn_map_put(&r->external, key, file)) return wgnn_fail_memory(r->err);
+    }
+    const uint64_t offset = decimal(entry(message, "offset").bytes), length = decimal(entry(message, "length").bytes);
+    if (length && length != bytes)
+        return wgnn_fail(r->err, WGNN_INVALID, "its shape needs %" PRIu64 " bytes but its length says %" PRIu64, bytes,
+                         length);
+    if (offset > file->size || bytes > file->size - offset) {
+        const char *what = wgnn_onnx_mistaken_for(*file);
+        return wgnn_fail(r->err, WGNN_INVALID, "its data lies past the end of '%s', which has %zu bytes and is %s",
+                         location, file->size, what ? what : "cut short or from another model");
+    }
+    *out = file->data + offset;
+    return WGNN_OK;
+}
+
+static wgnn_status read_typed(wgnn_reader *r, wgnn_wire message, size_t count, wgnn_constant *c) {
+    uint32_t number = TENSOR_INT32S;
+    wgnn_wire_type type = WGNN_WIRE_VARINT;
+    if (c->type == WGNN_I64) number = TENSOR_INT64S;
+    if (c->type == WGNN_U32 || c->type == WGNN_U64) number = TENSOR_UINT64S;
+    if (c->type == WGNN_F32 || c->type == WGNN_F64) {
+        number = c->type == WGNN_F32 ? TENSOR_FLOATS : TENSOR_DOUBLES;
+        type = c->type == WGNN_F32 ? WGNN_WIRE_FIXED32 : WGNN_WIRE_FIXED64;
+    }
+    const size_t size = wgnn_dtype_size(c->type), found = wgnn_wire_numbers(message, number, type, NULL, 0, 0);
+    if (found != count)
+        return wgnn_fail(r->err, WGNN_INVALID, "its shape is %s but it holds %zu values",
+                         wgnn_shape_text(&c->shape).text, found);
+    char *data = NULL;
+    WGNN_READER_NEW(r, data, count * size);
+    wgnn_wire_numbers(message, number, type, data, size, count);
+    c->data = data;
+    return WGNN_OK;
+}
+
+static wgnn_status read_contents(wgnn_reader *r, wgnn_wire message, wgnn_constant *c) {
+    const size_t rank =
+        wgnn_wire_numbers(message, TENSOR_DIMS, WGNN_WIRE_VARINT, c->shape.dim, sizeof(int64_t), WGNN_MAX_RANK);
+    if (rank > WGNN_MAX_RANK)
+        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "its rank is %zu, over the limit of %d", rank, WGNN_MAX_RANK);
+    c->shape.rank = (int)rank;
+    c->type = (wgnn_dtype)(wgnn_wire_last(message, TENSOR_TYPE).value & INT32_MAX);
+    const int64_t count = wgnn_shape_count(&c->shape);
+    if (count < 0) return wgnn_fail(r->err, WGNN_INVALID, "its shape %s is impossible", wgnn_shape_text(&c->shape).text);
+    const uint64_t bytes = (uint64_t)count * wgnn_dtype_size(c->type);
+    c->data = count ? NULL : "";
+    if (!bytes) return WGNN_OK;
+    if (wgnn_wire_last(message, TENSOR_LOCATION).value == 1) return read_external(r, message, bytes, &c->data);
+    const wgnn_wire raw = wgnn_wire_last(message, TENSOR_RAW).bytes;
+    if (!raw.size) return read_typed(r, message, (size_t)count, c);
+    if (raw.size != bytes)
+        return wgnn_fail(r->err, WGNN_INVALID, "%s %s takes %" PRIu64 " bytes but it holds %zu",
+                         wgnn_dtype_name(c->type), wgnn_shape_text(&c->shape).text, bytes, raw.size);
+    c->data = raw.data;
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_read_tensor(wgnn_reader *r, wgnn_wire message, const char **name, const wgnn_constant **out) {
+    wgnn_constant *c = NULL;
+    WGNN_READER_NEW(r, c, 1);
+    c->key = wgnn_key_unique();
+    *out = c;
+    WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(message, TENSOR_NAME).bytes, name));
+    const wgnn_status st = read_contents(r, message, c);
+    if (st) wgnn_error_prefix(r->err, "tensor '%s'", *name);
+    return st;
+}

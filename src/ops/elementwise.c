@@ -1,0 +1,102 @@
+// Operators that work on each element by itself.
+#include "ops/op.h"
+
+static wgnn_lazy *identity(wgnn_call *c) { return c->in[0]; }
+
+static wgnn_lazy *unary(wgnn_call *c) { return wgnn_lazy_unary(c->node->op->function, c->in[0]); }
+
+// Before opset 7, `axis` said where the second input's axes lie among the first one's.
+static wgnn_lazy *second(wgnn_call *c) {
+    if (!wgnn_node_attribute(c->node, "axis")) return c->in[1];
+    return wgnn_lazy_align(c->in[1], wgnn_call_axis_attribute(c, 0), c->in[0]->shape.rank);
+}
+
+static wgnn_lazy *binary(wgnn_call *c) { return wgnn_lazy_binary(c->node->op->function, c->in[0], second(c)); }
+
+static wgnn_lazy *variadic(wgnn_call *c) {
+    wgnn_lazy *y = c->in[0];
+    for (size_t i = 1; i < c->node->in_count; i++) y = wgnn_lazy_binary(c->node->op->function, y, c->in[i]);
+    return y;
+}
+
+static wgnn_lazy *mean(wgnn_call *c) { return wgnn_lazy_with("div", variadic(c), (double)c->node->in_count); }
+
+static wgnn_lazy *parameter(wgnn_call *c, const char *name, int index) {
+    return wgnn_lazy_like(c->in[0], wgnn_call_float(c, name, c->node->op->number[index]));
+}
+
+// The row lists one attribute or two, which are the function's further arguments; its numbers are their defaults.
+static wgnn_lazy *parametric(wgnn_call *c) {
+    const wgnn_op *op = c->node->op;
+    const char *other = strchr(op->attributes, ' ');
+    if (!other) return wgnn_lazy_binary(op->function, c->in[0], parameter(c, op->attributes, 0));
+    char first[16] = "";
+    memcpy(first, op->attributes, (size_t)(other - op->attributes));
+    return wgnn_lazy_ternary(op->function, c->in[0], parameter(c, first, 0), parameter(c, other + 1, 1));
+}
+
+static wgnn_lazy *gelu(wgnn_call *c) {
+    return wgnn_lazy_unary(wgnn_call_choice(c, "approximate", "none tanh") ? "gelu_tanh" : "gelu", c->in[0]);
+}
+
+static wgnn_lazy *prelu(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0], *slope = c->in[1];
+    if (wgnn_call_int(c, "per_channel", 0) && slope->shape.rank == 1) slope = wgnn_call_per_channel(c, "slope", slope, x);
+    if (wgnn_dtype_is_float(x->type)) return wgnn_lazy_binary("leaky_relu", x, slope);
+    return wgnn_lazy_where(wgnn_lazy_test("less", x, 0), wgnn_lazy_mul(x, slope), x);
+}
+
+static wgnn_lazy *clip(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0], *bounds[2] = {NULL};
+    for (int i = 0; i < 2; i++)
+        if (c->in[i + 1]) bounds[i] = wgnn_lazy_reshape(c->in[i + 1], &(wgnn_shape){0});
+    if (bounds[0] && bounds[1]) return wgnn_lazy_ternary("clip", x, bounds[0], bounds[1]);
+    if (bounds[0]) return wgnn_lazy_binary("max", x, bounds[0]);
+    return bounds[1] ? wgnn_lazy_binary("min", x, bounds[1]) : x;
+}
+
+static wgnn_lazy *cast(wgnn_call *c) {
+    return wgnn_lazy_cast(c->in[0], c->in[1] ? c->in[1]->type : wgnn_call_type(c, "to", WGNN_DTYPE_NONE));
+}
+
+static wgnn_lazy *dropout(wgnn_call *c) {
+    if (c->in[2] && wgnn_lazy_number(c->in[2]) != 0 && (!c->in[1] || wgnn_lazy_number(c->in[1]) != 0))
+        return wgnn_call_unsupported(c, "training mode is not supported");
+    c->out[1] = wgnn_lazy_full(c->trace, WGNN_BOOL, &c->in[0]->shape, 1);
+    return c->in[0];
+}
+
+const wgnn_op wgnn_ops_elementwise[] = {
+    {"Identity", 1, 1, "", identity},
+    {"Add", 2, 2, "axis", binary, "add"},
+    {"Sub", 2, 2, "axis", binary, "sub"},
+    {"Mul", 2, 2, "axis", binary, "mul"},
+    {"Div", 2, 2, "axis", binary, "div"},
+    {"Sum", 1, WGNN_ANY_COUNT, "", variadic, "add"},
+    {"Mean", 1, WGNN_ANY_COUNT, "", mean, "add"},
+    {"Max", 1, WGNN_ANY_COUNT, "", variadic, "max"},
+    {"Min", 1, WGNN_ANY_COUNT, "", variadic, "min"},
+    {"Clip", 1, 3, "", clip},
+
+    {"Abs", 1, 1, "", unary, "abs"},
+    {"Neg", 1, 1, "", unary, "neg"},
+    {"Reciprocal", 1, 1, "", unary, "reciprocal"},
+    {"Sqrt", 1, 1, "", unary, "sqrt"},
+    {"Exp", 1, 1, "", unary, "exp"},
+    {"Log", 1, 1, "", unary, "log"},
+    {"Erf", 1, 1, "", unary, "erf"},
+    {"Tanh", 1, 1, "", unary, "tanh"},
+
+    {"Relu", 1, 1, "", unary, "relu"},
+    {"Sigmoid", 1, 1, "", unary, "sigmoid"},
+    {"HardSwish", 1, 1, "", unary, "hard_swish"},
+    {"LeakyRelu", 1, 1, "alpha", parametric, "leaky_relu", {0.01}},
+    {"HardSigmoid", 1, 1, "alpha beta", parametric, "hard_sigmoid", {0.2, 0.5}},
+    {"Gelu", 1, 1, "approximate", gelu},
+    {"PRelu", 2, 2, "per_channel", prelu},
+
+    {"Cast", 1, 1, "to saturate round_mode", cast},
+    {"CastLike", 2, 2, "saturate round_mode", cast},
+    {"Dropout", 1, 3, "seed", dropout},
+    {0},
+};

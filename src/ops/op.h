@@ -1,0 +1,72 @@
+// An operator: one row of a table, and a function that expresses it in the primitives of graph/.
+#ifndef WGNN_OPS_OP_H
+#define WGNN_OPS_OP_H
+
+#include "graph/indexing.h"
+#include "graph/kernels.h"
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { WGNN_ANY_COUNT = INT32_MAX, WGNN_CALL_SLOTS = 8 };
+
+// One node, as it is being traced. Both lists have at least WGNN_CALL_SLOTS entries; an absent input is NULL.
+typedef struct wgnn_call {
+    wgnn_trace *trace;
+    struct wgnn_walk *walk;
+    const wgnn_node *node;
+    wgnn_lazy **in, **out;
+} wgnn_call;
+
+typedef struct wgnn_op {
+    const char *name;
+    int least_inputs, most_inputs;
+    const char *attributes; // All that it knows, with spaces between. A node that has another is refused.
+    wgnn_lazy *(*run)(wgnn_call *c); // Returns the first output, and stores any others in c->out.
+    // For a `run` that serves several rows.
+    const char *function;
+    double number[2];
+} wgnn_op;
+
+// Each ends in {0}.
+extern const wgnn_op wgnn_ops_create[], wgnn_ops_elementwise[], wgnn_ops_index[], wgnn_ops_linear[],
+    wgnn_ops_normalize[], wgnn_ops_reduce[], wgnn_ops_shape[], wgnn_ops_window[];
+
+const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.
+const wgnn_op *wgnn_op_find(const char *name);
+bool wgnn_op_reads(const wgnn_op *op, const char *attribute);
+wgnn_status wgnn_op_check_inputs(const wgnn_node *node, wgnn_error *err);
+
+#define wgnn_call_invalid(c, ...) wgnn_trace_fail((c)->trace, WGNN_INVALID, __VA_ARGS__)
+#define wgnn_call_unsupported(c, ...) wgnn_trace_fail((c)->trace, WGNN_UNSUPPORTED, __VA_ARGS__)
+// Leaves an operator's function if something has failed.
+#define WGNN_CALL_CHECK(c)                                                                                             \
+    do {                                                                                                               \
+        if ((c)->trace->status) return &(c)->trace->failed;                                                            \
+    } while (0)
+
+// An attribute of another kind fails the trace. wgnn_call_attribute gives NULL if it is absent.
+const wgnn_attribute *wgnn_call_attribute(wgnn_call *c, const char *name, wgnn_attribute_kind kind);
+int64_t wgnn_call_int(wgnn_call *c, const char *name, int64_t otherwise);
+double wgnn_call_float(wgnn_call *c, const char *name, double otherwise);
+wgnn_ints wgnn_call_ints(wgnn_call *c, const char *name);
+// The place of a string attribute among words with spaces between. The first is the default.
+int wgnn_call_choice(wgnn_call *c, const char *name, const char *words);
+// The place of a word in such a list, or -1.
+int wgnn_word_index(const char *words, const char *word);
+// An attribute that names an element type.
+wgnn_dtype wgnn_call_type(wgnn_call *c, const char *name, wgnn_dtype otherwise);
+
+// A negative axis counts from the end. One out of range fails the trace, and gives 0.
+int wgnn_call_axis(wgnn_call *c, int64_t axis, int rank);
+int wgnn_call_axis_attribute(wgnn_call *c, int64_t otherwise); // `axis`, of the first input.
+uint32_t wgnn_call_axes(wgnn_call *c, wgnn_ints axes, int rank); // As bits; none may repeat.
+wgnn_shape wgnn_call_shape(wgnn_call *c, wgnn_ints sizes);
+// False, after failing the trace, unless the rank of the named input is within the bounds.
+bool wgnn_call_need_rank(wgnn_call *c, const char *name, const wgnn_lazy *x, int least, int most);
+bool wgnn_call_need_shape(wgnn_call *c, const char *name, const wgnn_lazy *x, const wgnn_shape *shape);
+bool wgnn_call_wants(const wgnn_call *c, size_t output);
+// A value for each channel of x, or one for all, shaped to broadcast along axis 1.
+wgnn_lazy *wgnn_call_per_channel(wgnn_call *c, const char *name, wgnn_lazy *values, const wgnn_lazy *x);
+
+#endif

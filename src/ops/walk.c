@@ -1,0 +1,101 @@
+#include "ops/walk.h"
+#include "ops/op.h"
+
+enum { WAITING, STARTED, FINISHED };
+enum { MOST_DEPTH = 64 };
+
+void wgnn_walk_begin(wgnn_walk *w, wgnn_trace *trace, const wgnn_network *network, const bool *keep_f32) {
+    *w = (wgnn_walk){.trace = trace, .network = network, .keep_f32 = keep_f32};
+    w->values = wgnn_trace_alloc(trace, network->value_count, sizeof *w->values);
+    w->progress = wgnn_trace_alloc(trace, (int64_t)network->nodes.count, sizeof *w->progress);
+}
+
+wgnn_lazy *wgnn_walk_pending(const wgnn_walk *w, uint32_t value) {
+    return w->values[value].readers ? w->values[value].tensor : NULL;
+}
+
+static void assign(wgnn_walk *w, const wgnn_value *value, wgnn_lazy *x, int depth) {
+    w->values[value->id] = (struct wgnn_walk_value){x, value->uses, depth};
+    if (x) x->shared |= value->uses > 1;
+}
+
+void wgnn_walk_bind(wgnn_walk *w, const wgnn_graph *graph, wgnn_lazy *const *in) {
+    for (size_t i = 0; i < graph->in_count && !w->trace->status; i++) assign(w, graph->in[i], in[i], w->depth + 1);
+}
+
+static wgnn_lazy *tensor_of(wgnn_walk *w, const wgnn_value *value) {
+    struct wgnn_walk_value *v = &w->values[value->id];
+    if (!v->tensor && value->constant) v->tensor = wgnn_lazy_constant(w->trace, value->constant);
+    return v->tensor ? v->tensor : wgnn_trace_fail(w->trace, WGNN_INVALID, "the tensor '%s' has no value", value->name);
+}
+
+static void call(wgnn_walk *w, const wgnn_node *node) {
+    wgnn_trace *t = w->trace;
+    const wgnn_node *outer = t->node;
+    const bool outer_keeps = t->keep_f32;
+    t->node = node;
+    t->keep_f32 |= w->keep_f32[node->id];
+    const int64_t in_count = wgnn_max((int64_t)node->in_count, WGNN_CALL_SLOTS);
+    const int64_t slot_count = in_count + wgnn_max((int64_t)node->out_count, WGNN_CALL_SLOTS);
+    wgnn_lazy **slots = (wgnn_lazy **)wgnn_trace_alloc(t, slot_count, sizeof(wgnn_lazy *));
+    if (!slots) return;
+    wgnn_call c = {.trace = t, .walk = w, .node = node, .in = slots, .out = slots + in_count};
+    for (size_t i = 0; i < node->in_count; i++) c.in[i] = node->in[i] ? tensor_of(w, node->in[i]) : NULL;
+    if (!t->status) c.out[0] = node->op->run(&c);
+    for (size_t i = 0; i < node->out_count && !t->status; i++) {
+        if (!c.out[i] && wgnn_call_wants(&c, i)) wgnn_call_unsupported(&c, "its output %zu is not supported", i);
+        if (node->out[i]) assign(w, node->out[i], c.out[i], w->depth);
+    }
+    // A subgraph may run again, so it never uses up a value from outside.
+    for (size_t i = 0; i < node->in_count; i++) {
+        struct wgnn_walk_value *v = node->in[i] ? &w->values[node->in[i]->id] : NULL;
+        if (v && v->readers && v->depth == w->depth) v->readers--;
+    }
+    t->node = outer;
+    t->keep_f32 = outer_keeps;
+}
+
+// Calls a node, after those that it waits for. There are none unless the file's nodes are out of order.
+static void visit(wgnn_walk *w, const wgnn_node *first) {
+    if (w->progress[first->id] == FINISHED) return;
+    struct frame {
+        const wgnn_node *node;
+        size_t input;
+    } now = {first, 0};
+    WGNN_LIST(struct frame) stack = {0};
+    while (!w->trace->status) {
+        if (now.input == 0 && w->progress[now.node->id] == STARTED)
+            wgnn_trace_fail(w->trace, WGNN_INVALID, "the graph has a cycle through '%s'", now.node->name);
+        w->progress[now.node->id] = STARTED;
+        if (now.input == now.node->in_count) {
+            call(w, now.node);
+            w->progress[now.node->id] = FINISHED;
+            if (!stack.count) break;
+            now = stack.at[--stack.count];
+            continue;
+        }
+        const wgnn_value *in = now.node->in[now.input++];
+        if (!in || !in->producer || w->progress[in->producer->id] == FINISHED) continue;
+        if (!WGNN_LIST_PUSH(stack, now)) wgnn_trace_fail(w->trace, WGNN_OUT_OF_MEMORY, "out of host memory");
+        now = (struct frame){in->producer, 0};
+    }
+    wgnn_free(stack.at);
+}
+
+void wgnn_walk_graph(wgnn_walk *w, const wgnn_graph *graph, wgnn_lazy **out) {
+    if (++w->depth > MOST_DEPTH)
+        wgnn_trace_fail(w->trace, WGNN_UNSUPPORTED, "subgraphs nest deeper than the limit of %d", MOST_DEPTH);
+    for (const wgnn_node *node = graph->first; node && !w->trace->status; node = node->next) visit(w, node);
+    for (size_t i = 0; i < graph->out_count; i++) {
+        if (!w->trace->status && graph->out[i]->producer) visit(w, graph->out[i]->producer);
+        out[i] = w->trace->status ? &w->trace->failed : tensor_of(w, graph->out[i]);
+    }
+    w->depth--;
+    if (w->trace->status) return;
+    for (size_t i = 0; i < graph->in_count; i++) assign(w, graph->in[i], NULL, 0);
+    for (const wgnn_node *node = graph->first; node; node = node->next) {
+        w->progress[node->id] = WAITING;
+        for (size_t i = 0; i < node->out_count; i++)
+            if (node->out[i]) assign(w, node->out[i], NULL, 0);
+    }
+}
