@@ -25,7 +25,8 @@ test: all
 
 sanitize:
 	@$(MAKE) --no-print-directory BUILD=build/sanitize OPTIONS=-DWGNN_SANITIZE=ON
-	@build/sanitize/python scripts/run_tests.py --build build/sanitize $(or $(TESTS),tests/c)
+	@LSAN_OPTIONS='suppressions="$(CURDIR)/scripts/leaks.supp":print_suppressions=0' \
+	    build/sanitize/python scripts/run_tests.py --build build/sanitize $(or $(TESTS),tests/c)
 
 lint: configure
 	@$(BUILD)/python scripts/lint.py --build $(BUILD) $(FILES)

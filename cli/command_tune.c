@@ -14,7 +14,8 @@ static const option options[] = {
 static wgnn_status report(wgnn_device *dev, wgnn_error *err) {
     const uint64_t tuned = wgnn_device_counter(dev, WGNN_COUNTER_TUNED);
     if (wgnn_device_counter(dev, WGNN_COUNTER_TUNED_STORED) < tuned)
-        return FAIL(err, WGNN_IO, "the winners could not be stored: set WGNN_CACHE_DIR to a folder that can be written");
+        return FAIL(err, WGNN_IO,
+                    "the winners could not be stored: set WGNN_CACHE_DIR to a folder that can be written");
     if (!tuned) print_line(stdout, "nothing is left to tune for these shapes on %s", wgnn_device_adapter(dev)->name);
     if (tuned)
         print_line(stdout, "tuned %" PRIu64 " operations on %s in %.1f s", tuned, wgnn_device_adapter(dev)->name,
