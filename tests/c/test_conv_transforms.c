@@ -299,6 +299,7 @@ static void auto_transforms_only_where_that_pays(void **state) {
         assert_false(prefers(&wgnn_conv_fft, &gpu, WGNN_F32, batch, 3));
     }
     assert_true(prefers(&wgnn_conv_fft, &gpu, WGNN_F32, WGNN_SHAPE(8, 32, 128, 128), 31));
+    assert_true(prefers(&wgnn_conv_fft, &gpu, WGNN_F32, WGNN_SHAPE(8, 32, 128, 128), 7));
     assert_false(prefers(&wgnn_conv_fft, &software, WGNN_F32, WGNN_SHAPE(8, 32, 128, 128), 31));
     assert_false(prefers(&wgnn_conv_fft, &gpu, WGNN_F32, WGNN_SHAPE(1, 8, 32, 32), 5));
     test_reset();

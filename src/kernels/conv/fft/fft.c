@@ -161,7 +161,7 @@ static const char *refuses(const wgnn_caps *caps, const wgnn_conv_op *op) {
 
 static bool is_preferred(const wgnn_caps *caps, const wgnn_conv_op *op) {
     // Its errors and NaNs spread over a whole tile, which the usual small kernels are spared.
-    if (wgnn_view_count(&op->w) < 25 * op->w.shape.dim[0] * op->w.shape.dim[1]) return false;
+    if (wgnn_max(op->window.axis[0].size, op->window.axis[op->window.rank - 1].size) < 5) return false;
     const wgnn_tiles t = fastest_tiling(caps, op);
     return wgnn_tiles_wins(caps, &t);
 }

@@ -6,12 +6,17 @@ static const double FLOPS = 2.7e5, BYTES = 1.9e4, DISPATCH = 4;
 
 // The product works in blocks, and takes some steps to get going.
 static double product_cost(const wgnn_caps *caps, double batches, int64_t rows, int64_t depth, int64_t columns) {
-    const double area = (double)wgnn_round_up(rows, 32) * (double)wgnn_round_up(columns, 32);
+    const double area = (double)wgnn_round_up(rows, 64) * (double)wgnn_round_up(columns, 32);
     return DISPATCH + 2 * batches * area * (double)(depth + 24) / (FLOPS * caps->compute_units);
 }
 
 static double traffic_cost(const wgnn_caps *caps, double bytes) {
     return DISPATCH + bytes / (BYTES * caps->compute_units);
+}
+
+// An FFT of over 64 points has a third stage and reads shorter runs, which makes it a quarter slower.
+static double pass_cost(const wgnn_caps *caps, const wgnn_tile_axis *axis, double bytes) {
+    return traffic_cost(caps, axis->samples > 64 ? 1.25 * bytes : bytes);
 }
 
 static double filter_bytes(const wgnn_tiles *t) {
@@ -29,11 +34,11 @@ double wgnn_tiles_cost(const wgnn_caps *caps, const wgnn_tiles *t) {
     // Filters that do not fit are taken in slices, each of which transforms the input again.
     const double slices = ceil(filters / (double)t->op.groups / (double)wgnn_conv_workspace(caps));
 
-    double forward = traffic_cost(caps, wgnn_view_bytes(&t->op.x) + inputs);
-    double back = traffic_cost(caps, outputs + wgnn_view_bytes(&t->op.out.view));
+    double forward = pass_cost(caps, &t->axis[1], wgnn_view_bytes(&t->op.x) + inputs);
+    double back = pass_cost(caps, &t->axis[1], outputs + wgnn_view_bytes(&t->op.out.view));
     if (t->transform->parts == 2 && t->axis[0].samples > 1) { // The FFT takes a pass for each axis.
-        forward += traffic_cost(caps, 2 * inputs);
-        back += traffic_cost(caps, 2 * outputs);
+        forward += pass_cost(caps, &t->axis[0], 2 * inputs);
+        back += pass_cost(caps, &t->axis[0], 2 * outputs);
     }
     const double product =
         fmax(product_cost(caps, batches, tiles, depth, width), traffic_cost(caps, slices * inputs + filters + outputs));
