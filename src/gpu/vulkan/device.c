@@ -2,6 +2,7 @@
 #include "base/shape.h"
 #include "gpu/vulkan/vulkan.h"
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 wgnn_status wgnn_vk_check(VkResult result, const char *doing, wgnn_error *err) {
@@ -91,6 +92,8 @@ static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     uint32_t count = WGNN_COUNT(families);
     in->GetPhysicalDeviceQueueFamilyProperties(gpu, &count, families);
     while (s->family < count && !(families[s->family].queueFlags & VK_QUEUE_COMPUTE_BIT)) s->family++;
+    for (uint32_t i = 0; i < count && getenv("WGNN_QUEUE"); i++)
+        if ((families[i].queueFlags & (VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT)) == VK_QUEUE_COMPUTE_BIT) s->family = i;
     s->computes = s->family < count && s->properties.properties.apiVersion >= VK_API_VERSION_1_1;
     if (s->computes) s->timestamp_bits = families[s->family].timestampValidBits;
     return WGNN_OK;

@@ -1,6 +1,6 @@
 // The main loop without staging: each thread reads its own operands, and the loop has no barrier. That suits CPUs,
 // and on GPUs products with so few rows that nothing would be shared. SLICES of threads take turns along K.
-#let TX = BN / TN, TY = BM / TM, TRANSPOSE = 0
+#let TX = BN / TN, TY = BM / TM
 #if SLICES > 1
     #shared tile: vec4f[${SLICES * BM * BN / 4}]
 #end

@@ -15,7 +15,7 @@ static double estimate(const wgnn_caps *caps, const wgnn_product_size *s, const 
     const double reads = volume * edge * (matrix ? 1.0 / 48 : v->loop == WGNN_LOOP_TILED ? 1.0 / 56 : 1.0 / 24);
     const double step = fmax(fmax(maths, reads), (v->m + v->n) * v->k * element / 24);
     const double registers = fmin(255, 48 + 1.5 * v->own_m * v->own_n / (matrix ? 32 : 1));
-    const double resident = floor(fmin(65536 / (registers * t->threads), 200e3 / (t->shared_bytes + 6e3)));
+    const double resident = floor(fmin(65536 / (registers * t->threads), 49152.0 / (t->shared_bytes + 1)));
     const double busy = groups * (steps * step + v->m * v->n * (v->slices + 2) / 32.0);
     const double waiting = ceil(groups / fmax(resident, 1)) * (steps * 600 + 2500);
     const double sum = splits > 1 ? 6000 + (double)(s->batch * s->m) * (double)(s->n * splits) / 200 : 0;

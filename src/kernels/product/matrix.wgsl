@@ -3,7 +3,7 @@
 const FRAGMENT_M: u32 = ${FM}u;
 const FRAGMENT_N: u32 = ${FN}u;
 const FRAGMENT_K: u32 = ${FK}u;
-#let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / SLICES, TRANSPOSE = 0
+#let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / SLICES
 // A unit of padding puts the rows of a fragment in different banks.
 #let A_PITCH = BK / 8 + 1, B_PITCH = BN / 8 + 1, B_START = BM * A_PITCH, STEP = B_START + BK * B_PITCH
 #let SUM_ROWS = TY * FM, SUM_PITCH = BN / 4 + 2
@@ -21,33 +21,6 @@ const FRAGMENT_K: u32 = ${FK}u;
 fn place() -> vec3u {
     return vec3u(subgroup_index() % ${TX}u, subgroup_index() / ${TX}u % ${TY}u, subgroup_index() / ${TX * TY}u);
 }
-
-#for d in 0..DEPTH * (OPTION / 16 % 2)
-    #for j in 0..TN / FN
-        var<private> right${d}_${j}: fragment_b;
-    #end
-    #for i in 0..TM / FM
-        var<private> left${d}_${i}: fragment_a;
-    #end
-    fn read${d}(base: u32) {
-        let own: vec3u = place();
-        let at_a: u32 = base + own.y * ${TM * A_PITCH}u + own.z * ${DEPTH * FK / 8}u;
-        let at_b: u32 = base + ${B_START}u + own.z * ${DEPTH * FK * B_PITCH}u + own.x * ${TN / 8}u;
-        #for j in 0..TN / FN
-            fragment_load(right${d}_${j}, tile, at_b + ${d * FK * B_PITCH + j * FN / 8}u, ${B_PITCH}u);
-        #end
-        #for i in 0..TM / FM
-            fragment_load(left${d}_${i}, tile, at_a + ${i * FM * A_PITCH + d * FK / 8}u, ${A_PITCH}u);
-        #end
-    }
-    fn times${d}() {
-        #for i in 0..TM / FM
-            #for j in 0..TN / FN
-                sum${i}_${j} = fragment_multiply(left${d}_${i}, right${d}_${j}, sum${i}_${j});
-            #end
-        #end
-    }
-#end
 
 fn multiply(thread: u32, base: u32) {
     let own: vec3u = place();

@@ -118,7 +118,7 @@ static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const w
                    {"TN", v->own_n},
                    {"SLICES", v->slices},
                    {"BUFFERS", v->buffers},
-                   {"OPTION", v->option},
+                   {"OPTION", v->option % 100}, {"AHEAD", v->option / 100 + 1},
                    {"FM", adapter->matrix_m},
                    {"FN", adapter->matrix_n},
                    {"FK", adapter->matrix_k}};
@@ -177,7 +177,7 @@ static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_product *product, co
         return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or these types",
                          wgnn_variant_name(variant).name);
     wgnn_product p = *product;
-    p.chunked = !(variant->option & 32);
+    p.chunked = !(variant->option % 100 & 32);
     WGNN_TRY(prepare_b(plan, &p, &s, t.v.loop, err));
     WGNN_TRY(prepare_a(plan, &p, &s, err));
     const int64_t k_each = wgnn_round_up(wgnn_ceil_div(s.k, wgnn_max(t.v.splits, 1)), t.v.k);

@@ -6,10 +6,6 @@
 
 #for i in 0..A_SLOTS
     var<private> row${i}: Row;
-    var<private> held_a${i}: ${UNIT};
-#end
-#for i in 0..B_SLOTS
-    var<private> held_b${i}: ${UNIT};
 #end
 
 // Where a tile has fewer units than there are threads, the surplus threads repeat the loads and skip the stores.
@@ -19,43 +15,47 @@ fn prepare(t: Tile, thread: u32) {
     #end
 }
 
-fn fetch(t: Tile, thread: u32, k: u32) {
-    let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
-    #if WIDTH == 8 && a_MODE != "octet"
-        let next: Column = a_column(column.k + 4u);
-    #end
+// Each of the steps that are fetched AHEAD has its own set of registers.
+#for set in 0..AHEAD
     #for i in 0..A_SLOTS
-        #if WIDTH == 8 && a_MODE != "octet"
-            held_a${i} = pack_octet(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
-        #else
-            held_a${i} = fetch_a_${WIDTH == 8 ? "octet" : "quad"}(row${i}, column);
-        #end
+        var<private> held_a${set}_${i}: ${UNIT};
     #end
-    let lane: u32 = lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u);
     #for i in 0..B_SLOTS
-        #if (i + 1) * B_DOWN <= BK
-            held_b${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + thread / ${B_ACROSS}u + ${i * B_DOWN}u, lane);
-        #else
-            held_b${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + min(thread / ${B_ACROSS}u + ${i * B_DOWN}u, ${BK - 1}u), lane);
-        #end
+        var<private> held_b${set}_${i}: ${UNIT};
     #end
-}
 
-fn stage(thread: u32, base: u32) {
-    #for i in 0..A_SLOTS
-        if (${(i + 1) * A_DOWN <= BM ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${BM}u) {
-            #if TRANSPOSE
-                #for c in 0..4
-                    tile[base + (thread % ${A_ACROSS}u * 4u + ${c}u) * ${A_PITCH}u + thread / ${A_ACROSS * 4}u + ${i * A_DOWN / 4}u][thread / ${A_ACROSS}u % 4u] = held_a${i}[${c}];
-                #end
+    fn fetch${set}(t: Tile, thread: u32, k: u32) {
+        let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
+        #if WIDTH == 8 && a_MODE != "octet"
+            let next: Column = a_column(column.k + 4u);
+        #end
+        #for i in 0..A_SLOTS
+            #if WIDTH == 8 && a_MODE != "octet"
+                held_a${set}_${i} = pack_octet(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
             #else
-            tile[base + thread / ${A_ACROSS}u * ${A_PITCH}u + thread % ${A_ACROSS}u + ${i * A_DOWN * A_PITCH}u] = held_a${i};
+                held_a${set}_${i} = fetch_a_${WIDTH == 8 ? "octet" : "quad"}(row${i}, column);
             #end
-        }
-    #end
-    #for i in 0..B_SLOTS
-        if (${(i + 1) * B_DOWN <= BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${BK}u) {
-            tile[base + thread / ${B_ACROSS}u * ${B_PITCH}u + thread % ${B_ACROSS}u + ${B_START + i * B_DOWN * B_PITCH}u] = held_b${i};
-        }
-    #end
-}
+        #end
+        let lane: u32 = lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u);
+        #for i in 0..B_SLOTS
+            #if (i + 1) * B_DOWN <= BK
+                held_b${set}_${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + thread / ${B_ACROSS}u + ${i * B_DOWN}u, lane);
+            #else
+                held_b${set}_${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + min(thread / ${B_ACROSS}u + ${i * B_DOWN}u, ${BK - 1}u), lane);
+            #end
+        #end
+    }
+
+    fn stage${set}(thread: u32, base: u32) {
+        #for i in 0..A_SLOTS
+            if (${(i + 1) * A_DOWN <= BM ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${BM}u) {
+                tile[base + thread / ${A_ACROSS}u * ${A_PITCH}u + thread % ${A_ACROSS}u + ${i * A_DOWN * A_PITCH}u] = held_a${set}_${i};
+            }
+        #end
+        #for i in 0..B_SLOTS
+            if (${(i + 1) * B_DOWN <= BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${BK}u) {
+                tile[base + thread / ${B_ACROSS}u * ${B_PITCH}u + thread % ${B_ACROSS}u + ${B_START + i * B_DOWN * B_PITCH}u] = held_b${set}_${i};
+            }
+        #end
+    }
+#end

@@ -7,13 +7,7 @@
     #end
 #end
 
-fn own_row(y: u32, i: u32) -> u32 {
-#if TRANSPOSE
-    return y * 4u + i / 4u * ${TY * 4}u + i % 4u;
-#else
-    return y + i * ${TY}u;
-#end
-}
+fn own_row(y: u32, i: u32) -> u32 { return y + i * ${TY}u; }
 
 #if SLICES > 1
     #include kernels/product/drain ROWS = BM, PITCH = BN / 4, RUN = BM, SPACING = 0, CAST = "vec4f"

@@ -1,9 +1,9 @@
 // The f32 main loop: tiles pass through workgroup memory, and each thread multiplies TM rows by TN columns.
 // With several SLICES, each takes its share of every step's depth, and their sums meet at the end.
-#let TX = BN / TN, TY = BM / TM, DEPTH = BK / 4 / SLICES, TRANSPOSE = OPTION % 2
+#let TX = BN / TN, TY = BM / TM, DEPTH = BK / 4 / SLICES
 // Rows of A that a subgroup reads together have to lie in different banks.
-#let A_PITCH = TRANSPOSE ? BM / 4 + 1 : BK / 4 + (BK > 16 || OPTION / 4 % 2), B_PITCH = BN / 4
-#let B_START = (TRANSPOSE ? BK : BM) * A_PITCH, STEP = B_START + BK * B_PITCH
+#let A_PITCH = BK / 4 + (BK > 16), B_PITCH = BN / 4
+#let B_START = BM * A_PITCH, STEP = B_START + BK * B_PITCH
 #shared tile: vec4f[${max(BUFFERS * STEP, SLICES > 1 ? SLICES * BM * BN / 4 : 0)}]
 #include kernels/product/tile
 #include kernels/product/stage WIDTH = 4
@@ -23,32 +23,21 @@ fn place(thread: u32) -> vec3u {
 fn multiply(thread: u32, base: u32) {
     let own: vec3u = place(thread);
     // The bounds change nothing, but let a driver drop the clamp that WebGPU puts on every index.
-#if TRANSPOSE
-    let at_a: u32 = min(base + own.y + own.z * ${DEPTH * 4 * A_PITCH}u, ${(BUFFERS - 1) * STEP + TY - 1 + (SLICES - 1) * DEPTH * 4 * A_PITCH}u);
-#else
     let at_a: u32 = min(base + own.y * ${A_PITCH}u + own.z * ${DEPTH}u,
                         ${(BUFFERS - 1) * STEP + (TY - 1) * A_PITCH + (SLICES - 1) * DEPTH}u);
-#end
     let at_b: u32 = min(base + own.z * ${DEPTH * 4 * B_PITCH}u + own.x,
                         ${(BUFFERS - 1) * STEP + (SLICES - 1) * DEPTH * 4 * B_PITCH + TX - 1}u);
     #for d in 0..DEPTH
-        #for i in 0..TM * !TRANSPOSE
+        #for i in 0..TM
             let a${d}_${i}: vec4f = tile[at_a + ${i * TY * A_PITCH + d}u];
         #end
         #for c in 0..4
-            #for i in 0..TM / 4 * TRANSPOSE
-                let a${d}_${c}_${i}: vec4f = tile[at_a + ${(d * 4 + c) * A_PITCH + i * TY}u];
-            #end
             #for j in 0..TN / 4
                 let b${d}_${c}_${j}: vec4f = tile[at_b + ${B_START + (d * 4 + c) * B_PITCH + j * TX}u];
             #end
             #for i in 0..TM
                 #for j in 0..TN / 4
-#if TRANSPOSE
-                    sum${i}_${j} = fma(vec4f(a${d}_${c}_${i / 4}[${i % 4}]), b${d}_${c}_${j}, sum${i}_${j});
-#else
                     sum${i}_${j} = fma(vec4f(a${d}_${i}[${c}]), b${d}_${c}_${j}, sum${i}_${j});
-#end
                 #end
             #end
         #end
