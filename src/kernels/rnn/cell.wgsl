@@ -1,0 +1,99 @@
+// What the two recurrent kernels share: the inputs of one unit, its gates, and its output.
+// A vec4f of gates holds i, f, g, o or r, z, n. A state is vec2f(h, c).
+#include kernels/tensor/functions
+#input projected: f32
+#input weights: vec4f
+#param size, pitch, steps, directions, reversed, coupled, block0, block1, block2, block3: u32
+#param batch: divisor
+#param clip: f32
+#if EXTRAS
+    #input extras: f32
+#end
+#if LENGTHS
+    #include kernels/tensor/input NAME = "lengths"
+    #param lengths_stride0: u32
+#end
+#if OUTPUTS
+    #include kernels/tensor/output NAME = "y"
+    #param y_stride0, y_stride1, y_stride2, y_stride3: u32
+#end
+
+// A reverse pass walks all the way from the end, and idles until it meets its sequence.
+fn time_of(direction: u32, turn: u32) -> u32 {
+    return select(turn, p.steps - 1u - turn, ((p.reversed >> direction) & 1u) != 0u);
+}
+
+fn length_of(sequence: u32) -> u32 {
+    #if LENGTHS
+        return u32(max(lengths_get(sequence * p.lengths_stride0), 0i));
+    #else
+        return p.steps;
+    #end
+}
+
+fn projection_of(time: u32, sequence: u32, direction: u32, unit: u32) -> vec4f {
+    let at: u32 = ((time * p.batch + sequence) * p.directions + direction) * ${GATES}u * p.size + unit;
+    var a: vec4f = vec4f(0.0);
+    #for g in 0..GATES
+        a[${g}] = projected[at + p.block${g}];
+    #end
+    return a;
+}
+
+// The LSTM's peepholes, or the one bias of the GRU that cannot be added to the projection.
+fn extras_of(direction: u32, unit: u32) -> vec4f {
+    var e: vec4f = vec4f(0.0);
+    #for i in 0..EXTRAS
+        e[${i}] = extras[(direction * ${EXTRAS}u + ${i}u) * p.size + unit];
+    #end
+    return e;
+}
+
+fn put_output(time: u32, sequence: u32, direction: u32, unit: u32, h: f32) {
+    #if OUTPUTS
+        y_set(time * p.y_stride0 + sequence * p.y_stride1 + direction * p.y_stride2 + unit * p.y_stride3, h);
+    #end
+}
+
+fn add_dot(w: vec4f, h: vec4f, sum: f32) -> f32 {
+    return fma(w.w, h.w, fma(w.z, h.z, fma(w.y, h.y, fma(w.x, h.x, sum))));
+}
+
+fn bounded(x: f32) -> vec4f {
+    #if CLIP
+        return clip_f32(vec4f(x), vec4f(-p.clip), vec4f(p.clip));
+    #else
+        return vec4f(x);
+    #end
+}
+fn gate(x: f32) -> f32 { return sigmoid_f32(bounded(x)).x; }
+fn squash(x: f32) -> f32 { return tanh_f32(bounded(x)).x; }
+
+// The first half of a step of the GRU that resets first: r h, which the second product reads, and z, which takes the
+// place of c until `advance`.
+fn reset(a: vec4f, u: vec4f, h: f32) -> vec2f { return vec2f(gate(a.x + u.x) * h, gate(a.y + u.y)); }
+
+// `a` is the projection of the input and `u` the recurrent product.
+fn advance(a: vec4f, u: vec4f, extra: vec4f, old: vec2f) -> vec2f {
+    var sum: vec4f = a + u;
+    #if CELL == "lstm"
+        #if EXTRAS
+            sum += vec4f(extra.x * old.y, extra.z * old.y, 0.0, 0.0);
+        #end
+        let i: f32 = gate(sum.x);
+        let c: f32 = select(gate(sum.y), 1.0 - i, p.coupled != 0u) * old.y + i * squash(sum.z);
+        #if EXTRAS
+            sum.w += extra.y * c;
+        #end
+        return vec2f(gate(sum.w) * tanh_f32(vec4f(c)).x, c);
+    #elif CELL == "gru"
+        let z: f32 = gate(sum.y);
+        return vec2f((1.0 - z) * squash(a.z + gate(sum.x) * (u.z + extra.x)) + z * old.x, 0.0);
+    #elif CELL == "gru_reset_first"
+        return vec2f((1.0 - old.y) * squash(sum.z) + old.y * old.x, 0.0);
+    #elif CELL == "tanh"
+        return vec2f(squash(sum.x), 0.0);
+    #else
+        return vec2f(relu_f32(bounded(sum.x)).x, 0.0);
+    #end
+}
