@@ -67,8 +67,6 @@
 #define w_tan tan
 #define w_tanh tanh
 #define w_trunc trunc
-#define w_any any
-#define w_all all
 #define w_atomicAdd atomicAdd
 #define w_atomicAnd atomicAnd
 #define w_atomicMax atomicMax
@@ -95,6 +93,10 @@
 #define w_atomicStore atomicExchange
 #define w_workgroupBarrier barrier
 #define w_storageBarrier() (memoryBarrierBuffer(), barrier())
+
+// Spelled out, because GLSL's own are how a forbidden == on vectors is recognised.
+bool w_any(bvec4 v) { return v.x || v.y || v.z || v.w; }
+bool w_all(bvec4 v) { return v.x && v.y && v.z && v.w; }
 
 // As in WGSL, both values are computed.
 #define SELECT(T, B) T w_select(T no, T yes, bool which) { return mix(no, yes, B(which)); }

@@ -13,6 +13,18 @@ static wgnn_status report(const wgnn_shader *shader, const char *log, wgnn_error
                      (int)strcspn(line, "\n"), line, log);
 }
 
+// Only what differs silently between WGSL and GLSL leaves these behind: % on signed integers, and == or != on vectors.
+static wgnn_status refuse_ambiguity(const wgnn_shader *shader, const uint32_t *words, size_t count, wgnn_error *err) {
+    enum { HEADER_WORDS = 5, OP_S_MOD = 139, OP_ANY = 154, OP_ALL = 155 };
+    for (size_t i = HEADER_WORDS; i < count; i += words[i] >> 16) {
+        const uint32_t op = words[i] & 0xffffU;
+        if (op == OP_S_MOD || op == OP_ANY || op == OP_ALL)
+            return wgnn_fail(err, WGNN_INTERNAL, "shader %s uses %s, which is outside the subset", shader->name,
+                             op == OP_S_MOD ? "a signed remainder" : "== or != on vectors");
+    }
+    return WGNN_OK;
+}
+
 static wgnn_status compile(const wgnn_shader *shader, const char *glsl, wgnn_text *spirv, wgnn_error *err) {
     const glslang_input_t input = {.language = GLSLANG_SOURCE_GLSL,
                                    .stage = GLSLANG_STAGE_COMPUTE,
@@ -39,9 +51,10 @@ static wgnn_status compile(const wgnn_shader *shader, const char *glsl, wgnn_tex
         // Drivers optimise anyway, and glslang's optimiser would only add to the wait.
         glslang_spv_options_t options = {.disable_optimizer = true};
         glslang_program_SPIRV_generate_with_options(program, GLSLANG_STAGE_COMPUTE, &options);
-        wgnn_text_append(spirv, (const char *)glslang_program_SPIRV_get_ptr(program),
-                         glslang_program_SPIRV_get_size(program) * sizeof(uint32_t));
-        if (spirv->failed) st = wgnn_fail_memory(err);
+        const uint32_t *words = glslang_program_SPIRV_get_ptr(program);
+        const size_t count = glslang_program_SPIRV_get_size(program);
+        wgnn_text_append(spirv, (const char *)words, count * sizeof *words);
+        st = spirv->failed ? wgnn_fail_memory(err) : refuse_ambiguity(shader, words, count, err);
     }
     glslang_program_delete(program);
     glslang_shader_delete(stage);

@@ -127,27 +127,53 @@ static wgnn_status make_reference(trial *t, const wgnn_choice *choices, size_t c
     return run_once(plan, plan_output(t, plan, &t->want, choices[0].name, err), err);
 }
 
-static wgnn_status race(trial *t, const wgnn_choice *choices, size_t count, size_t *winner, wgnn_error *err) {
-    WGNN_TRY(set_up(t, err));
-    WGNN_TRY(make_reference(t, choices, count, err));
-    double best = 0;
-    t->repeats = 1;
-    WGNN_TRY(time_choice(t, choices[0].name, &best, err));
-    t->repeats = (int)fmin(MOST_REPEATS, ceil(1e-3 / fmax(best, 1e-6))); // Enough to dwarf the round trip.
-    WGNN_TRY(time_choice(t, choices[0].name, &best, err));
-    best *= 0.99; // Noise alone should not displace the built-in choice.
-    *winner = 0;
-    for (size_t i = 1; i < count; i++) {
-        double seconds = 0;
-        bool agrees = false;
-        wgnn_status st = time_choice(t, choices[i].name, &seconds, err);
-        if (!st && seconds < best) st = check(t, choices[i].name, &agrees, err);
-        if (st == WGNN_DEVICE_LOST) return st;
-        if (st || !agrees) continue;
-        best = seconds;
-        *winner = i;
+// A choice that fails takes for ever.
+static wgnn_status time_all(trial *t, const wgnn_choice *choices, size_t count, double *seconds, wgnn_error *err) {
+    for (size_t i = 0; i < count; i++) {
+        if (isinf(seconds[i])) continue;
+        const wgnn_status st = time_choice(t, choices[i].name, &seconds[i], err);
+        if (st && (i == 0 || st == WGNN_DEVICE_LOST)) return st;
+        if (st) seconds[i] = INFINITY;
     }
     return WGNN_OK;
+}
+
+static size_t fastest(const double *seconds, size_t count) {
+    size_t best = 0;
+    for (size_t i = 1; i < count; i++)
+        if (seconds[i] < seconds[best]) best = i;
+    return best;
+}
+
+// The fastest whose output is right.
+static wgnn_status find_winner(const trial *t, const wgnn_choice *choices, size_t count, double *seconds, size_t *winner, wgnn_error *err) {
+    for (*winner = fastest(seconds, count); *winner; *winner = fastest(seconds, count)) {
+        bool agrees = false;
+        const wgnn_status st = check(t, choices[*winner].name, &agrees, err);
+        if (st == WGNN_DEVICE_LOST) return st;
+        if (agrees) break;
+        seconds[*winner] = INFINITY;
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status race(trial *t, const wgnn_choice *choices, size_t count, size_t *winner, wgnn_error *err) {
+    double seconds[WGNN_MOST_CHOICES] = {0};
+    WGNN_TRY(set_up(t, err));
+    WGNN_TRY(make_reference(t, choices, count, err));
+    t->repeats = 1;
+    WGNN_TRY(time_all(t, choices, 1, seconds, err));
+    t->repeats = (int)fmin(MOST_REPEATS, ceil(1e-3 / fmax(seconds[0], 1e-6))); // Enough to dwarf the round trip.
+    WGNN_TRY(time_all(t, choices, count, seconds, err));
+
+    // The clocks may still have been rising, so the built-in choice and those that came close meet again.
+    WGNN_TRY(find_winner(t, choices, count, seconds, winner, err));
+    const double close = 1.15 * seconds[*winner];
+    for (size_t i = 1; i < count; i++)
+        if (seconds[i] > close) seconds[i] = INFINITY;
+    WGNN_TRY(time_all(t, choices, count, seconds, err));
+    seconds[0] *= 0.99; // Noise alone should not displace it.
+    return find_winner(t, choices, count, seconds, winner, err);
 }
 
 // Random floats say nothing about an epilogue on integers.
