@@ -4,6 +4,9 @@
 
 #include "wgnn/core.h"
 #include "wgnn/device.h"
+#include "wgnn/kernels.h"
 #include "wgnn/model.h"
+#include "wgnn/recording.h"
+#include "wgnn/tensor.h"
 
 #endif

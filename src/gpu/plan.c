@@ -87,6 +87,14 @@ wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err) {
     return WGNN_OK;
 }
 
+wgnn_buffer *wgnn_plan_next_constant(const wgnn_plan *plan, size_t *cursor) {
+    while (*cursor < plan->held.count) {
+        wgnn_buffer *buffer = plan->held.at[(*cursor)++];
+        if (buffer->shelf == &plan->dev->constants) return buffer;
+    }
+    return NULL;
+}
+
 static wgnn_status check_finished(const wgnn_plan *plan, wgnn_error *err) {
     return plan->state == WGNN_PLAN_FINISHED ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "the plan is not finished");
 }

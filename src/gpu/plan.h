@@ -37,6 +37,9 @@ void wgnn_plan_truncate(wgnn_plan *plan, size_t length);
 wgnn_status wgnn_plan_compile(wgnn_plan *plan, wgnn_error *err);
 // Compiles, places and records. Nothing can be added afterwards. After a failure the plan can only be destroyed.
 wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err);
+// The constants that a finished plan computed or uploaded; NULL past the last. Start with *cursor at 0. Whoever
+// retains one saves later plans from making it again.
+wgnn_buffer *wgnn_plan_next_constant(const wgnn_plan *plan, size_t *cursor);
 // Starts a finished plan and returns at once.
 wgnn_status wgnn_plan_submit(wgnn_plan *plan, wgnn_error *err);
 // Runs a finished plan `runs` times with timestamps. Gives one row for each dispatch that a run executes, with its

@@ -68,3 +68,5 @@ fn gelu_f32(x: vec4f) -> vec4f {
 }
 
 fn round_half_f32(x: vec4f) -> vec4f { return unpack_quad(vec2u(pack2x16float(x.xy), pack2x16float(x.zw))); }
+
+#include kernels/tensor/slopes

@@ -1,0 +1,33 @@
+// The insides of the public tensor and recording.
+#ifndef WGNN_API_OBJECTS_H
+#define WGNN_API_OBJECTS_H
+
+#include "base/memory.h"
+#include "kernels/tensor/view.h"
+#include "wgnn/kernels.h"
+
+struct wgnn_tensor {
+    wgnn_device *dev;
+    wgnn_view view; // The tensor holds a reference to its buffer.
+    wgnn_tensor_desc desc;
+    size_t bytes;
+    bool borrowed; // What follows it in the buffer may be another's.
+    // Of a packed tensor: the forms into which kernels have rearranged it, the least recently used first.
+    WGNN_LIST(wgnn_buffer *) forms;
+};
+
+struct wgnn_recording {
+    wgnn_device *dev;
+    wgnn_plan *plan;
+    size_t calls;
+    bool closed;
+    wgnn_error failure; // Of finishing.
+};
+
+// A view with no buffer for NULL.
+static inline wgnn_view wgnn_tensor_view(const wgnn_tensor *t) { return t ? t->view : (wgnn_view){0}; }
+
+// Has a packed tensor keep the constants of a finished plan that reads it, which then outlast the plan.
+void wgnn_tensor_keep_forms(wgnn_tensor *t, const wgnn_plan *plan);
+
+#endif

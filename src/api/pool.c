@@ -1,0 +1,52 @@
+// The public call for pooling.
+#include "kernels/pool/pool.h"
+#include "api/sliding.h"
+#include <inttypes.h>
+
+static wgnn_status resolve(const wgnn_pool_desc *d, wgnn_window *window, wgnn_shape *y, wgnn_error *err) {
+    WGNN_TRY(wgnn_expect_choice("pooling", (int)d->pooling, WGNN_POOLING_AVERAGE, err));
+    WGNN_TRY(wgnn_sliding_resolve(
+        WGNN_SLIDING(d, .kernel = d->kernel, .padding = d->padding, .ceil_mode = d->ceil_mode, .steps_by_kernel = true),
+        d->x, window, y, err));
+    for (int i = 0; i < window->rank; i++) {
+        const wgnn_window_axis *a = &window->axis[i];
+        const int64_t padding = wgnn_max(a->pad_before, a->pad_after);
+        if (padding > wgnn_window_span(a) / 2)
+            return wgnn_fail(err, WGNN_INVALID,
+                             "on spatial axis %d the padding of %" PRId64 " is over half of the window of %" PRId64, i,
+                             padding, wgnn_window_span(a));
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status plan_pool(wgnn_plan *plan, const void *desc, wgnn_error *err) {
+    const wgnn_pool_desc *d = desc;
+    wgnn_pool_op op = {.x = d->x->view,
+                       .out = {.view = d->y->view},
+                       .average = d->pooling == WGNN_POOLING_AVERAGE,
+                       .count_padding = !d->exclude_padding};
+    wgnn_shape y;
+    WGNN_TRY(resolve(d, &op.window, &y, err));
+    WGNN_TRY(wgnn_expect_shape("y", d->y, &y, err));
+    return wgnn_plan_pool(plan, &op, err);
+}
+
+static wgnn_status pool_shape(const void *desc, wgnn_shape *y, wgnn_error *err) {
+    wgnn_window window;
+    return resolve(desc, &window, y, err);
+}
+
+static const wgnn_slot slots[] = {
+    WGNN_SLOT(wgnn_pool_desc, x, WGNN_SLOT_REQUIRED),
+    WGNN_SLOT(wgnn_pool_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN),
+    {0},
+};
+static const wgnn_kernel pool = {"pool", sizeof(wgnn_pool_desc), slots, plan_pool, pool_shape};
+
+wgnn_status wgnn_pool(wgnn_device *dev, const wgnn_pool_desc *desc, wgnn_error *err) {
+    return wgnn_kernel_call(&pool, dev, desc, err);
+}
+
+wgnn_status wgnn_pool_output(const wgnn_pool_desc *desc, wgnn_tensor_desc *y, wgnn_error *err) {
+    return wgnn_kernel_output(&pool, desc, true, y, err);
+}
