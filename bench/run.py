@@ -42,6 +42,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, metavar="OUT", help="also write the results here, after every row")
     add("--list", action="store_true", help="print the rows and their sides, and run nothing")
     add("--runs", type=int, default=30, help="timed runs behind each median (default 30)")
+    add("--full", action="store_true", help="give single kernels all their runs, not only as many as fit in 0.08 s")
+    add("--profile", action="store_true", help="for single kernels, also list the time of each of wgnn's dispatches")
     add("--timeout", type=float, default=120, help="seconds that one side may spend on one row (default 120)")
     add("--cache", type=Path, default=os.environ.get("WGNN_BENCH_CACHE", BUILD / "bench"), help="for exported models")
     add("--peers", default=os.environ.get("WGNN_BENCH_PEERS"), metavar="DIR", help="import ort and ncnn from here")
@@ -91,6 +93,12 @@ class Run:
         self.results.append(result)
         return result
 
+    def summarise(self, name: str, suite: ModuleType) -> list[Result]:
+        measured = [result for result in self.results if result.suite == name]
+        summaries: list[Result] = suite.summarise(measured) if hasattr(suite, "summarise") else []
+        self.results += summaries
+        return summaries
+
     def save(self, path: Path) -> None:
         report = {"version": 1, "devices": self.devices, "rows": [asdict(result) for result in self.results]}
         path.write_text(json.dumps(report, indent=1) + "\n")
@@ -100,7 +108,8 @@ def main() -> None:
     args = parse_arguments()
     started = time.monotonic()
     sys.path.append(str(BENCH.parent / "python"))  # Workers inherit the path.
-    settings = Settings(args.cache.resolve(), args.runs, Path(os.environ.get("WGNN_CLI", BUILD / "wgnn")), args.peers)
+    cli = Path(os.environ.get("WGNN_CLI", BUILD / "wgnn"))
+    settings = Settings(args.cache.resolve(), args.runs, cli, args.peers, args.full, args.profile)
     sides = [side for side in SIDES if side in args.sides or (side in BACKENDS and "wgnn" in args.sides)]
     names = [name for group in args.suite for name in group] if args.suite else list(SUITES)
     suites = {name: importlib.import_module(SUITES[name]) for name in names}
@@ -123,6 +132,8 @@ def main() -> None:
         table.print_heading()
         for name, row in work:
             table.print_result(run.measure(name, row))
+            for summary in run.summarise(name, suites[name]) if row is rows[name][-1] else ():
+                table.print_result(summary)
             if args.json:
                 run.save(args.json)
     finally:

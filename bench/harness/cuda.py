@@ -20,7 +20,7 @@ def torch_on_gpu(*, tf32: bool = False) -> Any:
     return torch
 
 
-def capture(work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
+def capture(work: Callable[[], Any], warm_up: Callable[[], Any] | None = None) -> tuple[Callable[[], None], Any]:
     """Returns a function that replays work and waits, and work's output, which one replay has filled."""
     import torch
 
@@ -29,7 +29,7 @@ def capture(work: Callable[[], Any]) -> tuple[Callable[[], None], Any]:
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             for _ in range(4):  # TorchScript profiles and fuses, and cuDNN tunes, none of which can be captured.
-                work()
+                (warm_up or work)()
         torch.cuda.synchronize()
         with torch.cuda.graph(graph):
             output = work()

@@ -1,5 +1,6 @@
 """Times work and checks its output, the same way for every side."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -12,13 +13,16 @@ WARM_UP_SECONDS = 0.2  # An idle GPU takes about this long to raise its clocks.
 TOLERANCE = {"f32": 1e-3, "tf32": 1e-2, "f16": 1e-2}
 
 
-def median_ms(work: Callable[[], object], runs: int) -> float:
-    """The median wall time of work, which has to wait for the GPU before it returns."""
-    warm_until = time.perf_counter() + WARM_UP_SECONDS
+def median_ms(work: Callable[[], object], runs: int, warm_up: float = WARM_UP_SECONDS, budget: float = math.inf) -> float:
+    """The median wall time of work, which has to wait for the GPU before it returns.
+
+    Once there are five runs, it stops early if they have taken the seconds of the budget.
+    """
+    warm_until = time.perf_counter() + warm_up
     while time.perf_counter() < warm_until:
         work()
-    times = []
-    for _ in range(runs):
+    times: list[float] = []
+    while len(times) < runs and (len(times) < 5 or sum(times) < budget):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

@@ -20,6 +20,8 @@ class Settings:
     runs: int
     cli: Path
     peers: str | None = None  # A folder to import ONNX Runtime WebGPU, ncnn and pnnx from.
+    full: bool = False  # Single kernels get all their runs, however long that takes.
+    profile: bool = False  # Single kernels also report the time of each of wgnn's dispatches.
 
 
 @dataclass(frozen=True)

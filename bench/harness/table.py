@@ -7,6 +7,8 @@ MEASURES = {
     "resident_ms": ("resident, ms", ".3f"),
     "host_ms": ("host to host, ms", ".3f"),
     "tflops": ("TFLOP/s", ".1f"),
+    "gb_s": ("GB/s", ".0f"),
+    "copy_share": ("% of best copy", ".0f"),
     "cold_s": ("cold start, s", ".2f"),
     "warm_s": ("warm start, s", ".2f"),
     "dispatches": ("dispatches", ".0f"),
