@@ -65,7 +65,9 @@ wgnn_status wgnn_buffer_write(wgnn_buffer *buffer, uint64_t offset, const void *
     wgnn_device *dev = buffer->dev;
     WGNN_TRY(prepare(dev, buffer, offset, bytes, err));
     staging *s = dev->staging;
-    if (overwrites(&s->up[s->filling], buffer, offset, bytes)) WGNN_TRY(wgnn_staging_flush(dev, err));
+    // A copy to an application's buffer may be refused, and must not take others with it.
+    if (buffer->kind == WGNN_BUFFER_IMPORTED || overwrites(&s->up[s->filling], buffer, offset, bytes))
+        WGNN_TRY(wgnn_staging_flush(dev, err));
     for (size_t done = 0; done < bytes;) {
         chunk *c = &s->up[s->filling];
         if (!c->buffer) WGNN_TRY(wgnn_buffer_allocate(dev, WGNN_BUFFER_UPLOAD, CHUNK_BYTES, &c->buffer, err));

@@ -280,6 +280,12 @@ static wgnn_status submit(state *s, WGPUCommandEncoder encoder, uint64_t *number
 
 static wgnn_status webgpu_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number,
                                wgnn_error *err) {
+    for (const wgnn_copy *c = copies; c < copies + count; c++) { // An application's buffer may lack these.
+        if (!(wgpuBufferGetUsage(c->from->handle) & WGPUBufferUsage_CopySrc))
+            return wgnn_fail(err, WGNN_INVALID, "the WGPUBuffer was not created with WGPUBufferUsage_CopySrc");
+        if (!(wgpuBufferGetUsage(c->to->handle) & WGPUBufferUsage_CopyDst))
+            return wgnn_fail(err, WGNN_INVALID, "the WGPUBuffer was not created with WGPUBufferUsage_CopyDst");
+    }
     WGPUCommandEncoder encoder = start_encoding(dev->handle);
     for (const wgnn_copy *c = copies; c < copies + count; c++)
         wgpuCommandEncoderCopyBufferToBuffer(encoder, c->from->handle, c->from_offset, c->to->handle, c->to_offset,
