@@ -1,0 +1,30 @@
+"""The C example and the public headers, compiled as a user would compile them."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = Path(os.environ.get("WGNN_LIBRARY", ROOT / "build" / "libwgnn.so"))
+COMPILER = os.environ.get("CC", "cc")
+STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT / 'include'}"]
+
+pytestmark = pytest.mark.skipif(not shutil.which(COMPILER), reason="there is no C compiler")
+
+
+def test_conv_block(backend, tmp_path):
+    program = tmp_path / "conv_block"
+    link = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
+    subprocess.run([COMPILER, *STRICT, ROOT / "examples" / "conv_block.c", *link, "-o", program], check=True)
+    printed = subprocess.check_output([program], env=os.environ | {"WGNN_BACKEND": backend}, text=True)
+    assert printed.splitlines() == [f"brightness {b}: vertical edge {4 * b}, horizontal edge 0" for b in (1, 2)]
+
+
+def test_descriptors_have_no_padding():
+    """A later field could land in it, and the plan cache tells calls apart by their bytes."""
+    command = [COMPILER, *STRICT, "-fsyntax-only", "-xc", "-"]
+    source = '#include "wgnn/device.h"\n#pragma GCC diagnostic error "-Wpadded"\n#include "wgnn/kernels.h"\n'
+    subprocess.run(command, input=source, text=True, check=True)
