@@ -14,7 +14,8 @@ int main(void) {
     if (!st) st = wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 4, .dim = {1, 1, 6, 6}), &x, &err);
     if (!st) st = wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 4, .dim = {1, 2, 6, 6}), &edges, &err);
     if (!st) st = wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 4, .dim = {1, 2, 3, 3}), &y, &err);
-    if (!st) st = wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 4, .dim = {2, 1, 3, 3}, .data = filters), &raw, &err);
+    if (!st)
+        st = wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 4, .dim = {2, 1, 3, 3}, .data = filters), &raw, &err);
     if (!st) st = wgnn_tensor_pack(raw, &w, &err);
 
     // Without `.recording`, each of these calls would start at once.
@@ -29,7 +30,8 @@ int main(void) {
         st = wgnn_tensor_upload(x, picture, sizeof picture, &err);
         if (!st) st = wgnn_recording_replay(block, &err);
         if (!st) st = wgnn_tensor_download(y, found, sizeof found, &err);
-        if (!st) printf("brightness %d: vertical edge %g, horizontal edge %g\n", brightness, found[0][1][1], found[1][1][1]);
+        if (!st)
+            printf("brightness %d: vertical edge %g, horizontal edge %g\n", brightness, found[0][1][1], found[1][1][1]);
     }
 
     if (st) fprintf(stderr, "%s\n", err.message);

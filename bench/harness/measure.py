@@ -13,7 +13,9 @@ WARM_UP_SECONDS = 0.2  # An idle GPU takes about this long to raise its clocks.
 TOLERANCE = {"f32": 1e-3, "tf32": 1e-2, "f16": 1e-2}
 
 
-def median_ms(work: Callable[[], object], runs: int, warm_up: float = WARM_UP_SECONDS, budget: float = math.inf) -> float:
+def median_ms(
+    work: Callable[[], object], runs: int, warm_up: float = WARM_UP_SECONDS, budget: float = math.inf
+) -> float:
     """The median wall time of work, which has to wait for the GPU before it returns.
 
     Once there are five runs, it stops early if they have taken the seconds of the budget.

@@ -36,11 +36,15 @@ class Calls:
         converted = dict(fields)
         for name, value in fields.items():
             if isinstance(value, str):
-                converted[name] = c_string(value) if name == "algorithm" else getattr(lib, f"WGNN_{name}_{value}".upper())
+                converted[name] = (
+                    c_string(value) if name == "algorithm" else getattr(lib, f"WGNN_{name}_{value}".upper())
+                )
         call(getattr(lib, f"wgnn_{kernel}"), self.device.handle, descriptor(f"wgnn_{kernel}_desc", **converted))
 
     def record(self, kernel: str, fields: dict[str, Any], times: int) -> Any:
-        recording = create("wgnn_recording", lib.wgnn_recording_create, self.device.handle, free=lib.wgnn_recording_free)
+        recording = create(
+            "wgnn_recording", lib.wgnn_recording_create, self.device.handle, free=lib.wgnn_recording_free
+        )
         for _ in range(times):
             self.run(kernel, {**fields, "recording": recording})
         return recording

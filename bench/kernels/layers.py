@@ -19,7 +19,9 @@ def resnet50_layers(batch: int) -> list[Conv]:
     return [Conv((batch, c, s, s), m, k, step, bias_relu=True) for c, s, m, k, step in dict.fromkeys(layers)]
 
 
-CASES = {f"layer {c.kernel}x{c.kernel}/{c.stride} {c.x[1]}x{c.x[2]}x{c.x[3]} to {c.filters}": c for c in resnet50_layers(32)}
+CASES = {
+    f"layer {c.kernel}x{c.kernel}/{c.stride} {c.x[1]}x{c.x[2]}x{c.x[3]} to {c.filters}": c for c in resnet50_layers(32)
+}
 
 
 def rows(settings: Settings) -> list[Row]:

@@ -43,7 +43,12 @@ class Linear(Case):
 
     def for_wgnn(self, calls: "Calls") -> tuple[str, dict[str, Any]]:
         a, w, bias = self.operands()
-        tensors = {"a": calls.upload(a), "b": calls.weights(w), "bias": calls.weights(bias), "y": calls.empty(self.output)}
+        tensors = {
+            "a": calls.upload(a),
+            "b": calls.weights(w),
+            "bias": calls.weights(bias),
+            "y": calls.empty(self.output),
+        }
         return "gemm", {**tensors, "transpose_b": True, "activation": self.activation}
 
     def for_torch(self, torch: Any) -> list[Callable[[], Any]]:

@@ -174,6 +174,10 @@ def summarise(results: list[Result]) -> list[Result]:
     if not copies:
         return []
     return [
-        Result("memory", r.name, measures={side: {"copy_share": 100 * m["gb_s"] / max(copies)} for side, m in r.measures.items()})
+        Result(
+            "memory",
+            r.name,
+            measures={side: {"copy_share": 100 * m["gb_s"] / max(copies)} for side, m in r.measures.items()},
+        )
         for r in results
     ]

@@ -48,7 +48,9 @@ class Recurrent(Case):
     def expected(self, points: Points) -> NDArray[Any]:
         w_input, w_hidden, b_input, b_hidden = (values.astype(np.float64) for values in self.weights())
         h, c, states = np.zeros((2, self.hidden)), np.zeros((2, self.hidden)), []
-        for a in (noise(self.output)[:, [0, -1]].reshape(-1, self.hidden) @ w_input.T + b_input).reshape(self.steps, 2, -1):
+        for a in (noise(self.output)[:, [0, -1]].reshape(-1, self.hidden) @ w_input.T + b_input).reshape(
+            self.steps, 2, -1
+        ):
             u = np.stack([w_hidden @ state for state in h]) + b_hidden
             if self.cell == "lstm":
                 i, f, g, o = np.split(a + u, 4, axis=1)
@@ -63,7 +65,12 @@ class Recurrent(Case):
     def for_wgnn(self, calls: "Calls") -> tuple[str, dict[str, Any]]:
         names = ("input_weights", "hidden_weights", "input_bias", "hidden_bias")
         weights = {name: [calls.weights(values)] for name, values in zip(names, self.weights(), strict=True)}
-        return "rnn", {"x": calls.upload(noise(self.output)), "y": calls.empty(self.output), "cell": self.cell, **weights}
+        return "rnn", {
+            "x": calls.upload(noise(self.output)),
+            "y": calls.empty(self.output),
+            "cell": self.cell,
+            **weights,
+        }
 
     def for_torch(self, torch: Any) -> list[Callable[[], Any]]:
         layer = getattr(torch.nn, self.cell.upper())(self.hidden, self.hidden)

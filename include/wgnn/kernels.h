@@ -212,7 +212,8 @@ typedef struct wgnn_gemm_backward_desc {
     wgnn_activation activation;
     float alpha;
 } wgnn_gemm_backward_desc;
-#define WGNN_GEMM_BACKWARD_DESC(...) (&(wgnn_gemm_backward_desc){.struct_size = sizeof(wgnn_gemm_backward_desc), __VA_ARGS__})
+#define WGNN_GEMM_BACKWARD_DESC(...)                                                                                   \
+    (&(wgnn_gemm_backward_desc){.struct_size = sizeof(wgnn_gemm_backward_desc), __VA_ARGS__})
 WGNN_API wgnn_status wgnn_gemm_backward(wgnn_device *dev, const wgnn_gemm_backward_desc *desc, wgnn_error *err);
 
 typedef enum wgnn_cell {

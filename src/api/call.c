@@ -111,7 +111,8 @@ static wgnn_status run(const wgnn_kernel *k, wgnn_device *dev, const void *desc,
     if (d.head.recording) return record(k, dev, &d, err);
     wgnn_error first; // err is written only if the call fails in the end.
     wgnn_status st = plan_and_cache(k, dev, &d, &call, &plan, &first);
-    if (st == WGNN_OUT_OF_MEMORY && wgnn_plan_cache_purge(dev, NULL)) st = plan_and_cache(k, dev, &d, &call, &plan, &first);
+    if (st == WGNN_OUT_OF_MEMORY && wgnn_plan_cache_purge(dev, NULL))
+        st = plan_and_cache(k, dev, &d, &call, &plan, &first);
     if (st && err) *err = first;
     return st ? st : wgnn_plan_submit(plan, err);
 }
@@ -161,7 +162,8 @@ wgnn_status wgnn_expect_shape(const char *name, const wgnn_tensor *t, const wgnn
 wgnn_status wgnn_expect_rank(const char *name, const wgnn_tensor *t, int least, int most, wgnn_error *err) {
     if (!t || (t->view.shape.rank >= least && t->view.shape.rank <= most)) return WGNN_OK;
     const wgnn_shape_string shape = wgnn_shape_text(&t->view.shape);
-    if (least == most) return wgnn_fail(err, WGNN_INVALID, "%s has the shape %s, expected %d axes", name, shape.text, most);
+    if (least == most)
+        return wgnn_fail(err, WGNN_INVALID, "%s has the shape %s, expected %d axes", name, shape.text, most);
     return wgnn_fail(err, WGNN_INVALID, "%s has the shape %s, expected %d to %d axes", name, shape.text, least, most);
 }
 

@@ -14,7 +14,8 @@ static wgnn_status resolve_conv(const wgnn_conv_desc *d, wgnn_conv_op *op, wgnn_
     const int64_t groups = d->groups ? d->groups : 1, channels = x->dim[1];
     if (groups < 1 || groups > WGNN_MAX_ELEMENTS || channels % groups || w->dim[0] % groups)
         return wgnn_fail(err, WGNN_INVALID,
-                         "%" PRId64 " groups do not divide the %" PRId64 " channels of x and the %" PRId64 " filters of w",
+                         "%" PRId64 " groups do not divide the %" PRId64 " channels of x and the %" PRId64
+                         " filters of w",
                          groups, channels, w->dim[0]);
     if (d->transposed ? w->dim[0] != channels : w->dim[1] != channels / groups)
         return wgnn_fail(err, WGNN_INVALID, "x has %" PRId64 " channels in %" PRId64 " groups, but w has the shape %s",
@@ -109,8 +110,8 @@ static const wgnn_slot conv_slots[] = {
     WGNN_SLOT(wgnn_conv_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN, "residual"),
     {0},
 };
-static const wgnn_kernel conv = {"conv", sizeof(wgnn_conv_desc), conv_slots, plan_conv, conv_shape,
-                                 offsetof(wgnn_conv_desc, algorithm)};
+static const wgnn_kernel conv = {
+    "conv", sizeof(wgnn_conv_desc), conv_slots, plan_conv, conv_shape, offsetof(wgnn_conv_desc, algorithm)};
 
 wgnn_status wgnn_conv(wgnn_device *dev, const wgnn_conv_desc *desc, wgnn_error *err) {
     return wgnn_kernel_call(&conv, dev, desc, err);

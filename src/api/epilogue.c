@@ -4,12 +4,9 @@
 static const struct {
     const char *value, *slope;
 } activations[] = {
-    [WGNN_ACTIVATION_RELU] = {"relu", "relu_slope"},
-    [WGNN_ACTIVATION_GELU_TANH] = {"gelu_tanh", "gelu_tanh_slope"},
-    [WGNN_ACTIVATION_SILU] = {"silu", "silu_slope"},
-    [WGNN_ACTIVATION_SIGMOID] = {"sigmoid", "sigmoid_slope"},
-    [WGNN_ACTIVATION_TANH] = {"tanh", "tanh_slope"},
-    [WGNN_ACTIVATION_LEAKY_RELU] = {"leaky_relu", "leaky_relu_slope"},
+    [WGNN_ACTIVATION_RELU] = {"relu", "relu_slope"}, [WGNN_ACTIVATION_GELU_TANH] = {"gelu_tanh", "gelu_tanh_slope"},
+    [WGNN_ACTIVATION_SILU] = {"silu", "silu_slope"}, [WGNN_ACTIVATION_SIGMOID] = {"sigmoid", "sigmoid_slope"},
+    [WGNN_ACTIVATION_TANH] = {"tanh", "tanh_slope"}, [WGNN_ACTIVATION_LEAKY_RELU] = {"leaky_relu", "leaky_relu_slope"},
     [WGNN_ACTIVATION_GELU] = {"gelu", "gelu_slope"},
 };
 

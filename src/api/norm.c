@@ -52,8 +52,8 @@ static wgnn_status place_statistic(wgnn_plan *plan, const wgnn_view *batch, cons
 }
 
 // running = keep running + take statistic.
-static wgnn_status publish(wgnn_plan *plan, const wgnn_view *statistic, const wgnn_view *batch, const wgnn_view *running,
-                           double keep, double take, wgnn_error *err) {
+static wgnn_status publish(wgnn_plan *plan, const wgnn_view *statistic, const wgnn_view *batch,
+                           const wgnn_view *running, double keep, double take, wgnn_error *err) {
     if (batch->buffer) WGNN_TRY(wgnn_plan_copy(plan, statistic, batch, err));
     if (!running->buffer) return WGNN_OK;
     wgnn_sink out = {.view = *running};
@@ -76,12 +76,14 @@ static wgnn_status plan_training(wgnn_plan *plan, const void *desc, wgnn_error *
         return wgnn_fail(err, WGNN_INVALID, "the momentum is %g; it has to be from 0 to 1", momentum);
     const bool trains = d->y || d->running_mean || d->running_variance;
     if (!trains && !d->batch_mean && !d->batch_variance) return wgnn_fail(err, WGNN_INVALID, "every output is NULL");
-    wgnn_normalize_op op = {.x = d->x->view, .out = {.view = wgnn_tensor_view(d->y)}, .axes = ~2U, .epsilon = c.epsilon};
+    wgnn_normalize_op op = {
+        .x = d->x->view, .out = {.view = wgnn_tensor_view(d->y)}, .axes = ~2U, .epsilon = c.epsilon};
     WGNN_TRY(add_affine(d, &c, &op.out.epilogue, err));
     if (!wgnn_view_count(&op.x)) return WGNN_OK;
     const double n = (double)wgnn_view_count(&op.x) / (double)op.x.shape.dim[1];
     if (n == 1 && trains)
-        return wgnn_fail(err, WGNN_INVALID, "training needs more than one value for each channel, and x has the shape %s",
+        return wgnn_fail(err, WGNN_INVALID,
+                         "training needs more than one value for each channel, and x has the shape %s",
                          wgnn_shape_text(&op.x.shape).text);
 
     WGNN_TRY(place_statistic(plan, &c.batch_mean, &c.running_mean, &op.mean, err));
@@ -89,7 +91,8 @@ static wgnn_status plan_training(wgnn_plan *plan, const void *desc, wgnn_error *
     WGNN_TRY(wgnn_plan_normalize(plan, &op, err));
     WGNN_TRY(publish(plan, &op.mean, &c.batch_mean, &c.running_mean, 1 - momentum, momentum, err));
     const double correction = d->biased_running_variance || !trains ? 1 : n / (n - 1);
-    return publish(plan, &op.variance, &c.batch_variance, &c.running_variance, 1 - momentum, momentum * correction, err);
+    return publish(plan, &op.variance, &c.batch_variance, &c.running_variance, 1 - momentum, momentum * correction,
+                   err);
 }
 
 wgnn_status wgnn_batch_norm(wgnn_device *dev, const wgnn_batch_norm_desc *desc, wgnn_error *err) {
@@ -148,7 +151,8 @@ static wgnn_status plan_softmax(wgnn_plan *plan, const void *desc, wgnn_error *e
     const wgnn_shape *x = &d->x->view.shape;
     WGNN_TRY(wgnn_expect_shape("y", d->y, x, err));
     if (d->axis < -x->rank || d->axis >= x->rank)
-        return wgnn_fail(err, WGNN_INVALID, "x has the shape %s, and no axis %d", wgnn_shape_text(x).text, (int)d->axis);
+        return wgnn_fail(err, WGNN_INVALID, "x has the shape %s, and no axis %d", wgnn_shape_text(x).text,
+                         (int)d->axis);
     const uint32_t axes = 1U << (d->axis < 0 ? d->axis + x->rank : d->axis);
     return wgnn_plan_softmax(plan, &d->x->view, axes, d->logarithm, &(wgnn_sink){.view = d->y->view}, err);
 }

@@ -2,7 +2,8 @@
 #include "api/epilogue.h"
 #include "kernels/elementwise/elementwise.h"
 
-static wgnn_status plan_pointwise(wgnn_plan *plan, const wgnn_activate_desc *d, const wgnn_view *bias, wgnn_error *err) {
+static wgnn_status plan_pointwise(wgnn_plan *plan, const wgnn_activate_desc *d, const wgnn_view *bias,
+                                  wgnn_error *err) {
     WGNN_TRY(wgnn_expect_shape("y", d->y, &d->x->view.shape, err));
     wgnn_sink out = {.view = d->y->view};
     wgnn_expr_load(&out.epilogue, &d->x->view);
@@ -30,8 +31,8 @@ static wgnn_status plan_add_bias(wgnn_plan *plan, const void *desc, wgnn_error *
     wgnn_view bias;
     WGNN_TRY(wgnn_expect_rank("x", d->x, 2, WGNN_MAX_RANK, err));
     WGNN_TRY(wgnn_per_channel("bias", d->bias, shape->dim[1], shape->rank, &bias, err));
-    return plan_pointwise(plan, WGNN_ACTIVATE_DESC(.x = d->x, .y = d->y, .activation = d->activation, .alpha = d->alpha),
-                          &bias, err);
+    return plan_pointwise(
+        plan, WGNN_ACTIVATE_DESC(.x = d->x, .y = d->y, .activation = d->activation, .alpha = d->alpha), &bias, err);
 }
 
 wgnn_status wgnn_add_bias(wgnn_device *dev, const wgnn_add_bias_desc *desc, wgnn_error *err) {

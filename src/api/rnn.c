@@ -70,8 +70,10 @@ static wgnn_status read_output(const wgnn_rnn_desc *d, sizes n, wgnn_rnn_op *op,
 
 static wgnn_status plan_rnn(wgnn_plan *plan, const void *desc, wgnn_error *err) {
     static const wgnn_recurrence cells[] = {
-        [WGNN_CELL_LSTM] = WGNN_RECUR_LSTM, [WGNN_CELL_GRU] = WGNN_RECUR_GRU,
-        [WGNN_CELL_GRU_RESET_FIRST] = WGNN_RECUR_GRU_RESET_FIRST, [WGNN_CELL_TANH] = WGNN_RECUR_TANH,
+        [WGNN_CELL_LSTM] = WGNN_RECUR_LSTM,
+        [WGNN_CELL_GRU] = WGNN_RECUR_GRU,
+        [WGNN_CELL_GRU_RESET_FIRST] = WGNN_RECUR_GRU_RESET_FIRST,
+        [WGNN_CELL_TANH] = WGNN_RECUR_TANH,
         [WGNN_CELL_RELU] = WGNN_RECUR_RELU,
     };
     const wgnn_rnn_desc *d = desc;

@@ -30,11 +30,13 @@ static wgnn_status pad_to_same(const wgnn_sliding *s, int axis, int64_t input, w
     if (wgnn_min(wgnn_min(a->size, a->stride), wgnn_min(a->dilation, extra < 0 ? 0 : 1)) < 1 ||
         wgnn_max(wgnn_max(a->size, a->stride), wgnn_max(a->dilation, extra)) > LARGEST || wgnn_window_span(a) > LARGEST)
         return WGNN_OK;
-    const int64_t overhang = s->transposed ? extra - a->stride : (wgnn_ceil_div(input, a->stride) - 1) * a->stride - input;
+    const int64_t overhang =
+        s->transposed ? extra - a->stride : (wgnn_ceil_div(input, a->stride) - 1) * a->stride - input;
     const int64_t total = wgnn_window_span(a) + overhang;
     if (total < 0 && s->transposed)
         return wgnn_fail(err, WGNN_UNSUPPORTED,
-                         "on spatial axis %d the kernel spans less than the stride, which same padding cannot make up", axis);
+                         "on spatial axis %d the kernel spans less than the stride, which same padding cannot make up",
+                         axis);
     a->pad_before = (wgnn_max(total, 0) + (s->padding == WGNN_PADDING_SAME_LOWER)) / 2;
     a->pad_after = wgnn_max(total, 0) - a->pad_before;
     return WGNN_OK;
@@ -49,7 +51,9 @@ wgnn_status wgnn_sliding_resolve(const wgnn_sliding *s, const wgnn_tensor *x, wg
     WGNN_TRY(refuse_unread(s, window->rank, err));
     for (int i = 0; i < window->rank; i++) {
         window->axis[i] = (wgnn_window_axis){.size = s->kernel[i],
-                                             .stride = s->stride[i] ? s->stride[i] : s->steps_by_kernel ? s->kernel[i] : 1,
+                                             .stride = s->stride[i]         ? s->stride[i]
+                                                       : s->steps_by_kernel ? s->kernel[i]
+                                                                            : 1,
                                              .dilation = s->dilation[i] ? s->dilation[i] : 1,
                                              .pad_before = s->pad_before[i],
                                              .pad_after = s->pad_after[i]};

@@ -15,7 +15,8 @@ static wgnn_status describe(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_erro
     if (d->layout != WGNN_LAYOUT_NCHW && d->layout != WGNN_LAYOUT_NHWC)
         return wgnn_fail(err, WGNN_INVALID, "there is no layout %d", (int)d->layout);
     if (d->rank < 0 || d->rank > WGNN_MAX_RANK)
-        return wgnn_fail(err, WGNN_INVALID, "the rank is %" PRId64 "; it has to be from 0 to %d", d->rank, WGNN_MAX_RANK);
+        return wgnn_fail(err, WGNN_INVALID, "the rank is %" PRId64 "; it has to be from 0 to %d", d->rank,
+                         WGNN_MAX_RANK);
     for (int64_t i = d->rank; i < WGNN_MAX_RANK; i++)
         if (d->dim[i])
             return wgnn_fail(err, WGNN_INVALID, "dim[%" PRId64 "] is set, but the rank is %" PRId64, i, d->rank);
@@ -23,7 +24,8 @@ static wgnn_status describe(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_erro
     memcpy(shape.dim, d->dim, sizeof shape.dim);
     const int64_t count = wgnn_shape_count(&shape);
     if (count < 0)
-        return wgnn_fail(err, WGNN_INVALID, "the shape %s has a negative size, or overflows", wgnn_shape_text(&shape).text);
+        return wgnn_fail(err, WGNN_INVALID, "the shape %s has a negative size, or overflows",
+                         wgnn_shape_text(&shape).text);
     if (count > WGNN_MAX_ELEMENTS || (uint64_t)count > SIZE_MAX / sizeof(float))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "the shape %s is over the limit of %d elements",
                          wgnn_shape_text(&shape).text, WGNN_MAX_ELEMENTS);
@@ -63,7 +65,8 @@ static wgnn_status allocate(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_erro
 }
 
 static wgnn_status write_data(const wgnn_tensor *t, const void *data, wgnn_error *err) {
-    if (wgnn_buffer_is_constant(t->view.buffer)) return wgnn_fail(err, WGNN_INVALID, "a packed tensor cannot be written");
+    if (wgnn_buffer_is_constant(t->view.buffer))
+        return wgnn_fail(err, WGNN_INVALID, "a packed tensor cannot be written");
     const size_t rest = t->borrowed ? t->bytes % 4 : 0, most = t->bytes - rest;
     if (most) WGNN_TRY(wgnn_buffer_write(t->view.buffer, start_of(t), data, most, err));
     if (!rest) return WGNN_OK;

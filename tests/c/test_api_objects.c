@@ -116,7 +116,8 @@ static void the_cache_is_bounded_and_forgets_freed_tensors(void **state) {
 
 static void a_recording_runs_only_when_replayed(void **state) {
     (void)state;
-    wgnn_tensor *x = TENSOR(.rank = 1, .dim = {8}, .data = ramp), *between = make(test_device(), wgnn_tensor_describe(x));
+    wgnn_tensor *x = TENSOR(.rank = 1, .dim = {8}, .data = ramp),
+                *between = make(test_device(), wgnn_tensor_describe(x));
     wgnn_tensor *other = TENSOR(.rank = 1, .dim = {9});
     wgnn_recording *r = NULL;
     ASSERT_OK(wgnn_recording_create(test_device(), &r, E));

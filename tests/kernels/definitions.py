@@ -65,7 +65,9 @@ def conv_transposed(x, w, stride, dilation, pad_before, pad_after, output_paddin
     y = np.zeros((x.shape[0], w.shape[1] * groups, *sizes))
     for tap in np.ndindex(*w.shape[2:]):
         pairs = zip(np.split(x, groups, 1), np.split(w[(..., *tap)], groups), strict=True)
-        y[_reach(tap, x.shape[2:], stride, dilation)] += np.concatenate([np.einsum("nc...,cm->nm...", *p) for p in pairs], 1)
+        y[_reach(tap, x.shape[2:], stride, dilation)] += np.concatenate(
+            [np.einsum("nc...,cm->nm...", *p) for p in pairs], 1
+        )
     return y[(..., *(slice(a, size - b) for a, b, size in zip(pad_before, pad_after, sizes, strict=True)))]
 
 
@@ -78,7 +80,9 @@ def pool(x, pooling, kernel, stride, dilation, pad_before, pad_after, ceil_mode=
     window, after = (kernel, stride, dilation), np.add(pad_after, overhang)
     if pooling == "max":
         return windows(x, *window, pad_before, after, -np.inf).max(2)
-    inside = np.pad(np.ones_like(x), [(0, 0), (0, 0), *zip(pad_before, pad_after, strict=True)], constant_values=not exclude_padding)
+    inside = np.pad(
+        np.ones_like(x), [(0, 0), (0, 0), *zip(pad_before, pad_after, strict=True)], constant_values=not exclude_padding
+    )
     cells = windows(inside, *window, [0] * len(kernel), overhang).sum(2)
     return windows(x, *window, pad_before, after).sum(2) / np.maximum(cells, 1)
 

@@ -19,7 +19,9 @@ class Tensor:
         if layout == "nhwc" and stored.ndim > 2:
             self._axes.append(self._axes.pop(1))
         self._size = stored.nbytes
-        self._raw = bytearray(b"\xff" * GUARD + stored.transpose(self._axes).tobytes() + b"\xff" * (GUARD + self._size % 4))
+        self._raw = bytearray(
+            b"\xff" * GUARD + stored.transpose(self._axes).tobytes() + b"\xff" * (GUARD + self._size % 4)
+        )
         self._storage = self._create(device, [len(self._raw) // 4], data=ffi.from_buffer(self._raw))
         order = getattr(lib, f"WGNN_LAYOUT_{layout.upper()}")
         self.pointer = self._create(

@@ -10,7 +10,17 @@ from definitions import ACTIVATIONS, EPS, finish, per_channel
 import wgnn
 from wgnn._native import lib, text
 
-ALGORITHMS = ["auto", "direct", "im2col", "implicit_gemm", "winograd", "winograd_2x2", "winograd_4x4", "fft", "depthwise"]
+ALGORITHMS = [
+    "auto",
+    "direct",
+    "im2col",
+    "implicit_gemm",
+    "winograd",
+    "winograd_2x2",
+    "winograd_4x4",
+    "fft",
+    "depthwise",
+]
 
 
 def window(rank, stride=1, dilation=1, pad_before=0, pad_after=0):
@@ -55,7 +65,11 @@ def test_random_transposed_shapes(gpu, rank):
 
 @pytest.mark.parametrize("multiplier", [1, 3])
 def test_depthwise(gpu, multiplier):
-    x, w, options = gpu.random((2, 5, 11, 9), mean=1e4), gpu.random((5 * multiplier, 1, 3, 2)), window(2, (2, 1), (1, 2), 1, 2)
+    x, w, options = (
+        gpu.random((2, 5, 11, 9), mean=1e4),
+        gpu.random((5 * multiplier, 1, 3, 2)),
+        window(2, (2, 1), (1, 2), 1, 2),
+    )
     gpu.run("conv", x=x, w=w, groups=5, **options).expect(*summed(definitions.conv, x, w, groups=5, **options))
 
 
@@ -63,9 +77,23 @@ def test_depthwise(gpu, multiplier):
 def test_each_algorithm_fuses_norm_activation_and_a_residual_in_place(gpu, algorithm):
     groups, options = (8 if algorithm == "depthwise" else 1), window(2, pad_before=1, pad_after=1)
     x, w = gpu.random((2, 8, 9, 7), "nhwc"), gpu.random((8, 8 // groups, 3, 3)).packed()
-    vectors = {name: gpu.random((8,), mean=2 * (name == "variance")) for name in ("bias", "mean", "variance", "scale", "shift")}
+    vectors = {
+        name: gpu.random((8,), mean=2 * (name == "variance")) for name in ("bias", "mean", "variance", "scale", "shift")
+    }
     y = gpu.random(x.shape, "nhwc")
-    gpu.call("conv", x=x, w=w, y=y, residual=y, groups=groups, algorithm=algorithm, activation="silu", epsilon=0.25, **vectors, **options)
+    gpu.call(
+        "conv",
+        x=x,
+        w=w,
+        y=y,
+        residual=y,
+        groups=groups,
+        algorithm=algorithm,
+        activation="silu",
+        epsilon=0.25,
+        **vectors,
+        **options,
+    )
     bias, mean, variance, scale, shift = (per_channel(v.values, 4) for v in vectors.values())
     z, bound = summed(definitions.conv, x, w, groups=groups, **options)
     z = scale * (z + bias - mean) / np.sqrt(variance + 0.25) + shift
@@ -102,7 +130,9 @@ def test_packed_norm_without_scale_or_shift(gpu):
     gpu.run("conv", x=x, w=w, mean=mean, variance=variance).expect(want, bound + 8 * EPS)
 
 
-@pytest.mark.parametrize(("padding", "before", "after"), [("same_upper", (1, 0), (2, 0)), ("same_lower", (2, 0), (1, 0))])
+@pytest.mark.parametrize(
+    ("padding", "before", "after"), [("same_upper", (1, 0), (2, 0)), ("same_lower", (2, 0), (1, 0))]
+)
 def test_same_padding(gpu, padding, before, after):
     x, w = gpu.random((2, 3, 7, 9)), gpu.random((5, 3, 4, 1))
     y = gpu.run("conv", x=x, w=w, stride=[2, 3], padding=padding)

@@ -70,7 +70,8 @@ def test_a_constant_channel_or_row_gives_the_shift(gpu):
 
 
 @pytest.mark.parametrize(
-    ("shape", "axes", "layout"), [((1,), 1, "nchw"), ((5, 3, 768), 1, "nchw"), ((2, 3, 5, 7), 3, "nhwc"), ((0, 4), 1, "nchw")]
+    ("shape", "axes", "layout"),
+    [((1,), 1, "nchw"), ((5, 3, 768), 1, "nchw"), ((2, 3, 5, 7), 3, "nhwc"), ((0, 4), 1, "nchw")],
 )
 def test_layer_norm(gpu, shape, axes, layout):
     x, y = gpu.random(shape, layout, mean=1e4, spread=3), gpu.output(shape)

@@ -9,7 +9,9 @@ from definitions import EPS
 @pytest.mark.parametrize(("exclude_padding", "want"), [(False, [1, 3, 5, 3]), (True, [1.5, 3, 5, 6])])
 def test_average_of_one_to_six_in_ceil_mode(gpu, exclude_padding, want):
     options = {"kernel": [3], "stride": [2], "pad_before": [1], "pad_after": [1], "ceil_mode": True}
-    y = gpu.run("pool", x=gpu.tensor([[np.arange(1, 7)]]), pooling="average", exclude_padding=exclude_padding, **options)
+    y = gpu.run(
+        "pool", x=gpu.tensor([[np.arange(1, 7)]]), pooling="average", exclude_padding=exclude_padding, **options
+    )
     y.expect([[want]], 8 * EPS)
 
 

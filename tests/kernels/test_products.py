@@ -17,7 +17,9 @@ def product(a, b):
     return a @ b, (a.shape[-1] + 2) * EPS * (abs(a) @ abs(b) + 1)
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(1, 1, 1), (1, 1031, 37), (17, 33, 129), (64, 32, 64), (3, 0, 5), (0, 3, 5), (3, 5, 0)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 1, 1), (1, 1031, 37), (17, 33, 129), (64, 32, 64), (3, 0, 5), (0, 3, 5), (3, 5, 0)]
+)
 def test_awkward_sizes(gpu, m, k, n):
     a, b, bias = gpu.random((m, k), spread=1e4), gpu.random((k, n)), gpu.random((n,))
     want, bound = product(a.values, b.values)
@@ -50,14 +52,24 @@ def test_half_precision(gpu, half):
     gpu.run("gemm", dtype=half, a=a, b=b).expect(*product(a.values, b.values))
 
 
-def check_gradients(gpu, batches, sizes, activation, transpose_a=False, transpose_b=False, wanted=("da", "db", "dbias")):
+def check_gradients(
+    gpu, batches, sizes, activation, transpose_a=False, transpose_b=False, wanted=("da", "db", "dbias")
+):
     """The operands are eighths and the bias odd 128ths, so z is exact and never on the kink of a ReLU."""
     m, k, n = sizes
     a, b = (gpu.rng.integers(-8, 9, batch + shape) / 8 for batch, shape in zip(batches, ((m, k), (k, n)), strict=True))
     bias, dy = (2 * gpu.rng.integers(-64, 64, n) + 1) / 128, gpu.random((*batches[0], m, n))
     fields = {"a": gpu.tensor(flip(a, transpose_a)), "b": gpu.tensor(flip(b, transpose_b)), "bias": gpu.tensor(bias)}
     outputs = {name: gpu.output(fields[name[1:]].shape) for name in wanted}
-    gpu.call("gemm_backward", dy=dy, activation=activation, transpose_a=transpose_a, transpose_b=transpose_b, **fields, **outputs)
+    gpu.call(
+        "gemm_backward",
+        dy=dy,
+        activation=activation,
+        transpose_a=transpose_a,
+        transpose_b=transpose_b,
+        **fields,
+        **outputs,
+    )
 
     dz = dy.values * slope(activation, a @ b + bias)
     db = flip(a) @ dz

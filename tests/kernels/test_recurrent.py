@@ -32,7 +32,9 @@ def test_a_cell_steps_its_states_in_place(gpu, cell, spread):
     states = {"initial_h": h, "final_h": h} | ({"initial_c": c, "final_c": c} if cell == "lstm" else {})
     for _ in range(2):
         gpu.call("rnn", x=x, cell=cell, **fields(w), **states)
-    _, want_h, want_c = definitions.sequences(cell, np.stack([x.values] * 2), h.values, c.values, values(w), False, [2] * BATCH)
+    _, want_h, want_c = definitions.sequences(
+        cell, np.stack([x.values] * 2), h.values, c.values, values(w), False, [2] * BATCH
+    )
     h.expect(want_h, BOUND)
     c.expect(want_c, BOUND)
 
@@ -45,7 +47,16 @@ def test_sequences_of_several_lengths(gpu, cell, direction):
     x, y = gpu.random((STEPS, BATCH, INPUTS)), gpu.output((STEPS, BATCH, len(reverses) * HIDDEN))
     h0, c0, h, c = gpu.random(state), gpu.random(state), gpu.output(state), gpu.output(state)
     states = {"initial_h": h0, "final_h": h} | ({"initial_c": c0, "final_c": c} if cell == "lstm" else {})
-    gpu.call("rnn", x=x, y=y, cell=cell, direction=direction, lengths=gpu.tensor(lengths, dtype=np.int32), **fields(*passes), **states)
+    gpu.call(
+        "rnn",
+        x=x,
+        y=y,
+        cell=cell,
+        direction=direction,
+        lengths=gpu.tensor(lengths, dtype=np.int32),
+        **fields(*passes),
+        **states,
+    )
     runs = [
         definitions.sequences(cell, x.values, h0.values[d], c0.values[d], values(passes[d]), reverse, lengths)
         for d, reverse in enumerate(reverses)
@@ -60,7 +71,9 @@ def test_sequences_of_several_lengths(gpu, cell, direction):
 def test_batch_first_in_onnx_order_with_one_bias_and_layer_norm(gpu, cell):
     w = values(weights(gpu, cell))
     w[2] *= 0
-    shuffled = [gpu.tensor(np.concatenate([np.split(v, BLOCKS[cell])[i] for i in ONNX_BLOCKS[cell]])).packed() for v in w]
+    shuffled = [
+        gpu.tensor(np.concatenate([np.split(v, BLOCKS[cell])[i] for i in ONNX_BLOCKS[cell]])).packed() for v in w
+    ]
     x, y = gpu.random((BATCH, STEPS, INPUTS)), gpu.output((BATCH, STEPS, HIDDEN))
     scale, shift = gpu.random((HIDDEN,)), gpu.random((HIDDEN,))
     options = {"batch_first": True, "onnx_order": True, "layer_norm": True, "epsilon": 0.1, "input_bias": None}
