@@ -50,7 +50,7 @@ void wgnn_launch_buffer(wgnn_launch *l, const char *name, wgnn_buffer *buffer, u
 const wgnn_launch_value *wgnn_launch_find(const wgnn_launch *l, int kind, const char *name);
 
 // Appends the dispatch: the template's `run(group, thread)` is called for every group below `groups` and every thread
-// below `threads`, which it sees as THREADS. With no groups this does nothing.
+// below `threads`, which it sees as THREADS. Groups run in any order. With no groups this does nothing.
 wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, wgnn_error *err);
 
 #endif
