@@ -116,3 +116,10 @@ wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type) {
     if (!is_narrow(type)) return wgnn_lazy_call(function, type, x, NULL, NULL);
     return wrap(wgnn_lazy_call(function, carrier(type), x, NULL, NULL), type);
 }
+
+wgnn_lazy *wgnn_lazy_saturate(wgnn_lazy *x, wgnn_dtype type) {
+    if (!is_narrow(type)) return wgnn_lazy_cast(x, type);
+    const double range = ldexp(1, (int)wgnn_dtype_size(type) * 8), low = type == WGNN_I8 || type == WGNN_I16 ? -range / 2 : 0;
+    wgnn_lazy *whole = wgnn_lazy_cast(x, carrier(type));
+    return wgnn_lazy_call("clip", type, whole, wgnn_lazy_like(whole, low), wgnn_lazy_like(whole, low + range - 1));
+}

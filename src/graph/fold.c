@@ -14,10 +14,10 @@ static const char *const names[FUNCTIONS] = {
     "wrap", "sqrt", "reciprocal", "floor", "ceil", "round", "pow"};
 // clang-format on
 
-static enum function find(const wgnn_lazy *x) {
+static enum function find(const char *name, wgnn_dtype type) {
     int f = 0;
-    while (f < FUNCTIONS && strcmp(names[f], x->function) != 0) f++;
-    return f >= SQRT && !wgnn_dtype_is_float(x->arg[0]->type) ? FUNCTIONS : (enum function)f;
+    while (f < FUNCTIONS && strcmp(names[f], name) != 0) f++;
+    return f >= SQRT && !wgnn_dtype_is_float(type) ? FUNCTIONS : (enum function)f;
 }
 
 static bool holds(enum function f, bool less, bool equal, bool greater) {
@@ -81,6 +81,17 @@ static int64_t on_integers(enum function f, int64_t a, int64_t b, int64_t c) {
     }
 }
 
+void wgnn_fold_combine(const char *function, void *data, wgnn_dtype type, size_t into, size_t other) {
+    const enum function f = find(function, type);
+    if (wgnn_dtype_is_float(type)) {
+        const double a = wgnn_element_float(data, type, other), b = wgnn_element_float(data, type, into);
+        wgnn_element_set_float(data, type, into, on_floats(f, a, b, 0));
+    } else {
+        const int64_t a = wgnn_element_int(data, type, other), b = wgnn_element_int(data, type, into);
+        wgnn_element_set_int(data, type, into, on_integers(f, a, b, 0));
+    }
+}
+
 wgnn_view wgnn_fold_view(const wgnn_lazy *x, const wgnn_shape *shape) {
     wgnn_view v = wgnn_view_dense(NULL, x->type, &x->shape, WGNN_ROW_MAJOR);
     wgnn_view_broadcast(&v, shape, &v);
@@ -98,7 +109,7 @@ size_t wgnn_fold_place(const wgnn_view *v, int64_t index) {
 }
 
 static void fold_call(const wgnn_lazy *x, void *out) {
-    const enum function f = find(x);
+    const enum function f = find(x->function, x->arg[0]->type);
     const bool real = wgnn_dtype_is_float(x->arg[0]->type);
     wgnn_view views[3];
     for (size_t a = 0; a < x->arg_count; a++) views[a] = wgnn_fold_view(x->arg[a], &x->shape);
@@ -145,7 +156,7 @@ static void fold_rearrangement(const wgnn_lazy *x, void *out) {
 
 bool wgnn_fold_possible(const wgnn_lazy *x) {
     if (x->count > WGNN_FOLD_ELEMENTS || x->kind == WGNN_LAZY_RESULT) return false;
-    if (x->kind == WGNN_LAZY_CALL) return find(x) != FUNCTIONS && x->arg[0]->type != WGNN_U64;
+    if (x->kind == WGNN_LAZY_CALL) return find(x->function, x->arg[0]->type) != FUNCTIONS && x->arg[0]->type != WGNN_U64;
     return x->kind != WGNN_LAZY_KERNEL || x->kernel->fold;
 }
 

@@ -105,7 +105,9 @@ static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
         if (!known) grown.operands[grown.operand_count++] = (struct wgnn_group_operand){x->arg[a], depth};
         grown.terms++;
     }
-    if (grown.operand_count > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS) return false;
+    const wgnn_lazy *kernel = x->kind == WGNN_LAZY_KERNEL ? x : g->kernel;
+    const int reserved = kernel && kernel->kernel->checks_indices; // A binding for the fault.
+    if (grown.operand_count + reserved > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS) return false;
     *g = grown;
     return true;
 }

@@ -72,13 +72,17 @@ static wgnn_status emit_matmul(wgnn_emission *e) {
 const wgnn_kernel wgnn_kernel_matmul = {.layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_matmul};
 
 wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b) {
-    if (!wgnn_lazy_need_float(a) || !wgnn_lazy_need_float(b)) return &a->trace->failed;
+    if (a->trace->status) return a;
     wgnn_shape left = a->shape, right = b->shape, shape;
     const bool inner_agrees = left.dim[left.rank - 1] == right.dim[right.rank - 2];
     left.dim[left.rank - 1] = right.dim[right.rank - 2] = 1;
     if (!inner_agrees || !wgnn_shape_broadcast(&left, &right, &shape))
         return wgnn_trace_fail(a->trace, WGNN_INVALID, "matrices of shapes %s and %s cannot be multiplied",
                                wgnn_shape_text(&a->shape).text, wgnn_shape_text(&b->shape).text);
+    if (!wgnn_dtype_is_float(a->type) || !wgnn_dtype_is_float(b->type)) {
+        wgnn_lazy *terms = wgnn_lazy_mul(wgnn_lazy_merge(a, left.rank, 0), wgnn_lazy_merge(b, right.rank - 2, 0));
+        return wgnn_lazy_reshape(wgnn_lazy_reduce(terms, WGNN_REDUCE_SUM, 1U << (shape.rank - 1)), &shape);
+    }
     return wgnn_lazy_kernel(&wgnn_kernel_matmul, a->type, &shape, (wgnn_lazy *[]){a, b}, 2, NULL, 0);
 }
 

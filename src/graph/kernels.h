@@ -22,6 +22,11 @@ typedef struct wgnn_emission {
     int32_t fault_code;
 } wgnn_emission;
 
+// Makes one of the results a row-major temporary.
+static inline wgnn_status wgnn_emission_result(wgnn_emission *e, int index, wgnn_dtype type, const wgnn_shape *shape) {
+    return wgnn_view_temporary(e->plan, type, shape, WGNN_ROW_MAJOR, &e->results[index], e->err);
+}
+
 typedef struct wgnn_kernel {
     enum {
         WGNN_LAYOUT_ROW_MAJOR,
@@ -38,7 +43,7 @@ typedef struct wgnn_kernel {
 // The parameters are copied. With an empty argument the result is zero.
 wgnn_lazy *wgnn_lazy_kernel(const wgnn_kernel *kernel, wgnn_dtype type, const wgnn_shape *shape, wgnn_lazy *const *args,
                             size_t arg_count, const void *params, size_t params_size);
-// A further result of a kernel with WGNN_LAYOUT_OWN; the kernel's own tensor is result 0.
+// One result of a kernel with WGNN_LAYOUT_OWN. If there are several, nothing else may read the kernel's own tensor.
 wgnn_lazy *wgnn_lazy_result(wgnn_lazy *kernel, int index, wgnn_dtype type, const wgnn_shape *shape);
 
 extern const wgnn_kernel wgnn_kernel_conv, wgnn_kernel_matmul, wgnn_kernel_reduce, wgnn_kernel_softmax,

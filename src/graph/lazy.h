@@ -71,6 +71,7 @@ typedef struct wgnn_trace {
     // the trace. The plan that results is good for these values only.
     wgnn_status (*ask)(void *context, wgnn_lazy *x, const void **data);
     void *context;
+    wgnn_lazy *held; // NULL, or a tensor that the operator will still need after its question.
     wgnn_lazy failed;
 } wgnn_trace;
 
@@ -123,6 +124,7 @@ wgnn_lazy *wgnn_lazy_move_axis(wgnn_lazy *x, int from, int to);
 // Replaces `count` axes from `first` by those of `with`, which hold as many elements.
 wgnn_lazy *wgnn_lazy_regroup(wgnn_lazy *x, int first, int count, const wgnn_shape *with);
 wgnn_lazy *wgnn_lazy_merge(wgnn_lazy *x, int first, int count); // With a count of 0 this adds an axis.
+static inline wgnn_lazy *wgnn_lazy_flat(wgnn_lazy *x) { return wgnn_lazy_merge(x, 0, x->shape.rank); }
 wgnn_lazy *wgnn_lazy_squeeze(wgnn_lazy *x, int axis);
 // Surrounds the axes of x with ones of size 1, so that they start at `axis` of `rank`.
 wgnn_lazy *wgnn_lazy_align(wgnn_lazy *x, int axis, int rank);
@@ -141,6 +143,7 @@ wgnn_lazy *wgnn_lazy_ternary(const char *function, wgnn_lazy *a, wgnn_lazy *b, w
 wgnn_lazy *wgnn_lazy_compare(const char *function, wgnn_lazy *a, wgnn_lazy *b);
 wgnn_lazy *wgnn_lazy_where(wgnn_lazy *condition, wgnn_lazy *a, wgnn_lazy *b);
 wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type);
+wgnn_lazy *wgnn_lazy_saturate(wgnn_lazy *x, wgnn_dtype type); // From floats to the nearest integers of the type.
 // False, after failing the trace, unless x is a float.
 bool wgnn_lazy_need_float(wgnn_lazy *x);
 

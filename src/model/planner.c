@@ -39,6 +39,7 @@ static bool worth_keeping(const wgnn_lazy *x) {
 static wgnn_status find_roots(planner *p, wgnn_lazy *asked) {
     p->roots.count = 0;
     WGNN_TRY(add_root(p, asked, NULL));
+    if (p->trace.held && worth_keeping(p->trace.held)) WGNN_TRY(add_root(p, p->trace.held, NULL));
     for (uint32_t i = 0; i < p->walk.network->value_count; i++) {
         wgnn_lazy *x = wgnn_walk_pending(&p->walk, i);
         if (x && x != asked && worth_keeping(x)) WGNN_TRY(add_root(p, x, NULL));

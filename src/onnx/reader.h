@@ -9,7 +9,7 @@ typedef struct wgnn_reader {
     wgnn_network *net;
     wgnn_error *err;
     const char *path; // NULL for a model in memory.
-    bool damaged;
+    bool damaged, from_pytorch;
     wgnn_map values;    // By scope and name.
     wgnn_map functions; // By domain, name and overload: the message of each.
     wgnn_map external;  // By location: the bytes of each data file.

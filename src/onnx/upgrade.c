@@ -12,8 +12,8 @@ typedef struct change {
     const char *text;
 } change;
 
-// Three attributes are ours, for old meanings that the newest set cannot express: `flatten` on the softmax family,
-// `per_channel` on PRelu, and `legacy_nearest` on Resize.
+// Four attributes are ours, for old meanings that the newest set cannot express: `flatten` on the softmax family,
+// `per_channel` on PRelu, and `legacy_nearest` and `whole_size` on Resize.
 static const change changes[] = {
     {"*", 6, DROP, "consumed_inputs", 0, NULL},
     {"Add Sub Mul Div Pow And Or Xor Equal Less Greater Gemm", 7, DROP, "broadcast", 0, NULL},
@@ -33,8 +33,10 @@ static const change changes[] = {
     {"Resize", 11, SECOND_INPUT_TO, NULL, 2, NULL},
     {"Resize", 11, DEFAULT_TEXT, "coordinate_transformation_mode", 0, "asymmetric"},
     {"Resize", 11, DEFAULT_INT, "legacy_nearest", 1, NULL},
+    {"Resize", 19, DEFAULT_INT, "whole_size", 1, NULL},
     {"RoiAlign", 16, DEFAULT_TEXT, "coordinate_transformation_mode", 0, "output_half_pixel"},
     {"Scatter", INT64_MAX, RENAME, NULL, 11, "ScatterElements"},
+    {"Scan", 9, RENAME, NULL, 8, "Scan of opset 8"},
     {"Slice", 10, TO_INPUT, "starts", 1, NULL},
     {"Slice", 10, TO_INPUT, "ends", 2, NULL},
     {"Slice", 10, TO_INPUT, "axes", 3, NULL},
@@ -99,6 +101,8 @@ static wgnn_status set_default(wgnn_reader *r, wgnn_node *node, const change *c)
 }
 
 wgnn_status wgnn_node_upgrade(wgnn_reader *r, wgnn_node *node, int64_t opset) {
+    // PyTorch aligns corners to the output's whole size in every set, as ONNX Runtime does.
+    if (r->from_pytorch && !strcmp(node->type, "Resize")) opset = wgnn_min(opset, 18);
     for (const change *c = changes; c < changes + WGNN_COUNT(changes); c++) {
         if (opset >= c->until || !names(c->types, node->type)) continue;
         switch (c->action) {

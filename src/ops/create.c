@@ -30,10 +30,81 @@ static wgnn_lazy *shape(wgnn_call *c) {
 
 static wgnn_lazy *size(wgnn_call *c) { return wgnn_lazy_scalar(c->trace, WGNN_I64, (double)c->in[0]->count); }
 
+static wgnn_lazy *range(wgnn_call *c) {
+    const wgnn_dtype type = c->in[0]->type;
+    const double start = wgnn_lazy_number(c->in[0]), end = wgnn_lazy_number(c->in[1]), step = wgnn_lazy_number(c->in[2]);
+    WGNN_CALL_CHECK(c);
+    const bool real = wgnn_dtype_is_float(type);
+    const uint64_t first = (uint64_t)wgnn_element_int(c->in[0]->data, type, 0);
+    const uint64_t last = (uint64_t)wgnn_element_int(c->in[1]->data, c->in[1]->type, 0);
+    const uint64_t stride = (uint64_t)wgnn_element_int(c->in[2]->data, c->in[2]->type, 0);
+    const double span = real || fabs(end - start) > 0x1p60 ? end - start : (double)(int64_t)(last - first);
+    const double steps = ceil(span / step);
+    if (!(steps <= WGNN_MAX_ELEMENTS) || step == 0)
+        return wgnn_call_invalid(c, "the range from %g to %g by %g is too long", start, end, step);
+    const int64_t count = steps > 0 ? (int64_t)steps : 0;
+    void *data = wgnn_trace_alloc(c->trace, count, wgnn_dtype_size(type));
+    for (size_t i = 0; data && i < (size_t)count; i++) {
+        if (real) wgnn_element_set_float(data, type, i, start + (double)i * step);
+        if (!real) wgnn_element_set_int(data, type, i, (int64_t)(first + i * stride));
+    }
+    return wgnn_lazy_host(c->trace, type, &WGNN_SHAPE(count), data);
+}
+
+// Compares column - row with k, over the last two axes of x.
+static wgnn_lazy *diagonal(wgnn_call *c, const wgnn_lazy *x, const char *function, double k) {
+    if (!wgnn_call_need_rank(c, "the input", x, 2, WGNN_MAX_RANK)) return &c->trace->failed;
+    wgnn_lazy *row = wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[x->shape.rank - 2], 0, 2);
+    wgnn_lazy *column = wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[x->shape.rank - 1], 1, 2);
+    return wgnn_lazy_test(function, wgnn_lazy_sub(column, row), k);
+}
+
+static wgnn_lazy *eye_like(wgnn_call *c) {
+    return wgnn_lazy_cast(diagonal(c, c->in[0], "equal", (double)wgnn_call_int(c, "k", 0)),
+                          wgnn_call_type(c, "dtype", c->in[0]->type));
+}
+
+static wgnn_lazy *trilu(wgnn_call *c) {
+    wgnn_lazy *kept = diagonal(c, c->in[0], wgnn_call_int(c, "upper", 1) ? "greater_equal" : "less_equal",
+                               c->in[1] ? wgnn_lazy_number(c->in[1]) : 0);
+    return wgnn_lazy_where(kept, c->in[0], wgnn_lazy_like(c->in[0], 0));
+}
+
+static wgnn_lazy *one_hot(wgnn_call *c) {
+    const int rank = c->in[0]->shape.rank + 1, axis = wgnn_call_axis(c, wgnn_call_int(c, "axis", -1), rank);
+    const double depth = trunc(wgnn_lazy_number(c->in[1]));
+    if (!(depth >= 1 && depth <= WGNN_MAX_ELEMENTS)) return wgnn_call_invalid(c, "the depth is %g", depth);
+    if (!wgnn_call_need_shape(c, "values", c->in[2], &WGNN_SHAPE(2))) return &c->trace->failed;
+    wgnn_lazy *index = wgnn_lazy_from_end(wgnn_lazy_cast(c->in[0], WGNN_I64), (int64_t)depth);
+    wgnn_lazy *hot = wgnn_lazy_compare("equal", wgnn_lazy_merge(index, axis, 0),
+                                       wgnn_lazy_iota(c->trace, WGNN_I64, (int64_t)depth, axis, rank));
+    return wgnn_lazy_where(hot, wgnn_lazy_slice(c->in[2], 0, 1, 1, 1), wgnn_lazy_slice(c->in[2], 0, 0, 1, 1));
+}
+
+// A sum of cosines. The row gives the first two coefficients; all three add up to 1.
+static wgnn_lazy *window(wgnn_call *c) {
+    const double length = wgnn_lazy_number(c->in[0]), *a = c->node->op->number;
+    if (!(length >= 0 && length <= WGNN_MAX_ELEMENTS)) return wgnn_call_invalid(c, "the size is %g", length);
+    const wgnn_dtype type = wgnn_call_type(c, "output_datatype", WGNN_F32);
+    const double turn = 2 * acos(-1) / (wgnn_call_int(c, "periodic", 1) ? length : length - 1);
+    void *data = wgnn_trace_alloc(c->trace, (int64_t)length, wgnn_dtype_size(type));
+    for (size_t i = 0; data && i < (size_t)length; i++)
+        wgnn_element_set_float(data, type, i,
+                               a[0] - a[1] * cos(turn * (double)i) + (1 - a[0] - a[1]) * cos(2 * turn * (double)i));
+    return wgnn_lazy_host(c->trace, type, &WGNN_SHAPE((int64_t)length), data);
+}
+
 const wgnn_op wgnn_ops_create[] = {
     {"Constant", 0, 0, "value value_float value_floats value_int value_ints", constant},
     {"ConstantOfShape", 1, 1, "value", constant_of_shape},
     {"Shape", 1, 1, "start end", shape},
     {"Size", 1, 1, "", size},
+    {"Range", 3, 3, "", range},
+    {"EyeLike", 1, 1, "dtype k", eye_like},
+    {"Trilu", 1, 2, "upper", trilu},
+    {"OneHot", 3, 3, "axis", one_hot},
+    {"HannWindow", 1, 1, "output_datatype periodic", window, NULL, {0.5, 0.5}},
+    {"HammingWindow", 1, 1, "output_datatype periodic", window, NULL, {25.0 / 46, 21.0 / 46}},
+    {"BlackmanWindow", 1, 1, "output_datatype periodic", window, NULL, {0.42, 0.5}},
     {0},
 };

@@ -66,12 +66,65 @@ static wgnn_lazy *dropout(wgnn_call *c) {
     return c->in[0];
 }
 
+static wgnn_lazy *compare(wgnn_call *c) { return wgnn_lazy_compare(c->node->op->function, c->in[0], second(c)); }
+
+static wgnn_lazy *shrink(wgnn_call *c) {
+    wgnn_lazy *x = wgnn_dtype_is_float(c->in[0]->type) ? c->in[0] : wgnn_lazy_cast(c->in[0], WGNN_F32);
+    wgnn_lazy *y = wgnn_lazy_ternary("shrink", x, wgnn_lazy_like(x, wgnn_call_float(c, "lambd", 0.5)),
+                                     wgnn_lazy_like(x, wgnn_call_float(c, "bias", 0)));
+    return wgnn_lazy_cast(y, c->in[0]->type);
+}
+
+static wgnn_lazy *swish(wgnn_call *c) {
+    const double alpha = wgnn_call_float(c, "alpha", 1);
+    if (alpha == 1) return wgnn_lazy_unary("silu", c->in[0]);
+    return wgnn_lazy_mul(c->in[0], wgnn_lazy_unary("sigmoid", wgnn_lazy_with("mul", c->in[0], alpha)));
+}
+
+static wgnn_lazy *power(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0], *exponent = second(c);
+    double n = 0;
+    if (wgnn_lazy_is_number(exponent, &n) && exponent->shape.rank <= x->shape.rank) {
+        if (n == 1) return x;
+        if (n == 2) return wgnn_lazy_mul(x, x);
+        if (n == 3) return wgnn_lazy_mul(wgnn_lazy_mul(x, x), x);
+        if (n == 0.5 && wgnn_dtype_is_float(x->type)) return wgnn_lazy_unary("sqrt", x);
+    }
+    if (wgnn_dtype_is_float(exponent->type) && !wgnn_dtype_is_float(x->type))
+        return wgnn_lazy_cast(wgnn_lazy_binary("pow", wgnn_lazy_cast(x, WGNN_F32), exponent), x->type);
+    return wgnn_lazy_binary("pow", x, wgnn_lazy_cast(exponent, x->type == WGNN_F16 ? WGNN_F32 : x->type));
+}
+
+static wgnn_lazy *mod(wgnn_call *c) {
+    return wgnn_lazy_binary(wgnn_call_int(c, "fmod", 0) ? "fmod" : "mod", c->in[0], c->in[1]);
+}
+
+static wgnn_lazy *bit_shift(wgnn_call *c) {
+    return wgnn_lazy_binary(wgnn_call_choice(c, "direction", "LEFT RIGHT") ? "shift_right" : "shift_left", c->in[0],
+                            c->in[1]);
+}
+
+static wgnn_lazy *negation(wgnn_call *c) { return wgnn_lazy_test("equal", c->in[0], 0); }
+
+static wgnn_lazy *is_nan(wgnn_call *c) { return wgnn_lazy_compare("not_equal", c->in[0], c->in[0]); }
+
+static wgnn_lazy *is_inf(wgnn_call *c) {
+    const bool positive = wgnn_call_int(c, "detect_positive", 1), negative = wgnn_call_int(c, "detect_negative", 1);
+    if (!positive && !negative) return wgnn_lazy_full(c->trace, WGNN_BOOL, &c->in[0]->shape, 0);
+    return wgnn_lazy_test("equal", positive && negative ? wgnn_lazy_unary("abs", c->in[0]) : c->in[0],
+                          positive ? INFINITY : -INFINITY);
+}
+
+static wgnn_lazy *where(wgnn_call *c) { return wgnn_lazy_where(c->in[0], c->in[1], c->in[2]); }
+
 const wgnn_op wgnn_ops_elementwise[] = {
     {"Identity", 1, 1, "", identity},
     {"Add", 2, 2, "axis", binary, "add"},
     {"Sub", 2, 2, "axis", binary, "sub"},
     {"Mul", 2, 2, "axis", binary, "mul"},
     {"Div", 2, 2, "axis", binary, "div"},
+    {"Pow", 2, 2, "axis", power},
+    {"Mod", 2, 2, "fmod", mod},
     {"Sum", 1, WGNN_ANY_COUNT, "", variadic, "add"},
     {"Mean", 1, WGNN_ANY_COUNT, "", mean, "add"},
     {"Max", 1, WGNN_ANY_COUNT, "", variadic, "max"},
@@ -85,6 +138,21 @@ const wgnn_op wgnn_ops_elementwise[] = {
     {"Exp", 1, 1, "", unary, "exp"},
     {"Log", 1, 1, "", unary, "log"},
     {"Erf", 1, 1, "", unary, "erf"},
+    {"Sign", 1, 1, "", unary, "sign"},
+    {"Floor", 1, 1, "", unary, "floor"},
+    {"Ceil", 1, 1, "", unary, "ceil"},
+    {"Round", 1, 1, "", unary, "round"},
+    {"Sin", 1, 1, "", unary, "sin"},
+    {"Cos", 1, 1, "", unary, "cos"},
+    {"Tan", 1, 1, "", unary, "tan"},
+    {"Asin", 1, 1, "", unary, "asin"},
+    {"Acos", 1, 1, "", unary, "acos"},
+    {"Atan", 1, 1, "", unary, "atan"},
+    {"Sinh", 1, 1, "", unary, "sinh"},
+    {"Cosh", 1, 1, "", unary, "cosh"},
+    {"Asinh", 1, 1, "", unary, "asinh"},
+    {"Acosh", 1, 1, "", unary, "acosh"},
+    {"Atanh", 1, 1, "", unary, "atanh"},
     {"Tanh", 1, 1, "", unary, "tanh"},
 
     {"Relu", 1, 1, "", unary, "relu"},
@@ -92,11 +160,37 @@ const wgnn_op wgnn_ops_elementwise[] = {
     {"HardSwish", 1, 1, "", unary, "hard_swish"},
     {"LeakyRelu", 1, 1, "alpha", parametric, "leaky_relu", {0.01}},
     {"HardSigmoid", 1, 1, "alpha beta", parametric, "hard_sigmoid", {0.2, 0.5}},
+    {"Softplus", 1, 1, "", unary, "softplus"},
+    {"Softsign", 1, 1, "", unary, "softsign"},
+    {"Mish", 1, 1, "", unary, "mish"},
+    {"ThresholdedRelu", 1, 1, "alpha", parametric, "thresholded_relu", {1}},
+    {"Elu", 1, 1, "alpha", parametric, "elu", {1}},
+    {"Celu", 1, 1, "alpha", parametric, "celu", {1}},
+    {"Selu", 1, 1, "alpha gamma", parametric, "selu", {1.6732632423543772, 1.0507009873554805}},
+    {"Shrink", 1, 1, "lambd bias", shrink},
+    {"Swish", 1, 1, "alpha", swish},
     {"Gelu", 1, 1, "approximate", gelu},
     {"PRelu", 2, 2, "per_channel", prelu},
 
     {"Cast", 1, 1, "to saturate round_mode", cast},
     {"CastLike", 2, 2, "saturate round_mode", cast},
     {"Dropout", 1, 3, "seed", dropout},
+    {"Equal", 2, 2, "axis", compare, "equal"},
+    {"Less", 2, 2, "axis", compare, "less"},
+    {"Greater", 2, 2, "axis", compare, "greater"},
+    {"LessOrEqual", 2, 2, "", compare, "less_equal"},
+    {"GreaterOrEqual", 2, 2, "", compare, "greater_equal"},
+    {"IsNaN", 1, 1, "", is_nan},
+    {"IsInf", 1, 1, "detect_negative detect_positive", is_inf},
+    {"Where", 3, 3, "", where},
+    {"Not", 1, 1, "", negation},
+    {"And", 2, 2, "axis", binary, "and"},
+    {"Or", 2, 2, "axis", binary, "or"},
+    {"Xor", 2, 2, "axis", binary, "xor"},
+    {"BitwiseNot", 1, 1, "", unary, "not"},
+    {"BitwiseAnd", 2, 2, "", binary, "and"},
+    {"BitwiseOr", 2, 2, "", binary, "or"},
+    {"BitwiseXor", 2, 2, "", binary, "xor"},
+    {"BitShift", 2, 2, "direction", bit_shift},
     {0},
 };

@@ -63,6 +63,64 @@ static wgnn_lazy *softmax(wgnn_call *c) {
     return wgnn_lazy_softmax(c->in[0], axes, c->node->op->number[0] != 0);
 }
 
+// Opset 18 has a scale and a bias for each group, and later ones for each channel.
+static wgnn_lazy *per_group_or_channel(wgnn_lazy *values, const wgnn_lazy *x, int64_t groups) {
+    const int64_t each = values->count == groups ? 1 : x->shape.dim[2];
+    return wgnn_lazy_align(wgnn_lazy_reshape(values, &WGNN_SHAPE(groups, each)), 1, x->shape.rank);
+}
+
+static wgnn_lazy *group_norm(wgnn_call *c) {
+    const wgnn_shape *shape = &c->in[0]->shape;
+    const int64_t groups = wgnn_call_int(c, "num_groups", 0);
+    if (shape->rank < 2 || groups < 1 || shape->dim[1] % groups)
+        return wgnn_call_invalid(c, "%" PRId64 " groups do not divide the channels of %s", groups, wgnn_shape_text(shape).text);
+    wgnn_lazy *x = wgnn_lazy_regroup(c->in[0], 1, 1, &WGNN_SHAPE(groups, shape->dim[1] / groups));
+    wgnn_lazy *y = affine(wgnn_lazy_normalize(x, wgnn_axes_from(x, 2), epsilon(c), false),
+                          per_group_or_channel(c->in[1], x, groups), per_group_or_channel(c->in[2], x, groups));
+    return wgnn_lazy_reshape(y, shape);
+}
+
+static wgnn_lazy *mean_variance_norm(wgnn_call *c) {
+    const wgnn_ints given = wgnn_call_ints(c, "axes");
+    const uint32_t axes = wgnn_call_axes(c, given.count ? given : (wgnn_ints){3, (int64_t[]){0, 2, 3}}, c->in[0]->shape.rank);
+    return wgnn_lazy_normalize(c->in[0], axes, 1e-18F, false);
+}
+
+static wgnn_lazy *lp_norm(wgnn_call *c) {
+    const int64_t p = wgnn_call_int(c, "p", 2);
+    if (p != 1 && p != 2) return wgnn_call_invalid(c, "p is %" PRId64 " but has to be 1 or 2", p);
+    wgnn_lazy *norm = wgnn_lazy_reduce(c->in[0], p == 1 ? WGNN_REDUCE_SUM_ABS : WGNN_REDUCE_SUM_SQUARES,
+                                       1U << wgnn_call_axis_attribute(c, -1));
+    if (p == 2) norm = wgnn_lazy_unary("sqrt", norm);
+    return wgnn_lazy_div(c->in[0], wgnn_lazy_where(wgnn_lazy_test("equal", norm, 0), wgnn_lazy_like(norm, 1), norm));
+}
+
+// The mean of squares across channels is a pool whose one spatial axis is the channels.
+static wgnn_lazy *local_response_norm(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0];
+    const int64_t size = wgnn_call_int(c, "size", 0);
+    if (size < 1 || size > UINT16_MAX) return wgnn_call_invalid(c, "size is %" PRId64, size);
+    if (!wgnn_call_need_rank(c, "the input", x, 3, WGNN_MAX_RANK)) return x;
+    wgnn_lazy *squares = wgnn_lazy_mul(x, x);
+    squares->activation = false; // They outgrow f16.
+    squares = wgnn_lazy_move_axis(wgnn_lazy_merge(squares, 2, x->shape.rank - 2), 1, 2);
+    const wgnn_pool_params p = {{1, {{size, 1, 1, (size - 1) / 2, size / 2}}}, true, true};
+    wgnn_lazy *mean = wgnn_lazy_reshape(wgnn_lazy_move_axis(wgnn_lazy_pool(squares, &p, &squares->shape), 2, 1), &x->shape);
+    wgnn_lazy *base = wgnn_lazy_with("mul", mean, wgnn_call_float(c, "alpha", 1e-4));
+    base = wgnn_lazy_with("add", base, wgnn_call_float(c, "bias", 1));
+    return wgnn_lazy_div(x, wgnn_lazy_with("pow", base, wgnn_call_float(c, "beta", 0.75)));
+}
+
+static wgnn_lazy *hardmax(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0];
+    const int axis = wgnn_call_axis_attribute(c, -1);
+    if (!x->count) return x;
+    if (wgnn_call_int(c, "flatten", 0)) x = wgnn_lazy_merge(x, axis, x->shape.rank - axis);
+    wgnn_lazy *hot = wgnn_lazy_compare("equal", wgnn_lazy_arg_extreme(x, axis, WGNN_REDUCE_MAX, false),
+                                       wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[axis], axis, x->shape.rank));
+    return wgnn_lazy_reshape(wgnn_lazy_cast(hot, x->type), &c->in[0]->shape);
+}
+
 const wgnn_op wgnn_ops_normalize[] = {
     {"BatchNormalization", 5, 5, "epsilon momentum training_mode", batch_norm},
     {"InstanceNormalization", 3, 3, "epsilon", instance_norm},
@@ -70,5 +128,10 @@ const wgnn_op wgnn_ops_normalize[] = {
     {"RMSNormalization", 2, 2, "axis epsilon stash_type", layer_norm, NULL, {1}},
     {"Softmax", 1, 1, "axis flatten", softmax},
     {"LogSoftmax", 1, 1, "axis flatten", softmax, NULL, {1}},
+    {"Hardmax", 1, 1, "axis flatten", hardmax},
+    {"GroupNormalization", 3, 3, "epsilon num_groups stash_type", group_norm},
+    {"MeanVarianceNormalization", 1, 1, "axes", mean_variance_norm},
+    {"LpNormalization", 1, 1, "axis p", lp_norm},
+    {"LRN", 1, 1, "alpha beta bias size", local_response_norm},
     {0},
 };

@@ -3,20 +3,6 @@
 #include "kernels/tensor/sink.h"
 #include <stdlib.h>
 
-// Puts the axes in the order in which the output lies in memory.
-static void follow_memory(wgnn_sink *s) {
-    const wgnn_view *v = &s->view;
-    int axes[WGNN_MAX_RANK];
-    int64_t pace[WGNN_MAX_RANK];
-    for (int i = 0; i < v->shape.rank; i++) {
-        pace[i] = v->shape.dim[i] > 1 ? llabs(v->stride[i]) : INT64_MAX;
-        int place = i;
-        for (; place > 0 && pace[axes[place - 1]] < pace[i]; place--) axes[place] = axes[place - 1];
-        axes[place] = i;
-    }
-    wgnn_sink_permute(s, axes);
-}
-
 // If an operand is contiguous along another axis than the columns, makes that the last of the row axes.
 static bool follow_transposed_operand(wgnn_sink *s) {
     const int columns = s->view.shape.rank - 1;
@@ -35,7 +21,9 @@ wgnn_status wgnn_plan_elementwise(wgnn_plan *plan, const wgnn_sink *out, wgnn_er
     wgnn_sink s;
     WGNN_TRY(wgnn_sink_prepare(out, &s, err));
     if (!wgnn_view_count(&s.view)) return WGNN_OK;
-    follow_memory(&s);
+    int axes[WGNN_MAX_RANK];
+    wgnn_view_memory_order(&s.view, axes);
+    wgnn_sink_permute(&s, axes);
     wgnn_sink_merge_axes(&s, s.view.shape.rank);
     const int together = follow_transposed_operand(&s) ? 8 : 1;
     const int64_t columns = s.view.shape.dim[s.view.shape.rank - 1], rows = wgnn_view_count(&s.view) / columns;

@@ -1,4 +1,5 @@
 #include "kernels/tensor/view.h"
+#include <stdlib.h>
 
 // The axis that is `place` steps from the slowest in memory.
 static int axis_at(int place, int rank, wgnn_order order) {
@@ -56,6 +57,16 @@ void wgnn_view_span(const wgnn_view *v, int64_t *first, int64_t *end) {
     *first = v->offset;
     *end = v->offset + 1;
     for (int i = 0; i < v->shape.rank; i++) *(v->stride[i] < 0 ? first : end) += (v->shape.dim[i] - 1) * v->stride[i];
+}
+
+void wgnn_view_memory_order(const wgnn_view *v, int *axes) {
+    int64_t pace[WGNN_MAX_RANK];
+    for (int i = 0; i < v->shape.rank; i++) {
+        pace[i] = v->shape.dim[i] > 1 ? llabs(v->stride[i]) : INT64_MAX;
+        int place = i;
+        for (; place > 0 && pace[axes[place - 1]] < pace[i]; place--) axes[place] = axes[place - 1];
+        axes[place] = i;
+    }
 }
 
 wgnn_view wgnn_view_permute(const wgnn_view *v, const int *axes) {

@@ -33,6 +33,8 @@ bool wgnn_view_is_dense(const wgnn_view *v, wgnn_order order);
 bool wgnn_view_equal(const wgnn_view *a, const wgnn_view *b);
 // The elements of the buffer from *first up to, but not including, *end hold the whole view, which is not empty.
 void wgnn_view_span(const wgnn_view *v, int64_t *first, int64_t *end);
+// The permutation that puts the axes in the order in which they lie in memory, with those of size 1 first.
+void wgnn_view_memory_order(const wgnn_view *v, int *axes);
 
 // Axis i of the result is axis axes[i] of v.
 wgnn_view wgnn_view_permute(const wgnn_view *v, const int *axes);

@@ -1,0 +1,132 @@
+// Integers of 32 and 64 bits, and conversions. Arithmetic wraps, and dividing by zero gives zero.
+
+fn number_i32(n: i32) -> vec4i { return vec4i(n); }
+fn add_i32(a: vec4i, b: vec4i) -> vec4i { return a + b; }
+fn sub_i32(a: vec4i, b: vec4i) -> vec4i { return a - b; }
+fn mul_i32(a: vec4i, b: vec4i) -> vec4i { return a * b; }
+fn and_i32(a: vec4i, b: vec4i) -> vec4i { return a & b; }
+fn or_i32(a: vec4i, b: vec4i) -> vec4i { return a | b; }
+fn xor_i32(a: vec4i, b: vec4i) -> vec4i { return a ^ b; }
+fn equal_i32(a: vec4i, b: vec4i) -> vec4i { return truth(eq_i(a, b)); }
+fn less_i32(a: vec4i, b: vec4i) -> vec4i { return truth(lt_i(a, b)); }
+fn where_i32(a: vec4i, b: vec4i, condition: vec4i) -> vec4i { return select(a, b, eq_i(condition, vec4i(0i))); }
+fn doubled_i32(x: vec4i) -> vec4i { return x + x; }
+fn halved_i32(x: vec4i) -> vec4i { return bitcast<vec4i>(bitcast<vec4u>(x) >> vec4u(1u)); }
+// Takes both as unsigned. b is not zero.
+fn quotient_i32(a: vec4i, b: vec4i) -> vec4i { return bitcast<vec4i>(bitcast<vec4u>(a) / bitcast<vec4u>(b)); }
+
+fn bit_of(holds: vec4<bool>) -> vec4u { return select(vec4u(0u), vec4u(1u), holds); }
+fn number_i64(n: i32) -> Longs { return to_i64_i32(vec4i(n)); }
+fn add_i64(a: Longs, b: Longs) -> Longs { return Longs(a.low + b.low, a.high + b.high + bit_of(lt_u(a.low + b.low, a.low))); }
+fn sub_i64(a: Longs, b: Longs) -> Longs { return Longs(a.low - b.low, a.high - b.high - bit_of(lt_u(a.low, b.low))); }
+fn mul_i64(a: Longs, b: Longs) -> Longs {
+    let carry: vec4u = vec4u(mul_hi(a.low.x, b.low.x), mul_hi(a.low.y, b.low.y), mul_hi(a.low.z, b.low.z), mul_hi(a.low.w, b.low.w));
+    return Longs(a.low * b.low, carry + a.low * b.high + a.high * b.low);
+}
+fn and_i64(a: Longs, b: Longs) -> Longs { return Longs(a.low & b.low, a.high & b.high); }
+fn or_i64(a: Longs, b: Longs) -> Longs { return Longs(a.low | b.low, a.high | b.high); }
+fn xor_i64(a: Longs, b: Longs) -> Longs { return Longs(a.low ^ b.low, a.high ^ b.high); }
+fn equal_i64(a: Longs, b: Longs) -> vec4i { return truth(both(eq_u(a.low, b.low), eq_u(a.high, b.high))); }
+fn below(a: Longs, b: Longs) -> vec4i {
+    return truth(either(lt_u(a.high, b.high), both(eq_u(a.high, b.high), lt_u(a.low, b.low))));
+}
+fn less_i64(a: Longs, b: Longs) -> vec4i {
+    return below(Longs(a.low, a.high ^ vec4u(0x80000000u)), Longs(b.low, b.high ^ vec4u(0x80000000u)));
+}
+fn where_i64(a: Longs, b: Longs, condition: vec4i) -> Longs {
+    let other: vec4<bool> = eq_i(condition, vec4i(0i));
+    return Longs(select(a.low, b.low, other), select(a.high, b.high, other));
+}
+fn doubled_i64(x: Longs) -> Longs { return add_i64(x, x); }
+fn halved_i64(x: Longs) -> Longs { return Longs((x.low >> vec4u(1u)) | (x.high << vec4u(31u)), x.high >> vec4u(1u)); }
+fn quotient_i64(a: Longs, b: Longs) -> Longs {
+    let upper: vec4u = a.high | b.high;
+    if ((upper.x | upper.y | upper.z | upper.w) == 0u) { return Longs(a.low / b.low, vec4u(0u)); }
+    // Long division: the dividend leaves `bits` at the top as the quotient enters at the bottom.
+    var bits: Longs = a;
+    var rest: Longs = number_i64(0i);
+    for (var i: u32 = 0u; i < 64u; i++) {
+        rest = or_i64(doubled_i64(rest), Longs(bits.high >> vec4u(31u), vec4u(0u)));
+        let too_small: vec4i = below(rest, b);
+        rest = where_i64(rest, sub_i64(rest, b), too_small);
+        bits = or_i64(doubled_i64(bits), to_i64_i32(1i - too_small));
+    }
+    return bits;
+}
+
+#for wide in 0..2
+    #let T = wide ? "i64" : "i32", V = wide ? "Longs" : "vec4i"
+    fn not_equal_${T}(a: ${V}, b: ${V}) -> vec4i { return 1i - equal_${T}(a, b); }
+    fn less_equal_${T}(a: ${V}, b: ${V}) -> vec4i { return 1i - less_${T}(b, a); }
+    fn greater_${T}(a: ${V}, b: ${V}) -> vec4i { return less_${T}(b, a); }
+    fn greater_equal_${T}(a: ${V}, b: ${V}) -> vec4i { return 1i - less_${T}(a, b); }
+    fn negative_${T}(x: ${V}) -> vec4i { return less_${T}(x, number_${T}(0i)); }
+    fn zero_${T}(x: ${V}) -> vec4i { return equal_${T}(x, number_${T}(0i)); }
+    fn odd_${T}(x: ${V}) -> vec4i { return 1i - zero_${T}(and_${T}(x, number_${T}(1i))); }
+    fn not_${T}(x: ${V}) -> ${V} { return xor_${T}(x, number_${T}(-1i)); }
+    fn neg_${T}(x: ${V}) -> ${V} { return sub_${T}(number_${T}(0i), x); }
+    fn abs_${T}(x: ${V}) -> ${V} { return where_${T}(neg_${T}(x), x, negative_${T}(x)); }
+    fn min_${T}(a: ${V}, b: ${V}) -> ${V} { return where_${T}(a, b, less_${T}(a, b)); }
+    fn max_${T}(a: ${V}, b: ${V}) -> ${V} { return where_${T}(b, a, less_${T}(a, b)); }
+    fn clip_${T}(x: ${V}, low: ${V}, high: ${V}) -> ${V} { return min_${T}(max_${T}(x, low), high); }
+    fn relu_${T}(x: ${V}) -> ${V} { return max_${T}(x, number_${T}(0i)); }
+    fn sign_${T}(x: ${V}) -> ${V} { return clip_${T}(x, number_${T}(-1i), number_${T}(1i)); }
+    // Keeps the bits of the mask, and extends the one in `top` as the sign.
+    fn wrap_${T}(x: ${V}, mask: ${V}, top: ${V}) -> ${V} { return sub_${T}(xor_${T}(and_${T}(x, mask), top), top); }
+
+    fn div_${T}(a: ${V}, b: ${V}) -> ${V} {
+        let size: ${V} = quotient_${T}(abs_${T}(a), where_${T}(number_${T}(1i), abs_${T}(b), zero_${T}(b)));
+        return where_${T}(b, where_${T}(neg_${T}(size), size, negative_${T}(xor_${T}(a, b))), zero_${T}(b));
+    }
+    fn fmod_${T}(a: ${V}, b: ${V}) -> ${V} { return where_${T}(b, sub_${T}(a, mul_${T}(b, div_${T}(a, b))), zero_${T}(b)); }
+    fn mod_${T}(a: ${V}, b: ${V}) -> ${V} {
+        let rest: ${V} = fmod_${T}(a, b);
+        return where_${T}(add_${T}(rest, b), rest, negative_${T}(xor_${T}(rest, b)) - (zero_${T}(rest) & negative_${T}(b)));
+    }
+
+    // With a negative exponent only 1 and -1 give something other than zero.
+    fn pow_${T}(x: ${V}, y: ${V}) -> ${V} {
+        var square: ${V} = x;
+        var left: ${V} = y;
+        var product: ${V} = number_${T}(1i);
+        for (var i: u32 = 0u; i < ${32 + 32 * wide}u; i++) {
+            product = where_${T}(mul_${T}(product, square), product, odd_${T}(left));
+            square = mul_${T}(square, square);
+            left = halved_${T}(left);
+        }
+        return where_${T}(number_${T}(0i), product, negative_${T}(y) & not_equal_${T}(abs_${T}(x), number_${T}(1i)));
+    }
+
+    // For the unsigned types that these carry, which have at most 32 bits.
+    #for right in 0..2
+        fn shift_${right ? "right" : "left"}_${T}(x: ${V}, count: ${V}) -> ${V} {
+            var moved: ${V} = x;
+            for (var i: i32 = 0i; i < 32i; i++) {
+                moved = where_${T}(${right ? "halved" : "doubled"}_${T}(moved), moved, less_${T}(number_${T}(i), count));
+            }
+            return moved;
+        }
+    #end
+#end
+
+fn to_i32_i64(x: Longs) -> vec4i { return bitcast<vec4i>(x.low); }
+fn to_i64_i32(x: vec4i) -> Longs { return Longs(bitcast<vec4u>(x), bitcast<vec4u>(x >> vec4u(31u))); }
+fn to_f32_i32(x: vec4i) -> vec4f { return vec4f(x); }
+fn to_f32_i64(x: Longs) -> vec4f {
+    let size: Longs = abs_i64(x);
+    let value: vec4f = fma(vec4f(size.high), vec4f(4294967296.0), vec4f(size.low));
+    return where_f32(-value, value, negative_i64(x));
+}
+
+// These truncate and saturate, and take NaN as zero.
+fn to_i32_f32(x: vec4f) -> vec4i {
+    let whole: vec4i = vec4i(clamp(select(x, vec4f(0.0), is_nan(x)), vec4f(-2147483648.0), vec4f(2147483520.0)));
+    return where_i32(vec4i(0x7fffffffi), whole, less_equal_f32(vec4f(2147483648.0), x));
+}
+fn to_i64_f32(x: vec4f) -> Longs {
+    let size: vec4f = min(abs(select(x, vec4f(0.0), is_nan(x))), vec4f(9223372036854775808.0));
+    let upper: vec4f = floor(size / 4294967296.0);
+    let whole: Longs = Longs(vec4u(size - upper * 4294967296.0), vec4u(upper));
+    let positive: Longs = where_i64(not_i64(whole), whole, negative_i64(whole));
+    return where_i64(neg_i64(whole), positive, less_f32(x, vec4f(0.0)));
+}

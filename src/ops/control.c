@@ -1,0 +1,138 @@
+// Control flow. It is resolved while planning: a branch is chosen, and a loop is unrolled.
+#include "ops/op.h"
+#include "ops/walk.h"
+
+enum { MOST_TRIPS = 10000 };
+
+static const wgnn_graph *subgraph(wgnn_call *c, const char *name, size_t inputs, size_t least_outputs) {
+    const wgnn_attribute *a = wgnn_call_attribute(c, name, WGNN_ATTRIBUTE_GRAPH);
+    if (!a) {
+        wgnn_call_invalid(c, "it has no %s", name);
+    } else if (a->graph->in_count != inputs || a->graph->out_count < least_outputs) {
+        wgnn_call_invalid(c, "its %s has %zu inputs and %zu outputs, but needs %zu and %zu", name, a->graph->in_count,
+                          a->graph->out_count, inputs, least_outputs);
+    }
+    return a && !c->trace->status ? a->graph : NULL;
+}
+
+static wgnn_lazy **tensors(wgnn_call *c, size_t count) {
+    return (wgnn_lazy **)wgnn_trace_alloc(c->trace, (int64_t)count + 1, sizeof(wgnn_lazy *));
+}
+
+static wgnn_lazy *branch(wgnn_call *c) {
+    const bool taken = wgnn_lazy_number(c->in[0]) != 0;
+    const wgnn_graph *graph = subgraph(c, taken ? "then_branch" : "else_branch", 0, c->node->out_count);
+    wgnn_lazy **out = graph ? tensors(c, graph->out_count) : NULL;
+    if (!out) return &c->trace->failed;
+    wgnn_walk_graph(c->walk, graph, out);
+    for (size_t i = 0; i < c->node->out_count; i++) c->out[i] = out[i];
+    return c->out[0];
+}
+
+// What a loop's body gave on each trip.
+typedef struct trip {
+    struct trip *earlier;
+    wgnn_lazy **out;
+} trip;
+
+static bool run_trip(wgnn_call *c, const wgnn_graph *body, trip **last) {
+    trip *now = wgnn_trace_alloc(c->trace, 1, sizeof *now);
+    wgnn_lazy **out = tensors(c, body->out_count);
+    if (!now || !out) return false;
+    *now = (trip){*last, out};
+    *last = now;
+    wgnn_walk_graph(c->walk, body, out);
+    return !c->trace->status;
+}
+
+// One of the body's outputs from every trip, along a new first axis.
+static wgnn_lazy *stack(wgnn_call *c, const trip *last, int64_t trips, size_t output) {
+    wgnn_lazy **parts = tensors(c, (size_t)trips);
+    if (!parts) return &c->trace->failed;
+    if (!trips) return wgnn_lazy_full(c->trace, WGNN_F32, &WGNN_SHAPE(0), 0);
+    for (int64_t i = trips; last; last = last->earlier) parts[--i] = wgnn_lazy_merge(last->out[output], 0, 0);
+    return wgnn_lazy_concat(parts, (size_t)trips, 0);
+}
+
+static wgnn_lazy *too_many_trips(wgnn_call *c) {
+    return wgnn_call_unsupported(c, "it is over the limit of %d trips", MOST_TRIPS);
+}
+
+static wgnn_lazy *loop(wgnn_call *c) {
+    const size_t carried = c->node->in_count > 2 ? c->node->in_count - 2 : 0;
+    const wgnn_graph *body =
+        subgraph(c, "body", carried + 2, 1 + (size_t)wgnn_max((int64_t)carried, (int64_t)c->node->out_count));
+    const double most = c->in[0] ? wgnn_lazy_number(c->in[0]) : INFINITY;
+    wgnn_lazy **in = tensors(c, carried + 2);
+    if (!body || !in) return &c->trace->failed;
+    in[1] = c->in[1] ? c->in[1] : wgnn_lazy_scalar(c->trace, WGNN_BOOL, 1);
+    for (size_t i = 2; i < carried + 2; i++) in[i] = c->in[i] ? c->in[i] : wgnn_call_invalid(c, "it lacks its input %zu", i);
+    trip *last = NULL;
+    int64_t trips = 0;
+    for (; (double)trips < most; trips++) {
+        in[0] = wgnn_lazy_scalar(c->trace, WGNN_I64, (double)trips);
+        wgnn_walk_bind(c->walk, body, in); // Before the question, so that what is carried outlives this plan.
+        if (wgnn_lazy_number(in[1]) == 0) break;
+        if (trips == MOST_TRIPS) return too_many_trips(c);
+        if (!run_trip(c, body, &last)) break;
+        for (size_t i = 0; i <= carried; i++) in[i + 1] = last->out[i];
+    }
+    WGNN_CALL_CHECK(c);
+    for (size_t i = 0; i < c->node->out_count; i++) c->out[i] = i < carried ? in[i + 2] : stack(c, last, trips, i + 1);
+    return c->out[0];
+}
+
+static int64_t entry(wgnn_call *c, const char *name, size_t index) {
+    const wgnn_ints list = wgnn_call_ints(c, name);
+    return index < (size_t)list.count ? list.at[index] : 0;
+}
+
+static wgnn_lazy *reversed_if(wgnn_lazy *x, bool reverse) {
+    return reverse ? wgnn_lazy_slice(x, 0, x->shape.dim[0] - 1, x->shape.dim[0], -1) : x;
+}
+
+// Puts the axis to be scanned first, in the order of the trips, and gives their number.
+static int64_t orient_inputs(wgnn_call *c, size_t carried) {
+    for (size_t i = carried; i < c->node->in_count; i++) {
+        const int axis = wgnn_call_axis(c, entry(c, "scan_input_axes", i - carried), c->in[i]->shape.rank);
+        c->in[i] = reversed_if(wgnn_lazy_move_axis(c->in[i], axis, 0), entry(c, "scan_input_directions", i - carried));
+        if (c->in[i]->shape.dim[0] != c->in[carried]->shape.dim[0]) wgnn_call_invalid(c, "its inputs differ in length");
+    }
+    return c->in[carried]->shape.dim[0];
+}
+
+static wgnn_lazy *orient_output(wgnn_call *c, wgnn_lazy *y, size_t index) {
+    y = reversed_if(y, entry(c, "scan_output_directions", index));
+    return wgnn_lazy_move_axis(y, 0, wgnn_call_axis(c, entry(c, "scan_output_axes", index), y->shape.rank));
+}
+
+static wgnn_lazy *scan(wgnn_call *c) {
+    const size_t count = c->node->in_count;
+    const int64_t scanned = wgnn_call_int(c, "num_scan_inputs", 0);
+    if (scanned < 1 || scanned > (int64_t)count) return wgnn_call_invalid(c, "num_scan_inputs is out of range");
+    const size_t carried = count - (size_t)scanned;
+    const wgnn_graph *body = subgraph(c, "body", count, (size_t)wgnn_max((int64_t)carried, (int64_t)c->node->out_count));
+    wgnn_lazy **in = tensors(c, count);
+    if (!body || !in) return &c->trace->failed;
+    const int64_t trips = orient_inputs(c, carried);
+    if (trips > MOST_TRIPS) return too_many_trips(c);
+    trip *last = NULL;
+    for (int64_t step = 0; step < trips; step++) {
+        for (size_t i = 0; i < count; i++)
+            in[i] = i < carried ? c->in[i] : wgnn_lazy_squeeze(wgnn_lazy_slice(c->in[i], 0, step, 1, 1), 0);
+        wgnn_walk_bind(c->walk, body, in);
+        if (!run_trip(c, body, &last)) return &c->trace->failed;
+        for (size_t i = 0; i < carried; i++) c->in[i] = last->out[i];
+    }
+    for (size_t i = 0; i < c->node->out_count; i++)
+        c->out[i] = i < carried ? c->in[i] : orient_output(c, stack(c, last, trips, i), i - carried);
+    return c->out[0];
+}
+
+const wgnn_op wgnn_ops_control[] = {
+    {"If", 1, 1, "then_branch else_branch", branch},
+    {"Loop", 0, WGNN_ANY_COUNT, "body", loop},
+    {"Scan", 1, WGNN_ANY_COUNT,
+     "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions", scan},
+    {0},
+};
