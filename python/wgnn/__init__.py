@@ -3,6 +3,21 @@
 from wgnn._native import Error, ffi, lib
 from wgnn.device import Adapter, Device, adapters
 from wgnn.model import Model, Port, Timing
+from wgnn.sheaf import Sheaf, energy_masks
+from wgnn.sheaf_maps import Maps
 
 __version__: str = ffi.string(lib.wgnn_version()).decode()
-__all__ = ["Adapter", "Device", "Error", "Model", "Port", "Timing", "adapters", "ffi", "lib"]
+__all__ = [
+    "Adapter",
+    "Device",
+    "Error",
+    "Maps",
+    "Model",
+    "Port",
+    "Sheaf",
+    "Timing",
+    "adapters",
+    "energy_masks",
+    "ffi",
+    "lib",
+]

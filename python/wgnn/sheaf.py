@@ -1,0 +1,448 @@
+"""Cellular sheaves: how far the vectors on a graph's nodes disagree across its edges."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wgnn._handle import Handle
+from wgnn._native import call, choice, create, descriptor, ffi, lib
+from wgnn.device import Device
+from wgnn.sheaf_maps import Maps, floats, whole_numbers
+
+Floats = NDArray[np.float32]
+_Report = TypeVar("_Report", "Summary", "Change", "Solution")
+_FIELDS = tuple(name.removeprefix("WGNN_SHEAF_").lower() for name in ffi.typeof("wgnn_sheaf_field").relements)
+
+
+@dataclass(frozen=True)
+class Summary:
+    minimum: float
+    maximum: float
+    mean: float
+    deviation: float
+    median: float
+
+
+@dataclass(frozen=True)
+class Change:
+    old_energy: float
+    new_energy: float
+    recomputed: int
+
+
+@dataclass(frozen=True)
+class Solution:
+    """See wgnn_sheaf_solution. weights are those of the last solve of a robust extension."""
+
+    iterations: int
+    solves: int
+    converged: bool
+    energy: float
+    residual: float
+    step: float
+    weights: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Mask:
+    """What was kept of one matrix: as CSR, as (row, column) pairs and as bits. The lists stop at the capacity."""
+
+    count: int
+    fraction: float
+    row_starts: NDArray[np.uint32]
+    columns: NDArray[np.uint32]
+    energies: Floats
+    pairs: NDArray[np.uint32]
+    bits: NDArray[np.uint32]
+
+
+def _records(c_type: str) -> np.dtype[Any]:
+    """The structured dtype of a C struct of 32-bit scalars, less its reserved words."""
+    members = [(name, member) for name, member in ffi.typeof(c_type).fields if name != "reserved"]
+    return np.dtype(
+        {
+            "names": [name for name, _ in members],
+            "formats": ["f4" if member.type.cname == "float" else "u4" for _, member in members],
+            "offsets": [member.offset for _, member in members],
+            "itemsize": ffi.sizeof(c_type),
+        }
+    )
+
+
+_ATTENTION, _TOKEN, _DECISION, _RANK = (_records(f"wgnn_sheaf_{n}") for n in ("attention", "token", "decision", "rank"))
+
+
+def _pointer(c_type: str, array: NDArray[Any] | None) -> Any:
+    return ffi.NULL if array is None else ffi.from_buffer(f"{c_type}[]", array)
+
+
+def _report(kind: type[_Report], struct: Any, **more: Any) -> _Report:
+    return kind(**{field.name: getattr(struct, field.name, None) for field in fields(kind)} | more)  # type: ignore[arg-type]
+
+
+def _field(name: str) -> int:
+    return choice("field", name, "WGNN_SHEAF_", _FIELDS)
+
+
+def _shaped(array: NDArray[Any], shape: tuple[int, ...], what: str) -> NDArray[Any]:
+    if array.shape != shape and (array.size or math.prod(shape)):
+        raise ValueError(f"{what} has the shape {array.shape}, expected {shape}")
+    return array.reshape(shape)
+
+
+def _chosen(selection: ArrayLike | None, count: int, what: str) -> NDArray[np.uint8] | None:
+    """A flag for each of count things, from flags or from a list of indices."""
+    if selection is None:
+        return None
+    array = np.asarray(selection)
+    if array.dtype == bool:
+        return _shaped(array, (count,), what).astype(np.uint8)
+    flags, indices = np.zeros(count, np.uint8), whole_numbers(array, what)
+    if indices.size and indices.max() >= count:
+        raise ValueError(f"{what} holds {indices.max()}, which is out of range for {count}")
+    flags[indices] = 1
+    return flags
+
+
+def _pack_states(states: ArrayLike | Sequence[ArrayLike]) -> tuple[NDArray[np.uint32], Floats]:
+    """The dimension of each node, and all the states as [rows] or [rows, channels]."""
+    if isinstance(states, (list, tuple)):
+        parts = [np.atleast_1d(floats(state, "states")) for state in states]
+        dimensions, rows = np.array([len(part) for part in parts]), np.concatenate(parts or [np.zeros(0, np.float32)])
+    else:
+        array = floats(np.asarray(states), "states")
+        array = array.reshape(-1, 1) if array.ndim < 2 else array
+        dimensions, rows = (
+            np.full(len(array), array.shape[1]),
+            array.reshape(len(array) * array.shape[1], *array.shape[2:]),
+        )
+    if rows.ndim > 2 or 0 in rows.shape[1:]:
+        raise ValueError("a state has to be [dimension] or [dimension, channels], with at least one channel")
+    return dimensions.astype(np.uint32), rows
+
+
+def _describe(
+    dimensions: NDArray[np.uint32],
+    rows: Floats,
+    edges: ArrayLike,
+    maps: Maps | Sequence[Maps],
+    edge_maps: ArrayLike | None,
+    weights: ArrayLike | None,
+) -> tuple[Any, object]:
+    """A wgnn_sheaf_desc, and what has to stay alive while it is in use."""
+    ends, joined = whole_numbers(edges, "edge"), Maps.join(maps)
+    count = len(np.atleast_1d(ends))
+    columns = {"dimensions": dimensions, "indices": joined.indices}
+    columns["sources"], columns["targets"] = _shaped(ends, (count, 2), "edges").T.copy()
+    if edge_maps is None and len(joined) and count:
+        if len(joined) != 2 * count:
+            raise ValueError(f"without edge_maps each of the {count} edges needs two maps, but there are {len(joined)}")
+        edge_maps = np.arange(2 * count, dtype=np.uint32).reshape(count, 2)
+    if edge_maps is not None:
+        numbers = _shaped(whole_numbers(edge_maps, "the maps of edge", -1), (count, 2), "edge_maps")
+        columns["source_maps"], columns["target_maps"] = numbers.T.copy()
+    given = None if weights is None else _shaped(floats(weights, "weights"), (count,), "weights")
+    alive = {name: _pointer("uint32_t", column) for name, column in columns.items()}
+    alive |= {"states": _pointer("float", rows), "weights": _pointer("float", given)}
+    alive |= {"maps": _pointer("wgnn_sheaf_map", joined.table), "values": _pointer("float", joined.values)}
+    counts = {"map_count": len(joined), "value_count": joined.values.size, "index_count": joined.indices.size}
+    channels = math.prod(rows.shape[1:]) if len(dimensions) or rows.ndim > 1 else 0
+    desc = descriptor(
+        "wgnn_sheaf_desc", node_count=len(dimensions), edge_count=count, channels=channels, **counts, **alive
+    )
+    return desc, alive
+
+
+def _masks(device: Device, shape: tuple[int, ...], threshold: float, capacity: int | None, **source: Any) -> list[Mask]:
+    batch, rows, columns = shape
+    if capacity is not None and capacity < 0:
+        raise ValueError(f"capacity is {capacity}, expected a count")
+    room = rows * columns if capacity is None else min(capacity, rows * columns)
+    whole = {"counts": (), "row_starts": (rows + 1,), "bits": (-(-rows * columns // 32),)}
+    whole |= {"kept_columns": (room,), "kept_pairs": (room, 2)}
+    out: dict[str, NDArray[Any]] = {name: np.zeros((batch, *tail), np.uint32) for name, tail in whole.items()}
+    out |= {"fractions": np.zeros(batch, np.float32), "kept_energies": np.zeros((batch, room), np.float32)}
+    alive = {name: _pointer("float" if array.dtype == np.float32 else "uint32_t", array) for name, array in out.items()}
+    sizes = {"batch": batch, "rows": rows, "columns": columns, "capacity": room}
+    call(
+        lib.wgnn_sheaf_mask,
+        device.handle,
+        descriptor("wgnn_sheaf_mask_desc", threshold=threshold, **sizes, **source, **alive),
+    )
+    masks = []
+    for i, count in enumerate(out["counts"].tolist()):
+        kept_columns, energies, pairs = (out[f"kept_{name}"][i, :count] for name in ("columns", "energies", "pairs"))
+        masks.append(
+            Mask(count, float(out["fractions"][i]), out["row_starts"][i], kept_columns, energies, pairs, out["bits"][i])
+        )
+    return masks
+
+
+def energy_masks(
+    energies: ArrayLike,
+    threshold: float,
+    *,
+    causal: bool = False,
+    capacity: int | None = None,
+    device: Device | None = None,
+) -> list[Mask]:
+    """For each matrix of energies [batch, rows, columns], keeps the finite entries below the threshold."""
+    array = floats(energies, "energies")
+    if array.ndim != 3:
+        raise ValueError(f"energies has the shape {array.shape}, expected [batch, rows, columns]")
+    return _masks(
+        device or Device(), array.shape, threshold, capacity, energies=_pointer("float", array), causal=causal
+    )
+
+
+class Sheaf(Handle):
+    """A graph with a state on each node and two restriction maps on each edge, resident on a device.
+
+    states is [nodes, dimension] or [nodes, dimension, channels], or a list of states of different dimensions; results
+    that are laid out like them then come end to end, and node v has the rows offsets[v]:offsets[v + 1].
+    edges is [edges, 2]: source, target. edge_maps is [edges, 2] too: numbers among the maps, or -1 for the identity.
+    Without it edge e has the maps 2e and 2e + 1, or identities if there are no maps.
+    """
+
+    def __init__(
+        self,
+        states: ArrayLike | Sequence[ArrayLike],
+        edges: ArrayLike,
+        maps: Maps | Sequence[Maps] = (),
+        edge_maps: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        device: Device | None = None,
+    ) -> None:
+        dimensions, rows = _pack_states(states)
+        desc, _alive = _describe(dimensions, rows, edges, maps, edge_maps, weights)
+        self.device = device or Device()
+        self._pointer = create("wgnn_sheaf", lib.wgnn_sheaf_create, self.device.handle, desc, free=lib.wgnn_sheaf_free)
+        self._channels = rows.shape[1:]
+        self._set_dimensions(dimensions)
+
+    def _set_dimensions(self, dimensions: NDArray[Any]) -> None:
+        self.offsets = np.concatenate([[0], np.cumsum(dimensions, dtype=np.int64)])
+        same = len(dimensions) and (dimensions == dimensions[0]).all()
+        self._shape = (*((len(dimensions), int(dimensions[0])) if same else (int(self.offsets[-1]),)), *self._channels)
+
+    @property
+    def node_count(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def edge_count(self) -> int:
+        return int(lib.wgnn_sheaf_count(self.handle, lib.WGNN_SHEAF_WEIGHTS))
+
+    def _read(self, name: str, dtype: Any = np.float32) -> NDArray[Any]:
+        out = np.empty(lib.wgnn_sheaf_count(self.handle, _field(name)), dtype)
+        call(lib.wgnn_sheaf_read, self.handle, _field(name), 0, ffi.from_buffer(out), len(out))
+        return out
+
+    def _write(self, name: str, first: int, values: Floats) -> None:
+        if first < 0:
+            raise ValueError(f"the index {first} is out of range")
+        call(lib.wgnn_sheaf_write, self.handle, _field(name), first, _pointer("float", values), values.size)
+
+    def states(self) -> Floats:
+        return self._read("states").reshape(self._shape)
+
+    def weights(self) -> Floats:
+        return self._read("weights")
+
+    def map_values(self) -> Floats:
+        return self._read("map_values")
+
+    def set_states(self, states: ArrayLike | Sequence[ArrayLike]) -> None:
+        """Replaces them all. They are laid out as the constructor takes them, or as states() gives them."""
+        packed = isinstance(states, np.ndarray) and states.shape == self._shape
+        if packed:
+            rows = floats(np.asarray(states), "states")
+        else:
+            dimensions, rows = _pack_states(states)
+            if not np.array_equal(dimensions, np.diff(self.offsets)) or rows.shape[1:] != self._channels:
+                raise ValueError("the states differ from the sheaf's in number, dimension or channels")
+        self._write("states", 0, rows)
+
+    def set_state(self, node: int, state: ArrayLike) -> None:
+        if not 0 <= node < self.node_count:
+            raise ValueError(f"node {node} is out of range for {self.node_count} nodes")
+        start, end = self.offsets[node : node + 2].tolist()
+        rows = _shaped(np.atleast_1d(floats(state, "state")), (end - start, *self._channels), "the state")
+        self._write("states", start * math.prod(self._channels), rows)
+
+    def set_weights(self, weights: ArrayLike, first: int = 0) -> None:
+        self._write("weights", first, floats(weights, "weights"))
+
+    def set_map_values(self, values: ArrayLike | Maps, first: int = 0) -> None:
+        """Replaces values from the first'th on. Each map's lie together, with its bias last, as in Maps.values."""
+        self._write("map_values", first, values.values if isinstance(values, Maps) else floats(values, "values"))
+
+    def edit(
+        self,
+        *,
+        remove: ArrayLike = (),
+        states: ArrayLike | Sequence[ArrayLike] = (),
+        edges: ArrayLike = (),
+        maps: Maps | Sequence[Maps] = (),
+        edge_maps: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        """Removes edges, then appends nodes, edges and maps. edge_maps counts the sheaf's old maps too."""
+        if edge_maps is None and np.size(edges) and len(Maps.join(maps)):
+            raise ValueError("new edges and maps need edge_maps")
+        removed = whole_numbers(remove, "removed edge")
+        dimensions, rows = _pack_states(states)
+        desc, _alive = _describe(dimensions, rows, edges, maps, edge_maps, weights)
+        call(lib.wgnn_sheaf_edit, self.handle, _pointer("uint32_t", removed), removed.size, desc)
+        self._set_dimensions(np.concatenate([np.diff(self.offsets), dimensions]))
+
+    def update(self) -> Change:
+        """Recomputes the energies of the edges that have changed. The other methods do that as they need to."""
+        change = ffi.new("wgnn_sheaf_change *")
+        call(lib.wgnn_sheaf_update, self.handle, change)
+        return _report(Change, change)
+
+    def evaluate(self, *names: str) -> None:
+        """Starts computing fields such as "energy", "attention" and "decisions" together, and returns at once."""
+        call(lib.wgnn_sheaf_evaluate, self.handle, sum({_field(name) for name in names}))
+
+    def energy(self) -> float:
+        return float(self._read("energy")[0])
+
+    def edge_energies(self) -> Floats:
+        return self._read("edge_energy")
+
+    def local_energies(self) -> Floats:
+        return self._read("local_energy")
+
+    def residuals(self) -> Floats:
+        """Those of all the edges, end to end: [rows] or [rows, channels]."""
+        return self._read("residuals").reshape(-1, *self._channels)
+
+    def laplacian(self, form: str = "plain") -> Floats:
+        """The product with the states. The form is "plain", "normalized" or "augmented"."""
+        if form not in ("plain", "normalized", "augmented"):
+            raise ValueError(f"form is {form!r}, expected one of plain, normalized, augmented")
+        return self._read("laplacian" if form == "plain" else form).reshape(self._shape)
+
+    def gradient(self) -> Floats:
+        """Half the gradient of the energy."""
+        return self._read("gradient").reshape(self._shape)
+
+    def attention(self, beta: float = 1, threshold: float = math.inf) -> NDArray[Any]:
+        """A record for each edge: edge, source, target, score, attention and weight."""
+        call(lib.wgnn_sheaf_set_attention, self.handle, beta, threshold)
+        return self._read("attention", _ATTENTION)
+
+    def attention_sums(self) -> Floats:
+        """The sum of the weights that leave each node, under the last attention's beta and threshold."""
+        return self._read("attention_sum")
+
+    def route(
+        self,
+        nodes: ArrayLike,
+        ids: ArrayLike | None = None,
+        thresholds: ArrayLike | None = None,
+        high: float | None = None,
+    ) -> NDArray[Any]:
+        """A wgnn_sheaf_decision for a token on each of the nodes. The ids count from 0 unless they are given."""
+        places = whole_numbers(nodes, "token").ravel()
+        tokens = np.zeros(len(places), _TOKEN)
+        tokens["node"] = places
+        tokens["token_id"] = (
+            np.arange(len(places)) if ids is None else _shaped(whole_numbers(ids, "id"), places.shape, "ids")
+        )
+        limits = None if thresholds is None else _shaped(floats(thresholds, "thresholds"), (3,), "thresholds")
+        above = ffi.NULL if high is None else ffi.new("float *", high)
+        call(lib.wgnn_sheaf_set_routing, self.handle, _pointer("float", limits), above)
+        call(lib.wgnn_sheaf_set_tokens, self.handle, _pointer("wgnn_sheaf_token", tokens), len(tokens))
+        return self._read("decisions", _DECISION)
+
+    def lanes(self) -> tuple[NDArray[np.uint32], Floats]:
+        """The number of the last route's tokens in each lane, and the sum of their local energies."""
+        lanes = self._read("lanes", [("count", "u4", 4), ("energy", "f4", 4)])[0]
+        return lanes["count"], lanes["energy"]
+
+    def summary(self) -> Summary:
+        summary = ffi.new("wgnn_sheaf_summary *")
+        call(lib.wgnn_sheaf_summarize, self.handle, summary)
+        return _report(Summary, summary)
+
+    def above(self, threshold: float) -> NDArray[np.uint32]:
+        """The edges whose energy is above the threshold, or is not finite."""
+        edges, count = np.empty(self.edge_count, np.uint32), ffi.new("size_t *")
+        call(lib.wgnn_sheaf_above, self.handle, threshold, _pointer("uint32_t", edges), len(edges), count)
+        return edges[: count[0]].copy()
+
+    def scope_sums(self, labels: ArrayLike, count: int | None = None) -> Floats:
+        """The energy under each label, given one for each edge."""
+        scopes = _shaped(whole_numbers(labels, "the label of edge"), (self.edge_count,), "labels")
+        needed = int(scopes.max()) + 1 if scopes.size else 0
+        sums = np.empty(needed if count is None else count, np.float32)
+        call(lib.wgnn_sheaf_scope_sums, self.handle, _pointer("uint32_t", scopes), _pointer("float", sums), len(sums))
+        return sums
+
+    def top(self, k: int) -> NDArray[Any]:
+        """Records of the k worst edges: edge, source, target, rank, energy and share."""
+        ranks = np.empty(min(k, self.edge_count), _RANK)
+        call(lib.wgnn_sheaf_top, self.handle, _pointer("wgnn_sheaf_rank", ranks), len(ranks), ffi.new("size_t *"))
+        return ranks
+
+    def mask(self, threshold: float, capacity: int | None = None) -> Mask:
+        """Keeps the edges whose energy is below the threshold, as the columns of one row."""
+        return _masks(self.device, (1, 1, self.edge_count), threshold, capacity, sheaf=self.handle)[0]
+
+    def _solve(self, function: Any, *arguments: float, pinned: ArrayLike | None, tolerance: float, **more: Any) -> Any:
+        if tolerance < 0:
+            raise ValueError(f"tolerance is {tolerance}, expected one that is not negative")
+        flags = _pointer("uint8_t", _chosen(pinned, self.node_count, "pinned"))
+        desc = descriptor("wgnn_sheaf_solve_desc", pinned=flags, tolerance=tolerance or -1, **more)
+        solution = ffi.new("wgnn_sheaf_solution *")
+        call(function, self.handle, *arguments, desc, solution)
+        return solution
+
+    def diffuse(
+        self, steps: int = 100, *, step: float | None = None, pinned: ArrayLike | None = None, tolerance: float = 1e-6
+    ) -> Solution:
+        """Steps down the gradient, by default safely, until the energy changes by less than the tolerance.
+
+        pinned is a list of nodes, or a bool for each.
+        """
+        if steps < 1 or step == 0:
+            raise ValueError(f"steps is {steps} and step is {step}, expected positive ones")
+        found = self._solve(
+            lib.wgnn_sheaf_diffuse, pinned=pinned, tolerance=tolerance, max_iterations=steps, step=step or 0
+        )
+        return _report(Solution, found, converged=bool(found.converged))
+
+    def extend(
+        self,
+        pinned: ArrayLike,
+        *,
+        tolerance: float = 1e-6,
+        max_iterations: int | None = None,
+        precondition: bool = True,
+        ceiling: float | None = None,
+        trusted: ArrayLike | None = None,
+    ) -> Solution:
+        """Minimises the energy over the nodes that are not pinned.
+
+        With a ceiling, the most energy expected of a good edge, it discounts outliers, except among the trusted edges.
+        """
+        if (max_iterations is not None and max_iterations < 1) or (ceiling is None and trusted is not None):
+            raise ValueError("max_iterations has to be positive, and trusted needs a ceiling")
+        weights = None if ceiling is None else np.empty(self.edge_count, np.float32)
+        found = self._solve(
+            *((lib.wgnn_sheaf_extend,) if ceiling is None else (lib.wgnn_sheaf_extend_robustly, ceiling)),
+            pinned=pinned,
+            tolerance=tolerance,
+            max_iterations=max_iterations or 0,
+            no_preconditioner=not precondition,
+            trusted=_pointer("uint8_t", _chosen(trusted, self.edge_count, "trusted")),
+            final_weights=_pointer("float", weights),
+        )
+        return _report(Solution, found, converged=bool(found.converged), weights=weights)
