@@ -114,7 +114,9 @@ wgnn_crew wgnn_crew_to_merge(int64_t parts, bool alone) {
 
 wgnn_crew wgnn_crew_to_hold(const wgnn_walk *w, const wgnn_caps *caps, bool alone) {
     int team = alone ? 1 : power_of_two(wgnn_ceil_div(w->items, EACH), largest_team(w, 8));
-    const int most = w->along ? (int)wgnn_min(caps->workgroup_threads, 1024) : largest_team(w, 4);
+    // Vulkan also limits the subgroups in a workgroup, on some drivers to 32.
+    const int64_t allowed = caps->adapter.subgroup_size ? 32 * caps->adapter.subgroup_size : 1024;
+    const int64_t most = w->along ? wgnn_min(wgnn_min(caps->workgroup_threads, 1024), allowed) : largest_team(w, 4);
     while (!alone && (int64_t)team * MOST_HELD < w->items && team * 2 <= most) team *= 2;
     return crew_of(team, power_of_two(wgnn_ceil_div(w->items, team), alone ? EACH : MOST_HELD), w->items, 1, alone);
 }
