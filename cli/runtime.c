@@ -5,9 +5,11 @@
 static int backend, precision; // The choices are listed in the order of their enums.
 static const char *adapter;
 static bool no_rewrites;
+static words f32_layers;
 
 const option runtime_options[] = {
     {"precision", "f32|f16", NULL, &precision, "the arithmetic; by default the model's own"},
+    {"keep-f32", "LAYER", parse_words, &f32_layers, "stays in f32 under f16; a * at its end matches any rest"},
     {"backend", "vulkan|webgpu", NULL, &backend, "by default WGNN_BACKEND, else Vulkan where it works"},
     {"device", "INDEX|NAME", parse_text, &adapter, "from 'wgnn devices'; by default WGNN_DEVICE, else the best"},
     {"no-rewrites", NULL, parse_flag, &no_rewrites, "run the graph as it is written, with nothing fused"},
@@ -26,7 +28,7 @@ wgnn_status open_device(wgnn_device **out, wgnn_error *err) {
 
 wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err) {
     return wgnn_model_load(
-        dev, WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites), out, err);
+        dev, WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites, .f32_layers = f32_layers.item, .f32_layer_count = f32_layers.count), out, err);
 }
 
 const wgnn_port *find_input(const wgnn_model *model, const char *name, size_t length) {

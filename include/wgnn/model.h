@@ -62,6 +62,8 @@ typedef struct wgnn_operator_use {
     const char *name;
     const char *unsupported; // NULL, or why it cannot run.
     uint32_t count;
+    uint32_t planned; // How many need only constants and shapes, and so are resolved while planning.
+    uint32_t steered; // How many need values that vary on the host, for a branch or a size. Each value gets a plan.
 } wgnn_operator_use;
 
 // Each returns NULL past the end. Required inputs come before optional ones, each in the graph's order.
@@ -92,10 +94,11 @@ typedef struct wgnn_layer_check {
     double largest;     // The largest finite magnitude in f32.
     double error;       // The largest difference, over `largest`.
     uint64_t overflows; // Elements that are finite in f32 but not in f16.
+    uint32_t output;    // It is one of the model's outputs, and `layer` is its name.
 } wgnn_layer_check;
 
 // Runs the inputs in f32 and in f16, whatever the model's precision but with its f32_layers, and compares every tensor
-// that is stored. The layers are in the order of execution, and last until the next check. This needs device memory
+// that is stored. The layers are in the order of execution, then come the float outputs; they last until the next check. This needs device memory
 // for all of them at once.
 WGNN_API wgnn_status wgnn_model_check(wgnn_model *model, const wgnn_array *inputs, size_t input_count, wgnn_error *err);
 WGNN_API const wgnn_layer_check *wgnn_model_checked_layer(const wgnn_model *model, size_t index); // NULL past the end.

@@ -2,7 +2,7 @@
 
 from wgnn._native import Error, ffi, lib
 from wgnn.device import Adapter, Device, adapters
-from wgnn.model import Model, Port, Timing
+from wgnn.model import LayerCheck, Model, Port, Timing
 from wgnn.sheaf import Sheaf, energy_masks
 from wgnn.sheaf_maps import Maps
 
@@ -11,6 +11,7 @@ __all__ = [
     "Adapter",
     "Device",
     "Error",
+    "LayerCheck",
     "Maps",
     "Model",
     "Port",

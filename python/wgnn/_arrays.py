@@ -36,7 +36,8 @@ def views(owner: Any) -> list[NDArray[Any]]:
     """The arrays of a wgnn_arrays from _native.create, each of which keeps the list alive."""
     arrays = []
     for row in rows(lib.wgnn_arrays_get, owner):
-        shape, dtype = tuple(row.dim[0 : row.rank]), DTYPES[row.type]
+        shape = tuple(row.dim[0 : row.rank]) if row.data else (0,)  # A bound state stays on the device.
+        dtype = DTYPES[row.type]
         size = math.prod(shape) * dtype.itemsize
         data = ffi.gc(ffi.cast("char *", row.data), lambda _, owner=owner: None)
         arrays.append(np.ndarray(shape, dtype, ffi.buffer(data, size) if size else None))

@@ -35,9 +35,35 @@ class Timing:
     bytes: float
 
 
+@dataclass(frozen=True)
+class LayerCheck:
+    """How far one layer's f16 result is from its f32 one. The error is relative to the largest value."""
+
+    layer: str
+    largest: float
+    error: float
+    overflows: int
+    output: bool
+
+
 def _port(row: Any) -> Port:
     sizes = tuple(row.dim[i] if row.dim[i] >= 0 else text(row.dim_name[i]) or None for i in range(row.rank))
     return Port(text(row.name), _arrays.DTYPES.get(row.type), sizes if row.rank >= 0 else None, bool(row.optional))
+
+
+def _describe(inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[Any, list[object]]:
+    """The inputs as wgnn_arrays, and for each what has to stay alive while they are in use."""
+    if isinstance(inputs, np.ndarray):
+        raise TypeError("inputs is an array, expected a list of arrays or a dict of them")
+    named: list[tuple[str | None, ArrayLike]] = (
+        list(inputs.items()) if isinstance(inputs, Mapping) else [(None, value) for value in inputs]
+    )
+    arrays = ffi.new("wgnn_array[]", len(named))
+    alive = [
+        _arrays.describe(arrays[i], value, name, f"input {i if name is None else name!r}")
+        for i, (name, value) in enumerate(named)
+    ]
+    return arrays, alive
 
 
 class Model(Handle):
@@ -50,11 +76,14 @@ class Model(Handle):
         *,
         precision: str | None = None,
         rewrites: bool = True,
+        f32_layers: Sequence[str] = (),
     ) -> None:
         where = {"data": ffi.from_buffer(source), "size": len(source)} if isinstance(source, bytes) else {}
         path = ffi.NULL if isinstance(source, bytes) else c_string(source)
         code = choice("precision", precision, "WGNN_PRECISION_", ("f32", "f16"))
-        desc = descriptor("wgnn_model_desc", path=path, precision=code, no_rewrites=not rewrites, **where)
+        names = [c_string(name) for name in ([f32_layers] if isinstance(f32_layers, str) else f32_layers)]
+        kept = {"f32_layers": ffi.new("const char *[]", names), "f32_layer_count": len(names)}
+        desc = descriptor("wgnn_model_desc", path=path, precision=code, no_rewrites=not rewrites, **kept, **where)
         self.device = device or Device()
         self._pointer = create("wgnn_model", lib.wgnn_model_load, self.device.handle, desc, free=lib.wgnn_model_free)
         self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, self._pointer)]
@@ -67,18 +96,20 @@ class Model(Handle):
 
     def run(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[NDArray[Any]]:
         """Runs on inputs given by name or in the graph's order, and returns every output in the graph's order."""
-        if isinstance(inputs, np.ndarray):
-            raise TypeError("inputs is an array, expected a list of arrays or a dict of them")
-        named: list[tuple[str | None, ArrayLike]] = (
-            list(inputs.items()) if isinstance(inputs, Mapping) else [(None, value) for value in inputs]
-        )
-        arrays = ffi.new("wgnn_array[]", len(named))
-        alive = [
-            _arrays.describe(arrays[i], value, name, f"input {i if name is None else name!r}")
-            for i, (name, value) in enumerate(named)
-        ]
+        arrays, alive = _describe(inputs)
         outputs = create("wgnn_arrays", lib.wgnn_model_run, self.handle, arrays, len(alive), free=lib.wgnn_arrays_free)
         return _arrays.views(outputs)
+
+    def bind_state(self, input: str, output: str | None) -> None:
+        """Keeps an output on the device as the input of the next run, which then returns it as an empty array."""
+        call(lib.wgnn_model_bind_state, self.handle, c_string(input), c_string(output))
+
+    def check(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[LayerCheck]:
+        """Runs the inputs in f16 and in f32, and compares the layers in the order of execution."""
+        arrays, alive = _describe(inputs)
+        call(lib.wgnn_model_check, self.handle, arrays, len(alive))
+        found = rows(lib.wgnn_model_checked_layer, self.handle)
+        return [LayerCheck(text(row.layer), row.largest, row.error, row.overflows, bool(row.output)) for row in found]
 
     def replay(self) -> None:
         """Repeats the last run on the inputs that it left on the device, and waits."""

@@ -45,7 +45,7 @@ bool wgnn_lowering_is_half(const wgnn_lazy *x) {
 
 wgnn_dtype wgnn_lowering_storage(const wgnn_lazy *x) {
     if (x->type != WGNN_F32 && x->type != WGNN_F16) return wgnn_dtype_storage(x->trace->caps, x->type);
-    return wgnn_lowering_is_half(x) ? WGNN_F16 : WGNN_F32;
+    return wgnn_lowering_is_half(x) && !x->lowering->precise ? WGNN_F16 : WGNN_F32;
 }
 
 // The argument whose layout an elementwise call or a concatenation follows: a computed one before a constant, then
@@ -147,6 +147,12 @@ static bool admit(wgnn_group *g, wgnn_lazy *x, int depth) {
     return true;
 }
 
+// Rounding a logit of 32 to f16 changes its probability by 1.6%. A classifier's are too few for f32 to cost anything.
+static bool takes_logits(const wgnn_lazy *x) {
+    enum { FEW = 1 << 18 };
+    return x->kind == WGNN_LAZY_KERNEL && x->kernel == &wgnn_kernel_softmax && x->count <= FEW;
+}
+
 static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
     if (s->alone || !s->group || !t->rewrites || !admit(s->group, x, s->depth)) {
@@ -169,6 +175,7 @@ static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
         a->depth = depth;
         // A layer that is kept in f32 gets its inputs unrounded.
         a->wide |= x->keep_f32 || (s->wide && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
+        a->precise |= takes_logits(x) || (s->precise && wgnn_lazy_is_view(x));
     }
     return WGNN_OK;
 }

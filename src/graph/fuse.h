@@ -27,7 +27,8 @@ typedef struct wgnn_lowering {
     uint32_t uses;
     bool feeds_others; // Something that is not an elementwise call reads it.
     bool passes;       // A reshape or permutation of something that could be computed in its place.
-    bool wide;
+    bool wide;         // Its arithmetic and its storage keep to f32.
+    bool precise;      // Only its storage does.
     const wgnn_lazy *source; // The kernel that it would like to be the epilogue of.
     wgnn_group *group;       // That it belongs to; before that is decided, that of its readers.
     int depth;               // How many of the group's views lie between it and the root.

@@ -241,7 +241,7 @@ static wgnn_status emit(lowerer *l, const wgnn_lazy *x) {
 static void offer(const wgnn_lazy *x, const wgnn_view *target) {
     wgnn_lowering *s = x->lowering;
     if (s->placed || (!s->group && x->kind != WGNN_LAZY_CONCAT)) return;
-    if (target->type == WGNN_F16 && !wgnn_lowering_is_half(x)) return;
+    if (target->type == WGNN_F16 && wgnn_lowering_storage(x) != WGNN_F16) return;
     s->placed = true;
     s->view = *target;
 }

@@ -1,22 +1,24 @@
 // Comparing a run in f16 with one in f32, layer by layer.
 #include "model/model.h"
 #include <math.h>
+#include <string.h>
 
 static wgnn_status run_probed(wgnn_model *model, wgnn_steps *steps, wgnn_precision precision, const wgnn_array *inputs,
-                              size_t count, wgnn_error *err) {
+                              size_t count, wgnn_arrays **outputs, wgnn_error *err) {
     wgnn_run run = {.model = model, .steps = steps, .precision = precision, .probing = true, .err = err};
     const wgnn_status st = wgnn_run_model(&run, inputs, count);
-    wgnn_arrays_free(run.outputs);
+    *outputs = run.outputs;
     return st;
 }
 
-static wgnn_layer_check measure(const char *layer, const float *full, const float *half, size_t count) {
+static wgnn_layer_check measure(const char *layer, const void *full, const void *half, wgnn_dtype type, size_t count) {
     wgnn_layer_check row = {.layer = layer};
     for (size_t i = 0; i < count; i++) {
-        if (!isfinite(full[i])) continue;
-        row.largest = fmax(row.largest, fabsf(full[i]));
-        if (isfinite(half[i])) row.error = fmax(row.error, fabs((double)half[i] - full[i]));
-        row.overflows += !isfinite(half[i]);
+        const double wanted = wgnn_element_float(full, type, i), got = wgnn_element_float(half, type, i);
+        if (!isfinite(wanted)) continue;
+        row.largest = fmax(row.largest, fabs(wanted));
+        if (isfinite(got)) row.error = fmax(row.error, fabs(got - wanted));
+        row.overflows += !isfinite(got);
     }
     if (row.largest > 0) row.error /= row.largest;
     return row;
@@ -28,7 +30,7 @@ static wgnn_status compare(wgnn_model *model, const wgnn_probe *full, const wgnn
     if (!values) return wgnn_fail_memory(err);
     const wgnn_read reads[] = {{full->buffer, 0, values, bytes}, {half->buffer, 0, values + count, bytes}};
     wgnn_status st = wgnn_buffers_read(model->dev, reads, 2, err);
-    if (!st && !WGNN_LIST_PUSH(model->checks, measure(half->layer, values, values + count, count)))
+    if (!st && !WGNN_LIST_PUSH(model->checks, measure(half->layer, values, values + count, WGNN_F32, count)))
         st = wgnn_fail_memory(err);
     wgnn_free(values);
     return st;
@@ -47,16 +49,35 @@ static wgnn_status compare_runs(wgnn_model *model, const wgnn_steps *full, const
     return WGNN_OK;
 }
 
+static wgnn_status compare_outputs(wgnn_model *model, const wgnn_arrays *full, const wgnn_arrays *half, wgnn_error *err) {
+    for (size_t i = 0; i < wgnn_arrays_count(full); i++) {
+        const wgnn_array *a = wgnn_arrays_get(full, i), *b = wgnn_arrays_get(half, i);
+        if (!a->data || !wgnn_dtype_is_float(a->type)) continue;
+        size_t count = 1;
+        for (uint32_t axis = 0; axis < a->rank; axis++) count *= (size_t)a->dim[axis];
+        const bool alike = a->type == b->type && a->rank == b->rank && !memcmp(a->dim, b->dim, sizeof a->dim);
+        wgnn_layer_check row = measure(model->network.outputs[i].name, a->data, b->data, a->type, alike ? count : 0);
+        if (!alike) row.error = INFINITY;
+        row.output = true;
+        if (!WGNN_LIST_PUSH(model->checks, row)) return wgnn_fail_memory(err);
+    }
+    return WGNN_OK;
+}
+
 wgnn_status wgnn_model_check(wgnn_model *model, const wgnn_array *inputs, size_t input_count, wgnn_error *err) {
     WGNN_TRY(wgnn_model_enter(model, err));
     const wgnn_adapter *adapter = &wgnn_device_caps(model->dev)->adapter;
     wgnn_steps full = {0}, half = {0};
+    wgnn_arrays *wanted = NULL, *got = NULL;
     model->checks.count = 0;
     wgnn_status st = adapter->has_f16 ? WGNN_OK : wgnn_fail(err, WGNN_UNSUPPORTED, "%s has no f16 to check", adapter->name);
-    if (!st) st = run_probed(model, &full, WGNN_PRECISION_F32, inputs, input_count, err);
-    if (!st) st = run_probed(model, &half, WGNN_PRECISION_F16, inputs, input_count, err);
+    if (!st) st = run_probed(model, &full, WGNN_PRECISION_F32, inputs, input_count, &wanted, err);
+    if (!st) st = run_probed(model, &half, WGNN_PRECISION_F16, inputs, input_count, &got, err);
     if (!st) st = compare_runs(model, &full, &half, err);
+    if (!st) st = compare_outputs(model, wanted, got, err);
     if (st) model->checks.count = 0;
+    wgnn_arrays_free(wanted);
+    wgnn_arrays_free(got);
     wgnn_steps_free(&full);
     wgnn_steps_free(&half);
     wgnn_device_leave(model->dev);

@@ -1,50 +1,7 @@
 // Loading a model and describing it.
 #include "model/model.h"
 #include "onnx/onnx.h"
-#include "ops/op.h"
-#include <stdlib.h>
-
-static int by_name(const void *a, const void *b) {
-    const wgnn_operator_use *x = a, *y = b;
-    const int order = strcmp(x->name, y->name);
-    return order ? order : strcmp(x->unsupported ? x->unsupported : "", y->unsupported ? y->unsupported : "");
-}
-
-static wgnn_status count_operators(wgnn_model *model, wgnn_error *err) {
-    for (size_t i = 0; i < model->network.nodes.count; i++) {
-        const wgnn_node *node = model->network.nodes.at[i];
-        if (!WGNN_LIST_PUSH(model->operators, (wgnn_operator_use){node->type, node->unsupported, 1}))
-            return wgnn_fail_memory(err);
-    }
-    wgnn_operator_use *uses = model->operators.at;
-    if (!uses) return WGNN_OK;
-    qsort(uses, model->operators.count, sizeof *uses, by_name);
-    size_t kept = 1;
-    for (size_t i = 1; i < model->operators.count; i++) {
-        if (by_name(&uses[kept - 1], &uses[i])) {
-            uses[kept++] = uses[i];
-        } else {
-            uses[kept - 1].count++;
-        }
-    }
-    model->operators.count = kept;
-    return WGNN_OK;
-}
-
-static wgnn_status refuse_unsupported(const wgnn_model *model, wgnn_error *err) {
-    wgnn_text list = {0};
-    for (size_t i = 0; i < model->operators.count; i++) {
-        const wgnn_operator_use *use = &model->operators.at[i];
-        if (!use->unsupported) continue;
-        wgnn_text_format(&list, "%s%s", list.length ? ", " : "unsupported operators: ", use->name);
-        if (wgnn_op_find(use->name)) wgnn_text_format(&list, " (%s)", use->unsupported);
-    }
-    if (model->network.unsupported) wgnn_text_format(&list, "%s%s", list.length ? "; " : "", model->network.unsupported);
-    wgnn_status st = list.failed ? wgnn_fail_memory(err) : WGNN_OK;
-    if (!st && list.length) st = wgnn_fail(err, WGNN_UNSUPPORTED, "%s", list.data);
-    wgnn_text_free(&list);
-    return st;
-}
+#include <string.h>
 
 static bool matches(const char *pattern, const char *name) {
     const size_t length = strlen(pattern);
@@ -79,7 +36,7 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     model->is_state = wgnn_arena_alloc(&net->arena, net->graph.out_count, sizeof *model->is_state);
     if (!model->keep_f32 || !model->states || !model->is_state) return wgnn_fail_memory(err);
     for (size_t i = 0; i < d.f32_layer_count; i++) WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
-    return count_operators(model, err);
+    return wgnn_model_count_operators(model, err);
 }
 
 wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
@@ -95,7 +52,7 @@ wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wg
 
 wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
     WGNN_TRY(wgnn_model_inspect(desc, out, err));
-    wgnn_status st = refuse_unsupported(*out, err);
+    wgnn_status st = wgnn_model_refuse_unsupported(*out, err);
     if (!st) st = wgnn_device_enter(dev, err);
     if (st) {
         wgnn_model_free(*out);
@@ -121,7 +78,6 @@ void wgnn_model_free(wgnn_model *model) {
         wgnn_device_leave(model->dev);
         wgnn_device_close(model->dev);
     }
-    wgnn_free(model->operators.at);
     wgnn_free(model->timings.at);
     wgnn_free(model->checks.at);
     wgnn_network_free(&model->network);
@@ -138,15 +94,6 @@ const wgnn_port *wgnn_model_output(const wgnn_model *model, size_t index) {
 
 const wgnn_property *wgnn_model_property(const wgnn_model *model, size_t index) {
     return model && index < model->network.properties.count ? &model->network.properties.at[index] : NULL;
-}
-
-const wgnn_operator_use *wgnn_model_operator(const wgnn_model *model, size_t index) {
-    return model && index < model->operators.count ? &model->operators.at[index] : NULL;
-}
-
-const char *wgnn_operator_name(size_t index) {
-    const wgnn_op *op = wgnn_op_at(index);
-    return op ? op->name : NULL;
 }
 
 size_t wgnn_port_find(const wgnn_port *ports, size_t count, const char *name) {

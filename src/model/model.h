@@ -20,7 +20,8 @@ struct wgnn_model {
     wgnn_state *states; // For each input.
     bool *is_state;     // For each output.
     wgnn_key state_origin; // The identity of the step that left the states.
-    WGNN_LIST(wgnn_operator_use) operators;
+    const wgnn_operator_use *operators;
+    size_t operator_count;
     wgnn_steps steps;
     WGNN_LIST(wgnn_timing) timings;
     WGNN_LIST(wgnn_layer_check) checks;
@@ -53,6 +54,8 @@ void wgnn_run_blame_inputs(const wgnn_run *run);
 
 // Fails for a NULL model and for one that is only being inspected; otherwise enters its device.
 wgnn_status wgnn_model_enter(wgnn_model *model, wgnn_error *err);
+wgnn_status wgnn_model_count_operators(wgnn_model *model, wgnn_error *err);
+wgnn_status wgnn_model_refuse_unsupported(const wgnn_model *model, wgnn_error *err);
 void wgnn_model_drop_states(wgnn_model *model);
 // The index of the port with that name, or `count`.
 size_t wgnn_port_find(const wgnn_port *ports, size_t count, const char *name);

@@ -130,8 +130,8 @@ static wgnn_lazy *scan(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_control[] = {
-    {"If", 1, 1, "then_branch else_branch", branch},
-    {"Loop", 0, WGNN_ANY_COUNT, "body", loop},
+    {"If", 1, 1, "then_branch else_branch", branch, .steering = "0"},
+    {"Loop", 0, WGNN_ANY_COUNT, "body", loop, .steering = "01"},
     {"Scan", 1, WGNN_ANY_COUNT,
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions", scan},
     {0},

@@ -96,15 +96,15 @@ static wgnn_lazy *window(wgnn_call *c) {
 
 const wgnn_op wgnn_ops_create[] = {
     {"Constant", 0, 0, "value value_float value_floats value_int value_ints", constant},
-    {"ConstantOfShape", 1, 1, "value", constant_of_shape},
+    {"ConstantOfShape", 1, 1, "value", constant_of_shape, .steering = "0"},
     {"Shape", 1, 1, "start end", shape},
     {"Size", 1, 1, "", size},
-    {"Range", 3, 3, "", range},
+    {"Range", 3, 3, "", range, .steering = "012"},
     {"EyeLike", 1, 1, "dtype k", eye_like},
-    {"Trilu", 1, 2, "upper", trilu},
-    {"OneHot", 3, 3, "axis", one_hot},
-    {"HannWindow", 1, 1, "output_datatype periodic", window, NULL, {0.5, 0.5}},
-    {"HammingWindow", 1, 1, "output_datatype periodic", window, NULL, {25.0 / 46, 21.0 / 46}},
-    {"BlackmanWindow", 1, 1, "output_datatype periodic", window, NULL, {0.42, 0.5}},
+    {"Trilu", 1, 2, "upper", trilu, .steering = "1"},
+    {"OneHot", 3, 3, "axis", one_hot, .steering = "1"},
+    {"HannWindow", 1, 1, "output_datatype periodic", window, NULL, {0.5, 0.5}, .steering = "0"},
+    {"HammingWindow", 1, 1, "output_datatype periodic", window, NULL, {25.0 / 46, 21.0 / 46}, .steering = "0"},
+    {"BlackmanWindow", 1, 1, "output_datatype periodic", window, NULL, {0.42, 0.5}, .steering = "0"},
     {0},
 };

@@ -59,7 +59,7 @@ static wgnn_lazy *roi_align(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_detect[] = {
-    {"NonMaxSuppression", 2, 5, "center_point_box", non_max_suppression},
+    {"NonMaxSuppression", 2, 5, "center_point_box", non_max_suppression, .steering = "01234"},
     {"RoiAlign", 3, 3, "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale", roi_align},
     {0},
 };

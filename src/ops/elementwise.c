@@ -174,7 +174,7 @@ const wgnn_op wgnn_ops_elementwise[] = {
 
     {"Cast", 1, 1, "to saturate round_mode", cast},
     {"CastLike", 2, 2, "saturate round_mode", cast},
-    {"Dropout", 1, 3, "seed", dropout},
+    {"Dropout", 1, 3, "seed", dropout, .steering = "12"},
     {"Equal", 2, 2, "axis", compare, "equal"},
     {"Less", 2, 2, "axis", compare, "less"},
     {"Greater", 2, 2, "axis", compare, "greater"},

@@ -106,7 +106,7 @@ const wgnn_op wgnn_ops_index[] = {
     {"ScatterND", 3, 3, "reduction", scatter_nd},
     {"TensorScatter", 2, 3, "axis mode", tensor_scatter},
     {"ReverseSequence", 2, 2, "batch_axis time_axis", reverse_sequence},
-    {"NonZero", 1, 1, "", non_zero},
-    {"Compress", 2, 2, "axis", compress},
+    {"NonZero", 1, 1, "", non_zero, .steering = "0"},
+    {"Compress", 2, 2, "axis", compress, .steering = "1"},
     {0},
 };

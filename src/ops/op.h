@@ -26,6 +26,7 @@ typedef struct wgnn_op {
     // For a `run` that serves several rows.
     const char *function;
     double number[2];
+    const char *steering; // The digits of the inputs whose values the plan depends on, or NULL.
 } wgnn_op;
 
 // Each ends in {0}.

@@ -267,7 +267,7 @@ const wgnn_op wgnn_ops_resize[] = {
     {"Resize", 1, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy mode nearest_mode legacy_nearest whole_size",
-     resize},
+     resize, .steering = "123"},
     {"GridSample", 2, 2, "align_corners mode padding_mode", grid_sample},
     {0},
 };

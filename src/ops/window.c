@@ -207,6 +207,6 @@ const wgnn_op wgnn_ops_window[] = {
     {"GlobalMaxPool", 1, 1, "", global_pool, NULL, {WGNN_REDUCE_MAX}},
     {"LpPool", 1, 1, WINDOW " ceil_mode p", lp_pool},
     {"GlobalLpPool", 1, 1, "p", global_lp_pool},
-    {"MaxUnpool", 2, 3, "kernel_shape pads strides", max_unpool},
+    {"MaxUnpool", 2, 3, "kernel_shape pads strides", max_unpool, .steering = "2"},
     {0},
 };
