@@ -176,7 +176,7 @@ static wgnn_status vulkan_connect(wgnn_connection *c, wgnn_error *err) {
     wgnn_vk_instance *in = c->handle = wgnn_alloc(1, sizeof *in);
     if (!in) return wgnn_fail_memory(err);
     const VkApplicationInfo about = {
-        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "wgnn", .apiVersion = VK_API_VERSION_1_3};
+        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "wgnn", .apiVersion = VK_API_VERSION_1_1};
     const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &about};
     const PFN_vkCreateInstance create = (PFN_vkCreateInstance)find(NULL, "vkCreateInstance");
     WGNN_TRY(wgnn_vk_check(create(&info, NULL, &in->instance), "creating an instance", err));
