@@ -77,12 +77,12 @@ typedef enum wgnn_tuning {
 WGNN_API wgnn_status wgnn_device_set_tuning(wgnn_device *dev, wgnn_tuning mode, wgnn_error *err);
 
 typedef enum wgnn_counter {
-    WGNN_COUNTER_BYTES = 0,      // Device memory in live buffers.
-    WGNN_COUNTER_PEAK_BYTES = 1, // The most that has been.
-    WGNN_COUNTER_HELD_BYTES = 2, // Device memory taken from the driver, gaps included. On WebGPU, the same as BYTES.
-    WGNN_COUNTER_PIPELINES = 3,  // Shaders compiled or loaded from the disk cache.
-    WGNN_COUNTER_BUFFERS = 4,    // Buffers ever created.
-    WGNN_COUNTER_READBACKS = 5,  // Reads of device memory by the host.
+    WGNN_COUNTER_BYTES = 0,        // Device memory in live buffers.
+    WGNN_COUNTER_PEAK_BYTES = 1,   // The most that has been.
+    WGNN_COUNTER_HELD_BYTES = 2,   // Device memory taken from the driver, gaps included. On WebGPU, the same as BYTES.
+    WGNN_COUNTER_PIPELINES = 3,    // Shaders compiled or loaded from the disk cache.
+    WGNN_COUNTER_BUFFERS = 4,      // Buffers ever created.
+    WGNN_COUNTER_READBACKS = 5,    // Reads of device memory by the host.
     WGNN_COUNTER_TUNED = 6,        // Operations whose variants were timed.
     WGNN_COUNTER_TUNED_STORED = 7, // Those whose winner is in the cache folder.
 } wgnn_counter;

@@ -36,9 +36,11 @@ static void place_barriers(wgnn_dispatch *dispatches, size_t count) {
     }
 }
 
-// Every other dispatch takes its workgroups in reverse, and so starts on the data that the one before left in the cache.
+// Every other dispatch takes its workgroups in reverse, and so starts on the data that the one before left in the
+// cache.
 static void alternate_directions(wgnn_dispatch *dispatches, size_t count) {
-    for (size_t i = 0; i < count && !getenv("WGNN_FORWARD"); i++) dispatches[i].params[0] = i % 2; // The prelude's `backwards`.
+    for (size_t i = 0; i < count && !getenv("WGNN_FORWARD"); i++)
+        dispatches[i].params[0] = i % 2; // The prelude's `backwards`.
 }
 
 static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer **out,

@@ -83,12 +83,14 @@ static void adapters_are_listed_and_chosen(void **state) {
     ASSERT_OK(wgnn_adapters_list(WGNN_BACKEND_DEFAULT, &list, &test_error));
     assert_null(wgnn_adapters_get(list, wgnn_adapters_count(list)));
     const wgnn_adapter *first = wgnn_adapters_get(list, 0);
-    wgnn_device *dev = open_device(WGNN_DEVICE_DESC(.backend = first->backend, .adapter = first->name + 1, .baseline = 1));
+    wgnn_device *dev =
+        open_device(WGNN_DEVICE_DESC(.backend = first->backend, .adapter = first->name + 1, .baseline = 1));
     assert_string_equal(wgnn_device_adapter(dev)->name, first->name);
     assert_int_equal(wgnn_device_adapter(dev)->workgroup_bytes, 16384);
     ASSERT_OK(multiply(dev));
     wgnn_device_close(dev);
-    ASSERT_FAILS(wgnn_device_open(WGNN_DEVICE_DESC(.adapter = "abacus"), &dev, &test_error), WGNN_NO_DEVICE, first->name);
+    ASSERT_FAILS(wgnn_device_open(WGNN_DEVICE_DESC(.adapter = "abacus"), &dev, &test_error), WGNN_NO_DEVICE,
+                 first->name);
     assert_null(dev);
     ASSERT_FAILS(wgnn_device_open(WGNN_DEVICE_DESC(.backend = (wgnn_backend)9), &dev, &test_error), WGNN_INVALID, "9");
     ASSERT_FAILS(wgnn_device_open(&(wgnn_device_desc){0}, &dev, &test_error), WGNN_INVALID, "struct_size");

@@ -12,7 +12,8 @@ static void run(const wgnn_sink *sink) {
 static int64_t broadcast_index(const wgnn_shape *operand, const wgnn_shape *shape, int64_t index) {
     int64_t result = 0, stride = 1;
     for (int back = 1; back <= operand->rank; back++) {
-        const int64_t size = operand->dim[operand->rank - back], full = shape->dim[shape->rank - back];
+        const int64_t size = wgnn_max(operand->dim[operand->rank - back], 1);
+        const int64_t full = wgnn_max(shape->dim[shape->rank - back], 1);
         result += index % full % size * stride;
         stride *= size;
         index /= full;

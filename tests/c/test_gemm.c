@@ -50,8 +50,8 @@ static void check(const gemm_case *c, wgnn_dtype type, const char *variant) {
                                  matrix % shape.dim[2]};
         double magnitude = fabs(want[i] = bias.values[i % c->n]);
         for (int64_t k = 0; k < c->k; k++) {
-            const double term =
-                element(&a, c->transpose_a, batch, i / c->n % c->m, k) * element(&b, c->transpose_b, batch, k, i % c->n);
+            const double term = element(&a, c->transpose_a, batch, i / c->n % c->m, k) *
+                                element(&b, c->transpose_b, batch, k, i % c->n);
             want[i] += term;
             magnitude += fabs(term);
         }
@@ -89,7 +89,7 @@ static void every_variant(void **state) {
     (void)state;
     for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
         wgnn_tiling t;
-        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t)) continue;
+        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t) || t.v.taps > 1) continue;
         const wgnn_dtype type = row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32;
         const int64_t tail = t.v.k > 8 ? 8 : 4;
         check(&(gemm_case){t.v.m + 1, 3L * t.v.k + tail, t.v.n + 8}, type, wgnn_variant_name(row).name);
@@ -119,7 +119,8 @@ static void refusals(void **state) {
     const test_tensor a = test_input(WGNN_F32, WGNN_SHAPE(2, 3), WGNN_ROW_MAJOR, -1, 1);
     const test_tensor y = test_output(WGNN_F32, WGNN_SHAPE(2, 2), WGNN_ROW_MAJOR);
     wgnn_gemm_op op = {.a = a.view, .b = a.view, .out = {.view = y.view}};
-    ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID, "[2, 3] times [2, 3] does not give [2, 2]");
+    ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID,
+                 "[2, 3] times [2, 3] does not give [2, 2]");
     op.b = wgnn_view_move_axis(&a.view, 0, 1);
     op.variant = "tiled-3x5x7-1x1-1-1/1";
     ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID, "no variant 'tiled-3x5x7");

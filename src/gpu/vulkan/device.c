@@ -93,7 +93,8 @@ static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     in->GetPhysicalDeviceQueueFamilyProperties(gpu, &count, families);
     while (s->family < count && !(families[s->family].queueFlags & VK_QUEUE_COMPUTE_BIT)) s->family++;
     for (uint32_t i = 0; i < count && getenv("WGNN_QUEUE"); i++)
-        if ((families[i].queueFlags & (VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT)) == VK_QUEUE_COMPUTE_BIT) s->family = i;
+        if ((families[i].queueFlags & (VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT)) == VK_QUEUE_COMPUTE_BIT)
+            s->family = i;
     s->computes = s->family < count && s->properties.properties.apiVersion >= VK_API_VERSION_1_1;
     if (s->computes) s->timestamp_bits = families[s->family].timestampValidBits;
     return WGNN_OK;

@@ -1,11 +1,11 @@
 // Choosing the algorithm for a convolution.
 #include "kernels/conv/conv.h"
 #include "kernels/conv/depthwise.h"
+#include "kernels/conv/direct/direct.h"
+#include "kernels/conv/fft/fft.h"
+#include "kernels/conv/im2col/im2col.h"
 #include "kernels/conv/implicit_gemm.h"
 #include "kernels/conv/winograd/winograd.h"
-#include "kernels/conv/fft/fft.h"
-#include "kernels/conv/direct/direct.h"
-#include "kernels/conv/im2col/im2col.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/tensor/sink.h"
 #include "kernels/tuner/tuner.h"
@@ -13,15 +13,9 @@
 #include <string.h>
 
 const wgnn_conv_algorithm *const wgnn_conv_algorithms[] = {
-    &wgnn_conv_depthwise,
-    &wgnn_conv_winograd,
-    &wgnn_conv_winograd_2x2,
-    &wgnn_conv_winograd_4x4,
-    &wgnn_conv_fft,
-    &wgnn_conv_direct,
-    &wgnn_conv_im2col,
-    &wgnn_conv_implicit_gemm,
-    NULL,
+    &wgnn_conv_depthwise,    &wgnn_conv_winograd,      &wgnn_conv_winograd_2x2,
+    &wgnn_conv_winograd_4x4, &wgnn_conv_fft,           &wgnn_conv_direct,
+    &wgnn_conv_im2col,       &wgnn_conv_implicit_gemm, NULL,
 };
 
 static const wgnn_conv_algorithm *find(const char *name, size_t length) {
@@ -50,9 +44,10 @@ static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) 
     }
     const int64_t taps = wgnn_view_count(&conv->w) / (conv->w.shape.dim[0] * conv->w.shape.dim[1]);
     const bool on_matrix_units = caps->adapter.matrix_m && conv->out.view.type == WGNN_F16;
-    const wgnn_conv_algorithm *const rivals[] = {
-        &wgnn_conv_implicit_gemm, on_matrix_units ? NULL : &wgnn_conv_winograd_2x2,
-        on_matrix_units ? NULL : &wgnn_conv_winograd_4x4, taps >= 25 && conv->w.shape.dim[1] >= 8 ? &wgnn_conv_fft : NULL};
+    const wgnn_conv_algorithm *const rivals[] = {&wgnn_conv_implicit_gemm,
+                                                 on_matrix_units ? NULL : &wgnn_conv_winograd_2x2,
+                                                 on_matrix_units ? NULL : &wgnn_conv_winograd_4x4,
+                                                 taps >= 25 && conv->w.shape.dim[1] >= 8 ? &wgnn_conv_fft : NULL};
     for (size_t i = 0; i < sizeof rivals / sizeof *rivals; i++)
         if (rivals[i] && rivals[i] != *usual && !rivals[i]->refuses(caps, op))
             snprintf(choices[count++].name, sizeof choices->name, "%s", rivals[i]->name);
@@ -67,14 +62,19 @@ static wgnn_status plan_choice(wgnn_plan *plan, const void *op, const char *choi
 }
 
 wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
-    static const wgnn_tunable kind = {sizeof(wgnn_conv_op), {offsetof(wgnn_conv_op, x), offsetof(wgnn_conv_op, w)},
-                                      offsetof(wgnn_conv_op, out), describe, list, plan_choice};
+    static const wgnn_tunable kind = {sizeof(wgnn_conv_op),
+                                      {offsetof(wgnn_conv_op, x), offsetof(wgnn_conv_op, w)},
+                                      offsetof(wgnn_conv_op, out),
+                                      describe,
+                                      list,
+                                      plan_choice};
     const wgnn_conv_algorithm *named = op->algorithm ? find(op->algorithm, strlen(op->algorithm)) : NULL;
     if (op->algorithm && !named)
         return wgnn_fail(err, WGNN_INVALID, "there is no convolution algorithm '%s'", op->algorithm);
     wgnn_conv_op prepared = *op;
     WGNN_TRY(wgnn_sink_prepare(&op->out, &prepared.out, err));
-    if (!wgnn_view_count(&op->out.view) || !wgnn_view_count(&op->x)) return wgnn_plan_elementwise(plan, &prepared.out, err);
+    if (!wgnn_view_count(&op->out.view) || !wgnn_view_count(&op->x))
+        return wgnn_plan_elementwise(plan, &prepared.out, err);
     if (!named) return wgnn_plan_fastest(plan, &kind, &prepared, err);
     const char *reason = named->refuses(wgnn_plan_caps(plan), &prepared);
     if (reason) return wgnn_fail(err, WGNN_UNSUPPORTED, "the %s algorithm %s", named->name, reason);

@@ -4,7 +4,7 @@
 #include "kernels/tensor/sink.h"
 #include <string.h>
 
-const char *const wgnn_depthwise_variants[] = {"1x1", "1x2", "1x4", "2x2", "2x4", "1x7", "4x2", "4x4", "2x7", NULL};
+const char *const wgnn_depthwise_variants[] = {"1x1", "1x4", "2x2", "4x2", "2x4", "2x7", NULL};
 
 enum { THREADS = 128, WIDEST = 64, LARGEST_MULTIPLIER = 64 };
 
@@ -23,13 +23,17 @@ static bool is_preferred(const wgnn_caps *caps, const wgnn_conv_op *op) {
     return multiplier_of(op) < 8 && multiplier_of(op) <= op->groups;
 }
 
-// The largest block of outputs that still leaves enough threads to fill the device.
+// A block of outputs pays where its windows overlap and enough threads are left to fill the device (measured on an
+// H200).
 static const char *choose(const wgnn_caps *caps, const wgnn_conv_op *op) {
     const int64_t *out = op->out.view.shape.dim; // [N, H, W, C]
     const int64_t vectors = wgnn_view_count(&op->out.view) / 4 / caps->compute_units;
-    if (vectors < 512 || out[2] < 2) return "1x1";
-    if (vectors < 2048 || out[2] < 4 || op->window.axis[1].size > 15) return "1x2";
-    return out[1] > 1 && op->window.axis[0].stride == 1 && vectors >= 4096 ? "2x4" : "1x4";
+    const wgnn_window_axis *across = &op->window.axis[1];
+    if (vectors < 700 || across->size > 15) return "1x1";
+    if (out[1] == 1) return "1x4";
+    if (across->stride > 1 || across->dilation > 1) return "2x2";
+    if (across->size <= 3) return "4x2";
+    return out[2] % 7 == 0 ? "2x7" : "2x4";
 }
 
 // Here the sink is [N, H, W, C] and the weights are [KH, KW, C].

@@ -26,7 +26,7 @@ fn run(group: u32, thread: u32) {
             #end
             #for c in 0..4
                 #for j in 0..TN / 4
-                    let b${d}_${c}_${j}: vec4f = fetch_b_quad(t, column${d}.k + ${c}u, lane${j});
+                    let b${d}_${c}_${j}: vec4f = fetch_b_quad(t, 0u, column${d}.k + ${c}u, lane${j});
                 #end
             #end
         #end

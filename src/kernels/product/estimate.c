@@ -3,23 +3,55 @@
 #include "base/shape.h"
 #include <math.h>
 
-// In cycles of one compute unit.
-static double estimate(const wgnn_caps *caps, const wgnn_product_size *s, const wgnn_tiling *t, int64_t splits) {
+// Cycles of one compute unit. They were fitted by least squares to the times of every variant and split on the layers
+// of ResNet-50, MobileNetV2, a U-Net and a transformer on an H200, and they only have to get the order right.
+static const struct costs {
+    double multiply, read; // For each product, and for each element that a thread or subgroup reads for its products.
+    double fetch, window;  // For each element of a step's tiles, and more for each of A's if it is behind a window.
+    double finish;         // For each output.
+    double start, wait;    // Latencies: of a workgroup, and of a step's fetch.
+    double alone;          // The share of a step's work that a workgroup cannot overlap with its own waiting.
+    double pass, operand;  // Latencies: of a trip through the epilogue, and more if that reads a whole tensor.
+    double sum, sum_each;  // For the dispatch that adds up splits, and for each element that it reads.
+} costs_of[] = {
+    [WGNN_LOOP_DIRECT] = {0.0121, 0.0264, 0.0214, 0.127, 0.0267, 2370, 60, 1.64, 316, 331, 5300, 0.118},
+    [WGNN_LOOP_TILED] = {0.00868, 0.00979, 0.0741, 0.0524, 0.237, 830, 738, 0.379, 524, 262, 5420, 0.215},
+    [WGNN_LOOP_MATRIX] = {0.00044, 0.00636, 0.0498, 0.0186, 0.19, 1180, 175, 1.09, 492, 127, 4990, 0.251},
+};
+
+// Registers and workgroup memory decide how many workgroups can hide one another's latency. NVIDIA's Vulkan driver
+// gives a compute unit no more workgroup memory in all than it allows a single workgroup.
+static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t) {
     const wgnn_variant *v = &t->v;
     const bool matrix = v->loop == WGNN_LOOP_MATRIX;
-    const double element = s->half ? 2 : 4, volume = (double)v->m * v->n * v->k, edge = 1.0 / v->own_m + 1.0 / v->own_n;
-    const double tiles = (double)(s->batch * wgnn_ceil_div(s->m, v->m) * wgnn_ceil_div(s->n, v->n));
-    const double groups = ceil(tiles * (double)splits / caps->compute_units);
-    const double steps = (double)wgnn_ceil_div(wgnn_ceil_div(s->k, splits), v->k);
-    const double maths = matrix ? volume / 1200 : volume / 110 * (1 + edge);
-    const double reads = volume * edge * (matrix ? 1.0 / 48 : v->loop == WGNN_LOOP_TILED ? 1.0 / 56 : 1.0 / 24);
-    const double step = fmax(fmax(maths, reads), (v->m + v->n) * v->k * element / 24);
-    const double registers = fmin(255, 48 + 1.5 * v->own_m * v->own_n / (matrix ? 32 : 1));
-    const double resident = floor(fmin(65536 / (registers * t->threads), 49152.0 / (t->shared_bytes + 1)));
-    const double busy = groups * (steps * step + v->m * v->n * (v->slices + 2) / 32.0);
-    const double waiting = ceil(groups / fmax(resident, 1)) * (steps * 600 + 2500);
-    const double sum = splits > 1 ? 6000 + (double)(s->batch * s->m) * (double)(s->n * splits) / 200 : 0;
-    return sqrt(busy * busy + waiting * waiting) + sum;
+    const double sums = (double)v->m * v->n * v->slices,
+                 fetched = v->ahead * (v->m + v->taps * v->n) * v->k / (matrix ? 2.0 : 1.0);
+    const double registers = fmin(255.0 * t->threads, 40.0 * t->threads + 1.4 * sums + fetched);
+    return fmax(1, floor(fmin(fmin(65536 / registers, 32), caps->adapter.workgroup_bytes / fmax(t->shared_bytes, 1))));
+}
+
+static double estimate(const wgnn_caps *caps, const wgnn_product_size *s, const wgnn_tiling *t, int64_t wanted_splits) {
+    const wgnn_variant *v = &t->v;
+    const struct costs *c = &costs_of[v->loop];
+    const int64_t steps = wgnn_ceil_div(wgnn_ceil_div(s->k / v->taps, wanted_splits), v->k),
+                  splits = wgnn_ceil_div(s->k / v->taps, steps * v->k);
+    const int64_t rows = s->m + (v->taps > 1 ? s->m / s->line : 0);
+    const double tiles = (double)(s->batch * wgnn_ceil_div(rows, v->m - v->taps + 1) * wgnn_ceil_div(s->n, v->n));
+    const double groups = ceil(tiles * (double)splits / caps->compute_units), waves = groups / resident_groups(caps, t);
+    const double products = (double)v->taps * v->m * v->n * (c->multiply + c->read / v->own_m + c->read / v->own_n);
+    const double fetches = (v->m + v->taps * v->n) * c->fetch + v->m * c->window * (s->windowed + 3 * s->scattered);
+    const double step = v->effort * v->k * (products + fetches);
+    const bool residual = s->residual && splits == 1;
+    const double finish = v->m * v->n * c->finish * (1 + 0.5 * residual + 0.25 * (v->slices - 1));
+    double passes = v->slices > 1 ? 1 : fmax(1, v->own_m * v->own_n / 32.0);
+    if (v->loop == WGNN_LOOP_MATRIX) passes = (double)v->own_m / caps->adapter.matrix_m;
+
+    const double busy = groups * ((double)steps * step + finish);
+    const double life = c->start + (double)steps * (c->wait / v->ahead + c->alone * step) +
+                        passes * (c->pass + c->operand * residual) + finish;
+    const double waiting = fmax(1, (ceil(waves) + waves) / 2) * life;
+    const double partials = (double)(s->batch * s->m) * (double)(s->n * splits) / caps->compute_units;
+    return cbrt(busy * busy * busy + waiting * waiting * waiting) + (splits > 1 ? c->sum + c->sum_each * partials : 0);
 }
 
 // A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.
@@ -34,14 +66,15 @@ size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_product_size *s, wgn
     static const int splits[] = {1, 2, 3, 4, 6, 9, 16, 24, 36, 64, 128, 256};
     enum { LEAST_DEPTH = 64 }; // Of a split.
     if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return rank_for_software(s, out);
-    double costs[WGNN_MOST_CHOICES];
+    double costs[WGNN_MOST_CHOICES] = {0};
     size_t count = 0;
     for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
         wgnn_tiling t;
-        if (!wgnn_variant_fit(caps, row, s->half, &t)) continue;
-        for (size_t i = 0; i < WGNN_COUNT(splits) && (i == 0 || s->k / splits[i] >= wgnn_max(t.v.k, LEAST_DEPTH)); i++) {
+        if (!wgnn_variant_fit(caps, row, s->half, &t) || (t.v.taps > 1 && !s->line)) continue;
+        for (size_t i = 0; i < WGNN_COUNT(splits) && (i == 0 || s->k / splits[i] >= wgnn_max(t.v.k, LEAST_DEPTH));
+             i++) {
             const double cost = estimate(caps, s, &t, splits[i]);
-            if (count == room && cost >= costs[count - 1]) continue;
+            if (count == room && count && cost >= costs[count - 1]) continue;
             size_t place = count < room ? count++ : count - 1;
             for (; place > 0 && cost < costs[place - 1]; place--) {
                 costs[place] = costs[place - 1];

@@ -6,7 +6,11 @@
 
 typedef struct wgnn_product_size {
     int64_t batch, m, n, k;
-    bool half; // The products may be f16.
+    int64_t line;   // The length of a line of outputs if neighbouring taps along it can share rows of A, else 0.
+    bool half;      // The products may be f16.
+    bool windowed;  // A is seen through a window of several taps.
+    bool scattered; // A has no vectors.
+    bool residual;  // The epilogue reads a tensor as large as the output.
 } wgnn_product_size;
 
 // The most promising variants that the device can run, with their splits, best first. Returns their number: at least 1.

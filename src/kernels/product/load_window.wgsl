@@ -25,8 +25,8 @@ fn a_row(image: u32, m: u32) -> Row {
 
 fn a_column(k: u32) -> Column {
     #if CHUNK
-        var tap: u32 = k / ${CHUNK}u % ${TAPS}u;
-        var column: Column = Column(k, 0u, k / ${CHUNK * TAPS}u * ${CHUNK}u + k % ${CHUNK}u, vec3u(0u));
+        var tap: u32 = k / ${CHUNK}u % ${WINDOW_TAPS}u;
+        var column: Column = Column(k, 0u, k / ${CHUNK * WINDOW_TAPS}u * ${CHUNK}u + k % ${CHUNK}u, vec3u(0u));
     #else
         #param channels: divisor
         var tap: u32 = div_channels(k);

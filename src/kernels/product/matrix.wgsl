@@ -1,11 +1,12 @@
 // The main loop on the matrix units: f16 tiles pass through workgroup memory, and each subgroup multiplies TM rows by
 // TN columns in fragments, with f32 sums. With several SLICES, each takes its share of every step's depth.
+// With three TAPS, a step's tile of A serves three neighbouring taps of a window, each reading it one row further on.
 const FRAGMENT_M: u32 = ${FM}u;
 const FRAGMENT_N: u32 = ${FN}u;
 const FRAGMENT_K: u32 = ${FK}u;
 #let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / SLICES
 // A unit of padding puts the rows of a fragment in different banks.
-#let A_PITCH = BK / 8 + 1, B_PITCH = BN / 8 + 1, B_START = BM * A_PITCH, STEP = B_START + BK * B_PITCH
+#let A_PITCH = BK / 8 + 1, B_PITCH = BN / 8 + 1, B_START = BM * A_PITCH, STEP = B_START + TAPS * BK * B_PITCH
 #let SUM_ROWS = TY * FM, SUM_PITCH = BN / 4 + 2
 #shared tile: vec4u[${max(BUFFERS * STEP, SLICES * SUM_ROWS * SUM_PITCH)}]
 #include kernels/product/tile
@@ -26,14 +27,15 @@ fn multiply(thread: u32, base: u32) {
     let own: vec3u = place();
     let at_a: u32 = base + own.y * ${TM * A_PITCH}u + own.z * ${DEPTH * FK / 8}u;
     let at_b: u32 = base + ${B_START}u + own.z * ${DEPTH * FK * B_PITCH}u + own.x * ${TN / 8}u;
-    #for d in 0..DEPTH
+    #for d in 0..TAPS * DEPTH
+        #let tap = d / DEPTH, k = d % DEPTH * FK
         #for j in 0..TN / FN
             var b${d}_${j}: fragment_b;
-            fragment_load(b${d}_${j}, tile, at_b + ${d * FK * B_PITCH + j * FN / 8}u, ${B_PITCH}u);
+            fragment_load(b${d}_${j}, tile, at_b + ${(tap * BK + k) * B_PITCH + j * FN / 8}u, ${B_PITCH}u);
         #end
         #for i in 0..TM / FM
             var a${d}_${i}: fragment_a;
-            fragment_load(a${d}_${i}, tile, at_a + ${i * FM * A_PITCH + d * FK / 8}u, ${A_PITCH}u);
+            fragment_load(a${d}_${i}, tile, at_a + ${(i * FM + tap) * A_PITCH + k / 8}u, ${A_PITCH}u);
             #for j in 0..TN / FN
                 sum${i}_${j} = fragment_multiply(a${d}_${i}, b${d}_${j}, sum${i}_${j});
             #end

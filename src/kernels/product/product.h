@@ -13,7 +13,6 @@ typedef struct wgnn_product {
     // Rank 0 for none. Padding and dilation may be negative here.
     wgnn_window window;
     int64_t output[WGNN_MAX_SPATIAL];
-    bool chunked;
     const char *variant; // NULL: the fastest.
 } wgnn_product;
 

@@ -1,8 +1,8 @@
 // Moving a step's tiles from memory into registers, and from there into `tile`, in units of 16 bytes: WIDTH elements.
 // Both lie row by row. A thread keeps to one column of units, and takes every so many rows.
-#let UNIT = WIDTH == 8 ? "vec4u" : "vec4f"
+#let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "octet" : "quad"
 #let A_ACROSS = BK / WIDTH, A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(BM, A_DOWN)
-#let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(BK, B_DOWN)
+#let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
 
 #for i in 0..A_SLOTS
     var<private> row${i}: Row;
@@ -33,15 +33,16 @@ fn prepare(t: Tile, thread: u32) {
             #if WIDTH == 8 && a_MODE != "octet"
                 held_a${set}_${i} = pack_octet(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
             #else
-                held_a${set}_${i} = fetch_a_${WIDTH == 8 ? "octet" : "quad"}(row${i}, column);
+                held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
             #end
         #end
         let lane: u32 = lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u);
         #for i in 0..B_SLOTS
-            #if (i + 1) * B_DOWN <= BK
-                held_b${set}_${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + thread / ${B_ACROSS}u + ${i * B_DOWN}u, lane);
+            #if BK % B_DOWN == 0
+                held_b${set}_${i} = fetch_b_${KIND}(t, ${i * B_DOWN / BK}u, k + thread / ${B_ACROSS}u + ${i * B_DOWN % BK}u, lane);
             #else
-                held_b${set}_${i} = fetch_b_${WIDTH == 8 ? "octet" : "quad"}(t, k + min(thread / ${B_ACROSS}u + ${i * B_DOWN}u, ${BK - 1}u), lane);
+                let down${i}: u32 = min(thread / ${B_ACROSS}u + ${i * B_DOWN}u, ${TAPS * BK - 1}u);
+                held_b${set}_${i} = fetch_b_${KIND}(t, down${i} / ${BK}u, k + down${i} % ${BK}u, lane);
             #end
         #end
     }
@@ -53,7 +54,7 @@ fn prepare(t: Tile, thread: u32) {
             }
         #end
         #for i in 0..B_SLOTS
-            if (${(i + 1) * B_DOWN <= BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${BK}u) {
+            if (${(i + 1) * B_DOWN <= TAPS * BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${TAPS * BK}u) {
                 tile[base + thread / ${B_ACROSS}u * ${B_PITCH}u + thread % ${B_ACROSS}u + ${B_START + i * B_DOWN * B_PITCH}u] = held_b${set}_${i};
             }
         #end

@@ -4,7 +4,7 @@
 #include kernels/tensor/input NAME = "b"
 #include kernels/product/${LOADER}
 #include kernels/tensor/sink
-#param m, n, k, k_each, b_row: u32
+#param m, rows, n, k, k_each, b_row: u32
 #param tiles_n, tiles_m: divisor
 
 struct Tile {
@@ -18,8 +18,8 @@ struct Tile {
 fn tile_of(group: u32) -> Tile {
     let band: u32 = div_tiles_n(group);
     let matrix: u32 = div_tiles_m(band);
-    var t: Tile = Tile((band - matrix * p.tiles_m) * ${BM}u, (group - band * p.tiles_n) * ${BN}u, 0u, 0u, 0u, 0u,
-                       matrix * p.m);
+    var t: Tile = Tile((band - matrix * p.tiles_m) * ${BM - TAPS + 1}u, (group - band * p.tiles_n) * ${BN}u, 0u, 0u, 0u, 0u,
+                       matrix * p.rows);
     #if BATCHED
         #param batch0, batch1: divisor
         #param a_stride0, a_stride1, b_stride0, b_stride1: u32
@@ -48,21 +48,34 @@ fn lane_of(t: Tile, column: u32, width: u32) -> u32 { return min(t.n + column, (
         }
         return v;
     }
-    fn fetch_b_${NAME}(t: Tile, k: u32, lane: u32) -> ${TYPE} {
+    fn fetch_b_${NAME}(t: Tile, tap: u32, k: u32, lane: u32) -> ${TYPE} {
         var v: ${TYPE} = ${TYPE}(vec4u(0u));
         if (${K_TAIL ? "k < p.k" : "true"}) {
-            v = b_${LOAD}(t.b + k * p.b_row, lane);
+            v = b_${LOAD}(t.b + (tap * p.k + k) * p.b_row, lane);
         }
         return v;
     }
 #end
 
+// The row of the result that a row of the tile is, which is p.rows or more if there is none. Where TAPS share rows of
+// A, a line of A is longer than a line of outputs, and the tile's last rows are there only to be read.
+fn result_row(t: Tile, row: u32) -> u32 {
+    #if TAPS > 1
+        #param line: u32
+        let lines: u32 = div_output${RANK - 1}(t.m + row);
+        let along: u32 = t.m + row - lines * p.output${RANK - 1};
+        return select(p.rows, lines * p.line + along, along < p.line && row < ${BM - TAPS + 1}u);
+    #else
+        return t.m + row;
+    #end
+}
+
 fn finish_in(t: Tile, row: u32, column: u32, sum: vec4f) -> vec4f {
-    return finish(t.row + min(t.m + row, p.m - 1u), lane_of(t, column, 4u), sum);
+    return finish(t.row + min(result_row(t, row), p.rows - 1u), lane_of(t, column, 4u), sum);
 }
 
 fn store_in(t: Tile, row: u32, column: u32, finished: vec4f) {
-    if (t.m + row < p.m && t.n + column < p.n) {
-        store(t.row + t.m + row, t.n + column, finished);
+    if (result_row(t, row) < p.rows && t.n + column < p.n) {
+        store(t.row + result_row(t, row), t.n + column, finished);
     }
 }

@@ -4,27 +4,19 @@
 #include <string.h>
 
 const wgnn_variant wgnn_variants[] = {
-    {WGNN_LOOP_DIRECT, 64, 32, 4, 8, 8, 1, 1, 0},
-    {WGNN_LOOP_DIRECT, 16, 16, 4, 2, 4, 1, 1, 0},
-    {WGNN_LOOP_DIRECT, 1, 16, 256, 1, 4, 64, 1, 0},
-    {WGNN_LOOP_DIRECT, 64, 32, 8, 4, 4, 1, 1, 0},
-    {WGNN_LOOP_DIRECT, 8, 16, 128, 4, 4, 32, 1, 0},
-    {WGNN_LOOP_TILED, 128, 128, 8, 16, 8, 1, 2, 8},
-    {WGNN_LOOP_TILED, 128, 64, 16, 8, 8, 1, 2, 9},
-    {WGNN_LOOP_TILED, 64, 64, 16, 4, 8, 1, 2, 9},
-    {WGNN_LOOP_TILED, 64, 32, 16, 4, 4, 1, 2, 9},
-    {WGNN_LOOP_TILED, 64, 32, 32, 4, 8, 2, 2, 9},
-    {WGNN_LOOP_TILED, 32, 32, 64, 4, 4, 4, 2, 9},
-    {WGNN_LOOP_TILED, 16, 16, 128, 4, 4, 16, 2, 9},
-    {WGNN_LOOP_MATRIX, 128, 128, 32, 64, 64, 1, 1, 0},
-    {WGNN_LOOP_MATRIX, 128, 128, 64, 64, 64, 1, 1, 0},
-    {WGNN_LOOP_MATRIX, 128, 64, 32, 64, 32, 1, 1, 0},
-    {WGNN_LOOP_MATRIX, 64, 64, 32, 32, 32, 1, 1, 0},
-    {WGNN_LOOP_MATRIX, 64, 32, 32, 32, 16, 1, 1, 0},
-    {WGNN_LOOP_MATRIX, 64, 64, 128, 32, 32, 2, 1, 0},
-    {WGNN_LOOP_MATRIX, 32, 32, 256, 32, 32, 8, 1, 1},
-    {WGNN_LOOP_MATRIX, 16, 32, 256, 16, 32, 8, 1, 1},
-    {0},
+    {WGNN_LOOP_DIRECT, 64, 32, 4, 8, 8, 1, 1, 0, 1.5},         {WGNN_LOOP_DIRECT, 16, 16, 4, 2, 4, 1, 1, 0, 1.5},
+    {WGNN_LOOP_DIRECT, 1, 16, 256, 1, 4, 64, 1, 0, 1},         {WGNN_LOOP_DIRECT, 64, 32, 8, 4, 4, 1, 1, 0, 1.14},
+    {WGNN_LOOP_DIRECT, 8, 16, 128, 4, 4, 32, 1, 0, 0.95},      {WGNN_LOOP_TILED, 128, 128, 8, 16, 8, 1, 2, 8, 0.9},
+    {WGNN_LOOP_TILED, 128, 64, 16, 8, 8, 1, 2, 9, 0.91},       {WGNN_LOOP_TILED, 64, 64, 16, 4, 8, 1, 2, 9, 0.86},
+    {WGNN_LOOP_TILED, 64, 32, 16, 4, 4, 1, 1, 0, 0.99},        {WGNN_LOOP_TILED, 64, 32, 32, 4, 8, 2, 2, 9, 0.7},
+    {WGNN_LOOP_TILED, 32, 32, 64, 4, 4, 4, 2, 9, 0.79},        {WGNN_LOOP_TILED, 16, 16, 128, 4, 4, 16, 2, 9, 1.09},
+    {WGNN_LOOP_MATRIX, 128, 128, 32, 64, 64, 1, 1, 0, 1},      {WGNN_LOOP_MATRIX, 128, 128, 64, 64, 64, 1, 1, 0, 0.86},
+    {WGNN_LOOP_MATRIX, 128, 256, 32, 64, 64, 1, 1, 100, 0.95}, {WGNN_LOOP_MATRIX, 256, 64, 32, 64, 64, 1, 1, 0, 1.02},
+    {WGNN_LOOP_MATRIX, 128, 64, 32, 64, 32, 1, 1, 0, 1},       {WGNN_LOOP_MATRIX, 256, 128, 32, 64, 64, 1, 1, 64, 0.9},
+    {WGNN_LOOP_MATRIX, 256, 64, 16, 64, 64, 1, 1, 64, 1},      {WGNN_LOOP_MATRIX, 64, 64, 32, 32, 32, 1, 1, 0, 1.2},
+    {WGNN_LOOP_MATRIX, 64, 32, 32, 32, 16, 1, 1, 0, 1.5},      {WGNN_LOOP_MATRIX, 64, 64, 128, 32, 32, 2, 1, 0, 0.79},
+    {WGNN_LOOP_MATRIX, 32, 64, 128, 32, 32, 4, 1, 100, 0.9},   {WGNN_LOOP_MATRIX, 32, 32, 256, 32, 32, 8, 1, 1, 0.9},
+    {WGNN_LOOP_MATRIX, 16, 32, 256, 16, 32, 8, 1, 1, 1.05},    {0},
 };
 
 const char *wgnn_loop_name(wgnn_loop loop) {
@@ -57,12 +49,14 @@ static int64_t shared_bytes(const wgnn_variant *v, int64_t fragment_m) {
     if (v->loop == WGNN_LOOP_DIRECT) return sums;
     if (v->loop == WGNN_LOOP_TILED) return wgnn_max(sums, v->buffers * (m * (k + (k > 16 ? 4 : 0)) + k * n) * 4);
     return wgnn_max(v->slices * (m / v->own_m * fragment_m) * (n + 8) * 4,
-                    v->buffers * (m * (k + 8) + k * (n + 8)) * 2);
+                    v->buffers * (m * (k + 8) + v->taps * k * (n + 8)) * 2);
 }
 
 bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool half, wgnn_tiling *out) {
     const wgnn_adapter *a = &caps->adapter;
     wgnn_variant v = *variant;
+    v.ahead = v.option / 100 + 1;
+    v.taps = v.option % 100 & 64 ? 3 : 1;
     int threads = v.m / v.own_m * (v.n / v.own_n) * v.slices;
     if (v.loop == WGNN_LOOP_MATRIX) {
         if (!half || !a->matrix_m) return false;

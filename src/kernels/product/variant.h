@@ -6,6 +6,8 @@
 
 typedef enum wgnn_loop { WGNN_LOOP_DIRECT, WGNN_LOOP_TILED, WGNN_LOOP_MATRIX } wgnn_loop;
 
+enum { WGNN_SHARED_TAPS = 3 };
+
 typedef struct wgnn_variant {
     wgnn_loop loop;
     int m, n, k;      // A workgroup's tile, and the depth of a step.
@@ -13,7 +15,9 @@ typedef struct wgnn_variant {
     int slices;       // Of the workgroup, which share a step's depth.
     int buffers;      // In workgroup memory.
     int option;
-    int splits; // Workgroups that share a tile's K; with more than one, a second dispatch sums their results.
+    double effort; // How its steps compare with what the estimate expects of their shape.
+    int splits;    // Workgroups that share a tile's K; with more than one, a second dispatch sums their results.
+    int ahead, taps;
 } wgnn_variant;
 
 // Ends with a row of zeros. Rows for the matrix units are written for fragments of 16 a side.

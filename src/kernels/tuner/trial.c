@@ -146,7 +146,8 @@ static size_t fastest(const double *seconds, size_t count) {
 }
 
 // The fastest whose output is right.
-static wgnn_status find_winner(const trial *t, const wgnn_choice *choices, size_t count, double *seconds, size_t *winner, wgnn_error *err) {
+static wgnn_status find_winner(const trial *t, const wgnn_choice *choices, size_t count, double *seconds,
+                               size_t *winner, wgnn_error *err) {
     for (*winner = fastest(seconds, count); *winner; *winner = fastest(seconds, count)) {
         bool agrees = false;
         const wgnn_status st = check(t, choices[*winner].name, &agrees, err);

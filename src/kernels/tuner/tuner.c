@@ -57,7 +57,8 @@ static size_t recall(const tuner *t, const wgnn_device *dev, wgnn_key key, const
     size_t length = name ? strlen(name) : 0, index = 0;
     char *stored = name ? NULL : wgnn_cache_load(dev, "tuning", key, &length);
     if (stored) name = stored;
-    while (index < count && !(name && strlen(choices[index].name) == length && !memcmp(choices[index].name, name, length)))
+    while (index < count &&
+           !(name && strlen(choices[index].name) == length && !memcmp(choices[index].name, name, length)))
         index++;
     wgnn_free(stored);
     return index;

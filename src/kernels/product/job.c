@@ -1,0 +1,116 @@
+#include "kernels/product/job.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/tensor/bind.h"
+
+// Taps are laid end to end along K, so each has whole vectors of channels.
+static int64_t padded_depth(const wgnn_product *p) {
+    return p->window.rank ? wgnn_round_up(p->a.shape.dim[WGNN_A_DEPTH], 4) : p->a.shape.dim[WGNN_A_DEPTH];
+}
+
+wgnn_product_size wgnn_product_measure(const wgnn_product *p) {
+    wgnn_product_size s = {.batch = p->a.shape.dim[0] * p->a.shape.dim[1],
+                           .m = p->a.shape.dim[WGNN_A_ROWS],
+                           .n = p->b.shape.dim[p->b.shape.rank - 1],
+                           .k = padded_depth(p),
+                           .half = p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16};
+    for (int i = 0; i < p->window.rank; i++) {
+        s.m *= p->output[i];
+        s.k *= p->window.axis[i].size;
+    }
+    s.windowed = s.k > padded_depth(p);
+    s.scattered = !wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 4);
+    for (int i = 0; i < p->out.epilogue.operand_count; i++)
+        s.residual |= 4 * wgnn_view_bytes(&p->out.epilogue.operands[i]) > wgnn_view_bytes(&p->out.view);
+    const int last = p->window.rank - 1;
+    const wgnn_window_axis *w = &p->window.axis[last < 0 ? 0 : last];
+    if (last >= 0 && w->size == WGNN_SHARED_TAPS && w->stride == 1 && w->dilation == 1) s.line = p->output[last];
+    return s;
+}
+
+// Copies *v into the corner of a dense temporary of shape `room`, which is what *v then names. A batch axis that is
+// broadcast stays so. With `zeros`, the rest of the temporary is cleared.
+static wgnn_status repack(wgnn_plan *plan, wgnn_view *v, wgnn_dtype type, wgnn_shape room, bool zeros,
+                          wgnn_error *err) {
+    const wgnn_shape whole = room;
+    wgnn_view from = *v;
+    for (int axis = 0; axis < 2; axis++)
+        if (!from.stride[axis]) room.dim[axis] = from.shape.dim[axis] = 1;
+    WGNN_TRY(wgnn_view_temporary(plan, type, &room, WGNN_ROW_MAJOR, v, err));
+    if (zeros) WGNN_TRY(wgnn_plan_elementwise(plan, &(wgnn_sink){.view = *v}, err));
+    wgnn_view corner = *v;
+    corner.shape = from.shape;
+    wgnn_view_broadcast(v, &whole, v);
+    return wgnn_plan_copy(plan, &from, &corner, err);
+}
+
+// Constant weights are packed only once, and alike for every tile.
+static wgnn_status prepare_b(wgnn_plan *plan, wgnn_job *job, wgnn_error *err) {
+    const wgnn_product_size *s = &job->size;
+    wgnn_view *b = &job->p.b;
+    const int depth_axis = b->shape.rank - 2;
+    if (job->chunk) {
+        *b = wgnn_view_split(b, depth_axis, job->depth / job->chunk);
+        *b = wgnn_view_move_axis(b, depth_axis, 2);
+    }
+    const int columns = b->shape.rank - 1;
+    if (job->tiling.v.taps > 1) *b = wgnn_view_move_axis(b, columns - 2, 2);
+    const bool constant = wgnn_buffer_is_constant(b->buffer), matrix = job->tiling.v.loop == WGNN_LOOP_MATRIX;
+    const wgnn_dtype type = s->half && (matrix || constant) ? WGNN_F16 : b->type;
+    wgnn_shape flat = WGNN_SHAPE(b->shape.dim[0], b->shape.dim[1], s->k, s->n);
+    const bool vectors = wgnn_view_has_vectors(b, columns, matrix ? 8 : 4);
+    const bool read_once = !constant && !matrix && s->m <= 8;
+    if (type == b->type && (vectors || read_once) && wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
+
+    wgnn_shape room = b->shape;
+    if (!job->chunk) room.dim[columns - 1] = job->depth;
+    room.dim[columns] = flat.dim[3] = wgnn_round_up(s->n, 8);
+    WGNN_TRY(repack(plan, b, type, room, room.dim[columns - 1] != b->shape.dim[columns - 1], err));
+    wgnn_view_reshape(b, &flat, b);
+    return WGNN_OK;
+}
+
+// A large A that is read several times over is worth a copy in which it has vectors.
+static wgnn_status prepare_a(wgnn_plan *plan, wgnn_product *p, const wgnn_product_size *s, wgnn_error *err) {
+    const double elements = (double)wgnn_view_count(&p->a);
+    const double reads = (double)s->batch * (double)s->m * (double)s->k * (double)wgnn_ceil_div(s->n, 128);
+    if (wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 4) || reads < 3 * elements || reads < 8e6) return WGNN_OK;
+    const int last = p->a.shape.rank - 1;
+    const int64_t depth = p->a.shape.dim[WGNN_A_DEPTH];
+    p->a = wgnn_view_move_axis(&p->a, WGNN_A_DEPTH, last);
+    wgnn_shape room = p->a.shape;
+    room.dim[last] = wgnn_round_up(depth, 4);
+    WGNN_TRY(repack(plan, &p->a, s->half ? WGNN_F16 : WGNN_F32, room, depth % 4 != 0, err));
+    p->a = wgnn_view_move_axis(&p->a, last, WGNN_A_DEPTH);
+    return WGNN_OK;
+}
+
+// Turns the last axis of the window into a single tap over a longer line, whose neighbouring rows are then the other
+// taps. The extra positions yield no output. Where padding lies on both sides of a line break, one zero serves both.
+static void share_taps(wgnn_job *job) {
+    const int last = job->p.window.rank - 1;
+    wgnn_window_axis *w = &job->p.window.axis[last];
+    int64_t *line = &job->p.output[last];
+    const bool both_sides =
+        w->pad_before > 0 && *line + w->size - 1 > w->pad_before + job->p.a.shape.dim[WGNN_A_SPATIAL + last];
+    *line += w->size - 1 - both_sides;
+    job->m = job->m / job->size.line * *line + both_sides;
+    job->k /= w->size;
+    w->size = 1;
+}
+
+wgnn_status wgnn_job_prepare(wgnn_plan *plan, const wgnn_product *p, const wgnn_variant *variant, wgnn_job *job,
+                             wgnn_error *err) {
+    const wgnn_product_size s = wgnn_product_measure(p);
+    *job = (wgnn_job){.p = *p, .size = s, .depth = padded_depth(p), .m = s.m, .k = s.k};
+    if (!wgnn_variant_fit(wgnn_plan_caps(plan), variant, s.half, &job->tiling) || (job->tiling.v.taps > 1 && !s.line))
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or this product",
+                         wgnn_variant_name(variant).name);
+    // With a cache line of channels at a time, a tap finds most of its pixels where the tap before left them.
+    const int64_t cache_line = s.half ? 64 : 32;
+    if (s.windowed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0 && !(variant->option % 100 & 32))
+        job->chunk = cache_line;
+    WGNN_TRY(prepare_b(plan, job, err));
+    WGNN_TRY(prepare_a(plan, &job->p, &s, err));
+    if (job->tiling.v.taps > 1) share_taps(job);
+    return WGNN_OK;
+}
