@@ -12,7 +12,7 @@ typedef struct solver {
     const wgnn_sheaf_solve_desc *desc;
     wgnn_descent descent;
     wgnn_descent_status status;
-    wgnn_plan *start, *batch;
+    wgnn_plan *start, *batch, *end;
 } solver;
 
 typedef wgnn_status method(solver *v, wgnn_sheaf_solution *out, wgnn_error *err);
@@ -90,15 +90,18 @@ static wgnn_status extend(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) 
     WGNN_TRY(floats(v, wgnn_sheaf_degree_room(t, false), &d->diagonal, err));
     WGNN_TRY(floats(v, t->state_rows * t->channels, &d->remainder, err));
     WGNN_TRY(floats(v, t->state_rows * t->channels, &d->direction, err));
+    WGNN_TRY(floats(v, t->state_rows * t->channels, &d->correction, err));
     WGNN_TRY(wgnn_plan_sheaf_diagonal(v->start, t, d->diagonal, err));
     WGNN_TRY(wgnn_plan_conjugate_start(v->start, d, err));
     for (int i = 0; i < BATCH && (float)i < v->status.most; i++) WGNN_TRY(wgnn_plan_conjugate_step(v->batch, d, err));
+    WGNN_TRY(wgnn_plan_conjugate_end(v->end, d, err));
     WGNN_TRY(wgnn_plan_finish(v->start, err));
     WGNN_TRY(wgnn_plan_finish(v->batch, err));
+    WGNN_TRY(wgnn_plan_finish(v->end, err));
 
     WGNN_TRY(advance(v, v->start, err));
     while (v->status.stopped == WGNN_DESCENT_RUNNING) WGNN_TRY(advance(v, v->batch, err));
-    WGNN_TRY(advance(v, v->start, err));
+    WGNN_TRY(advance(v, v->end, err));
     out->residual = v->status.first_squares == 0 ? 0 : sqrtf(v->status.squares) / sqrtf(v->status.first_squares);
     return WGNN_OK;
 }
@@ -113,10 +116,12 @@ static wgnn_status solve(wgnn_sheaf *s, method *how, const wgnn_sheaf_solve_desc
     if (!st) st = floats(&v, wgnn_sheaf_product_room(d->tables), &d->product, err);
     if (!st) st = wgnn_plan_create(s->dev, &v.start, err);
     if (!st) st = wgnn_plan_create(s->dev, &v.batch, err);
+    if (!st) st = wgnn_plan_create(s->dev, &v.end, err);
     if (!st) st = how(&v, out, err);
     wgnn_plan_destroy(v.start);
     wgnn_plan_destroy(v.batch);
-    wgnn_buffer *const made[] = {d->status, d->pinned, d->product, d->diagonal, d->remainder, d->direction};
+    wgnn_plan_destroy(v.end);
+    wgnn_buffer *const made[] = {d->status, d->pinned, d->product, d->diagonal, d->remainder, d->direction, d->correction};
     for (size_t i = 0; i < WGNN_COUNT(made); i++) wgnn_buffer_release(made[i]);
     out->iterations += (uint32_t)v.status.iterations;
     out->converged = v.status.stopped == WGNN_DESCENT_CONVERGED;

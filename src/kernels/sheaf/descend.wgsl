@@ -3,6 +3,7 @@
 #include kernels/sheaf/progress
 #input pinned: u32
 #input product: f32
+// The states for diffusion. Conjugate gradient sums its steps apart from them, where the small ones are not lost.
 #output x: f32
 #if CONJUGATE
     #input diagonal: f32
@@ -41,6 +42,7 @@ fn run(group: u32, thread: u32) {
         let row: u32 = div_channels(i);
         let held: bool = ((pinned[row >> 5u] >> (row & 31u)) & 1u) != 0u;
         #if CONJUGATE
+            if (p.stage == START) { x[i] = 0.0; }
             if (!held) { sum += visit(i, row, along, keep); } else if (p.stage == START) { direction[i] = 0.0; }
         #else
             if (!held) { x[i] -= along * product[i]; }

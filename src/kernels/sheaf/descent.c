@@ -1,4 +1,5 @@
 #include "kernels/sheaf/descent.h"
+#include "kernels/elementwise/elementwise.h"
 
 typedef enum wgnn_descent_stage { START, CURVATURE, ADVANCE, TURN, DIFFUSE } stage;
 
@@ -29,7 +30,7 @@ static wgnn_status descend(wgnn_plan *plan, const wgnn_descent *d, stage which, 
     wgnn_launch_whole(&l, "status", d->status);
     wgnn_launch_whole(&l, "pinned", d->pinned);
     wgnn_launch_whole(&l, "product", d->product);
-    wgnn_launch_whole(&l, "x", d->x);
+    wgnn_launch_whole(&l, "x", which == DIFFUSE ? d->x : d->correction);
     if (which != DIFFUSE) {
         wgnn_launch_whole(&l, "diagonal", d->diagonal);
         wgnn_launch_whole(&l, "remainder", d->remainder);
@@ -65,4 +66,14 @@ wgnn_status wgnn_plan_conjugate_step(wgnn_plan *plan, const wgnn_descent *d, wgn
     WGNN_TRY(wgnn_plan_sheaf_product(plan, d->tables, d->direction, false, d->product, err));
     for (stage which = CURVATURE; which <= TURN; which++) WGNN_TRY(descend(plan, d, which, err));
     return WGNN_OK;
+}
+
+wgnn_status wgnn_plan_conjugate_end(wgnn_plan *plan, const wgnn_descent *d, wgnn_error *err) {
+    const int64_t count = d->tables->state_rows * d->tables->channels;
+    const wgnn_view correction = wgnn_view_floats(d->correction, 0, count, 1);
+    wgnn_sink sum = {wgnn_view_floats(d->x, 0, count, 1)};
+    const wgnn_term before = wgnn_expr_load(&sum.epilogue, &sum.view);
+    wgnn_expr_binary(&sum.epilogue, "add", before, wgnn_expr_load(&sum.epilogue, &correction));
+    WGNN_TRY(wgnn_plan_elementwise(plan, &sum, err));
+    return wgnn_plan_conjugate_start(plan, d, err); // Having stopped, it only measures the gradient.
 }

@@ -13,7 +13,7 @@ typedef struct wgnn_descent_status {
     float noise;       // A gradient is rounding error if its squares, each over the diagonal, sum to no more.
     float along, keep; // The step, and how much of the old direction the new one keeps.
     float last;        // The previous energy, or inner product.
-    float first_squares, squares; // Of the gradient, at the first wgnn_plan_conjugate_start and at the latest.
+    float first_squares, squares; // Of the gradient, at the start and at the end.
 } wgnn_descent_status;
 
 typedef struct wgnn_descent {
@@ -21,14 +21,15 @@ typedef struct wgnn_descent {
     wgnn_buffer *x, *status;
     wgnn_buffer *pinned;                           // A bit for each row of the states.
     wgnn_buffer *product;                          // Of wgnn_sheaf_product_room.
-    wgnn_buffer *diagonal, *remainder, *direction; // For conjugate gradient.
+    wgnn_buffer *diagonal, *remainder, *direction, *correction; // For conjugate gradient.
     bool preconditioned;
 } wgnn_descent;
 
 // Unless the energy is `watched`, only the cap stops it.
 wgnn_status wgnn_plan_diffusion_step(wgnn_plan *plan, const wgnn_descent *d, bool watched, wgnn_error *err);
-// Once the iteration has stopped, starting again only measures the gradient.
 wgnn_status wgnn_plan_conjugate_start(wgnn_plan *plan, const wgnn_descent *d, wgnn_error *err);
 wgnn_status wgnn_plan_conjugate_step(wgnn_plan *plan, const wgnn_descent *d, wgnn_error *err);
+// Only this changes the states.
+wgnn_status wgnn_plan_conjugate_end(wgnn_plan *plan, const wgnn_descent *d, wgnn_error *err);
 
 #endif
