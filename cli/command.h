@@ -38,7 +38,8 @@ typedef struct command {
     wgnn_status (*run)(words operands, wgnn_error *err);
 } command;
 
-extern const command devices_command, info_command, run_command, test_command, bench_command, sheaf_command, tune_command, check_command;
+extern const command devices_command, info_command, run_command, test_command, bench_command, sheaf_command,
+    tune_command, check_command;
 
 // Stores the options and returns the operands, which reuse argv. Exits on wrong usage, and after --help.
 words parse_arguments(const command *cmd, int argc, char **argv);

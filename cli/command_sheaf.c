@@ -69,7 +69,8 @@ static void print_json(const findings *f) {
     const pose_solution *s = &f->solution;
     printf("{\"nodes\": %zu, \"edges\": %zu, \"dimension\": %d, \"energy\": %.9g,\n", f->graph.node_count,
            f->graph.edge_count, f->graph.dimension, f->energy);
-    printf(" \"lanes\": [%" PRIu32 ", %" PRIu32 ", %" PRIu32 ", %" PRIu32 "],\n", count[0], count[1], count[2], count[3]);
+    printf(" \"lanes\": [%" PRIu32 ", %" PRIu32 ", %" PRIu32 ", %" PRIu32 "],\n", count[0], count[1], count[2],
+           count[3]);
     if (isfinite(energy[3]))
         printf(" \"lane_energy\": [%.9g, %.9g, %.9g, %.9g],\n", energy[0], energy[1], energy[2], energy[3]);
     if (s->rounds && isfinite(s->relaxed_energy + s->rounded_energy))
@@ -79,7 +80,8 @@ static void print_json(const findings *f) {
     printf(" \"top\": [");
     for (const wgnn_sheaf_rank *r = f->worst; r < f->worst + f->worst_count; r++)
         printf("%s\n  {\"edge\": %" PRIu32 ", \"source\": %" PRId64 ", \"target\": %" PRId64 ", \"energy\": %.9g}",
-               r == f->worst ? "" : ",", r->edge, f->graph.edges[r->edge].id[0], f->graph.edges[r->edge].id[1], r->energy);
+               r == f->worst ? "" : ",", r->edge, f->graph.edges[r->edge].id[0], f->graph.edges[r->edge].id[1],
+               r->energy);
     printf("]}\n");
 }
 

@@ -131,7 +131,8 @@ static wgnn_status read_record(reader *r, char **fields, int count, wgnn_error *
     double numbers[MOST_FIELDS] = {0};
     pose place;
     for (int i = 1; i < count; i++)
-        TRY(i <= kind->ids ? read_id(fields[i], &ids[i - 1], err) : read_real(fields[i], &numbers[i - 1 - kind->ids], err));
+        TRY(i <= kind->ids ? read_id(fields[i], &ids[i - 1], err)
+                           : read_real(fields[i], &numbers[i - 1 - kind->ids], err));
     TRY(read_pose(numbers, kind->dimension, &place, err));
     if (kind->ids == 1) return add_node(r, (pose_node){ids[0], r->line, place}, err);
     return add_edge(r, ids, &place, numbers + (kind->dimension == 2 ? 3 : 7), err);
@@ -173,7 +174,8 @@ static int by_id(const void *a, const void *b) {
 static bool same_pose(const pose *a, const pose *b) {
     bool same = true;
     for (int i = 0; i < 9; i++)
-        same &= a->rotation.at[i / 3][i % 3] == b->rotation.at[i / 3][i % 3] && a->position[i / 3] == b->position[i / 3];
+        same &=
+            a->rotation.at[i / 3][i % 3] == b->rotation.at[i / 3][i % 3] && a->position[i / 3] == b->position[i / 3];
     return same;
 }
 
@@ -205,7 +207,8 @@ static wgnn_status connect(reader *r, wgnn_error *err) {
     TRY(sort_nodes(r, err));
     const size_t vertices = g->node_count;
     for (size_t i = 0; i < 2 * g->edge_count; i++)
-        if (!find_node(g, vertices, g->edges[i / 2].id[i % 2])) TRY(add_node(r, (pose_node){g->edges[i / 2].id[i % 2]}, err));
+        if (!find_node(g, vertices, g->edges[i / 2].id[i % 2]))
+            TRY(add_node(r, (pose_node){g->edges[i / 2].id[i % 2]}, err));
     TRY(sort_nodes(r, err));
     for (size_t i = 0; i < 2 * g->edge_count; i++)
         g->edges[i / 2].node[i % 2] = (uint32_t)(find_node(g, g->node_count, g->edges[i / 2].id[i % 2]) - g->nodes);

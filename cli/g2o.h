@@ -35,6 +35,8 @@ wgnn_status g2o_read(const char *path, pose_graph *out, wgnn_error *err); // Cal
 void pose_graph_free(pose_graph *graph);
 
 // Otherwise it closes a loop.
-static inline bool is_odometry(const pose_edge *e) { return e->node[0] + 1 == e->node[1] || e->node[1] + 1 == e->node[0]; }
+static inline bool is_odometry(const pose_edge *e) {
+    return e->node[0] + 1 == e->node[1] || e->node[1] + 1 == e->node[0];
+}
 
 #endif

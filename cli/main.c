@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&devices_command, &info_command,  &run_command,
-                                          &test_command,    &bench_command, &sheaf_command, &tune_command, &check_command};
+static const command *const commands[] = {&devices_command, &info_command,  &run_command,  &test_command,
+                                          &bench_command,   &sheaf_command, &tune_command, &check_command};
 
 static void print_commands(FILE *to) {
     fputs("usage: wgnn COMMAND [OPTION...]\n\nRuns neural networks on any GPU.\n\n", to);

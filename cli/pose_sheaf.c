@@ -63,7 +63,8 @@ static void put_weights(const pose_graph *g, sheaf_kind kind, const float *facto
 static wgnn_status parts_create(const pose_graph *g, parts *out, wgnn_error *err) {
     const size_t edges = g->edge_count + 1;
     *out = (parts){calloc(edges, 4 * sizeof *out->ends), calloc(edges, 2 * sizeof *out->maps),
-                   calloc(g->node_count, sizeof(float[12])), calloc(edges, sizeof(float[20])), calloc(edges, sizeof(float))};
+                   calloc(g->node_count, sizeof(float[12])), calloc(edges, sizeof(float[20])),
+                   calloc(edges, sizeof(float))};
     if (out->ends && out->maps && out->states && out->values && out->weights) return WGNN_OK;
     return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
 }
@@ -91,11 +92,13 @@ static wgnn_status create(wgnn_device *dev, const pose_graph *g, sheaf_kind kind
     }
     if (kind == POSES) put_states(g, kind, all->states);
     put_weights(g, kind, NULL, all->weights);
-    const wgnn_sheaf_desc *desc = WGNN_SHEAF_DESC(
-        .node_count = g->node_count, .dimension = d, .channels = kind == POSITIONS ? 1 : (uint32_t)g->dimension,
-        .states = kind == POSES ? all->states : NULL, .edge_count = m, .sources = all->ends, .targets = all->ends + m,
-        .source_maps = all->ends + 2 * m, .target_maps = all->ends + 3 * m, .weights = all->weights,
-        .map_count = each * m, .maps = all->maps, .value_count = put_values(g, kind, all->values), .values = all->values);
+    const wgnn_sheaf_desc *desc =
+        WGNN_SHEAF_DESC(.node_count = g->node_count, .dimension = d,
+                        .channels = kind == POSITIONS ? 1 : (uint32_t)g->dimension,
+                        .states = kind == POSES ? all->states : NULL, .edge_count = m, .sources = all->ends,
+                        .targets = all->ends + m, .source_maps = all->ends + 2 * m, .target_maps = all->ends + 3 * m,
+                        .weights = all->weights, .map_count = each * m, .maps = all->maps,
+                        .value_count = put_values(g, kind, all->values), .values = all->values);
     return wgnn_sheaf_create(dev, desc, out, err);
 }
 
@@ -215,7 +218,8 @@ wgnn_status pose_graph_solve(wgnn_device *dev, pose_graph *graph, float ceiling,
                 .solution = out};
     wgnn_status st = parts_create(graph, &s.all, err);
     if (!s.anchors || !s.odometry || !s.parents || !s.factors) st = FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
-    for (sheaf_kind kind = POSES; kind <= POSITIONS && !st; kind++) st = create(dev, graph, kind, &s.all, &s.sheaves[kind], err);
+    for (sheaf_kind kind = POSES; kind <= POSITIONS && !st; kind++)
+        st = create(dev, graph, kind, &s.all, &s.sheaves[kind], err);
     if (!st) st = solve(&s, ceiling, err);
     for (size_t i = 0; i < COUNT(s.sheaves); i++) wgnn_sheaf_free(s.sheaves[i]);
     parts_free(&s.all);

@@ -5,7 +5,8 @@
 #include "g2o.h"
 
 typedef struct pose_solution {
-    float relaxed_energy, rounded_energy; // Of the rotations in the last round, before and after they are made true ones.
+    float relaxed_energy,
+        rounded_energy; // Of the rotations in the last round, before and after they are made true ones.
     uint32_t rounds, iterations;
     bool converged; // In the last round.
 } pose_solution;

@@ -45,11 +45,13 @@ static void draw_edges(const canvas *c, bool odometry, const char *colour) {
 }
 
 static void draw_worst(const canvas *c, const wgnn_sheaf_rank *rank) {
-    const double x[] = {x_of(c, rank->source), x_of(c, rank->target)}, y[] = {y_of(c, rank->source), y_of(c, rank->target)};
+    const double x[] = {x_of(c, rank->source), x_of(c, rank->target)},
+                 y[] = {y_of(c, rank->source), y_of(c, rank->target)};
     const int64_t *ids = c->graph->edges[rank->edge].id;
     fprintf(c->file, "<g class=\"worst\"><title>edge %" PRIu32 ", from %" PRId64 " to %" PRId64 ": energy %.6g</title>",
             rank->edge, ids[0], ids[1], rank->energy);
-    fprintf(c->file, "<path stroke=\"#d1242f\" stroke-width=\"2\" d=\"M%.1f %.1fL%.1f %.1f\"/>", x[0], y[0], x[1], y[1]);
+    fprintf(c->file, "<path stroke=\"#d1242f\" stroke-width=\"2\" d=\"M%.1f %.1fL%.1f %.1f\"/>", x[0], y[0], x[1],
+            y[1]);
     for (int i = 0; i < 2; i++) fprintf(c->file, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\"/>", x[i], y[i]);
     if (rank->rank <= LABELS)
         fprintf(c->file, "<text x=\"%.1f\" y=\"%.1f\">%" PRIu32 "</text>", x[0] + 6, y[0] - 6, rank->rank);

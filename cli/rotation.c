@@ -25,7 +25,7 @@ static void square(double k[4][4]) {
 // trace(m' R) is a quadratic form in R's quaternion, so the best R belongs to the form's top eigenvector. Unlike the
 // factors of an SVD, that is never a reflection.
 matrix3 nearest_rotation(const matrix3 *m, int dimension) {
-    const double(*a)[3] = m->at;
+    const double (*a)[3] = m->at;
     if (dimension == 2) return rotation_about_z(atan2(a[1][0] - a[0][1], a[0][0] + a[1][1]));
     double size = 0;
     for (int i = 0; i < 9; i++) size += fabs(a[i / 3][i % 3]);

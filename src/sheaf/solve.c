@@ -121,7 +121,8 @@ static wgnn_status solve(wgnn_sheaf *s, method *how, const wgnn_sheaf_solve_desc
     wgnn_plan_destroy(v.start);
     wgnn_plan_destroy(v.batch);
     wgnn_plan_destroy(v.end);
-    wgnn_buffer *const made[] = {d->status, d->pinned, d->product, d->diagonal, d->remainder, d->direction, d->correction};
+    wgnn_buffer *const made[] = {d->status,    d->pinned,    d->product,   d->diagonal,
+                                 d->remainder, d->direction, d->correction};
     for (size_t i = 0; i < WGNN_COUNT(made); i++) wgnn_buffer_release(made[i]);
     out->iterations += (uint32_t)v.status.iterations;
     out->converged = v.status.stopped == WGNN_DESCENT_CONVERGED;

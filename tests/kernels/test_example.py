@@ -1,4 +1,4 @@
-"""The C example and the public headers, compiled as a user would compile them."""
+"""The C examples and the public headers, compiled as a user would compile them."""
 
 import os
 import shutil
@@ -15,16 +15,24 @@ STRICT = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{ROOT / '
 pytestmark = pytest.mark.skipif(not shutil.which(COMPILER), reason="there is no C compiler")
 
 
-def test_conv_block(backend, tmp_path):
-    program = tmp_path / "conv_block"
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("conv_block", [f"brightness {b}: vertical edge {4 * b}, horizontal edge 0" for b in (1, 2)]),
+        ("sheaf", ["worst: 0 to 3, energy 36.00", "thermometer 3 should read 20.25"]),
+    ],
+)
+def test_example(backend, tmp_path, name, lines):
+    program = tmp_path / name
     link = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
-    subprocess.run([COMPILER, *STRICT, ROOT / "examples" / "conv_block.c", *link, "-o", program], check=True)
+    subprocess.run([COMPILER, *STRICT, ROOT / "examples" / f"{name}.c", *link, "-o", program], check=True)
     printed = subprocess.check_output([program], env=os.environ | {"WGNN_BACKEND": backend}, text=True)
-    assert printed.splitlines() == [f"brightness {b}: vertical edge {4 * b}, horizontal edge 0" for b in (1, 2)]
+    assert printed.splitlines() == lines
 
 
 def test_descriptors_have_no_padding():
     """A later field could land in it, and the plan cache tells calls apart by their bytes."""
     command = [COMPILER, *STRICT, "-fsyntax-only", "-xc", "-"]
     source = '#include "wgnn/device.h"\n#pragma GCC diagnostic error "-Wpadded"\n#include "wgnn/kernels.h"\n'
+    source += '#include "wgnn/sheaf.h"\n'
     subprocess.run(command, input=source, text=True, check=True)

@@ -61,7 +61,10 @@ def energies(poses, edges):
     found = []
     for e in edges:
         (first, here), (second, there) = poses[e.source], poses[e.target]
-        found.append(e.kappa * np.sum((first @ e.rotation - second) ** 2) + e.nu * np.sum((here + first @ e.position - there) ** 2))
+        found.append(
+            e.kappa * np.sum((first @ e.rotation - second) ** 2)
+            + e.nu * np.sum((here + first @ e.position - there) ** 2)
+        )
     return np.array(found)
 
 
@@ -107,12 +110,15 @@ def laps(dimension, lap=30, false=0, seed=0):
 
 
 def spoil(text):
-    """Appends 100 edges which claim that two far poses are the same, with the median precisions of the loop closures."""
+    """Appends 100 edges that call two far poses the same, with the median precisions of the loop closures."""
     poses, edges = parse(text)
     n, p = len(poses), len(poses[0][1])
     kappa, nu = np.median([(e.kappa, e.nu) for e in edges if abs(e.source - e.target) != 1], axis=0)
     information = np.diag([nu] * p + ([kappa] if p == 2 else [2 * kappa] * 3))
     for j in range(100):
         u = (7919 * j + 13) % n
-        text += record("EDGE", [u, (u + 2 + (104729 * j + n // 2) % (n - 3)) % n], np.eye(p), np.zeros(p), information) + "\n"
+        text += (
+            record("EDGE", [u, (u + 2 + (104729 * j + n // 2) % (n - 3)) % n], np.eye(p), np.zeros(p), information)
+            + "\n"
+        )
     return text

@@ -19,8 +19,8 @@ typedef struct wgnn_descent_status {
 typedef struct wgnn_descent {
     const wgnn_sheaf_tables *tables;
     wgnn_buffer *x, *status;
-    wgnn_buffer *pinned;                           // A bit for each row of the states.
-    wgnn_buffer *product;                          // Of wgnn_sheaf_product_room.
+    wgnn_buffer *pinned;                                        // A bit for each row of the states.
+    wgnn_buffer *product;                                       // Of wgnn_sheaf_product_room.
     wgnn_buffer *diagonal, *remainder, *direction, *correction; // For conjugate gradient.
     bool preconditioned;
 } wgnn_descent;
