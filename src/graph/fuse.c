@@ -106,7 +106,8 @@ static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
         grown.terms++;
     }
     const wgnn_lazy *kernel = x->kind == WGNN_LAZY_KERNEL ? x : g->kernel;
-    const int reserved = kernel && kernel->kernel->checks_indices; // A binding for the fault.
+    // An expression leaves a kernel the bindings for two inputs.
+    const int64_t reserved = kernel ? wgnn_max((int64_t)kernel->arg_count + kernel->kernel->checks_indices - 2, 0) : 0;
     if (grown.operand_count + reserved > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS) return false;
     *g = grown;
     return true;

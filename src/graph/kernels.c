@@ -1,5 +1,6 @@
 #include "graph/kernels.h"
 #include "graph/indexing.h"
+#include "kernels/attention/attention.h"
 #include "kernels/conv/conv.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gemm/gemm.h"
@@ -154,4 +155,16 @@ wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool 
     if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
     const wgnn_axes_params p = {.axes = axes, .uncentred = uncentred, .epsilon = epsilon};
     return wgnn_lazy_kernel(&wgnn_kernel_normalize, x->type, &x->shape, &x, 1, &p, sizeof p);
+}
+
+static wgnn_status emit_attention(wgnn_emission *e) {
+    const wgnn_attention_params *p = e->self->params;
+    const int last = e->in[1].shape.rank - 1;
+    const wgnn_attention_op op = {e->in[0], wgnn_view_move_axis(&e->in[1], last, last - 1), e->in[2], e->in[3], e->out, p->scale, e->half, p->zero_if_masked};
+    return wgnn_plan_attention(e->plan, &op, e->err);
+}
+
+wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias, const wgnn_attention_params *params, const wgnn_shape *shape) {
+    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_attention};
+    return wgnn_lazy_kernel(&kernel, v->type, shape, (wgnn_lazy *[]){q, k, v, bias}, bias ? 4 : 3, params, sizeof *params);
 }

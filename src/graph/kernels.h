@@ -75,6 +75,12 @@ wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b); // Both have at least t
 wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes);
 wgnn_lazy *wgnn_lazy_softmax(wgnn_lazy *x, uint32_t axes, bool logarithm);
 wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool uncentred);
+// softmax(scale q k + bias) v, of the given shape. The caller has checked the shapes. The bias may be NULL.
+typedef struct wgnn_attention_params {
+    float scale;
+    bool zero_if_masked;
+} wgnn_attention_params;
+wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias, const wgnn_attention_params *params, const wgnn_shape *shape);
 
 // The bits of the axes from `first` to the last of x.
 static inline uint32_t wgnn_axes_from(const wgnn_lazy *x, int first) { return ((1U << x->shape.rank) - 1) >> first << first; }

@@ -1,5 +1,6 @@
 #include "graph/rewrite.h"
 #include "graph/kernels.h"
+#include "kernels/attention/attention.h"
 #include <math.h>
 #include <string.h>
 
@@ -149,8 +150,117 @@ static wgnn_lazy *scaled_matmul(wgnn_lazy *y) {
     return NULL;
 }
 
+// The rows of a product with weights are independent, so it can take them in the order in which they were made.
+static wgnn_lazy *permuted_rows(wgnn_lazy *y) {
+    if (!is_kernel(y, &wgnn_kernel_matmul) || y->arg[1]->shape.rank != 2) return NULL;
+    const wgnn_lazy *x = y->arg[0];
+    if (x->kind != WGNN_LAZY_PERMUTE || x->axes[x->shape.rank - 1] != x->shape.rank - 1) return NULL;
+    return wgnn_lazy_permute(wgnn_lazy_matmul(x->arg[0], y->arg[1]), x->axes);
+}
+
+// Axes that are merged, permuted and split again were better never merged: strides may not be able to merge them.
+static wgnn_lazy *split_before_permuting(wgnn_lazy *y) {
+    if (y->kind != WGNN_LAZY_RESHAPE || y->arg[0]->kind != WGNN_LAZY_PERMUTE) return NULL;
+    const wgnn_lazy *moved = y->arg[0];
+    if (moved->arg[0]->kind != WGNN_LAZY_RESHAPE) return NULL;
+    int origin[WGNN_MAX_RANK] = {0}, axis = 0; // The axis before the permutation that each of y's is a part of.
+    for (int i = 0; i < moved->shape.rank; i++) {
+        int64_t size = 1;
+        for (; axis < y->shape.rank && size < moved->shape.dim[i]; axis++) {
+            size *= y->shape.dim[axis];
+            origin[axis] = moved->axes[i];
+        }
+        if (size != moved->shape.dim[i]) return NULL;
+    }
+    wgnn_shape split = {0};
+    int axes[WGNN_MAX_RANK] = {0};
+    for (int from = 0; from < moved->shape.rank; from++) {
+        for (int i = 0; i < y->shape.rank; i++) {
+            if (origin[i] != from) continue;
+            axes[i] = split.rank;
+            split.dim[split.rank++] = y->shape.dim[i];
+        }
+    }
+    return wgnn_lazy_permute(wgnn_lazy_reshape(moved->arg[0], &split), axes);
+}
+
+// Scores, as a number times a product plus some terms.
+typedef struct scoring {
+    const wgnn_lazy *product;
+    double scale;
+    int count;
+    struct {
+        wgnn_lazy *value, *unless; // With `unless`, it applies only where that condition is `when`.
+        bool when;
+        double scale;
+    } terms[3];
+} scoring;
+
+// Whether adding x to any real score gives x.
+static bool is_abyss(const wgnn_lazy *x) {
+    double value = 0;
+    return wgnn_lazy_is_number(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, &value) && value < -1e30;
+}
+
+static bool parse_scores(const wgnn_lazy *x, const wgnn_shape *shape, scoring *s, int depth) {
+    double number = 0;
+    if (x->shared || depth > 8 || !wgnn_shape_equal(&x->shape, shape)) return false;
+    s->product = x;
+    if (is_kernel(x, &wgnn_kernel_matmul)) return true;
+    if ((is_call(x, "mul") || is_call(x, "div")) && wgnn_lazy_is_number(x->arg[1], &number)) {
+        s->scale *= is_call(x, "mul") ? number : 1 / number;
+        return parse_scores(x->arg[0], shape, s, depth + 1);
+    }
+    const bool masks = is_call(x, "where");
+    for (int side = 0; side < 2 && (masks || is_call(x, "add")) && s->count < (int)WGNN_COUNT(s->terms); side++) {
+        scoring tried = *s;
+        tried.terms[tried.count].value = x->arg[1 - side];
+        tried.terms[tried.count].unless = masks ? x->arg[2] : NULL;
+        tried.terms[tried.count].when = side;
+        tried.terms[tried.count++].scale = s->scale;
+        if ((masks && !is_abyss(x->arg[1 - side])) || !parse_scores(x->arg[side], shape, &tried, depth + 1)) continue;
+        *s = tried;
+        return true;
+    }
+    return false;
+}
+
+static wgnn_lazy *score_bias(const scoring *s) {
+    wgnn_lazy *bias = NULL;
+    for (int i = 0; i < s->count; i++) {
+        wgnn_lazy *term = s->terms[i].value, *zero = wgnn_lazy_like(term, 0);
+        if (s->terms[i].unless)
+            term = wgnn_lazy_where(s->terms[i].unless, s->terms[i].when ? term : zero, s->terms[i].when ? zero : term);
+        if (s->terms[i].scale != 1) term = wgnn_lazy_with("mul", term, s->terms[i].scale);
+        bias = bias ? wgnn_lazy_add(bias, term) : term;
+    }
+    return bias;
+}
+
+// softmax(scores) v. PyTorch's exporters also replace the NaN of a row that is all masked by zero.
+static wgnn_lazy *attention(wgnn_lazy *y) {
+    enum { FEWEST_QUERIES = 8 }; // Fewer would leave the kernel's threads idle, and their scores are small anyway.
+    if (!is_kernel(y, &wgnn_kernel_matmul) || y->arg[0]->shared) return NULL;
+    const wgnn_lazy *weights = y->arg[0];
+    const bool guarded = is_call(weights, "where") && is_about(weights->arg[0], 0) && is_call(weights->arg[2], "not_equal") &&
+                         weights->arg[2]->arg[0] == weights->arg[1] && weights->arg[2]->arg[1] == weights->arg[1];
+    if (guarded) weights = weights->arg[1];
+    if (!is_kernel(weights, &wgnn_kernel_softmax) || weights->shape.rank < 2) return NULL;
+    const wgnn_axes_params *p = weights->params;
+    scoring s = {.scale = 1};
+    if (p->logarithm || p->axes != 1U << (weights->shape.rank - 1) || !parse_scores(weights->arg[0], &weights->shape, &s, 0))
+        return NULL;
+    wgnn_lazy *q = s.product->arg[0];
+    const int64_t features = wgnn_max(q->shape.dim[q->shape.rank - 1], y->shape.dim[y->shape.rank - 1]);
+    if (features > WGNN_ATTENTION_FEATURES || y->shape.dim[y->shape.rank - 2] < FEWEST_QUERIES) return NULL;
+    wgnn_lazy *fused = wgnn_lazy_attention(q, s.product->arg[1], y->arg[1], score_bias(&s),
+                                           &(wgnn_attention_params){(float)s.scale, guarded}, &y->shape);
+    fused->keep_f32 |= weights->keep_f32 || s.product->keep_f32;
+    return fused;
+}
+
 wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
-    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation, layer_norm, padded_conv, scaled_matmul};
+    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation, layer_norm, padded_conv, attention, scaled_matmul, permuted_rows, split_before_permuting};
     for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_float(x->type); i++) {
         wgnn_lazy *shorter = rules[i](x);
         if (shorter && shorter->type == x->type && wgnn_shape_equal(&shorter->shape, &x->shape)) return shorter;

@@ -145,5 +145,6 @@ uint high_product(uint a, uint b) {
 #define w_fragment_b coopmat<float16_t, gl_ScopeSubgroup, w_FRAGMENT_K, w_FRAGMENT_N, gl_MatrixUseB>
 #define w_fragment_sum coopmat<float, gl_ScopeSubgroup, w_FRAGMENT_M, w_FRAGMENT_N, gl_MatrixUseAccumulator>
 #define w_fragment_load(to, array, at, stride) coopMatLoad(to, array, at, stride, gl_CooperativeMatrixLayoutRowMajor)
+#define w_fragment_load_columns(to, array, at, stride) coopMatLoad(to, array, at, stride, gl_CooperativeMatrixLayoutColumnMajor)
 #define w_fragment_store(from, array, at, stride) coopMatStore(from, array, at, stride, gl_CooperativeMatrixLayoutRowMajor)
 #define w_fragment_multiply coopMatMulAdd

@@ -1,0 +1,152 @@
+// Attention on the matrix units. A subgroup has FM queries, and the workgroup stages 32 keys at a time. Which thread
+// holds which element of a fragment is not defined, so each subgroup has a pad of workgroup memory: the scores go in,
+// PARTS threads turn a row into f16 weights and a factor for the old sums, and those come back as fragments.
+const FRAGMENT_M: u32 = ${FM}u;
+const FRAGMENT_N: u32 = ${FN}u;
+const FRAGMENT_K: u32 = ${FK}u;
+#include kernels/attention/head
+#let PARTS = SUBGROUP / FM, EACH = 8 / PARTS, STEPS = ceil_div(D, FK), SUMS = ceil_div(E, FN)
+// In units of 16 bytes. One of padding puts the rows of a fragment in different banks.
+#let q_UNITS = STEPS * FK / 8, k_UNITS = q_UNITS, v_UNITS = SUMS * FN / 8, PITCH = 9
+#let q_START = 0, k_START = 0, v_START = 32 * (k_UNITS + 1), PADS = v_START + 32 * (v_UNITS + 1)
+#shared tile: vec4u[${max(PADS + QUERIES * PITCH, QUERIES * (q_UNITS + 1))}]
+
+#for i in 0..3
+    #let NAME = i == 0 ? "q" : i == 1 ? "k" : "v", SIZE = i == 2 ? E : D, ROWS = i ? 32 : QUERIES
+    #let UNITS = ${NAME}_UNITS, LOADS = ceil_div(ROWS * UNITS, THREADS)
+    // Rows past the end repeat the last, and features past the end are zero.
+    fn ${NAME}_unit(first: u32, item: u32) -> vec4u {
+        let at: u32 = ${NAME}_row(min(first + item / ${UNITS}u, p.${i ? "keys" : "queries"} - 1u));
+        let lane: u32 = item % ${UNITS}u * 8u;
+        #if ${NAME}_MODE == "octet"
+            return select(vec4u(0u), ${NAME}_octet(at, min(lane, ${SIZE - 8}u)), lane < ${SIZE}u);
+        #else
+            let low: vec4f = ${NAME}_load(at, min(lane, ${(SIZE - 1) / 4 * 4}u));
+            let high: vec4f = ${NAME}_load(at, min(lane + 4u, ${(SIZE - 1) / 4 * 4}u));
+            return pack_octet(select(vec4f(0.0), low, lane < ${SIZE}u), select(vec4f(0.0), high, lane + 4u < ${SIZE}u));
+        #end
+    }
+    #for n in 0..LOADS
+        var<private> ${NAME}_next${n}: vec4u = vec4u(0u);
+    #end
+    fn ${NAME}_fetch(first: u32, thread: u32) {
+        #for n in 0..LOADS
+            ${NAME}_next${n} = ${NAME}_unit(first, ${n * THREADS}u + thread);
+        #end
+    }
+    fn ${NAME}_stage(thread: u32) {
+        #for n in 0..LOADS
+            let item${n}: u32 = ${n * THREADS}u + thread;
+            if (item${n} < ${ROWS * UNITS}u) { tile[${${NAME}_START}u + item${n} + item${n} / ${UNITS}u] = ${NAME}_next${n}; }
+        #end
+    }
+#end
+
+// Over the threads that share a row.
+#for i in 0..2
+    fn row_${i ? "total" : "top"}(own: f32) -> f32 {
+        var value: f32 = own;
+        #for step in 0..PARTS / 2
+            let other${step}: f32 = subgroupShuffleXor(value, ${FM * (step + 1)}u);
+            #if i
+                value += other${step};
+            #else
+                value = max(value, other${step});
+            #end
+        #end
+        return value;
+    }
+#end
+
+fn run(group: u32, thread: u32) {
+    let start: vec2u = enter(group);
+    let first_row: u32 = subgroup_index() * ${FM}u;
+    let part: u32 = subgroup_lane() / ${FM}u;
+    let wanted: u32 = start.x + first_row + subgroup_lane() % ${FM}u;
+    let query: u32 = min(wanted, p.queries - 1u);
+    let pad: u32 = ${PADS}u + first_row * ${PITCH}u;
+    let own: u32 = pad + subgroup_lane() % ${FM}u * ${PITCH}u;
+
+    q_fetch(start.x, thread);
+    k_fetch(0u, thread);
+    v_fetch(0u, thread);
+    q_stage(thread);
+    workgroupBarrier();
+    #for d in 0..STEPS
+        var q${d}: fragment_a;
+        fragment_load(q${d}, tile, first_row * ${q_UNITS + 1}u + ${d * FK / 8}u, ${q_UNITS + 1}u);
+    #end
+    #for e in 0..SUMS
+        var sum${e}: fragment_sum = fragment_sum(0.0);
+    #end
+    var top: f32 = LOWEST;
+    var total: f32 = 0.0;
+
+    for (var keys: u32 = 0u; keys < p.keys; keys += 32u) {
+        workgroupBarrier();
+        k_stage(thread);
+        v_stage(thread);
+        workgroupBarrier();
+        k_fetch(keys + 32u, thread);
+        v_fetch(keys + 32u, thread);
+        #for j in 0..32 / FN
+            var products${j}: fragment_sum = fragment_sum(0.0);
+            #for d in 0..STEPS
+                var k${j}_${d}: fragment_b;
+                fragment_load_columns(k${j}_${d}, tile, ${j * FN * (k_UNITS + 1) + d * FK / 8}u, ${k_UNITS + 1}u);
+                products${j} = fragment_multiply(q${d}, k${j}_${d}, products${j});
+            #end
+            fragment_store(products${j}, tile, pad + ${j * FN / 4}u, ${PITCH}u);
+        #end
+        subgroup_barrier();
+
+        let key: u32 = keys + part * ${4 * EACH}u;
+        var higher: f32 = top;
+        #for n in 0..EACH
+            let s${n}: vec4f = scores(bitcast<vec4f>(tile[own + part * ${EACH}u + ${n}u]), query, key + ${4 * n}u);
+            higher = max(higher, largest(s${n}));
+        #end
+        higher = row_top(higher);
+        let fade: f32 = exp(top - higher);
+        top = higher;
+        total *= fade;
+        subgroup_barrier();
+        #for n in 0..EACH / 2
+            let even${n}: vec4f = weights(s${2 * n}, top, key + ${8 * n}u);
+            let odd${n}: vec4f = weights(s${2 * n + 1}, top, key + ${8 * n + 4}u);
+            total += dot(even${n} + odd${n}, vec4f(1.0));
+            tile[own + part * ${EACH / 2}u + ${n}u] = pack_octet(even${n}, odd${n});
+        #end
+        for (var unit: u32 = part; unit < ${FN / 4}u; unit += ${PARTS}u) { tile[own + 4u + unit] = bitcast<vec4u>(vec4f(fade)); }
+        subgroup_barrier();
+
+        var fades: fragment_sum;
+        fragment_load(fades, tile, pad + 4u, ${PITCH}u);
+        #for j in 0..32 / FK
+            var w${j}: fragment_a;
+            fragment_load(w${j}, tile, pad + ${j * FK / 8}u, ${PITCH}u);
+        #end
+        #for e in 0..SUMS
+            sum${e} = sum${e} * fades;
+            #for j in 0..32 / FK
+                var v${e}_${j}: fragment_b;
+                fragment_load(v${e}_${j}, tile, ${v_START + j * FK * (v_UNITS + 1) + e * FN / 8}u, ${v_UNITS + 1}u);
+                sum${e} = fragment_multiply(w${j}, v${e}_${j}, sum${e});
+            #end
+        #end
+    }
+
+    total = row_total(total);
+    for (var first: u32 = 0u; first < ${E}u; first += 32u) {
+        subgroup_barrier();
+        #for e in 0..SUMS
+            if (first == ${e * FN / 32 * 32}u) { fragment_store(sum${e}, tile, pad + ${e * FN % 32 / 4}u, ${PITCH}u); }
+        #end
+        subgroup_barrier();
+        for (var unit: u32 = part; unit < 8u; unit += ${PARTS}u) {
+            if (wanted < p.queries && first + 4u * unit < ${E}u) {
+                emit(start.y + query, first + 4u * unit, normalised(bitcast<vec4f>(tile[own + unit]), total));
+            }
+        }
+    }
+}

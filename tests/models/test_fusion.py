@@ -1,0 +1,139 @@
+"""What exporters spell out becomes few dispatches, and gives the same answers."""
+
+import numpy as np
+import pytest
+from graphs import Graph, assert_close, dispatches, oracle
+
+PRECISIONS = [{}, {"precision": "f16", "tolerance": 1e-2}]
+
+
+def gelu(g, x):
+    return g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5)
+
+
+def gelu_tanh(g, x):
+    inner = g.Mul(g.Add(x, g.Mul(g.Pow(x, 3.0), 0.044715)), (2 / np.pi) ** 0.5)
+    return g.Mul(g.Mul(x, 0.5), g.Add(g.Tanh(inner), 1.0))
+
+
+def layer_norm(g, x, features):
+    centred = g.Sub(x, g.ReduceMean(x, axes=[-1]))
+    spread = g.Sqrt(g.Add(g.ReduceMean(g.Pow(centred, 2.0), axes=[-1]), 1e-5))
+    return g.Add(g.Mul(g.Div(centred, spread), g.normal(features)), g.normal(features))
+
+
+ACTIVATIONS = {
+    "gelu": gelu,
+    "gelu from dynamo": lambda g, x: g.Mul(x, g.Mul(0.5, g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0))),
+    "gelu_tanh": gelu_tanh,
+    "silu": lambda g, x: g.Mul(x, g.Sigmoid(x)),
+    "hard_swish": lambda g, x: g.Mul(x, g.HardSigmoid(x, alpha=1 / 6)),
+    "hard_swish from paddle": lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3.0), 0.0, 6.0)), 6.0),
+    "nearly gelu": lambda g, x: g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 1.4)), 1.0)), 0.5),
+}
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_activation_joins_its_product(device, name):
+    g = Graph()
+    model = g.check(device, ACTIVATIONS[name](g, g.linear(g.input(g.normal(5, 8, scale=4)), 8, 12)), tolerance=1e-5)
+    assert len(dispatches(model)) == 1
+
+
+def test_spelled_out_layer_norm_is_the_operator(device):
+    g, plain = Graph(), Graph()
+    spelled = g.check(device, layer_norm(g, g.input(g.normal(3, 5, 16) + 10), 16))
+    operator = plain.check(device, plain.LayerNormalization(plain.input(plain.normal(3, 5, 16)), *plain.normal(2, 16)))
+    assert dispatches(spelled) == dispatches(operator)
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+def test_residual_network_takes_a_dispatch_for_each_convolution(device, options):
+    g = Graph()
+    x = g.Relu(g.batch_norm(g.conv(g.input(g.normal(2, 3, 12, 12)), 3, 8, 3, bias=False), 8))
+    for shortcut in (True, False):
+        y = g.Clip(g.batch_norm(g.conv(x, 8, 8), 8), 0.0, 6.0)
+        x = g.Relu(g.Add(g.batch_norm(g.conv(y, 8, 8), 8), g.conv(x, 8, 8) if shortcut else x))
+    y = g.Gemm(g.Flatten(g.GlobalAveragePool(x)), g.Identity(g.normal(12, 8)), g.normal(12), transB=1)
+    assert len(dispatches(g.check(device, y, **options))) == 6 + 2
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+def test_u_net_writes_straight_into_its_concatenation(device, options):
+    g = Graph()
+    skip = g.Relu(g.conv(g.input(g.normal(1, 8, 8, 8)), 8, 8))
+    low = g.Relu(g.conv(g.MaxPool(skip, kernel_shape=[2, 2], strides=[2, 2]), 8, 8))
+    up = g.batch_norm(g.ConvTranspose(low, g.normal(8, 8, 2, 2, scale=0.3), g.normal(8), strides=[2, 2]), 8)
+    assert "elementwise" not in dispatches(g.check(device, g.conv(g.Concat(skip, up, axis=1), 16, 8), **options))
+
+
+def test_convolution_that_two_nodes_read_is_computed_once(device):
+    g = Graph()
+    y = g.conv(g.input(g.normal(1, 8, 4, 4)), 8, 8)
+    assert dispatches(g.check(device, g.batch_norm(y, 8), y))[1:] == ["elementwise"]
+
+
+def test_zero_padding_joins_its_convolution(device):
+    g = Graph()
+    padded = g.Pad(g.input(g.normal(1, 3, 9, 9)), [0, 0, 0, 1, 0, 0, 2, 1])
+    assert len(dispatches(g.check(device, g.conv(padded, 3, 8, 3, pads=[0] * 4, strides=[2, 2])))) == 1
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+def test_convnext_block_needs_no_copy(device, options):
+    g = Graph()
+    x = g.conv(g.input(g.normal(2, 3, 6, 6)), 3, 8)
+    y = g.LayerNormalization(g.Transpose(g.conv(x, 8, 8, 7, group=8), perm=[0, 2, 3, 1]), *g.normal(2, 8))
+    y = g.Transpose(g.linear(gelu(g, g.linear(y, 8, 32)), 32, 8), perm=[0, 3, 1, 2])
+    y = g.GlobalAveragePool(g.Add(g.Mul(g.normal(8, 1, 1), y), x))
+    assert "elementwise" not in dispatches(g.check(device, y, **options))
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+def test_squeeze_and_excitation(device, options):
+    g = Graph()
+    x = g.conv(g.input(g.normal(2, 8, 6, 6)), 8, 8, 5, group=8)
+    x = g.Mul(x, g.Sigmoid(x))
+    gate = g.Sigmoid(g.conv(g.Relu(g.conv(g.GlobalAveragePool(x), 8, 4)), 4, 8))
+    assert len(dispatches(g.check(device, g.conv(g.Mul(gate, x), 8, 8), **options))) <= 6
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+def test_multi_head_attention_as_pytorch_writes_it(device, options):
+    g, (batch, length, heads, size) = Graph(), (2, 37, 2, 16)
+    width = heads * size
+    x = g.LayerNormalization(g.input(g.normal(batch, length, width)), *g.normal(2, width, scale=0.7))
+    packed = g.Reshape(g.linear(g.Transpose(x, perm=[1, 0, 2]), width, 3 * width), [length, batch, 3, width])
+    packed = g.Squeeze(g.Transpose(g.Unsqueeze(packed, [0]), perm=[3, 1, 2, 0, 4]), [3])
+
+    def part(index):
+        merged = g.Transpose(g.Reshape(g.Gather(packed, index), [length, batch * heads, size]), perm=[1, 0, 2])
+        return g.Reshape(merged, [batch, heads, length, size])
+
+    scores = g.MatMul(g.Mul(part(0), size**-0.25), g.Mul(g.Transpose(part(1), perm=[0, 1, 3, 2]), size**-0.25))
+    y = g.Reshape(g.Transpose(g.MatMul(g.Softmax(scores), part(2)), perm=[2, 0, 1, 3]), [length * batch, width])
+    kernels = dispatches(g.check(device, g.Gemm(y, g.normal(width, width), g.normal(width), transB=1), **options))
+    assert [kernel.split("-")[0] == "attention" for kernel in kernels[-3:]] == [False, True, False]
+    assert "elementwise" not in kernels
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+@pytest.mark.parametrize(("queries", "keys", "features", "values"), [(8, 1, 5, 3), (70, 67, 24, 40)])
+@pytest.mark.parametrize("mask", ["added", "chosen", "guarded"])
+def test_masked_attention(device, options, queries, keys, features, values, mask):
+    g = Graph()
+    q, k = g.input(g.normal(2, 3, queries, features)), g.input(g.normal(2, 1, features, keys))
+    allowed = g.random.random((2, 1, queries, keys)) < 0.7
+    allowed[0, 0, 0, :40] = allowed[1, 0, 1] = False  # A row that starts masked, and one that is all masked.
+    scores = g.Div(g.MatMul(q, k), features**0.5)
+    if mask == "added":
+        scores = g.Add(scores, g.Mul(g.Cast(g.input(~allowed), to=1), np.finfo(np.float32).min))
+    else:
+        scores = g.Where(g.input(allowed), scores, -np.inf)
+    weights = g.Softmax(scores)
+    if mask == "guarded":
+        weights = g.Where(g.IsNaN(weights), 0.0, weights)
+    y = g.MatMul(weights, g.input(g.normal(3, keys, values)))
+    model = g.load(device, y, precision=options.get("precision"))
+    assert_close(model.run(g.feeds), oracle(g.model(y), g.feeds), options.get("tolerance", 1e-5))
+    assert dispatches(model)[-1].startswith("attention")
