@@ -25,9 +25,9 @@ static void fit(canvas *c) {
         low[i % 2] = fmin(low[i % 2], c->graph->nodes[i / 2].pose.position[i % 2]);
         high[i % 2] = fmax(high[i % 2], c->graph->nodes[i / 2].pose.position[i % 2]);
     }
-    c->left = low[0];
     c->top = high[1];
     c->scale = SIDE / fmax(fmax(high[0] - low[0], high[1] - low[1]), 1e-9);
+    c->left = (low[0] + high[0] - SIDE / c->scale) / 2;
     c->width = SIDE + 2 * MARGIN; // Even for a narrow map, so that the caption fits.
     c->height = ceil((high[1] - low[1]) * c->scale) + 2 * MARGIN + CAPTION;
 }

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from wgnn._handle import Handle
 from wgnn._native import call, choice, create, descriptor, ffi, lib
 from wgnn.device import Device
-from wgnn.sheaf_maps import Maps, floats, whole_numbers
+from wgnn.sheaf_maps import Maps, floats, pointer, whole_numbers
+from wgnn.sheaf_masks import Mask, masks_of
 
 Floats = NDArray[np.float32]
 _Report = TypeVar("_Report", "Summary", "Change", "Solution")
@@ -47,19 +48,6 @@ class Solution:
     weights: Floats | None = None
 
 
-@dataclass(frozen=True)
-class Mask:
-    """What was kept of one matrix: as CSR, as (row, column) pairs and as bits. The lists stop at the capacity."""
-
-    count: int
-    fraction: float
-    row_starts: NDArray[np.uint32]
-    columns: NDArray[np.uint32]
-    energies: Floats
-    pairs: NDArray[np.uint32]
-    bits: NDArray[np.uint32]
-
-
 def _records(c_type: str) -> np.dtype[Any]:
     """The structured dtype of a C struct of 32-bit scalars, less its reserved words."""
     members = [(name, member) for name, member in ffi.typeof(c_type).fields if name != "reserved"]
@@ -74,10 +62,6 @@ def _records(c_type: str) -> np.dtype[Any]:
 
 
 _ATTENTION, _TOKEN, _DECISION, _RANK = (_records(f"wgnn_sheaf_{n}") for n in ("attention", "token", "decision", "rank"))
-
-
-def _pointer(c_type: str, array: NDArray[Any] | None) -> Any:
-    return ffi.NULL if array is None else ffi.from_buffer(f"{c_type}[]", array)
 
 
 def _report(kind: type[_Report], struct: Any, **more: Any) -> _Report:
@@ -146,57 +130,15 @@ def _describe(
         numbers = _shaped(whole_numbers(edge_maps, "the maps of edge", -1), (count, 2), "edge_maps")
         columns["source_maps"], columns["target_maps"] = numbers.T.copy()
     given = None if weights is None else _shaped(floats(weights, "weights"), (count,), "weights")
-    alive = {name: _pointer("uint32_t", column) for name, column in columns.items()}
-    alive |= {"states": _pointer("float", rows), "weights": _pointer("float", given)}
-    alive |= {"maps": _pointer("wgnn_sheaf_map", joined.table), "values": _pointer("float", joined.values)}
+    alive = {name: pointer("uint32_t", column) for name, column in columns.items()}
+    alive |= {"states": pointer("float", rows), "weights": pointer("float", given)}
+    alive |= {"maps": pointer("wgnn_sheaf_map", joined.table), "values": pointer("float", joined.values)}
     counts = {"map_count": len(joined), "value_count": joined.values.size, "index_count": joined.indices.size}
     channels = math.prod(rows.shape[1:]) if len(dimensions) or rows.ndim > 1 else 0
     desc = descriptor(
         "wgnn_sheaf_desc", node_count=len(dimensions), edge_count=count, channels=channels, **counts, **alive
     )
     return desc, alive
-
-
-def _masks(device: Device, shape: tuple[int, ...], threshold: float, capacity: int | None, **source: Any) -> list[Mask]:
-    batch, rows, columns = shape
-    if capacity is not None and capacity < 0:
-        raise ValueError(f"capacity is {capacity}, expected a count")
-    room = rows * columns if capacity is None else min(capacity, rows * columns)
-    whole = {"counts": (), "row_starts": (rows + 1,), "bits": (-(-rows * columns // 32),)}
-    whole |= {"kept_columns": (room,), "kept_pairs": (room, 2)}
-    out: dict[str, NDArray[Any]] = {name: np.zeros((batch, *tail), np.uint32) for name, tail in whole.items()}
-    out |= {"fractions": np.zeros(batch, np.float32), "kept_energies": np.zeros((batch, room), np.float32)}
-    alive = {name: _pointer("float" if array.dtype == np.float32 else "uint32_t", array) for name, array in out.items()}
-    sizes = {"batch": batch, "rows": rows, "columns": columns, "capacity": room}
-    call(
-        lib.wgnn_sheaf_mask,
-        device.handle,
-        descriptor("wgnn_sheaf_mask_desc", threshold=threshold, **sizes, **source, **alive),
-    )
-    masks = []
-    for i, count in enumerate(out["counts"].tolist()):
-        kept_columns, energies, pairs = (out[f"kept_{name}"][i, :count] for name in ("columns", "energies", "pairs"))
-        masks.append(
-            Mask(count, float(out["fractions"][i]), out["row_starts"][i], kept_columns, energies, pairs, out["bits"][i])
-        )
-    return masks
-
-
-def energy_masks(
-    energies: ArrayLike,
-    threshold: float,
-    *,
-    causal: bool = False,
-    capacity: int | None = None,
-    device: Device | None = None,
-) -> list[Mask]:
-    """For each matrix of energies [batch, rows, columns], keeps the finite entries below the threshold."""
-    array = floats(energies, "energies")
-    if array.ndim != 3:
-        raise ValueError(f"energies has the shape {array.shape}, expected [batch, rows, columns]")
-    return _masks(
-        device or Device(), array.shape, threshold, capacity, energies=_pointer("float", array), causal=causal
-    )
 
 
 class Sheaf(Handle):
@@ -245,7 +187,7 @@ class Sheaf(Handle):
     def _write(self, name: str, first: int, values: Floats) -> None:
         if first < 0:
             raise ValueError(f"the index {first} is out of range")
-        call(lib.wgnn_sheaf_write, self.handle, _field(name), first, _pointer("float", values), values.size)
+        call(lib.wgnn_sheaf_write, self.handle, _field(name), first, pointer("float", values), values.size)
 
     def states(self) -> Floats:
         return self._read("states").reshape(self._shape)
@@ -297,7 +239,7 @@ class Sheaf(Handle):
         removed = whole_numbers(remove, "removed edge")
         dimensions, rows = _pack_states(states)
         desc, _alive = _describe(dimensions, rows, edges, maps, edge_maps, weights)
-        call(lib.wgnn_sheaf_edit, self.handle, _pointer("uint32_t", removed), removed.size, desc)
+        call(lib.wgnn_sheaf_edit, self.handle, pointer("uint32_t", removed), removed.size, desc)
         self._set_dimensions(np.concatenate([np.diff(self.offsets), dimensions]))
 
     def update(self) -> Change:
@@ -358,8 +300,8 @@ class Sheaf(Handle):
         )
         limits = None if thresholds is None else _shaped(floats(thresholds, "thresholds"), (3,), "thresholds")
         above = ffi.NULL if high is None else ffi.new("float *", high)
-        call(lib.wgnn_sheaf_set_routing, self.handle, _pointer("float", limits), above)
-        call(lib.wgnn_sheaf_set_tokens, self.handle, _pointer("wgnn_sheaf_token", tokens), len(tokens))
+        call(lib.wgnn_sheaf_set_routing, self.handle, pointer("float", limits), above)
+        call(lib.wgnn_sheaf_set_tokens, self.handle, pointer("wgnn_sheaf_token", tokens), len(tokens))
         return self._read("decisions", _DECISION)
 
     def lanes(self) -> tuple[NDArray[np.uint32], Floats]:
@@ -375,7 +317,7 @@ class Sheaf(Handle):
     def above(self, threshold: float) -> NDArray[np.uint32]:
         """The edges whose energy is above the threshold, or is not finite."""
         edges, count = np.empty(self.edge_count, np.uint32), ffi.new("size_t *")
-        call(lib.wgnn_sheaf_above, self.handle, threshold, _pointer("uint32_t", edges), len(edges), count)
+        call(lib.wgnn_sheaf_above, self.handle, threshold, pointer("uint32_t", edges), len(edges), count)
         return edges[: count[0]].copy()
 
     def scope_sums(self, labels: ArrayLike, count: int | None = None) -> Floats:
@@ -383,23 +325,23 @@ class Sheaf(Handle):
         scopes = _shaped(whole_numbers(labels, "the label of edge"), (self.edge_count,), "labels")
         needed = int(scopes.max()) + 1 if scopes.size else 0
         sums = np.empty(needed if count is None else count, np.float32)
-        call(lib.wgnn_sheaf_scope_sums, self.handle, _pointer("uint32_t", scopes), _pointer("float", sums), len(sums))
+        call(lib.wgnn_sheaf_scope_sums, self.handle, pointer("uint32_t", scopes), pointer("float", sums), len(sums))
         return sums
 
     def top(self, k: int) -> NDArray[Any]:
         """Records of the k worst edges: edge, source, target, rank, energy and share."""
         ranks = np.empty(min(k, self.edge_count), _RANK)
-        call(lib.wgnn_sheaf_top, self.handle, _pointer("wgnn_sheaf_rank", ranks), len(ranks), ffi.new("size_t *"))
+        call(lib.wgnn_sheaf_top, self.handle, pointer("wgnn_sheaf_rank", ranks), len(ranks), ffi.new("size_t *"))
         return ranks
 
     def mask(self, threshold: float, capacity: int | None = None) -> Mask:
         """Keeps the edges whose energy is below the threshold, as the columns of one row."""
-        return _masks(self.device, (1, 1, self.edge_count), threshold, capacity, sheaf=self.handle)[0]
+        return masks_of(self.device, (1, 1, self.edge_count), threshold, capacity, sheaf=self.handle)[0]
 
     def _solve(self, function: Any, *arguments: float, pinned: ArrayLike | None, tolerance: float, **more: Any) -> Any:
         if tolerance < 0:
             raise ValueError(f"tolerance is {tolerance}, expected one that is not negative")
-        flags = _pointer("uint8_t", _chosen(pinned, self.node_count, "pinned"))
+        flags = pointer("uint8_t", _chosen(pinned, self.node_count, "pinned"))
         desc = descriptor("wgnn_sheaf_solve_desc", pinned=flags, tolerance=tolerance or -1, **more)
         solution = ffi.new("wgnn_sheaf_solution *")
         call(function, self.handle, *arguments, desc, solution)
@@ -442,7 +384,7 @@ class Sheaf(Handle):
             tolerance=tolerance,
             max_iterations=max_iterations or 0,
             no_preconditioner=not precondition,
-            trusted=_pointer("uint8_t", _chosen(trusted, self.edge_count, "trusted")),
-            final_weights=_pointer("float", weights),
+            trusted=pointer("uint8_t", _chosen(trusted, self.edge_count, "trusted")),
+            final_weights=pointer("float", weights),
         )
         return _report(Solution, found, converged=bool(found.converged), weights=weights)

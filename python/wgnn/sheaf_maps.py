@@ -8,7 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wgnn._native import lib
+from wgnn._native import ffi, lib
+
+
+def pointer(c_type: str, array: NDArray[Any] | None) -> Any:
+    return ffi.NULL if array is None else ffi.from_buffer(f"{c_type}[]", array)
 
 
 def floats(value: ArrayLike, what: str) -> NDArray[np.float32]:
