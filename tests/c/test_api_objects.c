@@ -200,13 +200,17 @@ static void a_second_device_is_kept_apart_and_within_its_limit(void **state) {
     wgnn_tensor *sums = make(dev, WGNN_TENSOR_DESC(.rank = 1, .dim = {256}));
     ASSERT_FAILS(leaky(NULL, a, foreign, 1), WGNN_INVALID, "x belongs to another device");
     // The cached plan holds at least 256 KiB for dz, which has to make way for the third matrix.
-    ASSERT_OK(wgnn_gemm_backward(
-        dev, WGNN_GEMM_BACKWARD_DESC(.a = a, .b = a, .dy = a, .dbias = sums, .activation = WGNN_ACTIVATION_TANH), E));
+    wgnn_tensor *thin = make(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {256, 0}));
+    ASSERT_OK(wgnn_gemm_backward(dev,
+                                 WGNN_GEMM_BACKWARD_DESC(.a = thin, .b = thin, .transpose_b = 1, .dy = a, .dbias = sums,
+                                                         .activation = WGNN_ACTIVATION_TANH),
+                                 E));
+    assert_true(wgnn_device_counter(dev, WGNN_COUNTER_BYTES) > 1 << 19);
     wgnn_tensor *b = make(dev, matrix), *c = make(dev, matrix);
     ASSERT_FAILS(wgnn_tensor_create(dev, matrix, &none, E), WGNN_OUT_OF_MEMORY, "out of device memory");
     wgnn_device_close(dev);
     assert_true(element(sums, 255) == 0);
-    FREE(a, b, c, sums, foreign);
+    FREE(a, b, c, sums, thin, foreign);
 }
 
 static wgnn_status whole_life(float *result) {

@@ -61,9 +61,11 @@ def test_half_precision_statistics_are_rounded_last(gpu, half):
     running.expect(0.9 * running.values + 0.1 * x.values.var(0, ddof=1), 8 * EPS * 2000)
 
 
-def test_a_constant_channel_or_row_gives_the_shift(gpu):
-    x, y = gpu.tensor(np.full((35, 35), 9876.543)), gpu.output((35, 35))
-    scale, shift = gpu.random((35,)), gpu.random((35,))
+@pytest.mark.parametrize("size", [7, 35])
+@pytest.mark.parametrize("value", [9876.543, 1.2345e12, -3e38])
+def test_a_constant_channel_or_row_gives_the_shift(gpu, value, size):
+    x, y = gpu.tensor(np.full((size, size), value)), gpu.output((size, size))
+    scale, shift = gpu.random((size,)), gpu.random((size,))
     for kernel, options in (("batch_norm", {"training": True}), ("layer_norm", {})):
         gpu.call(kernel, x=x, y=y, scale=scale, shift=shift, **options)
         y.expect(np.broadcast_to(shift.values, y.shape), EPS)

@@ -42,11 +42,13 @@ fn run(group: u32, thread: u32) {
     #if STATISTICS
         let centre: vec4f = statistic(s, 0u);
     #elif STATE == "moments"
+        // Measured from one of the elements, equal elements have an exact mean.
+        let pivot: vec4f = load_item(s, 0u)${ALONG ? ".xxxx" : ""};
         var sum: vec4f = vec4f(0.0);
         #for i in 0..EACH
-            sum += select(vec4f(0.0), v${i} * (1.0 / p.count), in${i});
+            sum += select(vec4f(0.0), v${i} - pivot, in${i});
         #end
-        let centre: vec4f = team_centre(s, plain(sum)).a;
+        let centre: vec4f = pivot + team_centre(s, plain(sum)).a / p.count;
     #elif STATE == "exponentials"
         var peak: vec4f = lowest();
         #for i in 0..EACH

@@ -26,7 +26,8 @@ fn merge_exponentials(s: State, t: State) -> State {
 fn merge_moments(s: State, t: State) -> State {
     let n: vec4f = s.n + t.n;
     let weight: vec4f = t.n / max(n, vec4f(1.0));
-    let gap: vec4f = t.a - s.a;
+    // An empty state has no mean, and the square of the gap to it could overflow.
+    let gap: vec4f = select(t.a - s.a, vec4f(0.0), eq_f(min(s.n, t.n), vec4f(0.0)));
     let mean: vec4f = select(s.a + gap * weight, t.a, eq_f(s.n, vec4f(0.0)));
-    return State(mean, s.b + t.b + (gap * weight) * (gap * s.n), n);
+    return State(mean, s.b + t.b + gap * gap * weight * s.n, n);
 }
