@@ -239,7 +239,7 @@ static void every_variant_runs_awkward_and_random_shapes(void **state) {
             const wgnn_recurrence cell = i % 4 == 3 ? WGNN_RECUR_GRU : WGNN_RECUR_LSTM;
             ran += check(&(rnn_case){cell, s[0], s[1], s[2], s[3], options}, wgnn_rnn_variant(v));
         }
-        if (!ran) print_message("%s is beyond this adapter\n", wgnn_rnn_variant(v));
+        assert_true(ran >= 8);
     }
 }
 
@@ -250,6 +250,8 @@ static void every_cell_and_option_runs_on_both_kernels(void **state) {
         {WGNN_RECUR_LSTM, 4, 5, 3, 9, HALF | BATCH_FIRST | REVERSE | NO_HIDDEN_BIAS},
         {WGNN_RECUR_LSTM, 5, 6, 4, 12, NORMALIZE | LENGTHS | BOTH_WAYS},
         {WGNN_RECUR_LSTM, 1, 3, 4, 8, IN_PLACE | NO_OUTPUT},
+        {WGNN_RECUR_LSTM, 3, 2, 4, 161, 0},
+        {WGNN_RECUR_TANH, 3, 2, 4, 256, 0},
         {WGNN_RECUR_LSTM, 300, 1, 4, 20, LENGTHS},
         {WGNN_RECUR_GRU, 5, 5, 3, 7, NO_HIDDEN_BIAS | CLIP | BOTH_WAYS},
         {WGNN_RECUR_GRU, 5, 5, 3, 7, HUGE_INPUT | LENGTHS | NO_INPUT_BIAS},
@@ -264,7 +266,7 @@ static void every_cell_and_option_runs_on_both_kernels(void **state) {
         {WGNN_RECUR_LSTM, 3, 2, 0, 5, LENGTHS | BOTH_WAYS},
     };
     for (size_t i = 0; i < WGNN_COUNT(cases); i++) {
-        assert_true(check(&cases[i], "resident-256"));
+        assert_true(check(&cases[i], "resident"));
         assert_true(check(&cases[i], i % 2 ? "step-8x4" : "step-4x1"));
     }
 }
@@ -278,7 +280,7 @@ static void chooses_a_variant_for_any_size(void **state) {
 
 static void runs_more_groups_than_one_axis_holds(void **state) {
     (void)state;
-    assert_true(check(&(rnn_case){WGNN_RECUR_TANH, 1, 65537, 1, 1, LENGTHS}, "resident-256"));
+    assert_true(check(&(rnn_case){WGNN_RECUR_TANH, 1, 65537, 1, 1, LENGTHS}, "resident"));
     assert_true(check(&(rnn_case){WGNN_RECUR_TANH, 1, 131075, 1, 1, LENGTHS | BOTH_WAYS}, "step-plain"));
 }
 
@@ -299,6 +301,8 @@ static void refuses_what_does_not_fit_together(void **state) {
     REFUSES(op.lengths = op.x, WGNN_INVALID, "expected int32 [3]");
     REFUSES(op.y.type = WGNN_I32, WGNN_UNSUPPORTED, "int32");
     REFUSES(op.variant = "quick", WGNN_INVALID, "'quick'");
+    make_layer(&l, &(rnn_case){WGNN_RECUR_LSTM, 2, 1, 1, 200, 0});
+    REFUSES(op.variant = "resident", WGNN_UNSUPPORTED, "hidden size of 200");
     assert_int_equal(wgnn_plan_length(test_plan()), 0);
     test_reset();
 }

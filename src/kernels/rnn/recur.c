@@ -8,28 +8,20 @@
 struct wgnn_recur_variant {
     const char *name;
     int threads;
-    int held, staged; // Resident: the most vectors of weights a thread has in registers, in shared memory.
-    int units, bands, rows, unroll; // Stepping, if there are units: see step.wgsl.
+    int units, bands, rows, unroll; // See step.wgsl. The resident kernel has no units.
 };
 
+// On an H100, more threads and weights in workgroup memory gained the resident kernel nothing, and larger tiles lost.
 static const wgnn_recur_variant variants[] = {
-    {"resident-256", 256, .held = 48},
-    {"resident-256-staged", 256, .held = 48, .staged = 10},
-    {"resident-384", 384, .held = 33},
-    {"resident-512", 512, .held = 24},
-    {"resident-512-staged", 512, .held = 22, .staged = 2},
-    {"resident-1024", 1024, .held = 8},
+    {"resident", 256},
     {"step-8x16", 256, .units = 8, .bands = 4, .rows = 4, .unroll = 4},
-    {"step-8x16-wide", 512, .units = 8, .bands = 4, .rows = 4, .unroll = 2},
-    {"step-8x16-tall", 256, .units = 8, .bands = 2, .rows = 8, .unroll = 2},
-    {"step-16x8", 256, .units = 16, .bands = 1, .rows = 8, .unroll = 2},
     {"step-8x8", 256, .units = 8, .bands = 2, .rows = 4, .unroll = 4},
-    {"step-32x32", 256, .units = 32, .bands = 4, .rows = 8, .unroll = 2},
     {"step-8x4", 256, .units = 8, .bands = 1, .rows = 4, .unroll = 2},
     {"step-4x1", 128, .units = 4, .bands = 1, .rows = 1, .unroll = 4},
     {"step-plain", 32, .units = 32, .bands = 1, .rows = 4, .unroll = 1},
 };
 
+enum { MOST_HELD = 48 }; // Vectors of weights in a thread's registers, of which it has at most 255.
 // Past this, what one workgroup has to fetch at every step takes longer than a dispatch does.
 enum { MOST_RESIDENT_BYTES = 420 * 1024 };
 
@@ -37,31 +29,24 @@ const char *wgnn_rnn_variant(size_t index) { return index < WGNN_COUNT(variants)
 
 // How the recurrent weights are cut up and padded.
 typedef struct layout {
-    int64_t units, quads, threads, shared_bytes;
-    int64_t depth, held, staged; // Resident only.
+    int64_t units, quads, threads;
+    int64_t depth; // Resident only.
 } layout;
 
 static layout layout_of(const wgnn_recur_variant *v, const wgnn_recursion *r) {
     layout l = {.units = wgnn_round_up(r->size, v->units ? v->units : 32), .quads = wgnn_ceil_div(r->size, 4)};
-    if (v->units) {
-        l.threads = v->threads;
-        l.shared_bytes = v->threads > v->units * v->bands ? l.threads * v->rows * 16 : 0;
-        return l;
-    }
+    l.threads = v->threads;
+    if (v->units) return l;
     const int64_t slices = wgnn_max(wgnn_min(v->threads / l.units, l.units / 16), 1);
     l.depth = wgnn_ceil_div(l.units / 4, slices);
     l.quads = slices * l.depth;
     l.threads = slices * l.units;
-    l.held = wgnn_min(v->held, l.depth * r->gates);
-    l.staged = wgnn_min(v->staged, l.depth * r->gates - l.held);
-    l.shared_bytes = (l.quads + l.threads * (1 + l.staged)) * 16;
     return l;
 }
 
-static bool suits(const wgnn_recur_variant *v, const wgnn_caps *caps, const wgnn_recursion *r) {
-    if (!v->units && (r->size > v->threads || r->gates * r->size * r->size * 4 > MOST_RESIDENT_BYTES)) return false;
-    const layout l = layout_of(v, r);
-    return l.threads <= caps->workgroup_threads && l.shared_bytes <= caps->adapter.workgroup_bytes;
+// Every variant keeps to WebGPU's default limits, so only the size matters.
+static bool suits(const wgnn_recur_variant *v, const wgnn_recursion *r) {
+    return v->units || (r->size <= v->threads && r->gates * r->size * r->size * 4 <= MOST_RESIDENT_BYTES);
 }
 
 static const wgnn_recur_variant *find(const char *name) {
@@ -77,20 +62,19 @@ static int64_t groups_of(const wgnn_recur_variant *v, const wgnn_recursion *r) {
 
 static const wgnn_recur_variant *fastest(const wgnn_caps *caps, const wgnn_recursion *r) {
     if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return find("step-plain");
-    const wgnn_recur_variant *v = find("resident-256");
+    const wgnn_recur_variant *v = find("resident");
     // A resident workgroup shares no weights between sequences, so many rounds of them lose to a tiled product.
-    if (r->steps > 1 && suits(v, caps, r) &&
-        groups_of(v, r) * r->gates * r->size * r->size <= caps->compute_units << 19)
+    if (r->steps > 1 && suits(v, r) &&
+        groups_of(v, r) * r->gates * r->size * r->size <= (int64_t)caps->compute_units << 19)
         return v;
-    // The largest tile that the batch fills and that leaves work for most of the device.
-    static const char *const tiles[] = {"step-32x32", "step-8x16", "step-8x8", "step-8x4"};
+    // The largest tile that the batch fills and that gives most compute units a second workgroup to hide latency with.
+    static const char *const tiles[] = {"step-8x16", "step-8x8"};
     for (size_t i = 0; i < WGNN_COUNT(tiles); i++) {
         v = find(tiles[i]);
-        if (suits(v, caps, r) && r->batch * 2 > (int64_t)v->bands * v->rows &&
-            groups_of(v, r) * 4 >= (int64_t)caps->compute_units * 3)
+        if (r->batch * 2 > (int64_t)v->bands * v->rows && groups_of(v, r) * 2 >= (int64_t)caps->compute_units * 3)
             return v;
     }
-    return find("step-4x1");
+    return find(r->batch > 1 ? "step-8x4" : "step-4x1");
 }
 
 wgnn_status wgnn_recur_choose(const wgnn_caps *caps, const wgnn_recursion *r, const wgnn_recur_variant **out,
@@ -98,9 +82,9 @@ wgnn_status wgnn_recur_choose(const wgnn_caps *caps, const wgnn_recursion *r, co
     const char *name = r->op->variant;
     *out = name ? find(name) : fastest(caps, r);
     if (!*out) return wgnn_fail(err, WGNN_INVALID, "there is no recurrent kernel named '%s'", name);
-    if (suits(*out, caps, r)) return WGNN_OK;
-    return wgnn_fail(err, WGNN_UNSUPPORTED, "the kernel '%s' cannot run a hidden size of %" PRId64 " on this adapter",
-                     (*out)->name, r->size);
+    if (suits(*out, r)) return WGNN_OK;
+    return wgnn_fail(err, WGNN_UNSUPPORTED, "the kernel '%s' cannot run a hidden size of %" PRId64, (*out)->name,
+                     r->size);
 }
 
 // Where the caller keeps each gate.
@@ -180,8 +164,7 @@ static wgnn_status plan_resident(wgnn_plan *plan, const wgnn_recur_variant *v, c
     bind_whole(&l, "state", &r->h);
     wgnn_launch_define(&l, "UNITS", shape.units);
     wgnn_launch_define(&l, "DEPTH", shape.depth);
-    wgnn_launch_define(&l, "HELD", shape.held);
-    wgnn_launch_define(&l, "STAGED", shape.staged);
+    wgnn_launch_define(&l, "HELD", wgnn_min(MOST_HELD, shape.depth * r->gates));
     l.bytes += wgnn_view_bytes(weights);
     return wgnn_launch_add(&l, plan, groups_of(v, r), (int)shape.threads, err);
 }

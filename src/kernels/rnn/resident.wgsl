@@ -1,8 +1,8 @@
 // One workgroup runs one direction of one sequence from end to end.
 //
 // A thread owns one unit's weights for a slice of DEPTH quads of h, so a whole subgroup reads the same element of h at
-// a time. The first HELD of its vectors stay in registers and the next STAGED in workgroup memory; the rest come
-// through the cache at every step. The threads of slice 0 add the slices up and keep the state.
+// a time. The first HELD of its vectors stay in registers; the rest come through the cache at every step. The threads
+// of slice 0 add the slices up and keep the state.
 #include kernels/rnn/cell
 #output state: f32
 #if CELL == "lstm"
@@ -11,9 +11,6 @@
 #let SLICES = THREADS / UNITS
 #shared hidden: f32[${max(UNITS, SLICES * DEPTH * 4)}]
 #shared partial: vec4f[${THREADS}]
-#if STAGED
-    #shared staged: vec4f[${STAGED * THREADS}]
-#end
 
 fn run(group: u32, thread: u32) {
     let direction: u32 = div_batch(group);
@@ -22,9 +19,6 @@ fn run(group: u32, thread: u32) {
     let first: u32 = (direction * ${SLICES}u + slice) * ${DEPTH * GATES * UNITS}u + thread % ${UNITS}u;
     #for i in 0..HELD
         let w${i}: vec4f = weights[first + ${i * UNITS}u];
-    #end
-    #for i in 0..STAGED
-        staged[${i * THREADS}u + thread] = weights[first + ${(HELD + i) * UNITS}u];
     #end
 
     let owner: bool = thread < p.size;
@@ -57,8 +51,6 @@ fn run(group: u32, thread: u32) {
                     #let I = k * GATES + g
                     #if I < HELD
                         u${phase}[${g}] = add_dot(w${I}, h, u${phase}[${g}]);
-                    #elif I < HELD + STAGED
-                        u${phase}[${g}] = add_dot(staged[${(I - HELD) * THREADS}u + thread], h, u${phase}[${g}]);
                     #else
                         u${phase}[${g}] = add_dot(weights[first + ${I * UNITS}u], h, u${phase}[${g}]);
                     #end

@@ -55,7 +55,7 @@ typedef struct wgnn_rnn_op {
 // Checks every shape and type before it adds anything.
 wgnn_status wgnn_plan_rnn(wgnn_plan *plan, const wgnn_rnn_op *op, wgnn_error *err);
 
-// The names that `variant` can take; NULL past the last. One that does not suit the sizes or the device is refused
+// The names that `variant` can take; NULL past the last. One that does not suit the hidden size is refused
 // with WGNN_UNSUPPORTED.
 const char *wgnn_rnn_variant(size_t index);
 
