@@ -21,6 +21,7 @@ GRAPHS = SMALL | {
     "plain hub": lambda: random_graph(8, 3000, 5000, [4], (), hub=100_000),
     "wide plain": lambda: random_graph(9, 9, 14, [4], (), channels=67, hub=70),
     "wide mixed": lambda: random_graph(10, 9, 14, [33, 70], hub=70),
+    "odd dense": lambda: random_graph(13, 90, 600, [12], ("dense",)),
     "wide dense": lambda: random_graph(11, 9, 14, [32], ("dense",), hub=70),
 }
 

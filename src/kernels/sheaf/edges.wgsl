@@ -1,4 +1,5 @@
 // The residual of each edge, or of each in a list, stored as it is, times the weight, or reduced to the energy.
+// With RESULT "pulled", a dense sheaf goes on to apply both transposes, while the maps are still in the cache.
 // LANES threads share an edge. An item is one element, or in a WIDE plain sheaf four.
 #include kernels/sheaf/maps
 #let ITEM = WIDE ? "vec4f" : "f32", EACH = FORM == "plain" ? 2 : 1, EDGES = THREADS / LANES
@@ -6,10 +7,12 @@
 #input weights: f32
 #input list: u32
 #input x: ${FORM == "dense" ? "vec4f" : ITEM}
-#output out: ${RESULT == "energy" ? "f32" : ITEM}
+#output out: ${RESULT == "energy" ? "f32" : RESULT == "pulled" ? "vec4f" : ITEM}
 #param count, listed, biased: u32
 #if RESULT == "energy" && LANES > 1
     #shared partial: f32[${EDGES * (LANES + 1)}]
+#elif RESULT == "pulled"
+    #shared weighted: f32[${EDGES * QUADS * 4}]
 #end
 #if FORM == "general"
     #include kernels/sheaf/apply VECTOR = "x", TRANSPOSED = 0
@@ -68,6 +71,8 @@ fn visit(number: u32, lane: u32) -> f32 {
             #if RESULT == "energy"
                 // The weight comes first, so that the square of a large residual need not fit by itself.
                 sum += select(${ITEM}(0.0), (weight * r${e}) * r${e}, item + ${e * LANES}u < place.y);
+            #elif RESULT == "pulled"
+                weighted[number % ${EDGES}u * ${QUADS * 4}u + item] = weight * r${e};
             #else
                 if (item + ${e * LANES}u < place.y) {
                     out[place.x + item + ${e * LANES}u] = ${RESULT == "weighted" ? "weight * " : ""}r${e};
@@ -77,6 +82,24 @@ fn visit(number: u32, lane: u32) -> f32 {
     }
     return ${WIDE ? "(sum.x + sum.y) + (sum.z + sum.w)" : "sum"};
 }
+
+#if RESULT == "pulled"
+    // Four elements of one end's transpose times the weighted residual.
+    fn pulled(number: u32, side: u32, quad: u32) -> vec4f {
+        let edge: vec4u = edges[number];
+        let first: u32 = (map_of(select(edge.z, edge.w, side == 1u)).y >> 2u) + quad;
+        var sum: vec4f = vec4f(0.0);
+        for (var band: u32 = 0u; band < ${QUADS * 4}u; band += 4u) {
+            #for i in 0..4
+                let row${i}: vec4f = stored(first + (band + ${i}u) * ${QUADS}u);
+            #end
+            #for i in 0..4
+                sum += row${i} * weighted[number % ${EDGES}u * ${QUADS * 4}u + band + ${i}u];
+            #end
+        }
+        return sum;
+    }
+#end
 
 fn run(group: u32, thread: u32) {
     let number: u32 = edge_at(group * ${EDGES}u + thread / ${LANES}u);
@@ -96,6 +119,14 @@ fn run(group: u32, thread: u32) {
                 #end
             #end
             out[mine] = sum;
+        }
+    #elif RESULT == "pulled"
+        workgroupBarrier();
+        for (var i: u32 = thread; i < ${EDGES * QUADS * 2}u; i += ${THREADS}u) {
+            let slot: u32 = i / ${QUADS * 2}u;
+            if (group * ${EDGES}u + slot < p.count) {
+                out[group * ${EDGES * QUADS * 2}u + i] = pulled(group * ${EDGES}u + slot, i / ${QUADS}u % 2u, i % ${QUADS}u);
+            }
         }
     #end
 }

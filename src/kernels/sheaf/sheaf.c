@@ -94,8 +94,10 @@ wgnn_status wgnn_plan_sheaf_product(wgnn_plan *plan, const wgnn_sheaf_tables *t,
                                     wgnn_buffer *out, wgnn_error *err) {
     wgnn_buffer *source = x;
     if (t->form != WGNN_FORM_PLAIN && t->edges) {
-        WGNN_TRY(floats(plan, t->residual_rows * t->channels, &source, err));
-        WGNN_TRY(plan_edges(plan, t, (edge_pass){"weighted", x, source, .biased = biased}, err));
+        // Reading dense maps again by node, in no order, takes an H100 six times as long as reading them by edge.
+        const bool dense = t->form == WGNN_FORM_DENSE;
+        WGNN_TRY(floats(plan, t->residual_rows * t->channels * (dense ? 2 : 1), &source, err));
+        WGNN_TRY(plan_edges(plan, t, (edge_pass){dense ? "pulled" : "weighted", x, source, .biased = biased}, err));
     }
     const int width = t->form == WGNN_FORM_DENSE ? 4 : plain_width(t);
     const int64_t size = t->state_rows * t->channels / width;
