@@ -39,7 +39,7 @@ bool wgnn_group_inward(const wgnn_group *g, int depth, wgnn_view *v) {
 bool wgnn_lowering_is_half(const wgnn_lazy *x) {
     const wgnn_trace *t = x->trace;
     const wgnn_lowering *s = x->lowering;
-    if (!t->caps->adapter.has_f16 || !x->activation || s->wide || (s->group && s->group->wide)) return false;
+    if (!t->caps->adapter.has_f16 || !x->activation || x->keep_f32 || (s->group && s->group->wide)) return false;
     return t->precision == WGNN_PRECISION_F16 || (t->precision == WGNN_PRECISION_DEFAULT && x->type == WGNN_F16);
 }
 
@@ -117,18 +117,22 @@ static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
 static bool admit_view(wgnn_group *g, wgnn_lazy *x) {
     if (g->kernel || g->view_count == WGNN_GROUP_VIEWS) return false;
     g->views[g->view_count++] = x;
-    wgnn_view natural = wgnn_view_in_order_of(&g->root->lowering->view, &g->root->shape);
-    wgnn_view plain = wgnn_view_dense(NULL, x->type, &g->root->shape, WGNN_ROW_MAJOR);
-    bool fits = wgnn_group_inward(g, 0, &natural) || wgnn_group_inward(g, 0, &plain);
+    wgnn_view layout = g->layout, inner = layout;
+    bool fits = wgnn_group_inward(g, 0, &inner);
+    if (!fits) {
+        inner = layout = wgnn_view_dense(NULL, x->type, &g->root->shape, WGNN_ROW_MAJOR);
+        fits = wgnn_group_inward(g, 0, &inner);
+    }
     for (int i = 0; fits && i < g->operand_count; i++) {
         const struct wgnn_group_operand *o = &g->operands[i];
         wgnn_view v = o->tensor->lowering->view;
         wgnn_view_broadcast(&v, o->depth ? &g->views[o->depth - 1]->arg[0]->shape : &g->root->shape, &v);
         fits = o->tensor == x || wgnn_group_inward(g, o->depth, &v);
     }
-    if (fits && absorb(g, x, g->view_count)) return true;
-    g->view_count--;
-    return false;
+    fits = fits && absorb(g, x, g->view_count);
+    if (fits) g->layout = layout;
+    if (!fits) g->view_count--;
+    return fits;
 }
 
 static bool admit(wgnn_group *g, wgnn_lazy *x, int depth) {
@@ -136,11 +140,7 @@ static bool admit(wgnn_group *g, wgnn_lazy *x, int depth) {
     const wgnn_lazy *wanted = g->root->lowering->source;
     const wgnn_shape *shape = depth ? &g->views[depth - 1]->arg[0]->shape : &g->root->shape;
     if (x->constant != g->root->constant || !wgnn_shape_equal(&x->shape, shape)) return false;
-    if (x->kind == WGNN_LAZY_CALL) {
-        if ((s->source && s->source != wanted) || !absorb(g, x, depth)) return false;
-        g->calls++;
-        return true;
-    }
+    if (x->kind == WGNN_LAZY_CALL) return (!s->source || s->source == wanted) && absorb(g, x, depth);
     if (s->source != wanted || depth != g->view_count) return false;
     if (is_invertible(x)) return s->passes && x->trace->rewrites && admit_view(g, x);
     if (!takes_sink(x) || !absorb(g, x, depth)) return false;
@@ -162,12 +162,11 @@ static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
         if (x->kind == WGNN_LAZY_CALL || takes_sink(x) || s->passes) {
             wgnn_group *g = wgnn_trace_alloc(t, 1, sizeof *g);
             if (!g) return t->status;
-            *g = (wgnn_group){.root = x, .terms = 1, .wide = s->wide};
+            *g = (wgnn_group){.root = x, .layout = wgnn_view_in_order_of(&s->view, &x->shape), .terms = 1};
             if (admit(g, x, 0)) s->group = g;
         }
     }
     if (s->group) s->group->wide |= x->keep_f32;
-    s->wide |= x->keep_f32;
     const int depth = s->depth + is_invertible(x);
     for (size_t i = 0; i < x->arg_count; i++) {
         wgnn_lowering *a = x->arg[i]->lowering;
@@ -175,8 +174,7 @@ static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
         a->group = s->group;
         a->depth = depth;
         // A layer that is kept in f32 gets its inputs unrounded.
-        a->wide |= x->keep_f32 || (s->wide && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
-        a->precise |= takes_logits(x) || (s->precise && wgnn_lazy_is_view(x));
+        a->precise |= x->keep_f32 || takes_logits(x) || (s->precise && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
     }
     return WGNN_OK;
 }

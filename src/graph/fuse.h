@@ -12,7 +12,8 @@ typedef struct wgnn_group {
     wgnn_lazy *root, *kernel;
     int view_count;
     wgnn_lazy *views[WGNN_GROUP_VIEWS]; // The one nearest to the root comes first.
-    int calls, terms, operand_count;
+    wgnn_view layout;                   // A dense one for the root, which they can be undone on.
+    int terms, operand_count;
     struct wgnn_group_operand {
         const wgnn_lazy *tensor;
         int depth;
@@ -27,8 +28,7 @@ typedef struct wgnn_lowering {
     uint32_t uses;
     bool feeds_others; // Something that is not an elementwise call reads it.
     bool passes;       // A reshape or permutation of something that could be computed in its place.
-    bool wide;         // Its arithmetic and its storage keep to f32.
-    bool precise;      // Only its storage does.
+    bool precise; // It is stored in f32, whatever its arithmetic.
     const wgnn_lazy *source; // The kernel that it would like to be the epilogue of.
     wgnn_group *group;       // That it belongs to; before that is decided, that of its readers.
     int depth;               // How many of the group's views lie between it and the root.

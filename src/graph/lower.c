@@ -89,13 +89,6 @@ static wgnn_status copy_to(lowerer *l, const wgnn_lazy *x, const wgnn_view *targ
     return dispatch(l, &e);
 }
 
-// Chooses a dense layout for the root's shape that the group's views can be undone on.
-static wgnn_view group_layout(const wgnn_group *g, int depth, const wgnn_view *preferred, wgnn_dtype type) {
-    wgnn_view v = wgnn_view_in_order_of(preferred, &preferred->shape), inner = v;
-    v.type = type;
-    return wgnn_group_inward(g, depth, &inner) ? v : wgnn_view_dense(NULL, type, &preferred->shape, WGNN_ROW_MAJOR);
-}
-
 static wgnn_status load_operand(lowerer *l, const wgnn_group *g, const wgnn_lazy *x, int depth, wgnn_expr *e,
                                 wgnn_term *out) {
     *out = number_term(e, x);
@@ -158,14 +151,13 @@ static wgnn_status prepare_kernel(lowerer *l, const wgnn_lazy *x, wgnn_emission 
 
 static wgnn_status emit_group(lowerer *l, const wgnn_group *g) {
     wgnn_lowering *s = g->root->lowering;
-    const wgnn_view target = s->view;
-    wgnn_emission e = {.out = {.view = target}};
-    const bool direct = s->placed && wgnn_group_inward(g, 0, &e.out.view);
-    if (!direct) {
-        s->view = group_layout(g, 0, &target, wgnn_lowering_storage(g->root));
+    wgnn_emission e = {.out = {.view = s->view}};
+    if (!s->placed || !wgnn_group_inward(g, 0, &e.out.view)) {
+        s->view = g->layout;
+        s->view.type = wgnn_lowering_storage(g->root);
         WGNN_TRY(allocate(l, &s->view));
         e.out.view = s->view;
-        if (!wgnn_group_inward(g, 0, &e.out.view)) return wgnn_fail(l->err, WGNN_INTERNAL, "a fused view was lost");
+        wgnn_group_inward(g, 0, &e.out.view);
     }
     wgnn_term result = WGNN_RESULT;
     WGNN_TRY(build_term(l, g, g->root, 0, &e.out.epilogue, &result));
@@ -249,7 +241,7 @@ static void offer(const wgnn_lazy *x, const wgnn_view *target) {
 static wgnn_status place_concat(lowerer *l, const wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
     if (!s->placed) {
-        for (size_t i = 0; i < x->arg_count; i++) s->wide |= x->arg[i]->lowering->wide;
+        for (size_t i = 0; i < x->arg_count; i++) s->precise |= x->arg[i]->activation && !wgnn_lowering_is_half(x->arg[i]);
         s->view.type = wgnn_lowering_storage(x);
         const wgnn_status st = allocate(l, &s->view);
         if (st) wgnn_error_prefix(l->err, "layer '%s'", x->layer);

@@ -1,0 +1,48 @@
+"""The test data that the onnx package ships: each case passes by its own tolerance, or is refused as unsupported."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+import wgnn
+
+DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+
+
+def tensors(folder, role):
+    paths = sorted(folder.glob(f"{role}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
+    return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+def passes(case, device, rewrites):
+    """False if the case is refused. A wrong answer, or an error of any other kind, raises."""
+    try:
+        model = wgnn.Model(case / "model.onnx", device, rewrites=rewrites)
+        got = model.run(tensors(case / "test_data_set_0", "input"))
+    except wgnn.Error as error:
+        if error.status != wgnn.lib.WGNN_UNSUPPORTED:
+            raise
+        return False
+    for ours, theirs in zip(got, tensors(case / "test_data_set_0", "output"), strict=True):
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        if theirs.dtype.kind == "f":
+            np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-7)
+        else:
+            np.testing.assert_array_equal(ours, theirs)
+    return True
+
+
+@pytest.mark.parametrize("rewrites", [True, False])
+@pytest.mark.parametrize(("suite", "least"), [("node", 1194), ("pytorch-converted", 82), ("pytorch-operator", 29)])
+def test_suite(device, suite, least, rewrites):
+    passed, wrong = 0, {}
+    for case in sorted((DATA / suite).glob("test_*")):
+        try:
+            passed += passes(case, device, rewrites)
+        except (AssertionError, wgnn.Error) as failure:
+            wrong[case.name] = " ".join(str(failure).split())[:300]
+    assert not wrong
+    assert passed >= least

@@ -1,0 +1,59 @@
+"""Models that others trained, and faults reported against other runtimes. They are kept outside the repository."""
+
+import os
+import wave
+
+import numpy as np
+import pytest
+from graphs import assert_close, session
+
+import wgnn
+
+MODELS = "fsrcnn_x2 gtcrn_stream meshnet_conv3d ppocr_v2_rec_en ppocr_v3_det silero_vad squeezenet_fp16 ultraface_rfb320"
+REPORTED = """binding_over_128mib concat_32_inputs conv_auto_pad_stride2 dispatch_over_65535 gru_reverse_sequence_lens
+instancenorm_f16_overflow int64_beyond_32_bits pool_ceil_mode pow_negative_base tanh_gelu_large_inputs
+zero_size_tensors"""
+
+
+@pytest.mark.parametrize("options", [[], ["--no-rewrites"]])
+@pytest.mark.parametrize("name", MODELS.split())
+def test_model(cli, cases, backend, name, options):
+    assert "1 passed, 0 failed" in cli("test", cases / "models" / name, "--backend", backend, *options).stdout
+
+
+@pytest.mark.parametrize("name", REPORTED.split())
+def test_reported_fault(cli, cases, backend, device, name):
+    tolerances = ["--rtol", "1e-2", "--atol", "1e-2"] if "f16" in name else []
+    done = cli("test", cases / "reported" / name, "--backend", backend, "--elementwise", *tolerances, status=None)
+    if name == "binding_over_128mib" and device.adapter.max_tensor_bytes <= 128 << 20:
+        assert "'big'" in done.stdout and "limit of 134217728" in done.stdout
+    else:
+        assert "1 passed, 0 failed" in done.stdout
+
+
+def test_voice_detector_streams_with_its_state_on_the_device(cases, device):
+    folder = cases / "models" / "silero_vad"
+    with wave.open(str(folder / "speech.wav")) as sound:
+        samples = np.frombuffer(sound.readframes(sound.getnframes()), np.int16).astype(np.float32) / 32768
+    samples, wanted = np.pad(samples, (64, 0)), np.loadtxt(folder / "speech_probabilities.txt")
+    model = wgnn.Model(folder / "model.onnx", device)
+    model.bind_state("state", "stateN")
+    got, first = [], {"state": np.zeros((2, 1, 128), np.float32)}
+    for step in range(len(wanted)):
+        feeds = {"input": samples[None, 512 * step : 512 * step + 576], "sr": np.array(16000)}
+        got.append(model.run(feeds if step else feeds | first)[0].item())
+    np.testing.assert_allclose(got, wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("f32", 1e-4), ("f16", 1e-2)])
+def test_sentence_encoder_at_three_lengths(device, precision, tolerance):
+    path = os.environ.get("WGNN_MINILM")
+    if not path:
+        pytest.skip("set WGNN_MINILM to onnx/model.onnx of Xenova/all-MiniLM-L6-v2, from huggingface.co")
+    model, reference = wgnn.Model(path, device, precision=precision), session(path)
+    for batch, length in [(1, 7), (2, 33), (1, 128)]:
+        tokens = np.random.default_rng(length).integers(1000, 30000, (batch, length))
+        mask = np.ones_like(tokens)
+        mask[-1, -3:] = 0
+        feeds = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * tokens}
+        assert_close(model.run(feeds), reference.run(None, feeds), tolerance)
