@@ -5,6 +5,7 @@
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/pool/pool.h"
+#include "kernels/tensor/sink.h"
 #include <math.h>
 #include <string.h>
 
@@ -65,7 +66,20 @@ wgnn_lazy *wgnn_lazy_pool(wgnn_lazy *x, const wgnn_pool_params *params, const wg
     return wgnn_lazy_kernel(&pool, x->type, shape, &x, 1, params, sizeof *params);
 }
 
+// With one matrix of weights, the rows can be taken in the order in which they lie, and then make one tall matrix.
+static wgnn_status sort_rows(wgnn_emission *e) {
+    const int last = e->in[0].shape.rank - 1;
+    int axes[WGNN_MAX_RANK];
+    wgnn_view_memory_order(&e->in[0], axes);
+    if (e->in[1].shape.rank != 2 || axes[last] != last) return WGNN_OK;
+    WGNN_TRY(wgnn_sink_prepare(&e->out, &e->out, e->err));
+    wgnn_sink_permute(&e->out, axes);
+    e->in[0] = wgnn_view_permute(&e->in[0], axes);
+    return WGNN_OK;
+}
+
 static wgnn_status emit_matmul(wgnn_emission *e) {
+    WGNN_TRY(sort_rows(e));
     WGNN_TRY(give_precision(e, WGNN_ROW_MAJOR));
     return wgnn_plan_gemm(e->plan, &(wgnn_gemm_op){e->in[0], e->in[1], e->out}, e->err);
 }

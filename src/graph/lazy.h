@@ -63,6 +63,7 @@ typedef struct wgnn_trace {
     const wgnn_caps *caps;
     wgnn_precision precision;
     bool rewrites;
+    int rewrite_depth;
     const wgnn_node *node; // That is being traced, or NULL.
     bool keep_f32;         // Of that node.
     uint32_t count;

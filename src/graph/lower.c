@@ -66,8 +66,9 @@ static wgnn_status dispatch(lowerer *l, wgnn_emission *e) {
         e->out.view = wgnn_view_in_order_of(&target, &target.shape);
         WGNN_TRY(allocate(l, &e->out.view));
     }
+    const wgnn_view written = e->out.view; // A kernel may rearrange its sink.
     WGNN_TRY(e->self ? e->self->kernel->emit(e) : wgnn_plan_elementwise(l->plan, &e->out, l->err));
-    return detour ? wgnn_plan_copy(l->plan, &e->out.view, &target, l->err) : WGNN_OK;
+    return detour ? wgnn_plan_copy(l->plan, &written, &target, l->err) : WGNN_OK;
 }
 
 // The number that x repeats, as a term, or WGNN_NO_TERM.

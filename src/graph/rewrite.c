@@ -1,22 +1,5 @@
 #include "graph/rewrite.h"
-#include "graph/kernels.h"
-#include "kernels/attention/attention.h"
-#include <math.h>
-#include <string.h>
-
-static bool is_call(const wgnn_lazy *x, const char *function) {
-    return x && x->kind == WGNN_LAZY_CALL && !strcmp(x->function, function);
-}
-
-static bool is_kernel(const wgnn_lazy *x, const wgnn_kernel *kernel) {
-    return x && x->kind == WGNN_LAZY_KERNEL && x->kernel == kernel;
-}
-
-// Exporters round their constants to the model's type.
-static bool is_about(const wgnn_lazy *x, double wanted) {
-    double value = 0;
-    return wgnn_lazy_is_number(x, &value) && fabs(value - wanted) <= fabs(wanted) * (x->type == WGNN_F16 ? 5e-4 : 1e-6);
-}
+#include "graph/patterns.h"
 
 // If x is function(y, number), either way round for a sum or a product, gives y. Otherwise NULL, as for a NULL x.
 static wgnn_lazy *without(const wgnn_lazy *x, const char *function, double number) {
@@ -26,6 +9,13 @@ static wgnn_lazy *without(const wgnn_lazy *x, const char *function, double numbe
 }
 
 static wgnn_lazy *argument_of(const wgnn_lazy *x, const char *function) { return is_call(x, function) ? x->arg[0] : NULL; }
+
+// Gives a tensor that a rule has just made the name and the precision of the one that it replaces.
+static wgnn_lazy *standing_for(const wgnn_lazy *old, wgnn_lazy *made) {
+    made->layer = old->layer;
+    made->keep_f32 |= old->keep_f32;
+    return made;
+}
 
 // A product as a number times two other factors, however it is bracketed.
 typedef struct product {
@@ -150,12 +140,19 @@ static wgnn_lazy *scaled_matmul(wgnn_lazy *y) {
     return NULL;
 }
 
-// The rows of a product with weights are independent, so it can take them in the order in which they were made.
-static wgnn_lazy *permuted_rows(wgnn_lazy *y) {
-    if (!is_kernel(y, &wgnn_kernel_matmul) || y->arg[1]->shape.rank != 2) return NULL;
-    const wgnn_lazy *x = y->arg[0];
-    if (x->kind != WGNN_LAZY_PERMUTE || x->axes[x->shape.rank - 1] != x->shape.rank - 1) return NULL;
-    return wgnn_lazy_permute(wgnn_lazy_matmul(x->arg[0], y->arg[1]), x->axes);
+// A product with weights can give its rows in any shape. Exporters flatten them for Gemm, and a residual that follows
+// might not have strides for the flat shape.
+static wgnn_lazy *unflattened_rows(wgnn_lazy *y) {
+    if (y->kind != WGNN_LAZY_RESHAPE || y->shape.rank < 3 || y->arg[0]->shared) return NULL;
+    const wgnn_lazy *flat = y->arg[0];
+    const bool biased = is_call(flat, "add") && flat->arg[1]->shape.rank < 2;
+    const wgnn_lazy *inner = biased ? flat->arg[0] : flat;
+    if (!is_kernel(inner, &wgnn_kernel_matmul) || inner->shared || inner->shape.rank != 2) return NULL;
+    if (inner->count != y->count || inner->shape.dim[1] != y->shape.dim[y->shape.rank - 1]) return NULL;
+    wgnn_shape rows = y->shape;
+    rows.rank--;
+    wgnn_lazy *shaped = standing_for(inner, wgnn_lazy_matmul(wgnn_lazy_regroup(inner->arg[0], 0, 1, &rows), inner->arg[1]));
+    return biased ? wgnn_lazy_add(shaped, flat->arg[1]) : shaped;
 }
 
 // Axes that are merged, permuted and split again were better never merged: strides may not be able to merge them.
@@ -184,85 +181,14 @@ static wgnn_lazy *split_before_permuting(wgnn_lazy *y) {
     return wgnn_lazy_permute(wgnn_lazy_reshape(moved->arg[0], &split), axes);
 }
 
-// Scores, as a number times a product plus some terms.
-typedef struct scoring {
-    const wgnn_lazy *product;
-    double scale;
-    int count;
-    struct {
-        wgnn_lazy *value, *unless; // With `unless`, it applies only where that condition is `when`.
-        bool when;
-        double scale;
-    } terms[3];
-} scoring;
-
-// Whether adding x to any real score gives x.
-static bool is_abyss(const wgnn_lazy *x) {
-    double value = 0;
-    return wgnn_lazy_is_number(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, &value) && value < -1e30;
-}
-
-static bool parse_scores(const wgnn_lazy *x, const wgnn_shape *shape, scoring *s, int depth) {
-    double number = 0;
-    if (x->shared || depth > 8 || !wgnn_shape_equal(&x->shape, shape)) return false;
-    s->product = x;
-    if (is_kernel(x, &wgnn_kernel_matmul)) return true;
-    if ((is_call(x, "mul") || is_call(x, "div")) && wgnn_lazy_is_number(x->arg[1], &number)) {
-        s->scale *= is_call(x, "mul") ? number : 1 / number;
-        return parse_scores(x->arg[0], shape, s, depth + 1);
-    }
-    const bool masks = is_call(x, "where");
-    for (int side = 0; side < 2 && (masks || is_call(x, "add")) && s->count < (int)WGNN_COUNT(s->terms); side++) {
-        scoring tried = *s;
-        tried.terms[tried.count].value = x->arg[1 - side];
-        tried.terms[tried.count].unless = masks ? x->arg[2] : NULL;
-        tried.terms[tried.count].when = side;
-        tried.terms[tried.count++].scale = s->scale;
-        if ((masks && !is_abyss(x->arg[1 - side])) || !parse_scores(x->arg[side], shape, &tried, depth + 1)) continue;
-        *s = tried;
-        return true;
-    }
-    return false;
-}
-
-static wgnn_lazy *score_bias(const scoring *s) {
-    wgnn_lazy *bias = NULL;
-    for (int i = 0; i < s->count; i++) {
-        wgnn_lazy *term = s->terms[i].value, *zero = wgnn_lazy_like(term, 0);
-        if (s->terms[i].unless)
-            term = wgnn_lazy_where(s->terms[i].unless, s->terms[i].when ? term : zero, s->terms[i].when ? zero : term);
-        if (s->terms[i].scale != 1) term = wgnn_lazy_with("mul", term, s->terms[i].scale);
-        bias = bias ? wgnn_lazy_add(bias, term) : term;
-    }
-    return bias;
-}
-
-// softmax(scores) v. PyTorch's exporters also replace the NaN of a row that is all masked by zero.
-static wgnn_lazy *attention(wgnn_lazy *y) {
-    enum { FEWEST_QUERIES = 8 }; // Fewer would leave the kernel's threads idle, and their scores are small anyway.
-    if (!is_kernel(y, &wgnn_kernel_matmul) || y->arg[0]->shared) return NULL;
-    const wgnn_lazy *weights = y->arg[0];
-    const bool guarded = is_call(weights, "where") && is_about(weights->arg[0], 0) && is_call(weights->arg[2], "not_equal") &&
-                         weights->arg[2]->arg[0] == weights->arg[1] && weights->arg[2]->arg[1] == weights->arg[1];
-    if (guarded) weights = weights->arg[1];
-    if (!is_kernel(weights, &wgnn_kernel_softmax) || weights->shape.rank < 2) return NULL;
-    const wgnn_axes_params *p = weights->params;
-    scoring s = {.scale = 1};
-    if (p->logarithm || p->axes != 1U << (weights->shape.rank - 1) || !parse_scores(weights->arg[0], &weights->shape, &s, 0))
-        return NULL;
-    wgnn_lazy *q = s.product->arg[0];
-    const int64_t features = wgnn_max(q->shape.dim[q->shape.rank - 1], y->shape.dim[y->shape.rank - 1]);
-    if (features > WGNN_ATTENTION_FEATURES || y->shape.dim[y->shape.rank - 2] < FEWEST_QUERIES) return NULL;
-    wgnn_lazy *fused = wgnn_lazy_attention(q, s.product->arg[1], y->arg[1], score_bias(&s),
-                                           &(wgnn_attention_params){(float)s.scale, guarded}, &y->shape);
-    fused->keep_f32 |= weights->keep_f32 || s.product->keep_f32;
-    return fused;
-}
-
 wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
-    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation, layer_norm, padded_conv, attention, scaled_matmul, permuted_rows, split_before_permuting};
-    for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_float(x->type); i++) {
+    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation, layer_norm, padded_conv, wgnn_rewrite_attention, scaled_matmul, unflattened_rows, split_before_permuting};
+    enum { MOST_DEPTH = 8 }; // What a rule makes is rewritten in turn.
+    wgnn_trace *t = x->trace;
+    for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_float(x->type) && t->rewrite_depth < MOST_DEPTH; i++) {
+        t->rewrite_depth++;
         wgnn_lazy *shorter = rules[i](x);
+        t->rewrite_depth--;
         if (shorter && shorter->type == x->type && wgnn_shape_equal(&shorter->shape, &x->shape)) return shorter;
     }
     return x;
@@ -284,7 +210,5 @@ wgnn_lazy *wgnn_rewrite_scaled_conv(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *s
     if (scale->count > 1) scale = wgnn_lazy_reshape(scale, &WGNN_SHAPE(groups, 1, channels, 1));
     wgnn_lazy *w = wgnn_lazy_mul(wgnn_lazy_cast(wgnn_lazy_reshape(conv->arg[1], &by_channel), WGNN_F32), scale);
     wgnn_lazy *y = wgnn_lazy_conv(conv->arg[0], wgnn_lazy_reshape(w, shape), p, &conv->shape);
-    y->layer = conv->layer;
-    y->keep_f32 |= conv->keep_f32;
-    return wgnn_lazy_add(y, shift);
+    return wgnn_lazy_add(standing_for(conv, y), shift);
 }

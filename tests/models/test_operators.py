@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from graphs import Graph, assert_close, oracle
+from graphs import Graph, assert_close, dispatches, oracle
 
 import wgnn
 
@@ -182,6 +182,15 @@ def test_grid_sample(device, padding, corners):
     g = Graph(opset=20)
     x, grid = g.input(g.normal(2, 3, 5, 7)), g.input(g.normal(2, 4, 6, 2, scale=1.5))
     g.check(device, *[g.GridSample(x, grid, mode=mode, padding_mode=padding, align_corners=corners) for mode in ("linear", "nearest")])
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("rows", [64, 65])
+def test_quantised_weights(device, dtype, rows):
+    g = Graph()
+    weights = g.random.integers(0, 256, (rows, 75)).astype(dtype)
+    weights = g.DequantizeLinear(weights, abs(g.normal(75)), np.full(75, 3, dtype))
+    assert len(dispatches(g.check(device, g.MatMul(g.input(g.normal(2, rows)), weights)))) == 1
 
 
 def test_quantised_product_is_exact(device):

@@ -173,7 +173,7 @@ def test_check_command(cli, f16_device, backend, tmp_path):
 
 def test_f16_model_runs_on_an_adapter_without_f16(backend):
     g = Graph()
-    y = g.Relu(g.MatMul(g.input(g.normal(3, 4).astype(np.float16)), g.normal(4, 4).astype(np.float16)))
+    y = g.Relu(g.MatMul(g.input(g.normal(3, 4).astype(np.float16)), g.normal(4, 1100).astype(np.float16)))
     with wgnn.Device(backend=backend, baseline=True) as plain:
         g.check(plain, y, tolerance=2e-3)
 

@@ -130,3 +130,11 @@ fn to_i64_f32(x: vec4f) -> Longs {
     let positive: Longs = where_i64(not_i64(whole), whole, negative_i64(whole));
     return where_i64(neg_i64(whole), positive, less_f32(x, vec4f(0.0)));
 }
+
+// The nth of the narrow elements in a word.
+fn signed_byte_of_i32(word: vec4i, n: vec4i) -> vec4i { return (word << vec4u(24i - 8i * (n & vec4i(3i)))) >> vec4u(24u); }
+fn byte_of_i32(word: vec4i, n: vec4i) -> vec4i { return signed_byte_of_i32(word, n) & vec4i(255i); }
+fn half_of_i32(word: vec4i, n: vec4i) -> vec4f {
+    let bits: vec4u = bitcast<vec4u>(word) >> vec4u(16i * (n & vec4i(1i)));
+    return vec4f(unpack2x16float(bits.x).x, unpack2x16float(bits.y).x, unpack2x16float(bits.z).x, unpack2x16float(bits.w).x);
+}

@@ -1,0 +1,25 @@
+// What the files that hold rewrite rules share. A rule gives a shorter way to a tensor, or NULL.
+#ifndef WGNN_GRAPH_PATTERNS_H
+#define WGNN_GRAPH_PATTERNS_H
+
+#include "graph/kernels.h"
+#include <math.h>
+#include <string.h>
+
+static inline bool is_call(const wgnn_lazy *x, const char *function) {
+    return x && x->kind == WGNN_LAZY_CALL && !strcmp(x->function, function);
+}
+
+static inline bool is_kernel(const wgnn_lazy *x, const wgnn_kernel *kernel) {
+    return x && x->kind == WGNN_LAZY_KERNEL && x->kernel == kernel;
+}
+
+// Exporters round their constants to the model's type.
+static inline bool is_about(const wgnn_lazy *x, double wanted) {
+    double value = 0;
+    return wgnn_lazy_is_number(x, &value) && fabs(value - wanted) <= fabs(wanted) * (x->type == WGNN_F16 ? 5e-4 : 1e-6);
+}
+
+wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y);
+
+#endif
