@@ -40,10 +40,14 @@ static wgnn_status report(findings f, wgnn_error *err) {
                     "layer '%s' overflows in f16: %" PRIu64 " values, where f32 reaches %.4g; try --keep-f32 on it",
                     f.overflow->layer, f.overflow->overflows, f.overflow->largest);
     if (f.drift && (!f.output || f.output->error > tolerance))
-        return FAIL(err, WGNN_UNSUPPORTED, "layer '%s' is the first to drift in f16, by %.2g of its largest value; try --keep-f32 on it",
+        return FAIL(err, WGNN_UNSUPPORTED,
+                    "layer '%s' is the first to drift in f16, by %.2g of its largest value; try --keep-f32 on it",
                     f.drift->layer, f.drift->error);
-    print_line(stdout, "f16 is sound: nothing overflows, and the outputs are within %.2g of their largest values", f.output ? f.output->error : 0);
-    if (f.drift) print_line(stdout, "layer '%s' is the first to drift, by %.2g, but the outputs recover", f.drift->layer, f.drift->error);
+    print_line(stdout, "f16 is sound: nothing overflows, and the outputs are within %.2g of their largest values",
+               f.output ? f.output->error : 0);
+    if (f.drift)
+        print_line(stdout, "layer '%s' is the first to drift, by %.2g, but the outputs recover", f.drift->layer,
+                   f.drift->error);
     return WGNN_OK;
 }
 

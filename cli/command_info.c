@@ -21,7 +21,8 @@ static void print_operators(const wgnn_model *model) {
     for (size_t i = 0; (use = wgnn_model_operator(model, i)); i++) {
         char planned[48] = "", steered[64] = "";
         if (use->planned) snprintf(planned, sizeof planned, "; %" PRIu32 " resolved while planning", use->planned);
-        if (use->steered) snprintf(steered, sizeof steered, "; %" PRIu32 " steered by values that the host reads", use->steered);
+        if (use->steered)
+            snprintf(steered, sizeof steered, "; %" PRIu32 " steered by values that the host reads", use->steered);
         print_line(stdout, "  %5" PRIu32 "  %s%s%s", use->count, use->name, planned, steered);
         unsupported += use->unsupported != NULL;
     }

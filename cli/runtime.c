@@ -27,8 +27,10 @@ wgnn_status open_device(wgnn_device **out, wgnn_error *err) {
 }
 
 wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err) {
-    return wgnn_model_load(
-        dev, WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites, .f32_layers = f32_layers.item, .f32_layer_count = f32_layers.count), out, err);
+    return wgnn_model_load(dev,
+                           WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites,
+                                           .f32_layers = f32_layers.item, .f32_layer_count = f32_layers.count),
+                           out, err);
 }
 
 const wgnn_port *find_input(const wgnn_model *model, const char *name, size_t length) {

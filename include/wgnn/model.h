@@ -98,8 +98,8 @@ typedef struct wgnn_layer_check {
 } wgnn_layer_check;
 
 // Runs the inputs in f32 and in f16, whatever the model's precision but with its f32_layers, and compares every tensor
-// that is stored. The layers are in the order of execution, then come the float outputs; they last until the next check. This needs device memory
-// for all of them at once.
+// that is stored. The layers are in the order of execution, then come the float outputs; they last until the next
+// check. This needs device memory for all of them at once.
 WGNN_API wgnn_status wgnn_model_check(wgnn_model *model, const wgnn_array *inputs, size_t input_count, wgnn_error *err);
 WGNN_API const wgnn_layer_check *wgnn_model_checked_layer(const wgnn_model *model, size_t index); // NULL past the end.
 

@@ -11,8 +11,8 @@ wgnn_lazy *wgnn_lazy_call(const char *function, wgnn_dtype type, wgnn_lazy *a, w
     wgnn_shape full = {0}, shape = {0};
     for (size_t i = 0; i < count; i++) {
         if (!wgnn_shape_broadcast(&full, &args[i]->shape, &full))
-            return wgnn_trace_fail(t, WGNN_INVALID, "the shapes %s and %s do not broadcast", wgnn_shape_text(&full).text,
-                                   wgnn_shape_text(&args[i]->shape).text);
+            return wgnn_trace_fail(t, WGNN_INVALID, "the shapes %s and %s do not broadcast",
+                                   wgnn_shape_text(&full).text, wgnn_shape_text(&args[i]->shape).text);
         if (args[i]->kind == WGNN_LAZY_EXPAND) args[i] = args[i]->arg[0];
         wgnn_shape_broadcast(&shape, &args[i]->shape, &shape);
     }
@@ -49,8 +49,9 @@ static bool is_narrow(wgnn_dtype type) {
 
 static wgnn_lazy *wrap(wgnn_lazy *x, wgnn_dtype type) {
     const double range = ldexp(1, (int)wgnn_dtype_size(type) * 8);
-    return wgnn_lazy_call("wrap", type, x, wgnn_lazy_scalar(x->trace, carrier(type), range - 1),
-                          wgnn_lazy_scalar(x->trace, carrier(type), type == WGNN_I8 || type == WGNN_I16 ? range / 2 : 0));
+    return wgnn_lazy_call(
+        "wrap", type, x, wgnn_lazy_scalar(x->trace, carrier(type), range - 1),
+        wgnn_lazy_scalar(x->trace, carrier(type), type == WGNN_I8 || type == WGNN_I16 ? range / 2 : 0));
 }
 
 static bool listed(const char *function, const char *const *names) {
@@ -59,12 +60,14 @@ static bool listed(const char *function, const char *const *names) {
 }
 
 static wgnn_lazy *arithmetic(const char *function, wgnn_dtype type, wgnn_lazy *a, wgnn_lazy *b, wgnn_lazy *c) {
-    static const char *const may_overflow[] = {"add", "sub", "mul", "div", "neg", "abs", "pow", "shift_left", "not", NULL};
-    static const char *const stay_in_range[] = {"min", "max", "clip", "relu", "sign", "mod", "fmod", "shift_right", NULL};
+    static const char *const may_overflow[] = {"add", "sub", "mul",        "div", "neg",
+                                               "abs", "pow", "shift_left", "not", NULL};
+    static const char *const stay_in_range[] = {"min", "max",  "clip",        "relu", "sign",
+                                                "mod", "fmod", "shift_right", NULL};
     static const char *const on_bits[] = {"and", "or", "xor", "not", "shift_left", "shift_right", NULL};
-    if (wgnn_dtype_is_float(type) ? listed(function, on_bits)
-                                  : !listed(function, may_overflow) && !listed(function, stay_in_range) &&
-                                        !listed(function, on_bits))
+    if (wgnn_dtype_is_float(type)
+            ? listed(function, on_bits)
+            : !listed(function, may_overflow) && !listed(function, stay_in_range) && !listed(function, on_bits))
         return wgnn_trace_fail(a->trace, WGNN_UNSUPPORTED, "it does not take %s", wgnn_dtype_name(type));
     if (!is_narrow(type) || !listed(function, may_overflow)) return wgnn_lazy_call(function, type, a, b, c);
     return wrap(wgnn_lazy_call(function, carrier(type), a, b, c), type);
@@ -88,7 +91,8 @@ wgnn_lazy *wgnn_lazy_compare(const char *function, wgnn_lazy *a, wgnn_lazy *b) {
 
 wgnn_lazy *wgnn_lazy_where(wgnn_lazy *condition, wgnn_lazy *a, wgnn_lazy *b) {
     if (condition->type != WGNN_BOOL)
-        return wgnn_trace_fail(a->trace, WGNN_INVALID, "the condition is %s, not bool", wgnn_dtype_name(condition->type));
+        return wgnn_trace_fail(a->trace, WGNN_INVALID, "the condition is %s, not bool",
+                               wgnn_dtype_name(condition->type));
     return wgnn_lazy_call("where", common_type(a, b), a, b, condition);
 }
 
@@ -106,9 +110,9 @@ wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type) {
     if (type == WGNN_BOOL) return wgnn_lazy_test("not_equal", x, 0);
     const bool real = wgnn_dtype_is_float(x->type);
     if (wgnn_dtype_is_float(type)) {
-        wgnn_lazy *y = real && type == WGNN_F16
-                           ? x
-                           : wgnn_lazy_call(real ? "same" : "to_f32", type == WGNN_F16 ? WGNN_F32 : type, x, NULL, NULL);
+        wgnn_lazy *y = real && type == WGNN_F16 ? x
+                                                : wgnn_lazy_call(real ? "same" : "to_f32",
+                                                                 type == WGNN_F16 ? WGNN_F32 : type, x, NULL, NULL);
         return type == WGNN_F16 ? wgnn_lazy_call("round_half", type, y, NULL, NULL) : y;
     }
     const char *function = carrier(type) == WGNN_I64 ? "to_i64" : "to_i32";
@@ -119,7 +123,8 @@ wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type) {
 
 wgnn_lazy *wgnn_lazy_saturate(wgnn_lazy *x, wgnn_dtype type) {
     if (!is_narrow(type)) return wgnn_lazy_cast(x, type);
-    const double range = ldexp(1, (int)wgnn_dtype_size(type) * 8), low = type == WGNN_I8 || type == WGNN_I16 ? -range / 2 : 0;
+    const double range = ldexp(1, (int)wgnn_dtype_size(type) * 8),
+                 low = type == WGNN_I8 || type == WGNN_I16 ? -range / 2 : 0;
     wgnn_lazy *whole = wgnn_lazy_cast(x, carrier(type));
     return wgnn_lazy_call("clip", type, whole, wgnn_lazy_like(whole, low), wgnn_lazy_like(whole, low + range - 1));
 }

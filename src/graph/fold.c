@@ -32,7 +32,7 @@ static bool holds(enum function f, bool less, bool equal, bool greater) {
 }
 
 static double on_floats(enum function f, double a, double b, double c) {
-    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, a < b, a == b, a > b);
+    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, a<b, a == b, a> b);
     switch (f) {
     case ADD: return a + b;
     case SUB: return a - b;
@@ -57,7 +57,7 @@ static double on_floats(enum function f, double a, double b, double c) {
 }
 
 static int64_t on_integers(enum function f, int64_t a, int64_t b, int64_t c) {
-    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, a < b, a == b, a > b);
+    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, a<b, a == b, a> b);
     const uint64_t x = (uint64_t)a, y = (uint64_t)b;
     const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
     switch (f) {
@@ -156,7 +156,8 @@ static void fold_rearrangement(const wgnn_lazy *x, void *out) {
 
 bool wgnn_fold_possible(const wgnn_lazy *x) {
     if (x->count > WGNN_FOLD_ELEMENTS || x->kind == WGNN_LAZY_RESULT) return false;
-    if (x->kind == WGNN_LAZY_CALL) return find(x->function, x->arg[0]->type) != FUNCTIONS && x->arg[0]->type != WGNN_U64;
+    if (x->kind == WGNN_LAZY_CALL)
+        return find(x->function, x->arg[0]->type) != FUNCTIONS && x->arg[0]->type != WGNN_U64;
     return x->kind != WGNN_LAZY_KERNEL || x->kernel->fold;
 }
 

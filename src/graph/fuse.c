@@ -170,11 +170,13 @@ static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
     const int depth = s->depth + is_invertible(x);
     for (size_t i = 0; i < x->arg_count; i++) {
         wgnn_lowering *a = x->arg[i]->lowering;
-        a->alone |= !s->group || x->kind == WGNN_LAZY_KERNEL || (a->group && (a->group != s->group || a->depth != depth));
+        a->alone |=
+            !s->group || x->kind == WGNN_LAZY_KERNEL || (a->group && (a->group != s->group || a->depth != depth));
         a->group = s->group;
         a->depth = depth;
         // A layer that is kept in f32 gets its inputs unrounded.
-        a->precise |= x->keep_f32 || takes_logits(x) || (s->precise && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
+        a->precise |=
+            x->keep_f32 || takes_logits(x) || (s->precise && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
     }
     return WGNN_OK;
 }

@@ -24,11 +24,11 @@ typedef struct wgnn_group {
 typedef struct wgnn_lowering {
     // Without a buffer, the layout that it would have by itself. In the end, where it is.
     wgnn_view view;
-    bool placed;       // The view was chosen by a reader: it is part of a concatenation, or an output.
+    bool placed; // The view was chosen by a reader: it is part of a concatenation, or an output.
     uint32_t uses;
-    bool feeds_others; // Something that is not an elementwise call reads it.
-    bool passes;       // A reshape or permutation of something that could be computed in its place.
-    bool precise; // It is stored in f32, whatever its arithmetic.
+    bool feeds_others;       // Something that is not an elementwise call reads it.
+    bool passes;             // A reshape or permutation of something that could be computed in its place.
+    bool precise;            // It is stored in f32, whatever its arithmetic.
     const wgnn_lazy *source; // The kernel that it would like to be the epilogue of.
     wgnn_group *group;       // That it belongs to; before that is decided, that of its readers.
     int depth;               // How many of the group's views lie between it and the root.

@@ -17,7 +17,8 @@ static bool check_indices(const wgnn_lazy *index, int64_t size) {
     for (size_t i = 0; i < (size_t)index->count && !index->trace->status; i++) {
         const int64_t at = wgnn_element_int(index->data, index->type, i);
         if (at < -size || at >= size)
-            wgnn_trace_fail(index->trace, WGNN_INVALID, "the index %" PRId64 " is out of range for a size of %" PRId64, at, size);
+            wgnn_trace_fail(index->trace, WGNN_INVALID, "the index %" PRId64 " is out of range for a size of %" PRId64,
+                            at, size);
     }
     return false;
 }
@@ -37,7 +38,8 @@ static void fold_take(const wgnn_lazy *y, void *out) {
     const size_t size = wgnn_dtype_size(y->type);
     for (int64_t i = 0; i < y->count; i++) {
         const int64_t at = wgnn_element_int(index->data, index->type, wgnn_fold_place(&positions, i));
-        const size_t place = wgnn_fold_place(&first, i) + (size_t)((at < 0 ? at + x->shape.dim[axis] : at) * whole.stride[axis]);
+        const size_t place =
+            wgnn_fold_place(&first, i) + (size_t)((at < 0 ? at + x->shape.dim[axis] : at) * whole.stride[axis]);
         memcpy((char *)out + (size_t)i * size, (const char *)x->data + place * size, size);
     }
 }
@@ -64,7 +66,8 @@ wgnn_lazy *wgnn_lazy_pick(wgnn_lazy *x, int axis, wgnn_lazy *index) { return tak
 static bool is_progression(const wgnn_lazy *index, int64_t size, int64_t *start, int64_t *step) {
     if (index->kind != WGNN_LAZY_HOST || !index->count || index->trace->status) return false;
     for (int64_t i = 0; i < index->count; i++) {
-        const int64_t given = wgnn_element_int(index->data, index->type, (size_t)i), at = given < 0 ? given + size : given;
+        const int64_t given = wgnn_element_int(index->data, index->type, (size_t)i),
+                      at = given < 0 ? given + size : given;
         if (i == 0) *start = at;
         if (i == 1) *step = at - *start;
         if (at != *start + i * *step) return false;
@@ -126,9 +129,10 @@ wgnn_lazy *wgnn_lazy_put(wgnn_lazy *x, int axis, wgnn_lazy *index, wgnn_lazy *up
         wgnn_lazy *changed = wgnn_lazy_put(wgnn_lazy_slice(x, i, 0, reached, 1), axis, index, updates, combine);
         return wgnn_lazy_concat((wgnn_lazy *[]){changed, wgnn_lazy_slice(x, i, reached, rest, 1)}, 2, i);
     }
-    wgnn_lazy *args[] = {as_lines(combine ? widened(x) : x, axis), as_lines(wgnn_lazy_expand(index, &updates->shape), axis),
-                         as_lines(updates, axis)};
-    wgnn_lazy *y = wgnn_lazy_kernel(&kernels[unknown], args[0]->type, &args[0]->shape, args, 3, (const void *)&combine, sizeof combine);
+    wgnn_lazy *args[] = {as_lines(combine ? widened(x) : x, axis),
+                         as_lines(wgnn_lazy_expand(index, &updates->shape), axis), as_lines(updates, axis)};
+    wgnn_lazy *y = wgnn_lazy_kernel(&kernels[unknown], args[0]->type, &args[0]->shape, args, 3, (const void *)&combine,
+                                    sizeof combine);
     return wgnn_lazy_cast(wgnn_lazy_reshape(y, &x->shape), x->type);
 }
 
@@ -156,7 +160,8 @@ static wgnn_lazy *scan_lines(wgnn_lazy *x, const char *combine) {
     }
     wgnn_lazy *y = wgnn_lazy_pad(x, 1, 0, blocks * BLOCK - size[1], wgnn_lazy_like(x, 0));
     y = wgnn_lazy_scan(wgnn_lazy_regroup(y, 1, 1, &WGNN_SHAPE(blocks, BLOCK)), 2, combine);
-    wgnn_lazy *before = wgnn_lazy_scan(wgnn_lazy_slice(wgnn_lazy_slice(y, 2, BLOCK - 1, 1, 1), 1, 0, blocks - 1, 1), 1, combine);
+    wgnn_lazy *before =
+        wgnn_lazy_scan(wgnn_lazy_slice(wgnn_lazy_slice(y, 2, BLOCK - 1, 1, 1), 1, 0, blocks - 1, 1), 1, combine);
     wgnn_lazy *later = wgnn_lazy_binary(combine, before, wgnn_lazy_slice(y, 1, 1, blocks - 1, 1));
     y = wgnn_lazy_concat((wgnn_lazy *[]){wgnn_lazy_slice(y, 1, 0, 1, 1), later}, 2, 1);
     return wgnn_lazy_slice(wgnn_lazy_merge(y, 1, 2), 1, 0, size[1], 1);
@@ -215,6 +220,7 @@ wgnn_lazy *wgnn_lazy_coordinates(wgnn_lazy *positions, const wgnn_shape *shape) 
         numbers[shape->rank + i] = (int32_t)shape->dim[i];
     }
     const wgnn_shape column = WGNN_SHAPE(shape->rank, 1);
-    return wgnn_lazy_binary("fmod", wgnn_lazy_div(positions, wgnn_lazy_host(positions->trace, WGNN_I32, &column, numbers)),
+    return wgnn_lazy_binary("fmod",
+                            wgnn_lazy_div(positions, wgnn_lazy_host(positions->trace, WGNN_I32, &column, numbers)),
                             wgnn_lazy_host(positions->trace, WGNN_I32, &column, numbers + shape->rank));
 }

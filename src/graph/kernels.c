@@ -174,11 +174,16 @@ wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool 
 static wgnn_status emit_attention(wgnn_emission *e) {
     const wgnn_attention_params *p = e->self->params;
     const int last = e->in[1].shape.rank - 1;
-    const wgnn_attention_op op = {e->in[0], wgnn_view_move_axis(&e->in[1], last, last - 1), e->in[2], e->in[3], e->out, p->scale, e->half, p->zero_if_masked};
+    const wgnn_attention_op op = {
+        e->in[0],         wgnn_view_move_axis(&e->in[1], last, last - 1), e->in[2], e->in[3], e->out, p->scale, e->half,
+        p->zero_if_masked};
     return wgnn_plan_attention(e->plan, &op, e->err);
 }
 
-wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias, const wgnn_attention_params *params, const wgnn_shape *shape) {
-    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_attention};
-    return wgnn_lazy_kernel(&kernel, v->type, shape, (wgnn_lazy *[]){q, k, v, bias}, bias ? 4 : 3, params, sizeof *params);
+wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias,
+                               const wgnn_attention_params *params, const wgnn_shape *shape) {
+    static const wgnn_kernel kernel = {
+        .layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_attention};
+    return wgnn_lazy_kernel(&kernel, v->type, shape, (wgnn_lazy *[]){q, k, v, bias}, bias ? 4 : 3, params,
+                            sizeof *params);
 }

@@ -80,9 +80,12 @@ typedef struct wgnn_attention_params {
     float scale;
     bool zero_if_masked;
 } wgnn_attention_params;
-wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias, const wgnn_attention_params *params, const wgnn_shape *shape);
+wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias,
+                               const wgnn_attention_params *params, const wgnn_shape *shape);
 
 // The bits of the axes from `first` to the last of x.
-static inline uint32_t wgnn_axes_from(const wgnn_lazy *x, int first) { return ((1U << x->shape.rank) - 1) >> first << first; }
+static inline uint32_t wgnn_axes_from(const wgnn_lazy *x, int first) {
+    return ((1U << x->shape.rank) - 1) >> first << first;
+}
 
 #endif

@@ -110,15 +110,19 @@ wgnn_lazy *wgnn_lazy_host(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shap
 // Large weights of a type that the device lacks go there as they are, in words, and are widened once. The host would
 // have to do that again for every plan.
 static wgnn_lazy *unpacked(wgnn_trace *t, const wgnn_constant *constant, int64_t each) {
-    wgnn_lazy *words = wgnn_lazy_host(t, WGNN_I32, &WGNN_SHAPE(wgnn_shape_count(&constant->shape) / each, 1), constant->data);
+    wgnn_lazy *words =
+        wgnn_lazy_host(t, WGNN_I32, &WGNN_SHAPE(wgnn_shape_count(&constant->shape) / each, 1), constant->data);
     words->key = &constant->key;
-    const char *function = constant->type == WGNN_F16 ? "half_of" : constant->type == WGNN_I8 ? "signed_byte_of" : "byte_of";
+    const char *function = constant->type == WGNN_F16  ? "half_of"
+                           : constant->type == WGNN_I8 ? "signed_byte_of"
+                                                       : "byte_of";
     wgnn_lazy *x = wgnn_lazy_call(function, constant->type, words, wgnn_lazy_iota(t, WGNN_I32, each, 1, 2), NULL);
     return wgnn_lazy_reshape(x, &constant->shape);
 }
 
 wgnn_lazy *wgnn_lazy_constant(wgnn_trace *t, const wgnn_constant *constant) {
-    if (!wgnn_dtype_size(constant->type)) return wgnn_trace_fail(t, WGNN_UNSUPPORTED, "a constant's type is unsupported");
+    if (!wgnn_dtype_size(constant->type))
+        return wgnn_trace_fail(t, WGNN_UNSUPPORTED, "a constant's type is unsupported");
     const wgnn_dtype type = constant->type;
     const int64_t count = wgnn_shape_count(&constant->shape);
     if (count > WGNN_FOLD_ELEMENTS && count % 4 == 0) {
@@ -189,8 +193,9 @@ static void steer(wgnn_lazy *x) {
 const void *wgnn_lazy_read(wgnn_lazy *x) {
     int effort = 256;
     if (x->count > MOST_READ) {
-        wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "a tensor that steers the plan has %" PRId64
-                        " elements, over the limit of %d", x->count, MOST_READ);
+        wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED,
+                        "a tensor that steers the plan has %" PRId64 " elements, over the limit of %d", x->count,
+                        MOST_READ);
     } else if (steerable(x, 0, &effort)) {
         steer(x);
     } else {

@@ -29,13 +29,13 @@ typedef struct wgnn_lazy {
     wgnn_dtype type; // The model's. How it is stored is decided later.
     wgnn_shape shape;
     int64_t count;
-    uint32_t id;        // Greater than those of its arguments.
-    uint32_t input;     // 1 + the index of the input that it is, if the host has its values; else 0.
-    const char *layer;  // The node that made it.
-    bool constant;      // It depends on no input.
-    bool activation;    // It comes from float inputs or from products, unlike a mask or a position. Only these become f16.
-    bool keep_f32;      // The user asked for that.
-    bool shared;        // More than one node reads it.
+    uint32_t id;       // Greater than those of its arguments.
+    uint32_t input;    // 1 + the index of the input that it is, if the host has its values; else 0.
+    const char *layer; // The node that made it.
+    bool constant;     // It depends on no input.
+    bool activation; // It comes from float inputs or from products, unlike a mask or a position. Only these become f16.
+    bool keep_f32;   // The user asked for that.
+    bool shared;     // More than one node reads it.
     size_t arg_count;
     struct wgnn_lazy **arg;
     const void *data;    // HOST: dense, row-major and not aligned.

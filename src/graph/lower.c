@@ -13,7 +13,8 @@ typedef struct lowerer {
     WGNN_LIST(wgnn_lazy *) order;
 } lowerer;
 
-wgnn_status wgnn_check_tensor_size(const wgnn_caps *caps, wgnn_dtype storage, const wgnn_shape *shape, wgnn_error *err) {
+wgnn_status wgnn_check_tensor_size(const wgnn_caps *caps, wgnn_dtype storage, const wgnn_shape *shape,
+                                   wgnn_error *err) {
     if (!storage) return wgnn_fail(err, WGNN_UNSUPPORTED, "float64 and uint64 tensors cannot be computed on the GPU");
     const int64_t count = wgnn_shape_count(shape);
     const uint64_t bytes = (uint64_t)count * wgnn_dtype_size(storage);
@@ -123,7 +124,8 @@ static wgnn_status build_term(lowerer *l, const wgnn_group *g, const wgnn_lazy *
         for (size_t i = 0; i < x->arg_count; i++) WGNN_TRY(build_term(l, g, x->arg[i], depth, e, &args[i]));
         const wgnn_dtype type = wgnn_dtype_storage(l->trace->caps, x->type == WGNN_F16 ? WGNN_F32 : x->type);
         WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, type, &(wgnn_shape){0}, l->err));
-        s->term = !strcmp(x->function, "same") ? args[0] : wgnn_expr_call(e, x->function, type, args[0], args[1], args[2]);
+        s->term =
+            !strcmp(x->function, "same") ? args[0] : wgnn_expr_call(e, x->function, type, args[0], args[1], args[2]);
     }
     *out = s->term;
     return WGNN_OK;
@@ -242,7 +244,8 @@ static void offer(const wgnn_lazy *x, const wgnn_view *target) {
 static wgnn_status place_concat(lowerer *l, const wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
     if (!s->placed) {
-        for (size_t i = 0; i < x->arg_count; i++) s->precise |= x->arg[i]->activation && !wgnn_lowering_is_half(x->arg[i]);
+        for (size_t i = 0; i < x->arg_count; i++)
+            s->precise |= x->arg[i]->activation && !wgnn_lowering_is_half(x->arg[i]);
         s->view.type = wgnn_lowering_storage(x);
         const wgnn_status st = allocate(l, &s->view);
         if (st) wgnn_error_prefix(l->err, "layer '%s'", x->layer);
@@ -281,7 +284,7 @@ static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
     }
     for (size_t i = 0; i < l->order.count; i++)
         for (size_t a = 0; a < l->order.at[i]->arg_count; a++) WGNN_TRY(reach(l, l->order.at[i]->arg[a]));
-    if (count) qsort((void *)l->order.at, l->order.count, sizeof(wgnn_lazy *), by_id);
+    if (l->order.at) qsort((void *)l->order.at, l->order.count, sizeof(wgnn_lazy *), by_id);
     WGNN_TRY(wgnn_fuse(l->trace, l->order.at, l->order.count));
 
     for (size_t i = 0; i < count; i++) {

@@ -2,9 +2,9 @@
 #ifndef WGNN_GRAPH_NETWORK_H
 #define WGNN_GRAPH_NETWORK_H
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "base/platform.h"
-#include "base/map.h"
 #include "base/shape.h"
 #include "wgnn/model.h"
 

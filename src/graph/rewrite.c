@@ -8,7 +8,9 @@ static wgnn_lazy *without(const wgnn_lazy *x, const char *function, double numbe
     return is_about(x->arg[1], number) ? x->arg[0] : is_about(x->arg[0], number) ? x->arg[1] : NULL;
 }
 
-static wgnn_lazy *argument_of(const wgnn_lazy *x, const char *function) { return is_call(x, function) ? x->arg[0] : NULL; }
+static wgnn_lazy *argument_of(const wgnn_lazy *x, const char *function) {
+    return is_call(x, function) ? x->arg[0] : NULL;
+}
 
 // Gives a tensor that a rule has just made the name and the precision of the one that it replaces.
 static wgnn_lazy *standing_for(const wgnn_lazy *old, wgnn_lazy *made) {
@@ -58,7 +60,8 @@ static const char *gated_by(const wgnn_lazy *x, const wgnn_lazy *gate, double nu
     if (number == 1 && argument_of(gate, "sigmoid") == x) return "silu";
     if (number == 0.5 && without(argument_of(less_one, "erf"), "mul", sqrt(0.5)) == x) return "gelu";
     if (number == 0.5 && is_gelu_cubic(argument_of(less_one, "tanh"), x)) return "gelu_tanh";
-    if (number == 1 && argument_of(gate, "hard_sigmoid") == x && is_about(gate->arg[1], 1.0 / 6) && is_about(gate->arg[2], 0.5))
+    if (number == 1 && argument_of(gate, "hard_sigmoid") == x && is_about(gate->arg[1], 1.0 / 6) &&
+        is_about(gate->arg[2], 0.5))
         return "hard_swish";
     if (fabs(number * 6 - 1) < 1e-6 && without(argument_of(gate, "clip"), "add", 3) == x && is_about(gate->arg[1], 0) &&
         is_about(gate->arg[2], 6))
@@ -151,7 +154,8 @@ static wgnn_lazy *unflattened_rows(wgnn_lazy *y) {
     if (inner->count != y->count || inner->shape.dim[1] != y->shape.dim[y->shape.rank - 1]) return NULL;
     wgnn_shape rows = y->shape;
     rows.rank--;
-    wgnn_lazy *shaped = standing_for(inner, wgnn_lazy_matmul(wgnn_lazy_regroup(inner->arg[0], 0, 1, &rows), inner->arg[1]));
+    wgnn_lazy *shaped =
+        standing_for(inner, wgnn_lazy_matmul(wgnn_lazy_regroup(inner->arg[0], 0, 1, &rows), inner->arg[1]));
     return biased ? wgnn_lazy_add(shaped, flat->arg[1]) : shaped;
 }
 
@@ -182,7 +186,9 @@ static wgnn_lazy *split_before_permuting(wgnn_lazy *y) {
 }
 
 wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
-    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation, layer_norm, padded_conv, wgnn_rewrite_attention, scaled_matmul, unflattened_rows, split_before_permuting};
+    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation,       layer_norm,    padded_conv,
+                                                       wgnn_rewrite_attention, scaled_matmul, unflattened_rows,
+                                                       split_before_permuting};
     enum { MOST_DEPTH = 8 }; // What a rule makes is rewritten in turn.
     wgnn_trace *t = x->trace;
     for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_float(x->type) && t->rewrite_depth < MOST_DEPTH; i++) {
@@ -206,7 +212,8 @@ wgnn_lazy *wgnn_rewrite_scaled_conv(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *s
     const wgnn_shape *shape = &conv->arg[1]->shape;
     const int64_t groups = p->transposed ? p->groups : 1, channels = conv->shape.dim[1] / groups;
     const int64_t inner = wgnn_shape_product(shape, p->transposed ? 2 : 1, shape->rank);
-    const wgnn_shape by_channel = WGNN_SHAPE(groups, conv->arg[1]->count / (groups * channels * inner), channels, inner);
+    const wgnn_shape by_channel =
+        WGNN_SHAPE(groups, conv->arg[1]->count / (groups * channels * inner), channels, inner);
     if (scale->count > 1) scale = wgnn_lazy_reshape(scale, &WGNN_SHAPE(groups, 1, channels, 1));
     wgnn_lazy *w = wgnn_lazy_mul(wgnn_lazy_cast(wgnn_lazy_reshape(conv->arg[1], &by_channel), WGNN_F32), scale);
     wgnn_lazy *y = wgnn_lazy_conv(conv->arg[0], wgnn_lazy_reshape(w, shape), p, &conv->shape);

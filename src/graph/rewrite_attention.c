@@ -60,13 +60,15 @@ wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y) {
     enum { FEWEST_QUERIES = 8 }; // Fewer would leave the kernel's threads idle, and their scores are small anyway.
     if (!is_kernel(y, &wgnn_kernel_matmul) || y->arg[0]->shared) return NULL;
     const wgnn_lazy *weights = y->arg[0];
-    const bool guarded = is_call(weights, "where") && is_about(weights->arg[0], 0) && is_call(weights->arg[2], "not_equal") &&
-                         weights->arg[2]->arg[0] == weights->arg[1] && weights->arg[2]->arg[1] == weights->arg[1];
+    const bool guarded = is_call(weights, "where") && is_about(weights->arg[0], 0) &&
+                         is_call(weights->arg[2], "not_equal") && weights->arg[2]->arg[0] == weights->arg[1] &&
+                         weights->arg[2]->arg[1] == weights->arg[1];
     if (guarded) weights = weights->arg[1];
     if (!is_kernel(weights, &wgnn_kernel_softmax) || weights->shape.rank < 2) return NULL;
     const wgnn_axes_params *p = weights->params;
     scoring s = {.scale = 1};
-    if (p->logarithm || p->axes != 1U << (weights->shape.rank - 1) || !parse_scores(weights->arg[0], &weights->shape, &s, 0))
+    if (p->logarithm || p->axes != 1U << (weights->shape.rank - 1) ||
+        !parse_scores(weights->arg[0], &weights->shape, &s, 0))
         return NULL;
     wgnn_lazy *q = s.product->arg[0];
     const int64_t features = wgnn_max(q->shape.dim[q->shape.rank - 1], y->shape.dim[y->shape.rank - 1]);

@@ -151,5 +151,6 @@ wgnn_lazy *wgnn_lazy_pad(wgnn_lazy *x, int axis, int64_t before, int64_t after, 
     wgnn_shape first = x->shape, last = x->shape;
     first.dim[axis] = before;
     last.dim[axis] = after;
-    return wgnn_lazy_concat((wgnn_lazy *[]){wgnn_lazy_expand(value, &first), x, wgnn_lazy_expand(value, &last)}, 3, axis);
+    return wgnn_lazy_concat((wgnn_lazy *[]){wgnn_lazy_expand(value, &first), x, wgnn_lazy_expand(value, &last)}, 3,
+                            axis);
 }

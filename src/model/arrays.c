@@ -24,7 +24,8 @@ bool wgnn_arrays_set(wgnn_arrays *list, size_t index, const char *name, wgnn_dty
     if (!block) return false;
     memcpy(block + bytes, name, length);
     wgnn_array *array = &list->items[index].array;
-    *array = (wgnn_array){.name = block + bytes, .data = data ? block : NULL, .type = type, .rank = (uint32_t)shape->rank};
+    *array =
+        (wgnn_array){.name = block + bytes, .data = data ? block : NULL, .type = type, .rank = (uint32_t)shape->rank};
     memcpy(array->dim, shape->dim, (size_t)shape->rank * sizeof *array->dim);
     list->items[index].block = block;
     if (data) *data = block;

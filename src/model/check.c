@@ -49,7 +49,8 @@ static wgnn_status compare_runs(wgnn_model *model, const wgnn_steps *full, const
     return WGNN_OK;
 }
 
-static wgnn_status compare_outputs(wgnn_model *model, const wgnn_arrays *full, const wgnn_arrays *half, wgnn_error *err) {
+static wgnn_status compare_outputs(wgnn_model *model, const wgnn_arrays *full, const wgnn_arrays *half,
+                                   wgnn_error *err) {
     for (size_t i = 0; i < wgnn_arrays_count(full); i++) {
         const wgnn_array *a = wgnn_arrays_get(full, i), *b = wgnn_arrays_get(half, i);
         if (!a->data || !wgnn_dtype_is_float(a->type)) continue;
@@ -70,7 +71,8 @@ wgnn_status wgnn_model_check(wgnn_model *model, const wgnn_array *inputs, size_t
     wgnn_steps full = {0}, half = {0};
     wgnn_arrays *wanted = NULL, *got = NULL;
     model->checks.count = 0;
-    wgnn_status st = adapter->has_f16 ? WGNN_OK : wgnn_fail(err, WGNN_UNSUPPORTED, "%s has no f16 to check", adapter->name);
+    wgnn_status st =
+        adapter->has_f16 ? WGNN_OK : wgnn_fail(err, WGNN_UNSUPPORTED, "%s has no f16 to check", adapter->name);
     if (!st) st = run_probed(model, &full, WGNN_PRECISION_F32, inputs, input_count, &wanted, err);
     if (!st) st = run_probed(model, &half, WGNN_PRECISION_F16, inputs, input_count, &got, err);
     if (!st) st = compare_runs(model, &full, &half, err);

@@ -16,12 +16,14 @@ static wgnn_status check_input(const wgnn_port *port, const wgnn_array *array, w
     const wgnn_shape shape = shape_of(array->dim, array->rank);
     const int64_t count = wgnn_shape_count(&shape);
     if (count < 0)
-        return wgnn_fail(err, WGNN_INVALID, "input '%s' has the impossible shape %s", port->name, wgnn_shape_text(&shape).text);
+        return wgnn_fail(err, WGNN_INVALID, "input '%s' has the impossible shape %s", port->name,
+                         wgnn_shape_text(&shape).text);
     if (count && !array->data) return wgnn_fail(err, WGNN_INVALID, "input '%s' has NULL for its data", port->name);
     if (port->type ? array->type != port->type : !wgnn_dtype_runs(array->type))
         return wgnn_fail(err, WGNN_INVALID, "input '%s' is %s but the model takes %s", port->name,
                          wgnn_dtype_name(array->type), port->type ? wgnn_dtype_name(port->type) : "another type");
-    // Declared sizes are often those of the exporter's example, so only the rank binds. Scalars are often given an axis.
+    // Declared sizes are often those of the exporter's example, so only the rank binds. Scalars are often given an
+    // axis.
     if (port->rank < 0 || port->rank == shape.rank || (count == 1 && port->rank + shape.rank == 1)) return WGNN_OK;
     const wgnn_shape declared = shape_of(port->dim, port->rank);
     return wgnn_fail(err, WGNN_INVALID, "input '%s' has the shape %s but the model takes %d axes, %s", port->name,
@@ -46,7 +48,8 @@ static wgnn_status unknown_input(const wgnn_network *net, const char *name, wgnn
     wgnn_text names = {0};
     for (size_t i = 0; i < net->graph.in_count && !net->inputs[i].optional; i++)
         wgnn_text_format(&names, "%s'%s'", i ? ", " : "", net->inputs[i].name);
-    wgnn_error_set(err, WGNN_INVALID, "the model has no input '%s'; it takes %s", name, names.data ? names.data : "none");
+    wgnn_error_set(err, WGNN_INVALID, "the model has no input '%s'; it takes %s", name,
+                   names.data ? names.data : "none");
     wgnn_text_free(&names);
     return WGNN_INVALID;
 }
@@ -103,7 +106,8 @@ static wgnn_status find_start(wgnn_run *run, wgnn_step **out) {
     wgnn_status st = WGNN_OK;
     for (size_t i = 0; !st && i < step->slot_count; i++) {
         step->slots[i] = describe_input(run, i);
-        if (step->slots[i].type) st = wgnn_slot_allocate(&step->slots[i], run->model->dev, "input", net->inputs[i].name, run->err);
+        if (step->slots[i].type)
+            st = wgnn_slot_allocate(&step->slots[i], run->model->dev, "input", net->inputs[i].name, run->err);
     }
     WGNN_TRY(wgnn_steps_add(run->steps, key, step, st, run->err));
     *out = step;
@@ -115,7 +119,8 @@ static wgnn_status upload(wgnn_run *run, const wgnn_slot *slot, const void *data
     const size_t count = (size_t)wgnn_shape_count(&slot->shape), bytes = count * wgnn_dtype_size(storage);
     if (storage == slot->type) return wgnn_buffer_write(slot->buffer, 0, data, bytes, run->err);
     void *wider = wgnn_alloc_raw(bytes);
-    wgnn_status st = wider ? wgnn_convert(wider, storage, data, slot->type, count, run->err) : wgnn_fail_memory(run->err);
+    wgnn_status st =
+        wider ? wgnn_convert(wider, storage, data, slot->type, count, run->err) : wgnn_fail_memory(run->err);
     if (!st) st = wgnn_buffer_write(slot->buffer, 0, wider, bytes, run->err);
     wgnn_free(wider);
     return st;

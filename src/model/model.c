@@ -35,7 +35,8 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     model->states = wgnn_arena_alloc(&net->arena, net->graph.in_count, sizeof *model->states);
     model->is_state = wgnn_arena_alloc(&net->arena, net->graph.out_count, sizeof *model->is_state);
     if (!model->keep_f32 || !model->states || !model->is_state) return wgnn_fail_memory(err);
-    for (size_t i = 0; i < d.f32_layer_count; i++) WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
+    for (size_t i = 0; i < d.f32_layer_count; i++)
+        WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
     return wgnn_model_count_operators(model, err);
 }
 
@@ -66,7 +67,8 @@ wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_
 
 wgnn_status wgnn_model_enter(wgnn_model *model, wgnn_error *err) {
     if (!model) return wgnn_fail(err, WGNN_INVALID, "the model is NULL");
-    if (!model->dev) return wgnn_fail(err, WGNN_INVALID, "the model was only inspected; wgnn_model_load makes one that runs");
+    if (!model->dev)
+        return wgnn_fail(err, WGNN_INVALID, "the model was only inspected; wgnn_model_load makes one that runs");
     return wgnn_device_enter(model->dev, err);
 }
 

@@ -16,9 +16,9 @@ struct wgnn_model {
     wgnn_network network;
     wgnn_precision precision;
     bool rewrites;
-    bool *keep_f32;     // For each node.
-    wgnn_state *states; // For each input.
-    bool *is_state;     // For each output.
+    bool *keep_f32;        // For each node.
+    wgnn_state *states;    // For each input.
+    bool *is_state;        // For each output.
     wgnn_key state_origin; // The identity of the step that left the states.
     const wgnn_operator_use *operators;
     size_t operator_count;

@@ -54,7 +54,8 @@ wgnn_status wgnn_model_refuse_unsupported(const wgnn_model *model, wgnn_error *e
         wgnn_text_format(&list, "%s%s", list.length ? ", " : "unsupported operators: ", use->name);
         if (wgnn_op_find(use->name)) wgnn_text_format(&list, " (%s)", use->unsupported);
     }
-    if (model->network.unsupported) wgnn_text_format(&list, "%s%s", list.length ? "; " : "", model->network.unsupported);
+    if (model->network.unsupported)
+        wgnn_text_format(&list, "%s%s", list.length ? "; " : "", model->network.unsupported);
     wgnn_status st = list.failed ? wgnn_fail_memory(err) : WGNN_OK;
     if (!st && list.length) st = wgnn_fail(err, WGNN_UNSUPPORTED, "%s", list.data);
     wgnn_text_free(&list);

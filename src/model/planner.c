@@ -8,7 +8,7 @@ typedef struct planner {
     wgnn_run *run;
     wgnn_trace trace;
     wgnn_walk walk;
-    size_t position;             // On the path, of the step that the trace has reached.
+    size_t position;            // On the path, of the step that the trace has reached.
     WGNN_LIST(wgnn_root) roots; // Of that step.
 } planner;
 
@@ -113,7 +113,8 @@ static wgnn_status trace(planner *p) {
     const wgnn_model *model = p->run->model;
     const wgnn_graph *graph = &model->network.graph;
     wgnn_walk_begin(&p->walk, t, &model->network, model->keep_f32);
-    wgnn_lazy **in = (wgnn_lazy **)wgnn_trace_alloc(t, (int64_t)(graph->in_count + graph->out_count), sizeof(wgnn_lazy *));
+    wgnn_lazy **in =
+        (wgnn_lazy **)wgnn_trace_alloc(t, (int64_t)(graph->in_count + graph->out_count), sizeof(wgnn_lazy *));
     if (!in) return t->status;
     wgnn_lazy **out = in + graph->in_count;
     for (size_t i = 0; i < graph->in_count; i++) {
@@ -125,7 +126,8 @@ static wgnn_status trace(planner *p) {
     wgnn_walk_graph(&p->walk, graph, out);
     // A loop that never ran cannot tell the type of what it collects.
     for (size_t i = 0; i < graph->out_count; i++)
-        if (!out[i]->count && model->network.outputs[i].type) out[i] = wgnn_lazy_cast(out[i], model->network.outputs[i].type);
+        if (!out[i]->count && model->network.outputs[i].type)
+            out[i] = wgnn_lazy_cast(out[i], model->network.outputs[i].type);
     if (t->status == WGNN_INVALID) wgnn_run_blame_inputs(p->run);
     return t->status ? t->status : plan_outputs(p, out);
 }

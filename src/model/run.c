@@ -22,7 +22,8 @@ static wgnn_status read_slots(wgnn_run *run, const wgnn_step *step, void *const 
     if (used) WGNN_TRY(wgnn_buffers_read(dev, reads, used, run->err));
     if (fault && fault <= step->lowered.checkers.count) {
         WGNN_TRY(wgnn_buffer_write(step->lowered.fault, 0, &(uint32_t){0}, sizeof fault, run->err));
-        return wgnn_fail(run->err, WGNN_INVALID, "layer '%s': an index is out of range", step->lowered.checkers.at[fault - 1]);
+        return wgnn_fail(run->err, WGNN_INVALID, "layer '%s': an index is out of range",
+                         step->lowered.checkers.at[fault - 1]);
     }
     for (size_t i = 0; i < count; i++) {
         const wgnn_slot *slot = &step->slots[i];
@@ -41,8 +42,8 @@ static wgnn_status read_outputs(wgnn_run *run, const wgnn_step *step) {
     run->outputs = wgnn_arrays_create(step->slot_count);
     if (!to || !run->outputs) return wgnn_fail_memory(run->err);
     for (size_t i = 0; i < step->slot_count; i++)
-        if (!wgnn_arrays_set(run->outputs, i, model->network.outputs[i].name, step->slots[i].type, &step->slots[i].shape,
-                             model->is_state[i] ? NULL : &to[i]))
+        if (!wgnn_arrays_set(run->outputs, i, model->network.outputs[i].name, step->slots[i].type,
+                             &step->slots[i].shape, model->is_state[i] ? NULL : &to[i]))
             return wgnn_fail_memory(run->err);
     return read_slots(run, step, to, step->slot_count);
 }
@@ -57,7 +58,8 @@ wgnn_status wgnn_run_step(wgnn_run *run, wgnn_step *step) {
     const void *answer = NULL;
     size_t bytes = 0;
     if (step->kind != WGNN_STEP_START) {
-        const wgnn_slot *slot = step->kind == WGNN_STEP_ASK_INPUT ? &steps->path.at[0]->slots[step->input] : step->slots;
+        const wgnn_slot *slot =
+            step->kind == WGNN_STEP_ASK_INPUT ? &steps->path.at[0]->slots[step->input] : step->slots;
         bytes = (size_t)wgnn_shape_count(&slot->shape) * wgnn_dtype_size(slot->type);
     }
     if (step->kind == WGNN_STEP_ASK_INPUT) answer = run->given[step->input]->data;
@@ -131,7 +133,8 @@ static wgnn_status bind_state(wgnn_model *model, const char *input, const char *
     const wgnn_network *net = &model->network;
     const size_t from = output ? wgnn_port_find(net->outputs, net->graph.out_count, output) : 0;
     const size_t to = input ? wgnn_port_find(net->inputs, net->graph.in_count, input) : net->graph.in_count;
-    if (to == net->graph.in_count) return wgnn_fail(err, WGNN_INVALID, "the model has no input '%s'", input ? input : "");
+    if (to == net->graph.in_count)
+        return wgnn_fail(err, WGNN_INVALID, "the model has no input '%s'", input ? input : "");
     if (from == net->graph.out_count) return wgnn_fail(err, WGNN_INVALID, "the model has no output '%s'", output);
     if (output && net->outputs[from].type && net->outputs[from].type != net->inputs[to].type)
         return wgnn_fail(err, WGNN_INVALID, "output '%s' is %s but input '%s' is %s", output,

@@ -41,8 +41,8 @@ static wgnn_key name_key(const wgnn_scope *scope, wgnn_wire name) {
 static wgnn_status bind(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire name, wgnn_value *value) {
     const wgnn_key key = name_key(scope, name);
     if (wgnn_map_get(&r->values, key))
-        return wgnn_fail(r->err, WGNN_INVALID, "the tensor '%.*s' is defined twice", (int)wgnn_min(200, (int64_t)name.size),
-                         (const char *)name.data);
+        return wgnn_fail(r->err, WGNN_INVALID, "the tensor '%.*s' is defined twice",
+                         (int)wgnn_min(200, (int64_t)name.size), (const char *)name.data);
     return wgnn_map_put(&r->values, key, value) ? WGNN_OK : wgnn_fail_memory(r->err);
 }
 
@@ -107,8 +107,12 @@ static wgnn_status return_results(wgnn_reader *r, const wgnn_scope *body, const 
         if (i >= count) return wgnn_fail(r->err, WGNN_INVALID, "the function %s has no output %zu", call->type, i);
         wgnn_node *node = NULL;
         WGNN_READER_NEW(r, node, 1);
-        *node = (wgnn_node){
-            .name = call->name, .type = "Identity", .in_count = 1, .out_count = 1, .in = &results[i], .out = &call->out[i]};
+        *node = (wgnn_node){.name = call->name,
+                            .type = "Identity",
+                            .in_count = 1,
+                            .out_count = 1,
+                            .in = &results[i],
+                            .out = &call->out[i]};
         WGNN_TRY(append(r, node, end));
     }
     return WGNN_OK;
@@ -146,10 +150,11 @@ static wgnn_status read_node(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire 
     if (scope->prefix) WGNN_TRY(wgnn_reader_format(r, &node->name, "%s/%s", scope->prefix, node->name));
     WGNN_TRY(wgnn_read_attributes(r, scope, message, NODE_ATTRIBUTE, &node->attributes));
 
-    const wgnn_wire type = wgnn_wire_last(message, NODE_TYPE).bytes, domain = wgnn_wire_last(message, NODE_DOMAIN).bytes;
+    const wgnn_wire type = wgnn_wire_last(message, NODE_TYPE).bytes,
+                    domain = wgnn_wire_last(message, NODE_DOMAIN).bytes;
     WGNN_TRY(wgnn_reader_string(r, type, &node->type));
-    const wgnn_wire *function =
-        wgnn_map_get(&r->functions, wgnn_reader_function_key(domain, type, wgnn_wire_last(message, NODE_OVERLOAD).bytes));
+    const wgnn_wire *function = wgnn_map_get(
+        &r->functions, wgnn_reader_function_key(domain, type, wgnn_wire_last(message, NODE_OVERLOAD).bytes));
     if (function) return inline_call(r, scope, node, *function, end);
     if (domain.size && !wgnn_wire_is(domain, "ai.onnx")) {
         WGNN_TRY(wgnn_reader_format(r, &node->type, "%.*s.%s", (int)wgnn_min(200, (int64_t)domain.size),
@@ -165,7 +170,8 @@ static wgnn_status read_nodes(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire
                               graph_end *end) {
     WGNN_EACH_FIELD(node, message, number) {
         wgnn_value *value = NULL;
-        WGNN_EACH_FIELD(f, node.bytes, NODE_OUTPUT) WGNN_TRY(f.bytes.size ? define(r, scope, f.bytes, &value) : WGNN_OK);
+        WGNN_EACH_FIELD(f, node.bytes, NODE_OUTPUT)
+        WGNN_TRY(f.bytes.size ? define(r, scope, f.bytes, &value) : WGNN_OK);
     }
     WGNN_EACH_FIELD(node, message, number) WGNN_TRY(read_node(r, scope, node.bytes, end));
     return WGNN_OK;

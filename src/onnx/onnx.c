@@ -146,8 +146,7 @@ static wgnn_status read_model(wgnn_reader *r, wgnn_wire model) {
     if (r->damaged || !graph.bytes.size) {
         const char *what = wgnn_onnx_mistaken_for(model);
         const bool starts_well = model.size && model.data[0] == MODEL_IR_VERSION << 3;
-        if (!what && r->damaged && starts_well)
-            return WGNN_INVALID;
+        if (!what && r->damaged && starts_well) return WGNN_INVALID;
         r->damaged = false;
         return wgnn_fail(r->err, WGNN_INVALID, "not an ONNX model: %s%s", what ? "it is " : "it holds no graph",
                          what ? what : "");

@@ -22,7 +22,7 @@ typedef struct wgnn_scope {
     const struct wgnn_scope *outer; // NULL for the main graph and for a function body.
     int id;
     int64_t opset;
-    const char *prefix;                           // For the names of nodes in a function.
+    const char *prefix;                         // For the names of nodes in a function.
     const wgnn_attribute *arguments, *defaults; // Of the function that is being inlined.
 } wgnn_scope;
 

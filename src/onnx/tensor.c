@@ -123,7 +123,8 @@ static wgnn_status read_contents(wgnn_reader *r, wgnn_wire message, wgnn_constan
     c->shape.rank = (int)rank;
     c->type = (wgnn_dtype)(wgnn_wire_last(message, TENSOR_TYPE).value & INT32_MAX);
     const int64_t count = wgnn_shape_count(&c->shape);
-    if (count < 0) return wgnn_fail(r->err, WGNN_INVALID, "its shape %s is impossible", wgnn_shape_text(&c->shape).text);
+    if (count < 0)
+        return wgnn_fail(r->err, WGNN_INVALID, "its shape %s is impossible", wgnn_shape_text(&c->shape).text);
     const uint64_t bytes = (uint64_t)count * wgnn_dtype_size(c->type);
     c->data = count ? NULL : "";
     if (!bytes) return WGNN_OK;

@@ -6,7 +6,8 @@ static wgnn_lazy *split_heads(wgnn_call *c, wgnn_lazy *x, const char *attribute)
     if (!wgnn_call_need_rank(c, "an input", x, 3, 4) || x->shape.rank == 4) return x;
     const int64_t heads = wgnn_call_int(c, attribute, 0);
     if (heads < 1 || x->shape.dim[2] % heads)
-        return wgnn_call_invalid(c, "%s is %" PRId64 ", which does not divide %s", attribute, heads, wgnn_shape_text(&x->shape).text);
+        return wgnn_call_invalid(c, "%s is %" PRId64 ", which does not divide %s", attribute, heads,
+                                 wgnn_shape_text(&x->shape).text);
     return wgnn_lazy_move_axis(wgnn_lazy_regroup(x, 2, 1, &WGNN_SHAPE(heads, x->shape.dim[2] / heads)), 2, 1);
 }
 
@@ -14,7 +15,9 @@ static wgnn_lazy *join_heads(wgnn_call *c, wgnn_lazy *y) {
     return c->in[0]->shape.rank == 4 ? y : wgnn_lazy_merge(wgnn_lazy_move_axis(y, 1, 2), 2, 2);
 }
 
-static wgnn_lazy *after(wgnn_lazy *past, wgnn_lazy *x) { return past ? wgnn_lazy_concat((wgnn_lazy *[]){past, x}, 2, 2) : x; }
+static wgnn_lazy *after(wgnn_lazy *past, wgnn_lazy *x) {
+    return past ? wgnn_lazy_concat((wgnn_lazy *[]){past, x}, 2, 2) : x;
+}
 
 static wgnn_lazy *as_bias(wgnn_lazy *allowed) {
     wgnn_trace *t = allowed->trace;
@@ -36,7 +39,8 @@ static wgnn_lazy *score_bias(wgnn_call *c, int64_t queries, int64_t keys) {
         bias = plus(bias, as_bias(wgnn_lazy_test("less_equal", ahead, c->in[4] ? (double)c->in[4]->shape.dim[2] : 0)));
     }
     if (!c->in[6]) return bias;
-    return plus(bias, as_bias(wgnn_lazy_compare("less", key, wgnn_lazy_align(wgnn_lazy_cast(c->in[6], WGNN_I32), 0, 4))));
+    return plus(bias,
+                as_bias(wgnn_lazy_compare("less", key, wgnn_lazy_align(wgnn_lazy_cast(c->in[6], WGNN_I32), 0, 4))));
 }
 
 // Multiplies each head of x by that of y; neighbouring heads of x may share one.
@@ -52,7 +56,8 @@ static wgnn_lazy *attention(wgnn_call *c) {
     wgnn_lazy *k = c->out[1] = after(c->in[4], split_heads(c, c->in[1], "kv_num_heads"));
     wgnn_lazy *v = c->out[2] = after(c->in[5], split_heads(c, c->in[2], "kv_num_heads"));
     if (!wgnn_call_need_rank(c, "K", k, 4, 4) || !wgnn_call_need_rank(c, "V", v, 4, 4)) return q;
-    const double scale = wgnn_call_float(c, "scale", 1 / sqrt((double)q->shape.dim[3])), cap = wgnn_call_float(c, "softcap", 0);
+    const double scale = wgnn_call_float(c, "scale", 1 / sqrt((double)q->shape.dim[3])),
+                 cap = wgnn_call_float(c, "softcap", 0);
     wgnn_lazy *stage[4], *bias = score_bias(c, q->shape.dim[2], k->shape.dim[2]);
     stage[0] = wgnn_lazy_with("mul", by_heads(q, wgnn_lazy_move_axis(k, 3, 2)), scale);
     stage[1] = stage[2] = bias ? wgnn_lazy_add(stage[0], wgnn_lazy_expand(bias, &stage[0]->shape)) : stage[0];
@@ -69,8 +74,10 @@ static wgnn_lazy *angles(wgnn_call *c, wgnn_lazy *cache) {
 
 static wgnn_lazy *rotary_embedding(wgnn_call *c) {
     wgnn_lazy *x = split_heads(c, c->in[0], "num_heads"), *cosine = angles(c, c->in[1]), *sine = angles(c, c->in[2]);
-    const int64_t size = x->shape.dim[3], asked = wgnn_call_int(c, "rotary_embedding_dim", 0), turned = asked ? asked : size;
-    if (turned < 0 || turned > size || turned % 2) return wgnn_call_invalid(c, "it cannot rotate %" PRId64 " of %" PRId64 " features", turned, size);
+    const int64_t size = x->shape.dim[3], asked = wgnn_call_int(c, "rotary_embedding_dim", 0),
+                  turned = asked ? asked : size;
+    if (turned < 0 || turned > size || turned % 2)
+        return wgnn_call_invalid(c, "it cannot rotate %" PRId64 " of %" PRId64 " features", turned, size);
     const bool interleaved = wgnn_call_int(c, "interleaved", 0);
     wgnn_lazy *a = wgnn_lazy_slice(x, 3, 0, turned / 2, interleaved ? 2 : 1);
     wgnn_lazy *b = wgnn_lazy_slice(x, 3, interleaved ? 1 : turned / 2, turned / 2, interleaved ? 2 : 1);
@@ -82,7 +89,8 @@ static wgnn_lazy *rotary_embedding(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_attention[] = {
-    {"Attention", 3, 7, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision", attention},
+    {"Attention", 3, 7, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+     attention},
     {"RotaryEmbedding", 3, 4, "interleaved num_heads rotary_embedding_dim", rotary_embedding},
     {0},
 };

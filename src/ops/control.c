@@ -66,7 +66,8 @@ static wgnn_lazy *loop(wgnn_call *c) {
     wgnn_lazy **in = tensors(c, carried + 2);
     if (!body || !in) return &c->trace->failed;
     in[1] = c->in[1] ? c->in[1] : wgnn_lazy_scalar(c->trace, WGNN_BOOL, 1);
-    for (size_t i = 2; i < carried + 2; i++) in[i] = c->in[i] ? c->in[i] : wgnn_call_invalid(c, "it lacks its input %zu", i);
+    for (size_t i = 2; i < carried + 2; i++)
+        in[i] = c->in[i] ? c->in[i] : wgnn_call_invalid(c, "it lacks its input %zu", i);
     trip *last = NULL;
     int64_t trips = 0;
     for (; (double)trips < most; trips++) {
@@ -111,7 +112,8 @@ static wgnn_lazy *scan(wgnn_call *c) {
     const int64_t scanned = wgnn_call_int(c, "num_scan_inputs", 0);
     if (scanned < 1 || scanned > (int64_t)count) return wgnn_call_invalid(c, "num_scan_inputs is out of range");
     const size_t carried = count - (size_t)scanned;
-    const wgnn_graph *body = subgraph(c, "body", count, (size_t)wgnn_max((int64_t)carried, (int64_t)c->node->out_count));
+    const wgnn_graph *body =
+        subgraph(c, "body", count, (size_t)wgnn_max((int64_t)carried, (int64_t)c->node->out_count));
     wgnn_lazy **in = tensors(c, count);
     if (!body || !in) return &c->trace->failed;
     const int64_t trips = orient_inputs(c, carried);

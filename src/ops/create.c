@@ -32,7 +32,8 @@ static wgnn_lazy *size(wgnn_call *c) { return wgnn_lazy_scalar(c->trace, WGNN_I6
 
 static wgnn_lazy *range(wgnn_call *c) {
     const wgnn_dtype type = c->in[0]->type;
-    const double start = wgnn_lazy_number(c->in[0]), end = wgnn_lazy_number(c->in[1]), step = wgnn_lazy_number(c->in[2]);
+    const double start = wgnn_lazy_number(c->in[0]), end = wgnn_lazy_number(c->in[1]),
+                 step = wgnn_lazy_number(c->in[2]);
     WGNN_CALL_CHECK(c);
     const bool real = wgnn_dtype_is_float(type);
     const uint64_t first = (uint64_t)wgnn_element_int(c->in[0]->data, type, 0);

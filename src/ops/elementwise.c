@@ -41,7 +41,8 @@ static wgnn_lazy *gelu(wgnn_call *c) {
 
 static wgnn_lazy *prelu(wgnn_call *c) {
     wgnn_lazy *x = c->in[0], *slope = c->in[1];
-    if (wgnn_call_int(c, "per_channel", 0) && slope->shape.rank == 1) slope = wgnn_call_per_channel(c, "slope", slope, x);
+    if (wgnn_call_int(c, "per_channel", 0) && slope->shape.rank == 1)
+        slope = wgnn_call_per_channel(c, "slope", slope, x);
     if (wgnn_dtype_is_float(x->type)) return wgnn_lazy_binary("leaky_relu", x, slope);
     return wgnn_lazy_where(wgnn_lazy_test("less", x, 0), wgnn_lazy_mul(x, slope), x);
 }

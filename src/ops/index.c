@@ -39,7 +39,8 @@ static wgnn_lazy *address(wgnn_call *c, int64_t first, wgnn_lazy **data, wgnn_sh
     for (int i = end; i < shape->rank; i++) selected->dim[selected->rank++] = shape->dim[i];
     const int64_t batch = wgnn_shape_product(shape, 0, start), places = wgnn_shape_product(shape, start, end);
     *data = wgnn_lazy_reshape(c->in[0], &WGNN_SHAPE(batch, places, wgnn_shape_product(shape, end, shape->rank)));
-    wgnn_lazy *all = wgnn_lazy_reshape(c->in[1], &WGNN_SHAPE(batch, wgnn_shape_product(given, start, last), end - start));
+    wgnn_lazy *all =
+        wgnn_lazy_reshape(c->in[1], &WGNN_SHAPE(batch, wgnn_shape_product(given, start, last), end - start));
     if (end - start == 1) return all;
 
     wgnn_lazy *place = wgnn_lazy_full(c->trace, all->type, &WGNN_SHAPE(batch, all->shape.dim[1], 1), 0);
@@ -73,7 +74,8 @@ static wgnn_lazy *tensor_scatter(wgnn_call *c) {
     const int axis = wgnn_call_axis_attribute(c, -2), rank = c->in[0]->shape.rank;
     wgnn_lazy *place = wgnn_lazy_iota(c->trace, WGNN_I64, c->in[1]->shape.dim[axis], axis, rank);
     if (c->in[2]) place = wgnn_lazy_add(place, wgnn_lazy_align(c->in[2], 0, rank));
-    if (wgnn_call_choice(c, "mode", "linear circular")) place = wgnn_lazy_with("mod", place, (double)c->in[0]->shape.dim[axis]);
+    if (wgnn_call_choice(c, "mode", "linear circular"))
+        place = wgnn_lazy_with("mod", place, (double)c->in[0]->shape.dim[axis]);
     return wgnn_lazy_put(c->in[0], axis, place, c->in[1], NULL);
 }
 

@@ -3,7 +3,8 @@
 
 static wgnn_lazy *matmul(wgnn_call *c) {
     wgnn_lazy *a = c->in[0], *b = c->in[1];
-    if (!wgnn_call_need_rank(c, "A", a, 1, WGNN_MAX_RANK) || !wgnn_call_need_rank(c, "B", b, 1, WGNN_MAX_RANK)) return a;
+    if (!wgnn_call_need_rank(c, "A", a, 1, WGNN_MAX_RANK) || !wgnn_call_need_rank(c, "B", b, 1, WGNN_MAX_RANK))
+        return a;
     const bool row = a->shape.rank == 1, column = b->shape.rank == 1;
     wgnn_lazy *y = wgnn_lazy_matmul(row ? wgnn_lazy_merge(a, 0, 0) : a, column ? wgnn_lazy_merge(b, 1, 0) : b);
     if (row) y = wgnn_lazy_squeeze(y, y->shape.rank - 2);
@@ -141,11 +142,13 @@ static labelled output_labels(wgnn_call *c, const char *arrow, const labelled *t
     for (size_t t = 0; t < c->node->in_count; t++)
         for (int i = 0; i < terms[t].count; i++) seen[terms[t].label[i]]++;
     while (spread < WGNN_MAX_RANK && seen[LETTERS + spread]) spread++;
-    labelled out = arrow ? parse_term(c, arrow + 2, strlen(arrow + 2), -1, spread) : parse_term(c, "...", 3, -1, spread);
+    labelled out =
+        arrow ? parse_term(c, arrow + 2, strlen(arrow + 2), -1, spread) : parse_term(c, "...", 3, -1, spread);
     for (int label = 0; !arrow && label < LETTERS; label++)
         if (seen[label] == 1) add_label(&out, label);
     for (int i = 0; i < out.count; i++)
-        if (!seen[out.label[i]] || axis_of(&out, out.label[i]) != i) wgnn_call_invalid(c, "its output has a stray label");
+        if (!seen[out.label[i]] || axis_of(&out, out.label[i]) != i)
+            wgnn_call_invalid(c, "its output has a stray label");
     return out;
 }
 
@@ -153,18 +156,20 @@ static wgnn_lazy *einsum(wgnn_call *c) {
     enum { MOST_TERMS = 16 };
     const wgnn_attribute *equation = wgnn_call_attribute(c, "equation", WGNN_ATTRIBUTE_STRINGS);
     const size_t count = c->node->in_count;
-    if (!equation || count > MOST_TERMS) return wgnn_call_invalid(c, "it needs an equation of at most %d terms", MOST_TERMS);
+    if (!equation || count > MOST_TERMS)
+        return wgnn_call_invalid(c, "it needs an equation of at most %d terms", MOST_TERMS);
     const char *text = equation->strings[0], *arrow = strstr(text, "->");
     labelled terms[MOST_TERMS] = {0};
     for (size_t t = 0; t < count; t++) {
         const size_t length = strcspn(text, ",-");
-        if ((text[length] == ',') != (t + 1 < count)) return wgnn_call_invalid(c, "its equation needs %zu terms", count);
+        if ((text[length] == ',') != (t + 1 < count))
+            return wgnn_call_invalid(c, "its equation needs %zu terms", count);
         terms[t] = parse_term(c, text, length, c->in[t]->shape.rank, 0);
         terms[t].tensor = c->in[t];
         text += length + (t + 1 < count);
     }
     const labelled out = output_labels(c, arrow, terms);
-    labelled y = {0};
+    labelled y = {.tensor = c->in[0]};
     for (size_t t = 0; t < count && !c->trace->status; t++) {
         uint64_t later = out.set;
         for (size_t u = t + 1; u < count; u++) later |= terms[u].set;

@@ -73,7 +73,8 @@ static wgnn_lazy *group_norm(wgnn_call *c) {
     const wgnn_shape *shape = &c->in[0]->shape;
     const int64_t groups = wgnn_call_int(c, "num_groups", 0);
     if (shape->rank < 2 || groups < 1 || shape->dim[1] % groups)
-        return wgnn_call_invalid(c, "%" PRId64 " groups do not divide the channels of %s", groups, wgnn_shape_text(shape).text);
+        return wgnn_call_invalid(c, "%" PRId64 " groups do not divide the channels of %s", groups,
+                                 wgnn_shape_text(shape).text);
     wgnn_lazy *x = wgnn_lazy_regroup(c->in[0], 1, 1, &WGNN_SHAPE(groups, shape->dim[1] / groups));
     wgnn_lazy *y = affine(wgnn_lazy_normalize(x, wgnn_axes_from(x, 2), epsilon(c), false),
                           per_group_or_channel(c->in[1], x, groups), per_group_or_channel(c->in[2], x, groups));
@@ -82,7 +83,8 @@ static wgnn_lazy *group_norm(wgnn_call *c) {
 
 static wgnn_lazy *mean_variance_norm(wgnn_call *c) {
     const wgnn_ints given = wgnn_call_ints(c, "axes");
-    const uint32_t axes = wgnn_call_axes(c, given.count ? given : (wgnn_ints){3, (int64_t[]){0, 2, 3}}, c->in[0]->shape.rank);
+    const uint32_t axes =
+        wgnn_call_axes(c, given.count ? given : (wgnn_ints){3, (int64_t[]){0, 2, 3}}, c->in[0]->shape.rank);
     return wgnn_lazy_normalize(c->in[0], axes, 1e-18F, false);
 }
 
@@ -105,7 +107,8 @@ static wgnn_lazy *local_response_norm(wgnn_call *c) {
     squares->activation = false; // They outgrow f16.
     squares = wgnn_lazy_move_axis(wgnn_lazy_merge(squares, 2, x->shape.rank - 2), 1, 2);
     const wgnn_pool_params p = {{1, {{size, 1, 1, (size - 1) / 2, size / 2}}}, true, true};
-    wgnn_lazy *mean = wgnn_lazy_reshape(wgnn_lazy_move_axis(wgnn_lazy_pool(squares, &p, &squares->shape), 2, 1), &x->shape);
+    wgnn_lazy *mean =
+        wgnn_lazy_reshape(wgnn_lazy_move_axis(wgnn_lazy_pool(squares, &p, &squares->shape), 2, 1), &x->shape);
     wgnn_lazy *base = wgnn_lazy_with("mul", mean, wgnn_call_float(c, "alpha", 1e-4));
     base = wgnn_lazy_with("add", base, wgnn_call_float(c, "bias", 1));
     return wgnn_lazy_div(x, wgnn_lazy_with("pow", base, wgnn_call_float(c, "beta", 0.75)));

@@ -1,7 +1,9 @@
 #include "ops/op.h"
 
-static const wgnn_op *const tables[] = {wgnn_ops_elementwise, wgnn_ops_shape,  wgnn_ops_create,  wgnn_ops_window,
-                                        wgnn_ops_linear,      wgnn_ops_index,  wgnn_ops_normalize, wgnn_ops_reduce, wgnn_ops_pad, wgnn_ops_resize, wgnn_ops_attention, wgnn_ops_recurrent, wgnn_ops_quantize, wgnn_ops_detect, wgnn_ops_control};
+static const wgnn_op *const tables[] = {wgnn_ops_elementwise, wgnn_ops_shape,  wgnn_ops_create,    wgnn_ops_window,
+                                        wgnn_ops_linear,      wgnn_ops_index,  wgnn_ops_normalize, wgnn_ops_reduce,
+                                        wgnn_ops_pad,         wgnn_ops_resize, wgnn_ops_attention, wgnn_ops_recurrent,
+                                        wgnn_ops_quantize,    wgnn_ops_detect, wgnn_ops_control};
 
 const wgnn_op *wgnn_op_at(size_t index) {
     for (size_t i = 0; i < WGNN_COUNT(tables); i++)
@@ -110,7 +112,9 @@ wgnn_shape wgnn_call_shape(wgnn_call *c, wgnn_ints sizes) {
 bool wgnn_call_need_rank(wgnn_call *c, const char *name, const wgnn_lazy *x, int least, int most) {
     if (x->shape.rank < least || x->shape.rank > most)
         wgnn_call_invalid(c, "%s has the shape %s but needs %s%d axes", name, wgnn_shape_text(&x->shape).text,
-                          least == most ? "" : x->shape.rank < least ? "at least " : "at most ",
+                          least == most           ? ""
+                          : x->shape.rank < least ? "at least "
+                                                  : "at most ",
                           x->shape.rank < least ? least : most);
     return !c->trace->status;
 }

@@ -21,7 +21,7 @@ typedef struct wgnn_call {
 typedef struct wgnn_op {
     const char *name;
     int least_inputs, most_inputs;
-    const char *attributes; // All that it knows, with spaces between. A node that has another is refused.
+    const char *attributes;          // All that it knows, with spaces between. A node that has another is refused.
     wgnn_lazy *(*run)(wgnn_call *c); // Returns the first output, and stores any others in c->out.
     // For a `run` that serves several rows.
     const char *function;
@@ -30,8 +30,9 @@ typedef struct wgnn_op {
 } wgnn_op;
 
 // Each ends in {0}.
-extern const wgnn_op wgnn_ops_attention[], wgnn_ops_control[], wgnn_ops_create[], wgnn_ops_detect[], wgnn_ops_pad[], wgnn_ops_quantize[], wgnn_ops_recurrent[], wgnn_ops_resize[], wgnn_ops_elementwise[], wgnn_ops_index[], wgnn_ops_linear[],
-    wgnn_ops_normalize[], wgnn_ops_reduce[], wgnn_ops_shape[], wgnn_ops_window[];
+extern const wgnn_op wgnn_ops_attention[], wgnn_ops_control[], wgnn_ops_create[], wgnn_ops_detect[], wgnn_ops_pad[],
+    wgnn_ops_quantize[], wgnn_ops_recurrent[], wgnn_ops_resize[], wgnn_ops_elementwise[], wgnn_ops_index[],
+    wgnn_ops_linear[], wgnn_ops_normalize[], wgnn_ops_reduce[], wgnn_ops_shape[], wgnn_ops_window[];
 
 const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.
 const wgnn_op *wgnn_op_find(const char *name);
@@ -60,7 +61,7 @@ wgnn_dtype wgnn_call_type(wgnn_call *c, const char *name, wgnn_dtype otherwise);
 
 // A negative axis counts from the end. One out of range fails the trace, and gives 0.
 int wgnn_call_axis(wgnn_call *c, int64_t axis, int rank);
-int wgnn_call_axis_attribute(wgnn_call *c, int64_t otherwise); // `axis`, of the first input.
+int wgnn_call_axis_attribute(wgnn_call *c, int64_t otherwise);   // `axis`, of the first input.
 uint32_t wgnn_call_axes(wgnn_call *c, wgnn_ints axes, int rank); // As bits; none may repeat.
 wgnn_shape wgnn_call_shape(wgnn_call *c, wgnn_ints sizes);
 // False, after failing the trace, unless the rank of the named input is within the bounds.

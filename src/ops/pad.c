@@ -39,14 +39,16 @@ static wgnn_lazy *pad(wgnn_call *c) {
     const int count = c->in[3] ? axes.count : x->shape.rank;
     if (pads.count != 2 * count) return wgnn_call_invalid(c, "there are %d pads for %d axes", pads.count, count);
     for (int i = count - 1; i >= 0 && !c->trace->status; i--)
-        x = pad_axis(c, x, wgnn_call_axis(c, c->in[3] ? axes.at[i] : i, x->shape.rank), pads.at[i], pads.at[count + i], mode);
+        x = pad_axis(c, x, wgnn_call_axis(c, c->in[3] ? axes.at[i] : i, x->shape.rank), pads.at[i], pads.at[count + i],
+                     mode);
     return x;
 }
 
 static wgnn_lazy *center_crop_pad(wgnn_call *c) {
     wgnn_lazy *x = c->in[0];
     const wgnn_ints sizes = wgnn_lazy_ints(c->in[1]), axes = wgnn_call_ints(c, "axes");
-    if (sizes.count != (axes.count ? axes.count : x->shape.rank)) return wgnn_call_invalid(c, "each axis needs one size");
+    if (sizes.count != (axes.count ? axes.count : x->shape.rank))
+        return wgnn_call_invalid(c, "each axis needs one size");
     for (int i = 0; i < sizes.count && !c->trace->status; i++) {
         const int axis = wgnn_call_axis(c, axes.count ? axes.at[i] : i, x->shape.rank);
         const int64_t more = wgnn_max(sizes.at[i], -1) - x->shape.dim[axis];

@@ -54,7 +54,8 @@ static wgnn_lazy *matmul_integer(wgnn_call *c) {
     enum { EXACT_TERMS = 256 };
     wgnn_lazy *row_zero = c->in[2] && c->in[2]->shape.rank == 1 ? wgnn_lazy_merge(c->in[2], 1, 0) : c->in[2];
     wgnn_lazy *a = centred(c->in[0], row_zero), *b = centred(c->in[1], c->in[3]), *sum = NULL;
-    if (!wgnn_call_need_rank(c, "A", a, 2, WGNN_MAX_RANK) || !wgnn_call_need_rank(c, "B", b, 2, WGNN_MAX_RANK)) return a;
+    if (!wgnn_call_need_rank(c, "A", a, 2, WGNN_MAX_RANK) || !wgnn_call_need_rank(c, "B", b, 2, WGNN_MAX_RANK))
+        return a;
     const int64_t terms = a->shape.dim[a->shape.rank - 1];
     if (terms != b->shape.dim[b->shape.rank - 2]) return wgnn_lazy_matmul(a, b); // Which says what is wrong.
     for (int64_t start = 0; !sum || (start < terms && !c->trace->status); start += EXACT_TERMS) {

@@ -68,7 +68,9 @@ static wgnn_recurrence read_cell(wgnn_call *c) {
     if (cell == WGNN_RECUR_TANH && a && !strcmp(a->strings[0], "Relu")) cell = WGNN_RECUR_RELU;
     const size_t each = cell == WGNN_RECUR_LSTM ? 3 : cell == WGNN_RECUR_GRU ? 2 : 1;
     for (size_t i = 0; a && i < a->count; i++) {
-        const char *usual = cell == WGNN_RECUR_RELU ? "Relu" : each > 1 && i % each == 0 ? "Sigmoid sigmoid" : "Tanh tanh";
+        const char *usual = cell == WGNN_RECUR_RELU     ? "Relu"
+                            : each > 1 && i % each == 0 ? "Sigmoid sigmoid"
+                                                        : "Tanh tanh";
         if (wgnn_word_index(usual, a->strings[i]) < 0)
             wgnn_call_unsupported(c, "the activation %s is not supported in place %zu", a->strings[i], i);
     }
@@ -81,9 +83,14 @@ static wgnn_shape check_shapes(wgnn_call *c, const recurrent_params *p) {
     const int64_t *x = c->in[X]->shape.dim, directions = p->direction == BIDIRECTIONAL ? 2 : 1;
     const int64_t hidden = c->in[R]->shape.dim[2], rows = wgnn_recurrence_gates(p->cell) * hidden;
     const wgnn_shape state = WGNN_SHAPE(directions, x[1], hidden);
-    const wgnn_shape shapes[INPUTS] = {WGNN_SHAPE(x[0], x[1], x[2]), WGNN_SHAPE(directions, rows, x[2]),
-                                       WGNN_SHAPE(directions, rows, hidden), WGNN_SHAPE(directions, 2 * rows),
-                                       WGNN_SHAPE(x[1]), state, state, WGNN_SHAPE(directions, 3 * hidden)};
+    const wgnn_shape shapes[INPUTS] = {WGNN_SHAPE(x[0], x[1], x[2]),
+                                       WGNN_SHAPE(directions, rows, x[2]),
+                                       WGNN_SHAPE(directions, rows, hidden),
+                                       WGNN_SHAPE(directions, 2 * rows),
+                                       WGNN_SHAPE(x[1]),
+                                       state,
+                                       state,
+                                       WGNN_SHAPE(directions, 3 * hidden)};
     for (int i = 0; i < INPUTS; i++) {
         if (!c->in[i]) continue;
         wgnn_call_need_shape(c, names[i], c->in[i], &shapes[i]);

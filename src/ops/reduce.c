@@ -14,7 +14,8 @@ static wgnn_lazy *reduce(wgnn_call *c) {
     wgnn_lazy *x = c->in[0];
     uint32_t axes = wgnn_call_axes(c, wgnn_lazy_ints(c->in[1]), x->shape.rank);
     if (!axes && !wgnn_call_int(c, "noop_with_empty_axes", 0)) axes = wgnn_axes_from(x, 0);
-    if ((op->function || how == WGNN_REDUCE_LOG_SUM_EXP) && !wgnn_dtype_is_float(x->type)) x = wgnn_lazy_cast(x, WGNN_F32);
+    if ((op->function || how == WGNN_REDUCE_LOG_SUM_EXP) && !wgnn_dtype_is_float(x->type))
+        x = wgnn_lazy_cast(x, WGNN_F32);
     wgnn_lazy *y = wgnn_lazy_reduce(x, how, axes);
     if (op->function) y = wgnn_lazy_unary(op->function, y);
     return drop_axes(c, wgnn_lazy_cast(y, c->in[0]->type), axes);
@@ -34,7 +35,8 @@ static wgnn_lazy *cumulative(wgnn_call *c) {
     const wgnn_ints given = wgnn_lazy_ints(c->in[1]);
     if (given.count != 1) return wgnn_call_invalid(c, "it needs one axis");
     const int axis = wgnn_call_axis(c, given.at[0], x->shape.rank);
-    const int64_t size = x->shape.dim[axis], step = wgnn_call_int(c, "reverse", 0) ? -1 : 1, start = step < 0 ? size - 1 : 0;
+    const int64_t size = x->shape.dim[axis], step = wgnn_call_int(c, "reverse", 0) ? -1 : 1,
+                  start = step < 0 ? size - 1 : 0;
     if (!x->count) return x;
     x = wgnn_lazy_slice(x, axis, start, size, step);
     if (wgnn_call_int(c, "exclusive", 0))

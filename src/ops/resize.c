@@ -52,7 +52,9 @@ static bool changes(const resizing *r, const struct resized_axis *a) {
     return a->from != a->to || (r->mapping == CROP ? a->start != 0 || a->end != 1 : a->scale != 1);
 }
 
-static double narrowing(const resizing *r, const struct resized_axis *a) { return r->antialias ? fmin(a->scale, 1) : 1; }
+static double narrowing(const resizing *r, const struct resized_axis *a) {
+    return r->antialias ? fmin(a->scale, 1) : 1;
+}
 
 static int64_t tap_count(const resizing *r, const struct resized_axis *a) {
     return r->mode == NEAREST || !changes(r, a) ? 1 : 2 * (int64_t)fmin(ceil(r->mode / narrowing(r, a)), 1 << 28);
@@ -125,7 +127,8 @@ static wgnn_lazy *extrapolate(const resizing *r, wgnn_lazy *y, double value) {
         const struct resized_axis *a = &r->axis[axis];
         bool *inside = changes(r, a) ? wgnn_trace_alloc(y->trace, a->to, sizeof *inside) : NULL;
         if (!inside) continue;
-        for (int64_t i = 0; i < a->to; i++) inside[i] = source_of(r, a, i) >= 0 && source_of(r, a, i) <= (double)a->from - 1;
+        for (int64_t i = 0; i < a->to; i++)
+            inside[i] = source_of(r, a, i) >= 0 && source_of(r, a, i) <= (double)a->from - 1;
         wgnn_lazy *mask = wgnn_lazy_host(y->trace, WGNN_BOOL, &WGNN_SHAPE(a->to), inside);
         y = wgnn_lazy_where(wgnn_lazy_align(mask, axis, y->shape.rank), y, wgnn_lazy_like(y, value));
     }
@@ -162,7 +165,8 @@ static void read_sizes(wgnn_call *c, resizing *r) {
         struct resized_axis *a = named[i];
         if (policy) a->scale = common;
         const double size = by_size ? round(a->scale * (double)a->from) : floorf((float)a->scale * (float)a->from);
-        if (!(a->scale >= 0 && size <= WGNN_MAX_ELEMENTS)) wgnn_call_invalid(c, "a scale of %g is out of range", a->scale);
+        if (!(a->scale >= 0 && size <= WGNN_MAX_ELEMENTS))
+            wgnn_call_invalid(c, "a scale of %g is out of range", a->scale);
         if (!c->trace->status && a->scale != 1) a->to = (int64_t)size;
     }
 }
@@ -170,17 +174,17 @@ static void read_sizes(wgnn_call *c, resizing *r) {
 static wgnn_lazy *resize(wgnn_call *c) {
     static const int modes[] = {NEAREST, LINEAR, CUBIC, LINEAR};
     wgnn_lazy *x = c->in[0];
-    resizing r = {
-        .mode = modes[wgnn_call_choice(c, "mode", "nearest linear cubic bilinear")],
-        .mapping = wgnn_call_choice(c, "coordinate_transformation_mode",
-                                    "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric "
-                                    "tf_half_pixel_for_nn tf_crop_and_resize"),
-        .rounding = wgnn_call_choice(c, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil"),
-        .antialias = wgnn_call_int(c, "antialias", 0),
-        .exclude_outside = wgnn_call_int(c, "exclude_outside", 0),
-        .legacy_nearest = wgnn_call_int(c, "legacy_nearest", 0),
-        .whole_size = wgnn_call_int(c, "whole_size", 0),
-        .cubic = wgnn_call_float(c, "cubic_coeff_a", -0.75)};
+    resizing r = {.mode = modes[wgnn_call_choice(c, "mode", "nearest linear cubic bilinear")],
+                  .mapping =
+                      wgnn_call_choice(c, "coordinate_transformation_mode",
+                                       "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric "
+                                       "tf_half_pixel_for_nn tf_crop_and_resize"),
+                  .rounding = wgnn_call_choice(c, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil"),
+                  .antialias = wgnn_call_int(c, "antialias", 0),
+                  .exclude_outside = wgnn_call_int(c, "exclude_outside", 0),
+                  .legacy_nearest = wgnn_call_int(c, "legacy_nearest", 0),
+                  .whole_size = wgnn_call_int(c, "whole_size", 0),
+                  .cubic = wgnn_call_float(c, "cubic_coeff_a", -0.75)};
     read_sizes(c, &r);
     wgnn_shape shape = x->shape;
     for (int i = 0; i < shape.rank; i++) shape.dim[i] = r.axis[i].to;
@@ -191,7 +195,8 @@ static wgnn_lazy *resize(wgnn_call *c) {
         y = gather_nearest(&r, x);
     } else {
         if (shape.rank == 1) r.axis[1] = (struct resized_axis){1, 1, 1, 0, 1};
-        y = wgnn_lazy_align(real ? x : wgnn_lazy_cast(x, WGNN_F32), 0, (int)wgnn_max(shape.rank, 2 * (int64_t)(shape.rank > 0)));
+        y = wgnn_lazy_align(real ? x : wgnn_lazy_cast(x, WGNN_F32), 0,
+                            (int)wgnn_max(shape.rank, 2 * (int64_t)(shape.rank > 0)));
         y = wgnn_lazy_reshape(resample_all(r, y), &shape);
         if (!real) y = wgnn_lazy_saturate(wgnn_lazy_unary("round", y), x->type);
     }
@@ -215,7 +220,8 @@ static wgnn_lazy *reflect(const sampling *s, wgnn_lazy *at, double size) {
 static wgnn_lazy *cubic_weight(wgnn_lazy *d) {
     wgnn_lazy *near = wgnn_lazy_mul(wgnn_lazy_with("sub", wgnn_lazy_with("mul", d, 1.25), 2.25), wgnn_lazy_mul(d, d));
     wgnn_lazy *beyond = wgnn_lazy_with("sub", d, 2);
-    wgnn_lazy *far = wgnn_lazy_mul(wgnn_lazy_mul(beyond, beyond), wgnn_lazy_with("mul", wgnn_lazy_with("sub", d, 1), -0.75));
+    wgnn_lazy *far =
+        wgnn_lazy_mul(wgnn_lazy_mul(beyond, beyond), wgnn_lazy_with("mul", wgnn_lazy_with("sub", d, 1), -0.75));
     return wgnn_lazy_where(wgnn_lazy_test("less_equal", d, 1), wgnn_lazy_with("add", near, 1), far);
 }
 
@@ -232,7 +238,8 @@ static wgnn_lazy *neighbours(const sampling *s, wgnn_lazy *point, double size, i
         *weight = s->mode == LINEAR ? wgnn_lazy_sub(*weight, distance) : cubic_weight(distance);
     }
     wgnn_lazy *inside = wgnn_lazy_clip(s->padding == REFLECTION ? reflect(s, pixel, size) : pixel, 0, size - 1);
-    if (s->padding == ZEROS) *weight = wgnn_lazy_where(wgnn_lazy_compare("equal", inside, pixel), *weight, wgnn_lazy_like(at, 0));
+    if (s->padding == ZEROS)
+        *weight = wgnn_lazy_where(wgnn_lazy_compare("equal", inside, pixel), *weight, wgnn_lazy_like(at, 0));
     return wgnn_lazy_cast(inside, WGNN_I32);
 }
 
@@ -241,7 +248,8 @@ static wgnn_lazy *grid_sample(wgnn_call *c) {
     static const int modes[] = {LINEAR, NEAREST, CUBIC, LINEAR, CUBIC};
     wgnn_lazy *x = c->in[0], *grid = c->in[1];
     const sampling s = {modes[wgnn_call_choice(c, "mode", "linear nearest cubic bilinear bicubic")],
-                        wgnn_call_choice(c, "padding_mode", "zeros border reflection"), wgnn_call_int(c, "align_corners", 0)};
+                        wgnn_call_choice(c, "padding_mode", "zeros border reflection"),
+                        wgnn_call_int(c, "align_corners", 0)};
     const int rank = x->shape.rank, spatial = rank - 2;
     if (!wgnn_call_need_rank(c, "the input", x, 3, 5) || !wgnn_lazy_need_float(x)) return x;
     if (grid->shape.rank != rank || grid->shape.dim[rank - 1] != spatial || grid->shape.dim[0] != x->shape.dim[0])
@@ -253,7 +261,8 @@ static wgnn_lazy *grid_sample(wgnn_call *c) {
     wgnn_lazy *place = wgnn_lazy_scalar(c->trace, WGNN_I32, 0), *weight = wgnn_lazy_like(grid, 1);
     for (int i = 0; i < spatial; i++) {
         const double size = (double)x->shape.dim[2 + i];
-        wgnn_lazy *point = wgnn_lazy_align(wgnn_lazy_slice(grid, 3, spatial - 1 - i, 1, 1), 0, 3 + spatial), *share = NULL;
+        wgnn_lazy *point = wgnn_lazy_align(wgnn_lazy_slice(grid, 3, spatial - 1 - i, 1, 1), 0, 3 + spatial),
+                  *share = NULL;
         point->activation = false; // f16 cannot tell the pixels of a large image apart.
         place = wgnn_lazy_add(wgnn_lazy_with("mul", place, size), neighbours(&s, point, size, 3 + i, &share));
         weight = wgnn_lazy_mul(weight, share);

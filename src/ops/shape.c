@@ -47,7 +47,8 @@ static wgnn_lazy *unsqueeze(wgnn_call *c) {
 static wgnn_lazy *transpose(wgnn_call *c) {
     const int rank = c->in[0]->shape.rank;
     const wgnn_ints order = wgnn_call_ints(c, "perm");
-    if (order.count && order.count != rank) return wgnn_call_invalid(c, "perm has %d axes but the input %d", order.count, rank);
+    if (order.count && order.count != rank)
+        return wgnn_call_invalid(c, "perm has %d axes but the input %d", order.count, rank);
     wgnn_call_axes(c, order, rank);
     WGNN_CALL_CHECK(c);
     int axes[WGNN_MAX_RANK] = {0};
@@ -67,10 +68,12 @@ static wgnn_lazy *tile(wgnn_call *c) {
     if (repeats.count != x->shape.rank)
         return wgnn_call_invalid(c, "there are %d repeats for %d axes", repeats.count, x->shape.rank);
     for (int i = 0; i < repeats.count && !c->trace->status; i++) {
-        const int64_t before = wgnn_shape_product(&x->shape, 0, i), after = wgnn_shape_product(&x->shape, i, x->shape.rank);
+        const int64_t before = wgnn_shape_product(&x->shape, 0, i),
+                      after = wgnn_shape_product(&x->shape, i, x->shape.rank);
         if (repeats.at[i] == 1) continue;
         wgnn_shape shape = x->shape;
-        x = wgnn_lazy_expand(wgnn_lazy_reshape(x, &WGNN_SHAPE(before, 1, after)), &WGNN_SHAPE(before, repeats.at[i], after));
+        x = wgnn_lazy_expand(wgnn_lazy_reshape(x, &WGNN_SHAPE(before, 1, after)),
+                             &WGNN_SHAPE(before, repeats.at[i], after));
         WGNN_CALL_CHECK(c);
         if (repeats.at[i] > INT32_MAX || shape.dim[i] > INT32_MAX) return wgnn_call_invalid(c, "a repeat is too large");
         shape.dim[i] *= repeats.at[i];
@@ -97,7 +100,8 @@ static wgnn_lazy *slice(wgnn_call *c) {
         const int64_t step = steps.count ? wgnn_min(wgnn_max(steps.at[i], -INT32_MAX), INT32_MAX) : 1;
         if (!step) return wgnn_call_invalid(c, "a step is 0");
         const int64_t last = step > 0 ? size : size - 1;
-        const int64_t start = position(starts.at[i], size, 0, last), end = position(ends.at[i], size, step > 0 ? 0 : -1, last);
+        const int64_t start = position(starts.at[i], size, 0, last),
+                      end = position(ends.at[i], size, step > 0 ? 0 : -1, last);
         const int64_t length = wgnn_max(step > 0 ? end - start : start - end, 0);
         x = wgnn_lazy_slice(x, axis, start, wgnn_ceil_div(length, step > 0 ? step : -step), step);
     }

@@ -47,7 +47,8 @@ static wgnn_shape slide(wgnn_call *c, wgnn_window *w) {
         share_padding(a, wgnn_max(covered - input[i], 0), mode == PAD_SAME_UPPER);
     }
     const bool ceil_mode = wgnn_call_int(c, "ceil_mode", 0) && mode < PAD_SAME_UPPER;
-    if (!c->trace->status) wgnn_trace_try(c->trace, wgnn_window_output(w, input, ceil_mode, shape.dim + 2, c->trace->err));
+    if (!c->trace->status)
+        wgnn_trace_try(c->trace, wgnn_window_output(w, input, ceil_mode, shape.dim + 2, c->trace->err));
     return shape;
 }
 
@@ -57,9 +58,9 @@ static wgnn_conv_params read_conv(wgnn_call *c, bool transposed) {
     const wgnn_conv_params p = {read_window(c, w->dim + 2), wgnn_call_int(c, "group", 1), transposed};
     if (p.groups < 1 || w->dim[0] % p.groups || x->dim[1] % p.groups ||
         (transposed ? x->dim[1] != w->dim[0] : x->dim[1] / p.groups != w->dim[1]))
-        wgnn_call_invalid(c, "the input %s has %" PRId64 " channels, which does not fit the weights %s in %" PRId64
-                          " group%s", wgnn_shape_text(x).text, x->dim[1], wgnn_shape_text(w).text, p.groups,
-                          p.groups == 1 ? "" : "s");
+        wgnn_call_invalid(
+            c, "the input %s has %" PRId64 " channels, which does not fit the weights %s in %" PRId64 " group%s",
+            wgnn_shape_text(x).text, x->dim[1], wgnn_shape_text(w).text, p.groups, p.groups == 1 ? "" : "s");
     return p;
 }
 
@@ -110,7 +111,8 @@ static wgnn_lazy *pool(wgnn_call *c, wgnn_lazy *x, wgnn_pool_params *p) {
 }
 
 static wgnn_lazy *average_pool(wgnn_call *c) {
-    return pool(c, c->in[0], &(wgnn_pool_params){.average = true, .count_padding = wgnn_call_int(c, "count_include_pad", 0)});
+    return pool(c, c->in[0],
+                &(wgnn_pool_params){.average = true, .count_padding = wgnn_call_int(c, "count_include_pad", 0)});
 }
 
 // Every cell of each window along one axis, merged into the first axis, with `outside` in the padding.

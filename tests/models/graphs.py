@@ -54,14 +54,18 @@ class Graph:
         return self.BatchNormalization(x, scale, self.normal(channels), self.normal(channels), variance)
 
     def linear(self, x, features, outputs):
-        return self.Add(self.normal(outputs, scale=0.1), self.MatMul(x, self.normal(features, outputs, scale=features**-0.5)))
+        return self.Add(
+            self.normal(outputs, scale=0.1), self.MatMul(x, self.normal(features, outputs, scale=features**-0.5))
+        )
 
     def graph(self, *outputs):
         ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
         return helper.make_graph(self.nodes, "test", self.inputs, ports, self.weights)
 
     def model(self, *outputs):
-        return helper.make_model(self.graph(*outputs), opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
+        return helper.make_model(
+            self.graph(*outputs), opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10
+        )
 
     def load(self, device, *outputs, **options):
         return wgnn.Model(self.model(*outputs).SerializeToString(), device, **options)
@@ -79,7 +83,9 @@ def session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(model.SerializeToString() if isinstance(model, onnx.ModelProto) else model, options)
+    return onnxruntime.InferenceSession(
+        model.SerializeToString() if isinstance(model, onnx.ModelProto) else model, options
+    )
 
 
 def oracle(model, feeds):

@@ -41,7 +41,9 @@ def change_value(pick, model, inputs):
     array = pick(sorted(inputs, key=np.size)[:2])
     if array.size:
         with np.errstate(all="ignore"):
-            array.flat[pick(range(array.size))] = np.array(pick(REALS if array.dtype.kind == "f" else NUMBERS)).astype(array.dtype)
+            array.flat[pick(range(array.size))] = np.array(pick(REALS if array.dtype.kind == "f" else NUMBERS)).astype(
+                array.dtype
+            )
 
 
 def change_type(pick, model, inputs):
@@ -60,7 +62,9 @@ def damaged(case, pick):
     model = onnx.load(case / "model.onnx")
     inputs = [array.copy() for array in tensors(case / "test_data_set_0", "input")]
     if inputs:
-        pick([change_attribute, change_shape, change_shape, change_value, change_type, change_wiring])(pick, model, inputs)
+        pick([change_attribute, change_shape, change_shape, change_value, change_type, change_wiring])(
+            pick, model, inputs
+        )
     for port in model.graph.input:
         port.ClearField("type")
     if pick([True, False]):  # As constants, they are folded on the host.

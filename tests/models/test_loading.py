@@ -49,7 +49,7 @@ def test_missing_file(device, tmp_path):
 def test_every_truncation_is_refused(device):
     data = small()[1].SerializeToString()
     for size in range(1, len(data)):
-        with pytest.raises(wgnn.Error, match="truncated|holds no graph"):
+        with pytest.raises(wgnn.Error, match=r"truncated|holds no graph"):
             wgnn.Model(data[:size], device)
 
 
@@ -63,7 +63,9 @@ def test_every_unsupported_operator_is_listed(device):
         g.load(device, y)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int64", "int32", "int8", "uint8", "uint32", "bool"])
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float16", "float64", "int64", "int32", "int8", "uint8", "uint32", "bool"]
+)
 def test_weights_in_typed_fields(device, dtype):
     g, values = Graph(), np.array([0, 1, -2, 100]).astype(dtype)
     g.weights.append(helper.make_tensor("w", helper.np_dtype_to_tensor_dtype(values.dtype), [4], values.tolist()))
@@ -103,7 +105,9 @@ def with_function(g, output, body, **options):
     model.opset_import.append(helper.make_opsetid("local", 1))
     for node in [*model.graph.node, *body]:
         node.domain = "local" if node.op_type == "Block" else ""
-    model.functions.append(helper.make_function("local", "Block", ["a", "low"], ["b"], body, model.opset_import, **options))
+    model.functions.append(
+        helper.make_function("local", "Block", ["a", "low"], ["b"], body, model.opset_import, **options)
+    )
     return model
 
 

@@ -147,7 +147,9 @@ def test_attributes_of_old_opsets(device):
     g = Graph(opset=9)
     x = g.Pad(g.Clip(g.input(g.normal(2, 1, 6)), min=-0.5), pads=[0, 0, 1, 1, 0, 0], value=2.0)
     y = g.Unsqueeze(g.Squeeze(g.Slice(g.Softmax(x), starts=[1], ends=[6], axes=[2]), axes=[1]), axes=[0])
-    g.check(device, *g.Split(y, split=[2, 3], axis=2, outputs=2), g.TopK(x, k=1, outputs=2)[0], g.ReduceSum(y, axes=[1]))
+    g.check(
+        device, *g.Split(y, split=[2, 3], axis=2, outputs=2), g.TopK(x, k=1, outputs=2)[0], g.ReduceSum(y, axes=[1])
+    )
 
 
 @pytest.mark.parametrize(
@@ -172,7 +174,9 @@ def test_detector_head(device):
     boxes = g.input(np.concatenate([corners, corners + 1 + 9 * g.random.random(corners.shape, np.float32)], axis=2))
     chosen = g.NonMaxSuppression(boxes, g.input(g.random.random((2, 3, 300), np.float32)), [25], [0.3], [0.5])
     regions = g.GatherND(boxes, g.Gather(chosen, [0, 2], axis=1))
-    pooled = g.RoiAlign(g.input(g.normal(2, 3, 12, 14)), regions, g.Gather(chosen, 0, axis=1), output_width=2, spatial_scale=0.5)
+    pooled = g.RoiAlign(
+        g.input(g.normal(2, 3, 12, 14)), regions, g.Gather(chosen, 0, axis=1), output_width=2, spatial_scale=0.5
+    )
     g.check(device, chosen, pooled)
 
 
@@ -181,7 +185,13 @@ def test_detector_head(device):
 def test_grid_sample(device, padding, corners):
     g = Graph(opset=20)
     x, grid = g.input(g.normal(2, 3, 5, 7)), g.input(g.normal(2, 4, 6, 2, scale=1.5))
-    g.check(device, *[g.GridSample(x, grid, mode=mode, padding_mode=padding, align_corners=corners) for mode in ("linear", "nearest")])
+    g.check(
+        device,
+        *[
+            g.GridSample(x, grid, mode=mode, padding_mode=padding, align_corners=corners)
+            for mode in ("linear", "nearest")
+        ],
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -197,7 +207,9 @@ def test_quantised_product_is_exact(device):
     g = Graph()
     a, b = g.random.integers(200, 256, (3, 700)).astype(np.uint8), g.random.integers(99, 128, (700, 5)).astype(np.int8)
     y = g.MatMulInteger(g.input(a), b, np.uint8(1), np.int8(-100))
-    assert_close(g.load(device, y, precision="f16").run(g.feeds), [(a.astype(np.int32) - 1) @ (b.astype(np.int32) + 100)])
+    assert_close(
+        g.load(device, y, precision="f16").run(g.feeds), [(a.astype(np.int32) - 1) @ (b.astype(np.int32) + 100)]
+    )
 
 
 @pytest.mark.parametrize(("operator", "gates"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
@@ -205,6 +217,8 @@ def test_recurrent_layer_with_every_input(device, operator, gates):
     g, states = Graph(), 2 if operator == "LSTM" else 1
     weights = [g.normal(2, gates * 6, 4), g.normal(2, gates * 6, 6, scale=0.4), g.normal(2, gates * 12)]
     rest = [g.input(np.int32([5, 2, 4])), *[g.input(g.normal(2, 3, 6)) for _ in range(states)]]
-    outputs = getattr(g, operator)(g.input(g.normal(5, 3, 4)), *weights, *rest, direction="bidirectional", hidden_size=6, outputs=1 + states)
+    outputs = getattr(g, operator)(
+        g.input(g.normal(5, 3, 4)), *weights, *rest, direction="bidirectional", hidden_size=6, outputs=1 + states
+    )
     g.check(device, *outputs)
     assert_close(g.load(device, outputs[-1]).run(g.feeds), oracle(g.model(outputs[-1]), g.feeds))

@@ -9,7 +9,9 @@ from graphs import assert_close, session
 
 import wgnn
 
-MODELS = "fsrcnn_x2 gtcrn_stream meshnet_conv3d ppocr_v2_rec_en ppocr_v3_det silero_vad squeezenet_fp16 ultraface_rfb320"
+MODELS = (
+    "fsrcnn_x2 gtcrn_stream meshnet_conv3d ppocr_v2_rec_en ppocr_v3_det silero_vad squeezenet_fp16 ultraface_rfb320"
+)
 REPORTED = """binding_over_128mib concat_32_inputs conv_auto_pad_stride2 dispatch_over_65535 gru_reverse_sequence_lens
 instancenorm_f16_overflow int64_beyond_32_bits pool_ceil_mode pow_negative_base tanh_gelu_large_inputs
 zero_size_tensors"""

@@ -83,7 +83,9 @@ class Grower:
 
     def pad(self, x, shape):
         axis, padded = self.resized(shape, lambda size: size + 3)
-        return self.g.Pad(x, [1, 2], self.pick(0.0, 0.0, 1.5), [axis], mode=self.pick("constant", "constant", "edge")), padded
+        return self.g.Pad(
+            x, [1, 2], self.pick(0.0, 0.0, 1.5), [axis], mode=self.pick("constant", "constant", "edge")
+        ), padded
 
     def expand(self, x, shape):
         wider = [3 if size == 1 and self.pick(0, 1) else size for size in shape]

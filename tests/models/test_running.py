@@ -1,6 +1,5 @@
 """Runs: their inputs, the plans that they reuse, control flow, state and f16."""
 
-
 import numpy as np
 import pytest
 from graphs import Graph, assert_close, oracle, session

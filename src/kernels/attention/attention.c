@@ -40,7 +40,8 @@ wgnn_status wgnn_plan_attention(wgnn_plan *plan, const wgnn_attention_op *op, wg
     const int64_t queries = shape.dim[batch_axes], values = shape.dim[batch_axes + 1];
     const int64_t keys = op->k.shape.dim[op->k.shape.rank - 2], features = op->k.shape.dim[op->k.shape.rank - 1];
     if (!keys || !features || wgnn_max(features, values) > WGNN_ATTENTION_FEATURES)
-        return wgnn_fail(err, WGNN_UNSUPPORTED, "attention takes a key or more, and 1 to %d features", WGNN_ATTENTION_FEATURES);
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "attention takes a key or more, and 1 to %d features",
+                         WGNN_ATTENTION_FEATURES);
     if (!wgnn_view_count(&op->out.view)) return WGNN_OK;
     const form f = choose_form(adapter, op->half);
 
@@ -61,7 +62,8 @@ wgnn_status wgnn_plan_attention(wgnn_plan *plan, const wgnn_attention_op *op, wg
     wgnn_launch_define(&l, "FN", adapter->matrix_n);
     wgnn_launch_define(&l, "FK", adapter->matrix_k);
     for (int i = 0; i < batch_axes; i++) wgnn_launch_param(&l, wgnn_launch_text(&l, "batch%d", i), shape.dim[i]);
-    const int64_t blocks = wgnn_ceil_div(queries, f.queries), batches = wgnn_view_count(&op->out.view) / (queries * values);
+    const int64_t blocks = wgnn_ceil_div(queries, f.queries),
+                  batches = wgnn_view_count(&op->out.view) / (queries * values);
     wgnn_launch_param(&l, "blocks", blocks);
     wgnn_launch_param(&l, "queries", queries);
     wgnn_launch_param(&l, "keys", keys);

@@ -15,7 +15,7 @@ typedef struct wgnn_attention_op {
     wgnn_view bias; // Broadcasts to [batch..., M, N]. Absent if it has no buffer.
     wgnn_sink out;  // [batch..., M, E]
     float scale;
-    bool half;            // The products may be f16.
+    bool half;           // The products may be f16.
     bool zero_if_masked; // A query whose every score is minus infinity gives zeros, rather than NaN.
 } wgnn_attention_op;
 

@@ -20,8 +20,9 @@ wgnn_status wgnn_plan_suppress(wgnn_plan *plan, const wgnn_view *boxes, const wg
     return wgnn_launch_add(&l, plan, wgnn_ceil_div(lists, THREADS), THREADS, err);
 }
 
-wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *regions, const wgnn_view *images,
-                                   const wgnn_region_pooling *how, const wgnn_view *out, wgnn_error *err) {
+wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *regions,
+                                   const wgnn_view *images, const wgnn_region_pooling *how, const wgnn_view *out,
+                                   wgnn_error *err) {
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/detect/regions");
     wgnn_launch_view(&l, "x", x, WGNN_NO_LANES);

@@ -20,7 +20,8 @@ typedef struct wgnn_region_pooling {
     bool half_pixel, maximum;
 } wgnn_region_pooling;
 // RoiAlign. x is [N, C, H, W], regions [R, 4], images [R] and I32, out [R, C, h, w].
-wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *regions, const wgnn_view *images,
-                                   const wgnn_region_pooling *how, const wgnn_view *out, wgnn_error *err);
+wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *regions,
+                                   const wgnn_view *images, const wgnn_region_pooling *how, const wgnn_view *out,
+                                   wgnn_error *err);
 
 #endif

@@ -46,8 +46,8 @@ static wgnn_status bind_spread(wgnn_launch *l, const wgnn_sink *out, spread *s, 
     return wgnn_launch_sink(l, &s->sink, err);
 }
 
-wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const wgnn_indices *index, const wgnn_sink *out,
-                           wgnn_error *err) {
+wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const wgnn_indices *index,
+                           const wgnn_sink *out, wgnn_error *err) {
     wgnn_launch l;
     spread s;
     wgnn_launch_begin(&l, "kernels/index/take");
@@ -81,7 +81,8 @@ wgnn_status wgnn_plan_resample(wgnn_plan *plan, const wgnn_view *x, const wgnn_r
 }
 
 // For lines.wgsl: a thread for each element of the shape, or for each line.
-static wgnn_status launch_lines(wgnn_launch *l, wgnn_plan *plan, const wgnn_shape *shape, bool whole_lines, wgnn_error *err) {
+static wgnn_status launch_lines(wgnn_launch *l, wgnn_plan *plan, const wgnn_shape *shape, bool whole_lines,
+                                wgnn_error *err) {
     const int64_t along = whole_lines ? 1 : shape->dim[1];
     wgnn_launch_param(l, "length", shape->dim[1]);
     wgnn_launch_param(l, "along", along);
@@ -100,7 +101,8 @@ wgnn_status wgnn_plan_put(wgnn_plan *plan, const wgnn_view *updates, const wgnn_
     return launch_lines(&l, plan, &updates->shape, combine != NULL, err);
 }
 
-wgnn_status wgnn_plan_scan(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out, wgnn_error *err) {
+wgnn_status wgnn_plan_scan(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out,
+                           wgnn_error *err) {
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/index/scan");
     wgnn_launch_view(&l, "x", x, WGNN_NO_LANES);

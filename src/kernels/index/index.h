@@ -14,8 +14,8 @@ typedef struct wgnn_indices {
 
 // out[.., j, ..] = x[.., index[.., j, ..], ..]. All have one rank, and broadcast on the other axes. Only floats take an
 // epilogue.
-wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const wgnn_indices *index, const wgnn_sink *out,
-                           wgnn_error *err);
+wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const wgnn_indices *index,
+                           const wgnn_sink *out, wgnn_error *err);
 
 // A weighted sum along two axes at once, which gives every kind of resizing. For each axis in turn, each position of
 // the output along it and each tap, the table has a position in x and the bits of an f32 weight.
@@ -31,7 +31,8 @@ wgnn_status wgnn_plan_resample(wgnn_plan *plan, const wgnn_view *x, const wgnn_r
 wgnn_status wgnn_plan_put(wgnn_plan *plan, const wgnn_view *updates, const wgnn_indices *index, const char *combine,
                           const wgnn_view *target, wgnn_error *err);
 // Running totals. One thread runs along each line.
-wgnn_status wgnn_plan_scan(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out, wgnn_error *err);
+wgnn_status wgnn_plan_scan(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out,
+                           wgnn_error *err);
 // Gives, in a temporary, the I32 positions that put integer keys in rising order. Equal keys keep their order.
 wgnn_status wgnn_plan_sort(wgnn_plan *plan, const wgnn_view *keys, wgnn_view *order, wgnn_error *err);
 
