@@ -106,6 +106,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
     }
     wgnn_candidate_settle(&dev->self);
     if (!dev->self.caps.compute_units) dev->self.caps.compute_units = guess_compute_units(&dev->self.caps.adapter);
+    if (!dev->self.caps.unit_shared_bytes) dev->self.caps.unit_shared_bytes = dev->self.caps.adapter.workgroup_bytes;
     const char *baseline = getenv("WGNN_BASELINE");
     if (desc->baseline || (baseline && strcmp(baseline, "1") == 0)) keep_to_baseline(&dev->self);
 

@@ -2,7 +2,6 @@
 #include "base/shape.h"
 #include "gpu/vulkan/vulkan.h"
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 wgnn_status wgnn_vk_check(VkResult result, const char *doing, wgnn_error *err) {
@@ -43,7 +42,7 @@ typedef struct survey {
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
     uint32_t family, timestamp_bits;
-    bool computes;
+    bool computes, compute_only;
 } survey;
 
 static void chain(void *head, void *link, VkStructureType type, bool wanted) {
@@ -91,10 +90,15 @@ static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     VkQueueFamilyProperties families[16];
     uint32_t count = WGNN_COUNT(families);
     in->GetPhysicalDeviceQueueFamilyProperties(gpu, &count, families);
-    while (s->family < count && !(families[s->family].queueFlags & VK_QUEUE_COMPUTE_BIT)) s->family++;
-    for (uint32_t i = 0; i < count && getenv("WGNN_QUEUE"); i++)
-        if ((families[i].queueFlags & (VK_QUEUE_COMPUTE_BIT | VK_QUEUE_GRAPHICS_BIT)) == VK_QUEUE_COMPUTE_BIT)
-            s->family = i;
+    // A queue without graphics is preferred. On one with graphics, NVIDIA's driver gives a compute unit 48 KiB of
+    // workgroup memory in all, which halves the speed of a large matrix product.
+    s->family = count;
+    for (uint32_t i = count; i-- > 0;) {
+        const bool graphics = families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT;
+        if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) || (graphics && s->compute_only)) continue;
+        s->family = i;
+        s->compute_only = !graphics;
+    }
     s->computes = s->family < count && s->properties.properties.apiVersion >= VK_API_VERSION_1_1;
     if (s->computes) s->timestamp_bits = families[s->family].timestampValidBits;
     return WGNN_OK;
@@ -166,6 +170,7 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     c.caps.bindings = (uint32_t)wgnn_min(p->limits.maxPerStageDescriptorStorageBuffers, WGNN_MAX_BINDINGS);
     c.caps.compute_units = s->nvidia.shaderSMCount + s->amd.shaderEngineCount * s->amd.shaderArraysPerEngineCount *
                                                          s->amd.computeUnitsPerShaderArray;
+    if (s->has[NVIDIA_CORES] && s->compute_only) c.caps.unit_shared_bytes = 200000;
     return c;
 }
 

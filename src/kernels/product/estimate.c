@@ -14,9 +14,9 @@ static const struct costs {
     double pass, operand;  // Latencies: of a trip through the epilogue, and more if that reads a whole tensor.
     double sum, sum_each;  // For the dispatch that adds up splits, and for each element that it reads.
 } costs_of[] = {
-    [WGNN_LOOP_DIRECT] = {0.0121, 0.0264, 0.0214, 0.127, 0.0267, 2370, 60, 1.64, 316, 331, 5300, 0.118},
-    [WGNN_LOOP_TILED] = {0.00868, 0.00979, 0.0741, 0.0524, 0.237, 830, 738, 0.379, 524, 262, 5420, 0.215},
-    [WGNN_LOOP_MATRIX] = {0.00044, 0.00636, 0.0498, 0.0186, 0.19, 1180, 175, 1.09, 492, 127, 4990, 0.251},
+    [WGNN_LOOP_DIRECT] = {0.0167, 0.00901, 0.0147, 0.165, 0.0579, 1270, 258, 2.34, 289, 629, 5970, 0.126},
+    [WGNN_LOOP_TILED] = {0.00627, 0.00603, 0.129, 0.0501, 0.192, 1000, 418, 0.291, 906, 446, 5750, 0.255},
+    [WGNN_LOOP_MATRIX] = {0.000381, 0.00603, 0.0794, 0.0165, 0.217, 1180, 341, 0.4, 207, 170, 5400, 0.261},
 };
 
 // Registers and workgroup memory decide how many workgroups can hide one another's latency. NVIDIA's Vulkan driver
@@ -27,7 +27,7 @@ static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t) {
     const double sums = (double)v->m * v->n * v->slices,
                  fetched = v->ahead * (v->m + v->taps * v->n) * v->k / (matrix ? 2.0 : 1.0);
     const double registers = fmin(255.0 * t->threads, 40.0 * t->threads + 1.4 * sums + fetched);
-    return fmax(1, floor(fmin(fmin(65536 / registers, 32), caps->adapter.workgroup_bytes / fmax(t->shared_bytes, 1))));
+    return fmax(1, floor(fmin(fmin(65536 / registers, 32), caps->unit_shared_bytes / fmax(t->shared_bytes, 1))));
 }
 
 static double estimate(const wgnn_caps *caps, const wgnn_product_size *s, const wgnn_tiling *t, int64_t wanted_splits) {

@@ -4,19 +4,31 @@
 #include <string.h>
 
 const wgnn_variant wgnn_variants[] = {
-    {WGNN_LOOP_DIRECT, 64, 32, 4, 8, 8, 1, 1, 0, 1.5},         {WGNN_LOOP_DIRECT, 16, 16, 4, 2, 4, 1, 1, 0, 1.5},
-    {WGNN_LOOP_DIRECT, 1, 16, 256, 1, 4, 64, 1, 0, 1},         {WGNN_LOOP_DIRECT, 64, 32, 8, 4, 4, 1, 1, 0, 1.14},
-    {WGNN_LOOP_DIRECT, 8, 16, 128, 4, 4, 32, 1, 0, 0.95},      {WGNN_LOOP_TILED, 128, 128, 8, 16, 8, 1, 2, 8, 0.9},
-    {WGNN_LOOP_TILED, 128, 64, 16, 8, 8, 1, 2, 9, 0.91},       {WGNN_LOOP_TILED, 64, 64, 16, 4, 8, 1, 2, 9, 0.86},
-    {WGNN_LOOP_TILED, 64, 32, 16, 4, 4, 1, 1, 0, 0.99},        {WGNN_LOOP_TILED, 64, 32, 32, 4, 8, 2, 2, 9, 0.7},
-    {WGNN_LOOP_TILED, 32, 32, 64, 4, 4, 4, 2, 9, 0.79},        {WGNN_LOOP_TILED, 16, 16, 128, 4, 4, 16, 2, 9, 1.09},
-    {WGNN_LOOP_MATRIX, 128, 128, 32, 64, 64, 1, 1, 0, 1},      {WGNN_LOOP_MATRIX, 128, 128, 64, 64, 64, 1, 1, 0, 0.86},
-    {WGNN_LOOP_MATRIX, 128, 256, 32, 64, 64, 1, 1, 100, 0.95}, {WGNN_LOOP_MATRIX, 256, 64, 32, 64, 64, 1, 1, 0, 1.02},
-    {WGNN_LOOP_MATRIX, 128, 64, 32, 64, 32, 1, 1, 0, 1},       {WGNN_LOOP_MATRIX, 256, 128, 32, 64, 64, 1, 1, 64, 0.9},
-    {WGNN_LOOP_MATRIX, 256, 64, 16, 64, 64, 1, 1, 64, 1},      {WGNN_LOOP_MATRIX, 64, 64, 32, 32, 32, 1, 1, 0, 1.2},
-    {WGNN_LOOP_MATRIX, 64, 32, 32, 32, 16, 1, 1, 0, 1.5},      {WGNN_LOOP_MATRIX, 64, 64, 128, 32, 32, 2, 1, 0, 0.79},
-    {WGNN_LOOP_MATRIX, 32, 64, 128, 32, 32, 4, 1, 100, 0.9},   {WGNN_LOOP_MATRIX, 32, 32, 256, 32, 32, 8, 1, 1, 0.9},
-    {WGNN_LOOP_MATRIX, 16, 32, 256, 16, 32, 8, 1, 1, 1.05},    {0},
+    {WGNN_LOOP_DIRECT, 64, 32, 4, 8, 8, 1, 1, 0, 2.00},
+    {WGNN_LOOP_DIRECT, 16, 16, 4, 2, 4, 1, 1, 0, 2.00},
+    {WGNN_LOOP_DIRECT, 64, 32, 8, 4, 4, 1, 1, 0, 1.12},
+    {WGNN_LOOP_DIRECT, 1, 16, 256, 1, 4, 64, 1, 0, 0.93},
+    {WGNN_LOOP_TILED, 64, 128, 16, 8, 8, 1, 1, 0, 1.02},
+    {WGNN_LOOP_TILED, 128, 64, 16, 8, 8, 1, 2, 0, 1.06},
+    {WGNN_LOOP_TILED, 64, 64, 16, 4, 8, 1, 1, 0, 1.01},
+    {WGNN_LOOP_TILED, 64, 64, 16, 8, 8, 1, 1, 0, 1.04},
+    {WGNN_LOOP_TILED, 64, 32, 16, 4, 4, 1, 1, 0, 0.89},
+    {WGNN_LOOP_TILED, 32, 32, 64, 4, 4, 4, 1, 0, 0.91},
+    {WGNN_LOOP_TILED, 16, 16, 128, 4, 4, 16, 2, 100, 1.10},
+    {WGNN_LOOP_MATRIX, 256, 128, 32, 64, 64, 1, 1, 64, 0.95},
+    {WGNN_LOOP_MATRIX, 128, 128, 32, 64, 64, 1, 1, 1, 1.04},
+    {WGNN_LOOP_MATRIX, 128, 128, 64, 64, 64, 1, 1, 2, 0.83},
+    {WGNN_LOOP_MATRIX, 256, 64, 32, 64, 64, 1, 1, 64, 1.06},
+    {WGNN_LOOP_MATRIX, 128, 64, 64, 64, 32, 1, 1, 0, 0.92},
+    {WGNN_LOOP_MATRIX, 64, 64, 32, 32, 32, 1, 1, 1, 0.86},
+    {WGNN_LOOP_MATRIX, 64, 64, 128, 32, 32, 2, 1, 0, 0.90},
+    {WGNN_LOOP_MATRIX, 32, 64, 128, 32, 32, 4, 1, 100, 0.94},
+    {WGNN_LOOP_MATRIX, 64, 32, 16, 32, 32, 1, 1, 1, 1.17},
+    {WGNN_LOOP_MATRIX, 64, 32, 32, 32, 16, 1, 1, 0, 1.04},
+    {WGNN_LOOP_MATRIX, 32, 32, 128, 32, 32, 4, 2, 200, 1.20},
+    {WGNN_LOOP_MATRIX, 16, 32, 256, 16, 32, 8, 1, 1, 0.98},
+    {WGNN_LOOP_MATRIX, 16, 16, 256, 16, 16, 8, 2, 200, 1.39},
+    {0},
 };
 
 const char *wgnn_loop_name(wgnn_loop loop) {
@@ -55,6 +67,7 @@ static int64_t shared_bytes(const wgnn_variant *v, int64_t fragment_m) {
 bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool half, wgnn_tiling *out) {
     const wgnn_adapter *a = &caps->adapter;
     wgnn_variant v = *variant;
+    if (a->backend == WGNN_BACKEND_WEBGPU && v.loop == WGNN_LOOP_TILED) v.option |= 1;
     v.ahead = v.option / 100 + 1;
     v.taps = v.option % 100 & 64 ? 3 : 1;
     int threads = v.m / v.own_m * (v.n / v.own_n) * v.slices;
