@@ -10,8 +10,8 @@
 typedef struct wgnn_caps {
     wgnn_adapter adapter;
     uint32_t workgroup_threads;
-    uint32_t bindings;      // Storage buffers in one dispatch.
-    uint32_t compute_units; // An estimate where the driver does not say.
+    uint32_t bindings;          // Storage buffers in one dispatch.
+    uint32_t compute_units;     // An estimate where the driver does not say.
     uint32_t unit_shared_bytes; // Workgroup memory for all the workgroups on one compute unit; an estimate too.
 } wgnn_caps;
 

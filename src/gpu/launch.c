@@ -143,7 +143,6 @@ wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int
     wgnn_launch_define(l, "THREADS", threads);
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
     wgnn_launch_param(l, "groups", groups);
-    wgnn_launch_param(l, "backwards", 0);
     if (l->overflowed) return wgnn_fail(err, WGNN_INTERNAL, "%s was given too many values", l->shader);
 
     // WebGPU promises only 65535 groups along an axis, so a long dispatch folds into rows.

@@ -2,7 +2,6 @@
 #include "base/shape.h"
 #include "gpu/plan_parts.h"
 #include "gpu/transfer.h"
-#include <stdlib.h>
 #include <string.h>
 
 void wgnn_dispatch_resolve(wgnn_dispatch *d) {
@@ -36,13 +35,6 @@ static void place_barriers(wgnn_dispatch *dispatches, size_t count) {
     }
 }
 
-// Every other dispatch takes its workgroups in reverse, and so starts on the data that the one before left in the
-// cache.
-static void alternate_directions(wgnn_dispatch *dispatches, size_t count) {
-    for (size_t i = 0; i < count && !getenv("WGNN_FORWARD"); i++)
-        dispatches[i].params[0] = i % 2; // The prelude's `backwards`.
-}
-
 static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer **out,
                                  wgnn_error *err) {
     size_t bytes = 0;
@@ -68,7 +60,6 @@ wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, siz
     *out = (wgnn_program){.dispatches = dispatches, .count = count, .timed = timed};
     if (!count) return WGNN_OK;
     place_barriers(dispatches, count);
-    alternate_directions(dispatches, count);
     WGNN_TRY(upload_params(dev, dispatches, count, &out->params, err));
     return dev->ops->program_create(dev, out, err);
 }

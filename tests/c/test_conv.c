@@ -15,6 +15,7 @@ static void awkward_shapes(void **state) {
         {1, 3, 17, {13, 11}, {3, 3}, .stride = {2, 1}, .before = {1, 0}, .after = {0, 2}, .mean = 1000},
         {2, 12, 6, {6, 7}, {2, 3}, .dilation = {2, 1}, .before = {4, 1}, .after = {3, 1}, .groups = 3},
         {1, 4, 8, {4, 5, 3}, {3, 2, 3}, .stride = {1, 2, 1}, .before = {1, 0, 1}, .after = {1, 1, 1}},
+        {1, 64, 4, {5, 4}, {2, 2}, .before = {1, 0}}, // Several cache lines of channels.
         {0, 4, 4, {3, 3}, {3, 3}},
     };
     for (size_t i = 0; i < WGNN_COUNT(cases); i++) {
@@ -34,6 +35,33 @@ static void every_variant(void **state) {
         conv_check(&c, &(conv_setup){"implicit_gemm", name.name, row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32,
                                      WGNN_CHANNELS_LAST});
     }
+}
+
+// The padding decides how long a line of the image is in the tile.
+static void taps_that_share_a_tile(void **state) {
+    (void)state;
+    static const conv_case cases[] = {
+        {3, 64, 8, {5, 37}, {2, 3}, .stride = {2, 1}, .before = {1, 2}, .after = {0, 2}},
+        {2, 64, 16, {9, 1}, {2, 3}, .before = {0, 1}, .after = {0, 1}},
+        {1, 64, 8, {4, 50}, {2, 3}, .before = {0, 1}},
+        {2, 64, 8, {3, 131}, {2, 3}, .after = {0, 1}},
+        {5, 10, 6, {67}, {3}, .groups = 2},
+    };
+    wgnn_variant v = {0};
+    wgnn_tiling tiling;
+    for (const wgnn_variant *row = wgnn_variants; row->m; row++)
+        if (row->taps > 1 && wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling)) v = *row;
+    if (!v.m) skip();
+    for (size_t i = 0; i < WGNN_COUNT(cases); i++) {
+        v.splits = i == 3 ? 2 : 1;
+        conv_check(&cases[i],
+                   &(conv_setup){"implicit_gemm", wgnn_variant_name(&v).name, WGNN_F16, WGNN_CHANNELS_LAST, true});
+    }
+    conv_run r;
+    ASSERT_FAILS(conv_try(&(conv_case){1, 8, 8, {9}, {5}},
+                          &(conv_setup){"implicit_gemm", wgnn_variant_name(&v).name, WGNN_F16}, &r),
+                 WGNN_UNSUPPORTED, "does not suit");
+    test_reset();
 }
 
 static void large_input_in_another_layout_is_repacked(void **state) {
@@ -109,6 +137,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(awkward_shapes),
         cmocka_unit_test(every_variant),
+        cmocka_unit_test(taps_that_share_a_tile),
         cmocka_unit_test(large_input_in_another_layout_is_repacked),
         cmocka_unit_test(depthwise),
         cmocka_unit_test(transposed),

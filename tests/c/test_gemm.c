@@ -81,7 +81,7 @@ static void awkward_shapes(void **state) {
 
 static void more_workgroups_than_one_axis_holds(void **state) {
     (void)state;
-    check(&(gemm_case){1, 4, 4, .a_batch = {66000}, .b_batch = {66000}}, WGNN_F32, "direct-16x16x4-2x4-1-1-0/1");
+    check(&(gemm_case){1, 4, 4, .a_batch = {66000}, .b_batch = {66000}}, WGNN_F32, "direct-16x16x4-2x4");
 }
 
 // One past the tile on both sides and a ragged last step, and then with the same shader, sizes at random.
@@ -122,7 +122,7 @@ static void refusals(void **state) {
     ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID,
                  "[2, 3] times [2, 3] does not give [2, 2]");
     op.b = wgnn_view_move_axis(&a.view, 0, 1);
-    op.variant = "tiled-3x5x7-1x1-1-1/1";
+    op.variant = "tiled-3x5x7-1x1";
     ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID, "no variant 'tiled-3x5x7");
     op.a.type = WGNN_I32;
     ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_UNSUPPORTED, "int32");

@@ -1,13 +1,13 @@
 // The start of every shader: its entry point, and the operations that WGSL and GLSL spell or define differently.
 // gpu/vulkan/prelude.glsl replaces those of these functions that it defines too.
-#param backwards, groups: u32
+#param groups: u32
 
 @compute @workgroup_size(${THREADS})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
         @builtin(local_invocation_index) thread: u32) {
     let group: u32 = id.y * grid.x + id.x;
     if (group < p.groups) {
-        run(select(group, p.groups - 1u - group, p.backwards != 0u), thread);
+        run(group, thread);
     }
 }
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 // Cycles of one compute unit. They were fitted by least squares to the times of every variant and split on the layers
-// of ResNet-50, MobileNetV2, a U-Net and a transformer on an H200, and they only have to get the order right.
+// of ResNet-50, MobileNetV2, a U-Net and a transformer on an H100, and they only have to get the order right.
 static const struct costs {
     double multiply, read; // For each product, and for each element that a thread or subgroup reads for its products.
     double fetch, window;  // For each element of a step's tiles, and more for each of A's if it is behind a window.
@@ -19,8 +19,7 @@ static const struct costs {
     [WGNN_LOOP_MATRIX] = {0.000381, 0.00603, 0.0794, 0.0165, 0.217, 1180, 341, 0.4, 207, 170, 5400, 0.261},
 };
 
-// Registers and workgroup memory decide how many workgroups can hide one another's latency. NVIDIA's Vulkan driver
-// gives a compute unit no more workgroup memory in all than it allows a single workgroup.
+// Registers and workgroup memory decide how many workgroups can hide one another's latency.
 static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t) {
     const wgnn_variant *v = &t->v;
     const bool matrix = v->loop == WGNN_LOOP_MATRIX;

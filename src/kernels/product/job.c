@@ -107,8 +107,7 @@ wgnn_status wgnn_job_prepare(wgnn_plan *plan, const wgnn_product *p, const wgnn_
                          wgnn_variant_name(variant).name);
     // With a cache line of channels at a time, a tap finds most of its pixels where the tap before left them.
     const int64_t cache_line = s.half ? 64 : 32;
-    if (s.windowed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0 && !(variant->option % 100 & 32))
-        job->chunk = cache_line;
+    if (s.windowed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0) job->chunk = cache_line;
     WGNN_TRY(prepare_b(plan, job, err));
     WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);

@@ -36,13 +36,14 @@ static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const w
                    {"TN", v->own_n},
                    {"SLICES", v->slices},
                    {"BUFFERS", v->buffers},
-                   {"OPTION", v->option % 100},
-                   {"AHEAD", v->option / 100 + 1},
+                   {"AHEAD", v->ahead},
                    {"FM", adapter->matrix_m},
                    {"FN", adapter->matrix_n},
                    {"FK", adapter->matrix_k}};
     for (size_t i = 0; i < sizeof defines / sizeof *defines; i++)
         wgnn_launch_define(l, defines[i].name, defines[i].value);
+    static const char *const fetches[] = {"early", "guarded", "late"};
+    wgnn_launch_define_text(l, "FETCH", fetches[v->fetch]);
 }
 
 static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_job *job, int64_t k_each, wgnn_error *err) {
@@ -123,7 +124,7 @@ static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) 
 
 static wgnn_status plan_choice(wgnn_plan *plan, const void *op, const char *choice, wgnn_error *err) {
     wgnn_variant variant;
-    if (!wgnn_variant_parse(choice, &variant)) return wgnn_fail(err, WGNN_INVALID, "there is no variant '%s'", choice);
+    if (!wgnn_variant_find(choice, &variant)) return wgnn_fail(err, WGNN_INVALID, "there is no variant '%s'", choice);
     return plan_variant(plan, op, &variant, err);
 }
 
