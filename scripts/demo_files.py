@@ -1,4 +1,4 @@
-"""Fetches the demo's trained ResNet-50 and its photo from their makers, and writes the model as ONNX."""
+"""Fetches the demo's trained ResNet-50 and its photos from their makers, and writes the model as ONNX."""
 
 import json
 import subprocess
@@ -17,6 +17,7 @@ from setup_deps import DEPS, pins
 REPOSITORY = "microsoft/resnet-50"
 FOLDER = DEPS / "demo"
 MODEL, LABELS, PHOTO = FOLDER / "resnet50.onnx", FOLDER / "labels.txt", FOLDER / "coffee.png"
+PHOTOS = [PHOTO, *(FOLDER / name for name in ("chelsea.png", "rocket.jpg", "motorcycle_left.png"))]  # For the tests.
 # As in the model's preprocessor_config.json.
 PHOTO_OPTIONS = ["--resize", "256", "--crop", "224", "--filter", "bicubic"]
 PHOTO_OPTIONS += ["--mean", "0.485,0.456,0.406", "--std", "0.229,0.224,0.225"]
@@ -83,21 +84,22 @@ def fetch_model(draft: Path) -> None:
         (draft / path.name).replace(path)
 
 
-def fetch_photo(draft: Path) -> None:
-    """Takes it out of scikit-image's wheel, which saves installing SciPy and the rest."""
-    print("Fetching a photo from scikit-image", flush=True)
+def fetch_photos(draft: Path) -> None:
+    """Takes them out of scikit-image's wheel, which saves installing SciPy and the rest."""
+    print("Fetching photos from scikit-image", flush=True)
     wanted = f"scikit-image=={pins('on-demand')['scikit-image']}"
     download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", str(draft), wanted]
     subprocess.run([sys.executable, "-m", "pip", *download], check=True)
     with zipfile.ZipFile(next(draft.glob("*.whl"))) as wheel:
-        Path(wheel.extract(f"skimage/data/{PHOTO.name}", draft)).replace(PHOTO)
+        for photo in PHOTOS:
+            Path(wheel.extract(f"skimage/data/{photo.name}", draft)).replace(photo)
 
 
 def fetch() -> None:
-    """Makes whichever of MODEL, LABELS and PHOTO is missing. A file appears only when it is whole."""
+    """Makes whichever of MODEL, LABELS and PHOTOS is missing. A file appears only when it is whole."""
     FOLDER.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=FOLDER) as draft:
         if not (MODEL.exists() and LABELS.exists()):
             fetch_model(Path(draft))
-        if not PHOTO.exists():
-            fetch_photo(Path(draft))
+        if not all(photo.exists() for photo in PHOTOS):
+            fetch_photos(Path(draft))
