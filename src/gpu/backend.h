@@ -134,4 +134,9 @@ struct wgnn_device {
     WGNN_LIST(wgnn_attached) attachments;
 };
 
+// Waking from a sleep takes as long as several small layers do, so a wait polls until this time before it blocks.
+static inline double wgnn_polling_deadline(const wgnn_device *dev) {
+    return wgnn_seconds() + (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ? 0 : 3e-3);
+}
+
 #endif

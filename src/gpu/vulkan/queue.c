@@ -45,8 +45,7 @@ wgnn_status wgnn_vk_wait_for(wgnn_device *dev, uint64_t submission, wgnn_error *
     VkResult result = VK_SUCCESS;
     if (!vk->lost && submission > vk->finished) {
         VkFence fence = vk->slots[submission % WGNN_VK_IN_FLIGHT].fence;
-        // Waking from a sleep takes as long as several small layers do, so a short wait spins.
-        const double give_up = wgnn_seconds() + (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ? 0 : 3e-3);
+        const double give_up = wgnn_polling_deadline(dev);
         do result = vk->GetFenceStatus(vk->device, fence);
         while (result == VK_NOT_READY && wgnn_seconds() < give_up);
         if (result == VK_NOT_READY) result = vk->WaitForFences(vk->device, 1, &fence, VK_TRUE, UINT64_MAX);

@@ -202,7 +202,11 @@ static wgnn_status check_alive(const state *s, wgnn_error *err) {
 static wgnn_status webgpu_wait(wgnn_device *dev, wgnn_error *err) {
     const state *s = dev->handle;
     WGNN_TRY(check_alive(s, err));
-    wgpuDevicePoll(s->device, true, NULL);
+    const double give_up = wgnn_polling_deadline(dev);
+    bool idle = false;
+    while (!idle && wgnn_seconds() < give_up)
+        idle = wgpuDevicePoll(s->device, false, NULL) & 1U; // The rest is garbage.
+    if (!idle) wgpuDevicePoll(s->device, true, NULL);
     return check_alive(s, err);
 }
 
@@ -239,8 +243,9 @@ static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *o
 }
 
 // Waits for one submission, or with 0 for none in particular.
-static wgnn_status map(state *s, WGPUBuffer buffer, WGPUMapMode mode, uint64_t submission, uint8_t **data,
+static wgnn_status map(wgnn_device *dev, WGPUBuffer buffer, WGPUMapMode mode, uint64_t submission, uint8_t **data,
                        wgnn_error *err) {
+    state *s = dev->handle;
     WGNN_TRY(check_alive(s, err));
     const size_t size = (size_t)wgpuBufferGetSize(buffer);
     atomic_int outcome = 0;
@@ -248,6 +253,8 @@ static wgnn_status map(state *s, WGPUBuffer buffer, WGPUMapMode mode, uint64_t s
     wgpuBufferMapAsync(buffer, mode, 0, size,
                        (WGPUBufferMapCallbackInfo){
                            .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = &outcome});
+    const double give_up = wgnn_polling_deadline(dev);
+    while (!atomic_load(&outcome) && wgnn_seconds() < give_up) wgpuDevicePoll(s->device, false, NULL);
     if (submission && !atomic_load(&outcome)) wgpuDevicePoll(s->device, true, &submission);
     while (!atomic_load(&outcome)) wgpuDevicePoll(s->device, false, NULL);
     WGNN_TRY(scope_end(s, "mapping a buffer", err));
@@ -259,7 +266,7 @@ static wgnn_status map(state *s, WGPUBuffer buffer, WGPUMapMode mode, uint64_t s
 
 static wgnn_status webgpu_map(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err) {
     const WGPUMapMode mode = buffer->kind == WGNN_BUFFER_UPLOAD ? WGPUMapMode_Write : WGPUMapMode_Read;
-    return map(buffer->dev->handle, buffer->handle, mode, buffer->last_use, data, err);
+    return map(buffer->dev, buffer->handle, mode, buffer->last_use, data, err);
 }
 
 static void webgpu_unmap(wgnn_buffer *buffer) { wgpuBufferUnmap(buffer->handle); }
@@ -437,7 +444,7 @@ static wgnn_status webgpu_program_times(wgnn_device *dev, const wgnn_program *pr
     const recording *r = program->handle;
     uint8_t *data = NULL;
     WGNN_TRY(webgpu_wait(dev, err));
-    WGNN_TRY(map(s, r->ticks, WGPUMapMode_Read, 0, &data, err));
+    WGNN_TRY(map(dev, r->ticks, WGPUMapMode_Read, 0, &data, err));
     const double tick_ms = wgpuQueueGetTimestampPeriod(s->queue) * 1e-6;
     for (size_t i = 0; i < program->count; i++) {
         uint64_t ticks[2];
