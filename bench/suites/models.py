@@ -55,6 +55,7 @@ def time_ort(work: Work, runs: int) -> Measures:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     options.add_free_dimension_override_by_name("batch", work.batch)
+    options.add_free_dimension_override_by_name("length", work.input().shape[1])
     session = onnxruntime.InferenceSession(work.file("-f16.onnx" if half else ".onnx"), options, providers=[provider])
     if session.get_providers()[0] != provider:
         raise Unavailable("ONNX Runtime fell back to the CPU")

@@ -49,7 +49,8 @@ def calibrate(network: nn.Module) -> None:
                 module.bias.uniform_(0.5, 1.0)
         for module in network.modules():
             if hasattr(module, "bn3") or getattr(module, "use_res_connect", False):
-                last = module.bn3 if hasattr(module, "bn3") else module.conv[-1]
+                last = [inner for inner in module.modules() if isinstance(inner, nn.BatchNorm2d)][-1]
+                last = getattr(module, "bn3", last)
                 last.weight.mul_(0.25)
                 last.bias.uniform_(-0.1, 0.1)
         network.train()(torch.randn(4, 3, 224, 224))
