@@ -18,8 +18,15 @@ def run(program, **environment):
     return done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("program", ["test_plan", "test_gemm"])
-def test_vulkan_use_is_valid_and_synchronised(program):
+@pytest.mark.parametrize(
+    ("program", "driver"),
+    [
+        ("test_plan", {}),
+        ("test_gemm", {}),
+        ("test_reduce", {"LP_NATIVE_VECTOR_WIDTH": "128"}),  # Gives lavapipe at most 32 subgroups of 4 threads.
+    ],
+)
+def test_vulkan_use_is_valid_and_synchronised(program, driver):
     layer = Path(sys.prefix) / "lib" / "libVkLayer_khronos_validation.so"
     if "vulkan" not in os.environ.get("WGNN_TEST_BACKENDS", "vulkan") or not layer.exists():
         pytest.skip("needs the Vulkan back end and the validation layer")
@@ -29,6 +36,7 @@ def test_vulkan_use_is_valid_and_synchronised(program):
         VK_INSTANCE_LAYERS="VK_LAYER_KHRONOS_validation",
         VK_KHRONOS_VALIDATION_VALIDATE_SYNC="true",
         VK_KHRONOS_VALIDATION_REPORT_FLAGS="error,warn,info",
+        **driver,
     )
     assert "Validation Layer Active" in output  # An instance is created even if the layer fails to load.
     assert "SYNCHRONIZATION_VALIDATION" in output

@@ -104,8 +104,16 @@ static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     return WGNN_OK;
 }
 
+static uint32_t preferred_subgroup_size(const survey *s) {
+    return (uint32_t)wgnn_min(wgnn_max(32, s->sizes.minSubgroupSize), s->sizes.maxSubgroupSize);
+}
+
+// Asking for a size limits the subgroups in a workgroup. Kernels have up to 256 threads, or up to 32 subgroups.
 static bool sets_subgroup_size(const survey *s) {
-    return s->size_control.subgroupSizeControl && s->sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT;
+    const int64_t size = preferred_subgroup_size(s);
+    const int64_t allowed = wgnn_min(s->properties.properties.limits.maxComputeWorkGroupInvocations, 1024);
+    return s->size_control.subgroupSizeControl && s->sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
+           size * s->sizes.maxComputeWorkgroupSubgroups >= wgnn_min(wgnn_max(256, 32 * size), allowed);
 }
 
 // Kernels use subgroups only where a pipeline can count on full ones of a known size.
@@ -113,9 +121,9 @@ static uint32_t subgroup_size(const survey *s) {
     const VkSubgroupFeatureFlags used =
         VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
     if ((s->subgroup.supportedOperations & used) != used || !s->size_control.computeFullSubgroups) return 0;
-    const uint32_t least = s->sizes.minSubgroupSize, most = s->sizes.maxSubgroupSize;
-    const uint32_t size = (uint32_t)wgnn_min(wgnn_max(32, least), most);
-    return size >= 4 && size <= 64 && (least == most || sets_subgroup_size(s)) ? size : 0;
+    const uint32_t size = preferred_subgroup_size(s);
+    const bool fixed = s->sizes.minSubgroupSize == s->sizes.maxSubgroupSize;
+    return size >= 4 && size <= 64 && (fixed || sets_subgroup_size(s)) ? size : 0;
 }
 
 // Takes the largest fragment, up to 16 a side, that multiplies f16 and sums in f32.
