@@ -109,12 +109,8 @@ static wgnn_status run(const wgnn_kernel *k, wgnn_device *dev, const void *desc,
     if (plan) return wgnn_plan_submit(plan, err);
     WGNN_TRY(check_tensors(k, dev, call.tensors, err));
     if (d.head.recording) return record(k, dev, &d, err);
-    wgnn_error first; // err is written only if the call fails in the end.
-    wgnn_status st = plan_and_cache(k, dev, &d, &call, &plan, &first);
-    if (st == WGNN_OUT_OF_MEMORY && wgnn_plan_cache_purge(dev, NULL))
-        st = plan_and_cache(k, dev, &d, &call, &plan, &first);
-    if (st && err) *err = first;
-    return st ? st : wgnn_plan_submit(plan, err);
+    WGNN_TRY(plan_and_cache(k, dev, &d, &call, &plan, err));
+    return wgnn_plan_submit(plan, err);
 }
 
 wgnn_status wgnn_kernel_call(const wgnn_kernel *kernel, wgnn_device *dev, const void *desc, wgnn_error *err) {

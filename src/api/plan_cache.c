@@ -20,8 +20,13 @@ static void drop(cache *c, entry *e) {
 // Tensors keep their device open, and each has taken its plans with it.
 static void release(void *state) { wgnn_free(((cache *)state)->entries.at); }
 
+static void reclaim(void *state) {
+    cache *c = state;
+    while (c->entries.count) drop(c, c->entries.at);
+}
+
 static cache *cache_of(wgnn_device *dev) {
-    static const wgnn_attachment kind = {sizeof(cache), release};
+    static const wgnn_attachment kind = {sizeof(cache), release, reclaim};
     return wgnn_device_attachment(dev, &kind);
 }
 
@@ -54,11 +59,8 @@ static bool uses(const entry *e, const wgnn_tensor *tensor) {
     return false;
 }
 
-bool wgnn_plan_cache_purge(wgnn_device *dev, const wgnn_tensor *tensor) {
+void wgnn_plan_cache_purge(wgnn_device *dev, const wgnn_tensor *tensor) {
     cache *c = cache_of(dev);
-    if (!c) return false;
-    const size_t before = c->entries.count;
-    for (size_t i = before; i-- > 0;)
-        if (!tensor || uses(&c->entries.at[i], tensor)) drop(c, &c->entries.at[i]);
-    return c->entries.count < before;
+    for (size_t i = c ? c->entries.count : 0; i-- > 0;)
+        if (uses(&c->entries.at[i], tensor)) drop(c, &c->entries.at[i]);
 }

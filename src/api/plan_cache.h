@@ -16,7 +16,7 @@ typedef struct wgnn_call_identity {
 wgnn_plan *wgnn_plan_cache_find(wgnn_device *dev, wgnn_key key); // NULL if there is none.
 // The cache owns the plan, unless this fails.
 wgnn_status wgnn_plan_cache_add(wgnn_device *dev, const wgnn_call_identity *call, wgnn_plan *plan, wgnn_error *err);
-// Destroys the plans that use the tensor, or with NULL all of them. False if there were none.
-bool wgnn_plan_cache_purge(wgnn_device *dev, const wgnn_tensor *tensor);
+// Drops the plans that use the tensor. All of them go by themselves when device memory is short.
+void wgnn_plan_cache_purge(wgnn_device *dev, const wgnn_tensor *tensor);
 
 #endif

@@ -58,10 +58,7 @@ static wgnn_status borrow(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_error 
 static wgnn_status allocate(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_error *err) {
     if (d->storage || d->webgpu_buffer) return borrow(t, d, err);
     if (d->offset) return wgnn_fail(err, WGNN_INVALID, "an offset needs storage or a webgpu_buffer");
-    // Cached plans may be holding scratch memory.
-    const wgnn_status st = wgnn_buffer_create(t->dev, t->bytes, &t->view.buffer, NULL);
-    if (st == WGNN_OUT_OF_MEMORY) wgnn_plan_cache_purge(t->dev, NULL);
-    return st ? wgnn_buffer_create(t->dev, t->bytes, &t->view.buffer, err) : WGNN_OK;
+    return wgnn_buffer_create(t->dev, t->bytes, &t->view.buffer, err);
 }
 
 static wgnn_status write_data(const wgnn_tensor *t, const void *data, wgnn_error *err) {

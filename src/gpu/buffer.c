@@ -42,6 +42,17 @@ wgnn_status wgnn_buffer_allocate(wgnn_device *dev, wgnn_buffer_kind kind, uint64
 }
 
 wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **out, wgnn_error *err) {
+    wgnn_error first; // err is written only if the call fails in the end.
+    const wgnn_status st = wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, &first);
+    if (st != WGNN_OUT_OF_MEMORY) {
+        if (st && err) *err = first;
+        return st;
+    }
+    WGNN_TRY(wgnn_staging_flush(dev, err)); // A write that is still gathering keeps its buffer alive.
+    for (size_t i = 0; i < dev->attachments.count; i++) {
+        const wgnn_attached *a = &dev->attachments.at[i];
+        if (a->kind->reclaim) a->kind->reclaim(a->state);
+    }
     return wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, err);
 }
 

@@ -7,7 +7,8 @@
 // Reference counted. A plan also makes buffers that have no memory until it is finished: see gpu/plan.h.
 typedef struct wgnn_buffer wgnn_buffer;
 
-// The contents start undefined. The size is rounded up to a multiple of 16, and is never 0.
+// The contents start undefined. The size is rounded up to a multiple of 16, and is never 0. If memory is
+// short, caches give theirs back: a buffer that the caller has not retained may be gone afterwards.
 wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **out, wgnn_error *err);
 // Wraps an application's WGPUBuffer.
 wgnn_status wgnn_buffer_import(wgnn_device *dev, void *webgpu_buffer, wgnn_buffer **out, wgnn_error *err);

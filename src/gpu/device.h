@@ -32,6 +32,7 @@ void wgnn_device_count(wgnn_device *dev, wgnn_counter counter); // Adds one.
 typedef struct wgnn_attachment {
     size_t size;
     void (*release)(void *state); // Called as the device closes; frees what the state holds, not the state.
+    void (*reclaim)(void *state); // Optional. Gives back the device memory that it only keeps for speed.
 } wgnn_attachment;
 // The state is all zeros at first. NULL if there is no memory.
 void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind);

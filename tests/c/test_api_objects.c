@@ -213,6 +213,34 @@ static void a_second_device_is_kept_apart_and_within_its_limit(void **state) {
     FREE(a, b, c, sums, thin, foreign);
 }
 
+// Neither an upload that is still gathering nor a cached plan may keep memory from those who need it.
+static void idle_memory_makes_way(void **state) {
+    (void)state;
+    wgnn_device *dev = NULL;
+    ASSERT_OK(wgnn_device_open(WGNN_DEVICE_DESC(.memory_limit = 1 << 20), &dev, E));
+    const wgnn_tensor_desc *most = WGNN_TENSOR_DESC(.rank = 1, .dim = {200000}, .data = test_doubles(100000));
+    for (int i = 0; i < 2; i++) wgnn_tensor_free(make(dev, most));
+
+    // Each gradient needs scratch memory as large as its dy. There is room for the second only without the first.
+    wgnn_tensor *dy = make(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {400, 256}, .data = most->data));
+    wgnn_tensor *part = make(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {256, 256}, .storage = dy));
+    wgnn_tensor *tall = make(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {400, 0}));
+    wgnn_tensor *thin = make(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {256, 0}));
+    wgnn_tensor *sums = make(dev, WGNN_TENSOR_DESC(.rank = 1, .dim = {256}));
+    wgnn_gemm_backward_desc *gradient = WGNN_GEMM_BACKWARD_DESC(.a = thin, .b = thin, .transpose_b = 1, .dy = part,
+                                                                .dbias = sums, .activation = WGNN_ACTIVATION_TANH);
+    ASSERT_OK(wgnn_gemm_backward(dev, gradient, E));
+    gradient->a = tall;
+    gradient->dy = dy;
+    ASSERT_OK(wgnn_recording_create(dev, &gradient->recording, E));
+    ASSERT_OK(wgnn_gemm_backward(dev, gradient, E));
+    ASSERT_OK(wgnn_recording_replay(gradient->recording, E));
+    assert_true(element(sums, 255) == 0);
+    wgnn_recording_free(gradient->recording);
+    FREE(dy, part, tall, thin, sums);
+    wgnn_device_close(dev);
+}
+
 static wgnn_status whole_life(float *result) {
     wgnn_device *dev = test_device();
     wgnn_tensor *x = NULL, *w = NULL, *y = NULL;
@@ -257,6 +285,7 @@ int main(void) {
         cmocka_unit_test(tensors_share_storage_but_outputs_do_not_overlap),
         cmocka_unit_test(wrong_tensors_are_refused),
         cmocka_unit_test(a_second_device_is_kept_apart_and_within_its_limit),
+        cmocka_unit_test(idle_memory_makes_way),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }
