@@ -43,6 +43,15 @@ static wgnn_status repack(wgnn_plan *plan, wgnn_view *v, wgnn_dtype type, wgnn_s
     return wgnn_plan_copy(plan, &from, &corner, err);
 }
 
+// Whether the adapter could hold what repack would make.
+static bool has_room(const wgnn_plan *plan, const wgnn_view *v, wgnn_dtype type, wgnn_shape room) {
+    for (int axis = 0; axis < 2; axis++)
+        if (!v->stride[axis]) room.dim[axis] = 1;
+    const int64_t count = wgnn_shape_count(&room);
+    return count >= 0 && count <= WGNN_MAX_ELEMENTS &&
+           (uint64_t)count * wgnn_dtype_size(type) <= wgnn_plan_caps(plan)->adapter.max_tensor_bytes;
+}
+
 // Constant weights are packed only once, and alike for every tile.
 static wgnn_status prepare_b(wgnn_plan *plan, wgnn_job *job, wgnn_error *err) {
     const wgnn_product_size *s = &job->size;
@@ -63,7 +72,12 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_job *job, wgnn_error *err) {
 
     wgnn_shape room = b->shape;
     if (!job->chunk) room.dim[columns - 1] = job->depth;
-    room.dim[columns] = flat.dim[3] = wgnn_round_up(s->n, 8);
+    room.dim[columns] = wgnn_round_up(s->n, 8);
+    if (!matrix && !has_room(plan, b, type, room)) { // Only the matrix units cannot do without vectors.
+        if (wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
+        room.dim[columns] = s->n;
+    }
+    flat.dim[3] = room.dim[columns];
     WGNN_TRY(repack(plan, b, type, room, room.dim[columns - 1] != b->shape.dim[columns - 1], err));
     wgnn_view_reshape(b, &flat, b);
     return WGNN_OK;
@@ -76,11 +90,13 @@ static wgnn_status prepare_a(wgnn_plan *plan, wgnn_product *p, const wgnn_produc
     if (wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 4) || reads < 3 * elements || reads < 8e6) return WGNN_OK;
     const int last = p->a.shape.rank - 1;
     const int64_t depth = p->a.shape.dim[WGNN_A_DEPTH];
-    p->a = wgnn_view_move_axis(&p->a, WGNN_A_DEPTH, last);
-    wgnn_shape room = p->a.shape;
+    const wgnn_dtype type = s->half ? WGNN_F16 : WGNN_F32;
+    wgnn_view a = wgnn_view_move_axis(&p->a, WGNN_A_DEPTH, last);
+    wgnn_shape room = a.shape;
     room.dim[last] = wgnn_round_up(depth, 4);
-    WGNN_TRY(repack(plan, &p->a, s->half ? WGNN_F16 : WGNN_F32, room, depth % 4 != 0, err));
-    p->a = wgnn_view_move_axis(&p->a, last, WGNN_A_DEPTH);
+    if (!has_room(plan, &a, type, room)) return WGNN_OK;
+    WGNN_TRY(repack(plan, &a, type, room, depth % 4 != 0, err));
+    p->a = wgnn_view_move_axis(&a, last, WGNN_A_DEPTH);
     return WGNN_OK;
 }
 
