@@ -2,6 +2,7 @@
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/tuner/trial.h"
 #include "support/harness.h"
+#include "wgnn/wgnn.h"
 #include <string.h>
 
 typedef struct sum_op {
@@ -44,7 +45,27 @@ static void a_fast_choice_has_to_be_right_too(void **state) {
     assert_int_equal(winner_of(choices, 5), 4);
 }
 
+// Other weights are rearranged on every call, which can make another choice the fastest.
+static void packed_weights_have_a_winner_of_their_own(void **state) {
+    (void)state;
+    wgnn_device *dev = NULL;
+    ASSERT_OK(wgnn_device_open(WGNN_DEVICE_DESC(.cache_dir = ""), &dev, &test_error));
+    ASSERT_OK(wgnn_device_set_tuning(dev, WGNN_TUNING_MEASURE, &test_error));
+    const wgnn_tensor_desc *square = WGNN_TENSOR_DESC(.rank = 2, .dim = {32, 32}, .data = test_doubles(512));
+    wgnn_tensor *t[4] = {0}; // An output, two plain matrices and a packed one.
+    for (int i = 0; i < 3; i++) ASSERT_OK(wgnn_tensor_create(dev, square, &t[i], &test_error));
+    ASSERT_OK(wgnn_tensor_pack(t[1], &t[3], &test_error));
+    for (int i = 1; i < 4; i++) {
+        ASSERT_OK(wgnn_gemm(dev, WGNN_GEMM_DESC(.a = t[1], .b = t[i], .y = t[0]), &test_error));
+        assert_int_equal(wgnn_device_counter(dev, WGNN_COUNTER_TUNED), i < 3 ? 1 : 2);
+    }
+    for (int i = 0; i < 4; i++) wgnn_tensor_free(t[i]);
+    wgnn_device_close(dev);
+    test_reset();
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_fast_choice_has_to_be_right_too)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_fast_choice_has_to_be_right_too),
+                                       cmocka_unit_test(packed_weights_have_a_winner_of_their_own)};
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

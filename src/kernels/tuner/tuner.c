@@ -45,7 +45,11 @@ wgnn_status wgnn_device_set_tuning(wgnn_device *dev, wgnn_tuning mode, wgnn_erro
 static wgnn_key key_of(const tuner *t, const wgnn_caps *caps, const wgnn_tunable *kind, const char *op) {
     wgnn_key key = t->shaders;
     wgnn_key_add_int(&key, caps->adapter.workgroup_bytes); // Tells a device that keeps to the baseline.
-    for (int i = 0; i < 2; i++) wgnn_key_add_layout(&key, (const wgnn_view *)(op + kind->inputs[i]));
+    for (int i = 0; i < 2; i++) {
+        const wgnn_view *input = (const wgnn_view *)(op + kind->inputs[i]);
+        wgnn_key_add_layout(&key, input);
+        wgnn_key_add_int(&key, wgnn_buffer_is_constant(input->buffer)); // Rearranging a constant takes no time.
+    }
     wgnn_key_add_sink(&key, (const wgnn_sink *)(op + kind->sink));
     kind->describe(op, &key);
     return key;
