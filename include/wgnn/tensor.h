@@ -39,7 +39,8 @@ WGNN_API wgnn_status wgnn_tensor_pack(const wgnn_tensor *weights, wgnn_tensor **
 // NULL is allowed. May wait for work in flight.
 WGNN_API void wgnn_tensor_free(wgnn_tensor *tensor);
 
-// The type, layout and shape, and zero in the other fields. The tensor owns it.
+// The type, layout and shape, and zero in the other fields. The tensor owns it. Its struct_size is the running
+// library's, so whoever copies it to make another tensor sets that field again.
 WGNN_API const wgnn_tensor_desc *wgnn_tensor_describe(const wgnn_tensor *tensor);
 WGNN_API size_t wgnn_tensor_bytes(const wgnn_tensor *tensor);
 
