@@ -41,6 +41,12 @@ wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type) {
     return type == WGNN_I64 || type == WGNN_U32 ? WGNN_I64 : WGNN_I32;
 }
 
+bool wgnn_lazy_need_tensor(const wgnn_lazy *x) {
+    if (x->kind == WGNN_LAZY_SEQUENCE)
+        wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "a sequence stands where a tensor is needed");
+    return !x->trace->status;
+}
+
 wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, const wgnn_shape *shape,
                          wgnn_lazy *const *args, size_t arg_count) {
     const int64_t count = wgnn_shape_count(shape);
@@ -50,6 +56,7 @@ wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, co
                         wgnn_shape_text(shape).text, WGNN_MAX_ELEMENTS);
     if (t->count == MOST_TENSORS)
         wgnn_trace_fail(t, WGNN_UNSUPPORTED, "the run is over the limit of %d operations", MOST_TENSORS);
+    for (size_t i = 0; i < arg_count; i++) wgnn_lazy_need_tensor(args[i]);
     wgnn_lazy *x = wgnn_trace_alloc(t, 1, sizeof *x + arg_count * sizeof(wgnn_lazy *));
     if (!x) return NULL;
     *x = (wgnn_lazy){.trace = t,
@@ -192,6 +199,7 @@ static void steer(wgnn_lazy *x) {
 
 const void *wgnn_lazy_read(wgnn_lazy *x) {
     int effort = 256;
+    if (!wgnn_lazy_need_tensor(x)) return NULL;
     if (x->count > MOST_READ) {
         wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED,
                         "a tensor that steers the plan has %" PRId64 " elements, over the limit of %d", x->count,

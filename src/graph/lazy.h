@@ -20,7 +20,8 @@ typedef enum wgnn_lazy_kind {
     WGNN_LAZY_CALL, // An elementwise function.
     WGNN_LAZY_CONCAT,
     WGNN_LAZY_KERNEL,
-    WGNN_LAZY_RESULT, // One of the results of a kernel that has several.
+    WGNN_LAZY_RESULT,   // One of the results of a kernel that has several.
+    WGNN_LAZY_SEQUENCE, // No tensor, but a list of its arguments. It cannot be an argument, be read or be an output.
 } wgnn_lazy_kind;
 
 typedef struct wgnn_lazy {
@@ -87,6 +88,9 @@ wgnn_lazy *wgnn_trace_fail(wgnn_trace *t, wgnn_status status, const char *format
 bool wgnn_trace_try(wgnn_trace *t, wgnn_status status);
 // Zeroed memory that lasts as long as the trace, which has a limit on it. NULL on failure.
 void *wgnn_trace_alloc(wgnn_trace *t, int64_t count, size_t size);
+static inline wgnn_lazy **wgnn_trace_list(wgnn_trace *t, int64_t count) {
+    return (wgnn_lazy **)wgnn_trace_alloc(t, count, sizeof(wgnn_lazy *));
+}
 // How inputs and outputs of a type are kept on the device; WGNN_DTYPE_NONE if they cannot be.
 wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type);
 static inline bool wgnn_dtype_runs(wgnn_dtype type) {
@@ -145,7 +149,8 @@ wgnn_lazy *wgnn_lazy_compare(const char *function, wgnn_lazy *a, wgnn_lazy *b);
 wgnn_lazy *wgnn_lazy_where(wgnn_lazy *condition, wgnn_lazy *a, wgnn_lazy *b);
 wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type);
 wgnn_lazy *wgnn_lazy_saturate(wgnn_lazy *x, wgnn_dtype type); // From floats to the nearest integers of the type.
-// False, after failing the trace, unless x is a float.
+// False, after failing the trace, unless x is a tensor, and unless it is a float.
+bool wgnn_lazy_need_tensor(const wgnn_lazy *x);
 bool wgnn_lazy_need_float(wgnn_lazy *x);
 
 static inline wgnn_lazy *wgnn_lazy_add(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("add", a, b); }

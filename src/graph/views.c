@@ -119,7 +119,7 @@ wgnn_lazy *wgnn_lazy_align(wgnn_lazy *x, int axis, int rank) {
 
 wgnn_lazy *wgnn_lazy_concat(wgnn_lazy *const *parts, size_t count, int axis) {
     wgnn_trace *t = parts[0]->trace;
-    wgnn_lazy **kept = (wgnn_lazy **)wgnn_trace_alloc(t, (int64_t)count, sizeof(wgnn_lazy *));
+    wgnn_lazy **kept = wgnn_trace_list(t, (int64_t)count);
     if (!kept) return &t->failed;
     const wgnn_lazy *model = parts[0];
     for (size_t i = 0; i < count && !model->count; i++)

@@ -15,7 +15,7 @@ static wgnn_operator_use classify(const wgnn_node *node, bool *known) {
     const char *steering = node->op && node->op->steering ? node->op->steering : "";
     for (size_t i = 0; i < node->in_count; i++) {
         if (!node->in[i] || node->in[i]->constant || known[node->in[i]->id]) continue;
-        use.planned &= !strcmp(node->type, "Shape") || !strcmp(node->type, "Size");
+        use.planned &= wgnn_word_index("Shape Size SequenceLength", node->type) >= 0;
         use.steered |= i < WGNN_CALL_SLOTS && strchr(steering, '0' + (int)i);
     }
     bool has_subgraph = false;

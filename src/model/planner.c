@@ -31,7 +31,8 @@ static wgnn_status add_step(planner *p, wgnn_step *step, wgnn_status st) {
 
 // Whether computing x again in a later plan would repeat work.
 static bool worth_keeping(const wgnn_lazy *x) {
-    if (x->constant || !wgnn_dtype_runs(x->type) || x->kind == WGNN_LAZY_EXPAND) return false;
+    if (x->constant || !wgnn_dtype_runs(x->type) || x->kind == WGNN_LAZY_EXPAND || x->kind == WGNN_LAZY_SEQUENCE)
+        return false;
     while (x->kind >= WGNN_LAZY_RESHAPE && x->kind <= WGNN_LAZY_EXPAND) x = x->arg[0];
     return x->kind != WGNN_LAZY_DEVICE;
 }
@@ -42,7 +43,11 @@ static wgnn_status find_roots(planner *p, wgnn_lazy *asked) {
     if (p->trace.held && worth_keeping(p->trace.held)) WGNN_TRY(add_root(p, p->trace.held, NULL));
     for (uint32_t i = 0; i < p->walk.network->value_count; i++) {
         wgnn_lazy *x = wgnn_walk_pending(&p->walk, i);
-        if (x && x != asked && worth_keeping(x)) WGNN_TRY(add_root(p, x, NULL));
+        const bool list = x && x->kind == WGNN_LAZY_SEQUENCE;
+        for (size_t n = 0; x && n < (list ? x->arg_count : 1); n++) {
+            wgnn_lazy *item = list ? x->arg[n] : x;
+            if (item != asked && worth_keeping(item)) WGNN_TRY(add_root(p, item, NULL));
+        }
     }
     return WGNN_OK;
 }
@@ -113,8 +118,7 @@ static wgnn_status trace(planner *p) {
     const wgnn_model *model = p->run->model;
     const wgnn_graph *graph = &model->network.graph;
     wgnn_walk_begin(&p->walk, t, &model->network, model->keep_f32);
-    wgnn_lazy **in =
-        (wgnn_lazy **)wgnn_trace_alloc(t, (int64_t)(graph->in_count + graph->out_count), sizeof(wgnn_lazy *));
+    wgnn_lazy **in = wgnn_trace_list(t, (int64_t)(graph->in_count + graph->out_count));
     if (!in) return t->status;
     wgnn_lazy **out = in + graph->in_count;
     for (size_t i = 0; i < graph->in_count; i++) {
@@ -124,6 +128,7 @@ static wgnn_status trace(planner *p) {
     }
     wgnn_walk_bind(&p->walk, graph, in);
     wgnn_walk_graph(&p->walk, graph, out);
+    for (size_t i = 0; i < graph->out_count; i++) wgnn_lazy_need_tensor(out[i]);
     // A loop that never ran cannot tell the type of what it collects.
     for (size_t i = 0; i < graph->out_count; i++)
         if (!out[i]->count && model->network.outputs[i].type)

@@ -15,9 +15,7 @@ static const wgnn_graph *subgraph(wgnn_call *c, const char *name, size_t inputs,
     return a && !c->trace->status ? a->graph : NULL;
 }
 
-static wgnn_lazy **tensors(wgnn_call *c, size_t count) {
-    return (wgnn_lazy **)wgnn_trace_alloc(c->trace, (int64_t)count + 1, sizeof(wgnn_lazy *));
-}
+static wgnn_lazy **tensors(wgnn_call *c, size_t count) { return wgnn_trace_list(c->trace, (int64_t)count + 1); }
 
 static wgnn_lazy *branch(wgnn_call *c) {
     const bool taken = wgnn_lazy_number(c->in[0]) != 0;

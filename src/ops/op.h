@@ -32,7 +32,8 @@ typedef struct wgnn_op {
 // Each ends in {0}.
 extern const wgnn_op wgnn_ops_attention[], wgnn_ops_control[], wgnn_ops_create[], wgnn_ops_detect[], wgnn_ops_pad[],
     wgnn_ops_quantize[], wgnn_ops_recurrent[], wgnn_ops_resize[], wgnn_ops_elementwise[], wgnn_ops_index[],
-    wgnn_ops_linear[], wgnn_ops_normalize[], wgnn_ops_reduce[], wgnn_ops_shape[], wgnn_ops_window[];
+    wgnn_ops_linear[], wgnn_ops_normalize[], wgnn_ops_reduce[], wgnn_ops_sequence[], wgnn_ops_shape[],
+    wgnn_ops_window[];
 
 const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.
 const wgnn_op *wgnn_op_find(const char *name);

@@ -272,11 +272,30 @@ static wgnn_lazy *grid_sample(wgnn_call *c) {
     return wgnn_lazy_reshape(wgnn_lazy_reduce(values, WGNN_REDUCE_SUM, wgnn_axes_from(values, 3)), &shape);
 }
 
+// The transform of each pixel's [x, y, 1] or [x, y, z, 1], with coordinates from -1 to 1.
+static wgnn_lazy *affine_grid(wgnn_call *c) {
+    const wgnn_shape image = wgnn_call_shape(c, wgnn_lazy_ints(c->in[1]));
+    const int spatial = image.rank - 2;
+    if (spatial != 2 && spatial != 3) return wgnn_call_invalid(c, "the size needs 4 or 5 entries");
+    if (!wgnn_call_need_shape(c, "theta", c->in[0], &WGNN_SHAPE(image.dim[0], spatial, spatial + 1))) return c->in[0];
+    wgnn_lazy *theta = wgnn_lazy_regroup(c->in[0], 1, 0, spatial == 2 ? &WGNN_SHAPE(1, 1) : &WGNN_SHAPE(1, 1, 1));
+    wgnn_lazy *y = wgnn_lazy_slice(theta, image.rank, spatial, 1, 1);
+    for (int i = 0; i < spatial; i++) {
+        const double size = (double)image.dim[2 + i], span = wgnn_call_int(c, "align_corners", 0) ? size - 1 : size;
+        wgnn_lazy *at = wgnn_lazy_iota(c->trace, WGNN_F32, image.dim[2 + i], 1 + i, image.rank + 1);
+        at = wgnn_lazy_with("div", wgnn_lazy_with("sub", at, (size - 1) / 2), fmax(span, 1) / 2);
+        y = wgnn_lazy_add(y, wgnn_lazy_mul(wgnn_lazy_slice(theta, image.rank, spatial - 1 - i, 1, 1), at));
+    }
+    y->activation = false; // As for the grid that is sampled.
+    return wgnn_lazy_squeeze(y, image.rank);
+}
+
 const wgnn_op wgnn_ops_resize[] = {
     {"Resize", 1, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy mode nearest_mode legacy_nearest whole_size",
      resize, .steering = "123"},
     {"GridSample", 2, 2, "align_corners mode padding_mode", grid_sample},
+    {"AffineGrid", 2, 2, "align_corners", affine_grid, .steering = "1"},
     {0},
 };

@@ -37,7 +37,7 @@ static void call(wgnn_walk *w, const wgnn_node *node) {
     t->keep_f32 |= w->keep_f32[node->id];
     const int64_t in_count = wgnn_max((int64_t)node->in_count, WGNN_CALL_SLOTS);
     const int64_t slot_count = in_count + wgnn_max((int64_t)node->out_count, WGNN_CALL_SLOTS);
-    wgnn_lazy **slots = (wgnn_lazy **)wgnn_trace_alloc(t, slot_count, sizeof(wgnn_lazy *));
+    wgnn_lazy **slots = wgnn_trace_list(t, slot_count);
     if (!slots) return;
     wgnn_call c = {.trace = t, .walk = w, .node = node, .in = slots, .out = slots + in_count};
     for (size_t i = 0; i < node->in_count; i++) c.in[i] = node->in[i] ? tensor_of(w, node->in[i]) : NULL;

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from graphs import Graph, assert_close, oracle, session
+from onnx import helper
 
 import wgnn
 
@@ -110,6 +111,23 @@ def test_loop_ends_when_its_data_says(device):
     for start, most in [(1, 50), (0.01, 50), (30, 50), (1, 2), (1, 50)]:
         feeds = g.feeds | {"x": np.float32(start) * B, "most": np.array(most)}
         assert_close(model.run(feeds), reference.run(None, feeds))
+
+
+def test_list_that_a_loop_builds(device):
+    g, body = Graph(), Graph(prefix="body")
+    rows = g.SplitToSequence(g.Tanh(g.input(g.normal(5, 3))), keepdims=0)
+    step, _ = body.input(0), body.input(True)
+    body.inputs.append(helper.make_tensor_sequence_value_info("list", 1, None))
+    row = body.Abs(body.SequenceAt(rows, step))
+    more = body.Greater(body.ReduceSum(row, keepdims=0), 0.0)
+    built = g.Loop(
+        g.SequenceLength(rows), True, g.SequenceEmpty(), body=body.graph(more, body.SequenceInsert("list", row, 0))
+    )
+    parts = g.SequenceErase(g.SplitToSequence(g.ConcatFromSequence(built, axis=-1, new_axis=1), 2, axis=1), -2)
+    g.check(device, g.ConcatFromSequence(parts, axis=1))
+    for misuse in (rows, g.Neg(rows)):
+        with pytest.raises(wgnn.Error, match="a sequence stands where a tensor is needed"):
+            g.load(device, misuse).run(g.feeds)
 
 
 def test_state_stays_on_the_device_and_may_grow(device):
