@@ -57,7 +57,7 @@ def test_powers_and_remainders_of_floats(device):
     got = g.load(device, g.Pow(a, b), g.Mod(g.Mul(a, 1234.5), b, fmod=1), g.Less(a, b), g.Equal(a, b)).run(g.feeds)
     with np.errstate(all="ignore"):
         power, rest = np.power(values[:, None], values), np.fmod(values[:, None] * np.float32(1234.5), values)
-    defined = np.isfinite(values[:, None] * 0 + values * 0)
+    defined = np.isfinite(values[:, None]) & np.isfinite(values)
     np.testing.assert_allclose(got[0][defined], power[defined], rtol=2e-5, atol=1e-37)
     np.testing.assert_allclose(got[1][defined], rest[defined])
     assert got[0][5, 3] == 100
