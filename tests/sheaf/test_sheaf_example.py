@@ -109,8 +109,9 @@ def test_no_edges(device, nodes):
     assert (sheaf.states() == 1).all()
 
 
-def test_a_small_weight_keeps_a_large_residual_finite(device):
-    sheaf = Sheaf([[0], [1e25]], [(0, 1)] * 3, weights=[0, 1e-20, 1], device=device)
+@pytest.mark.parametrize("dimension", [1, 4])
+def test_a_small_weight_keeps_a_large_residual_finite(device, dimension):
+    sheaf = Sheaf(1e25 * np.eye(2, dimension, -1), [(0, 1)] * 3, weights=[0, 1e-20, 1], device=device)
     assert_allclose(sheaf.edge_energies(), [0, 1e30, np.inf], rtol=1e-6)
 
 
