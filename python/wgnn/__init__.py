@@ -1,25 +1,57 @@
 """Neural networks on any GPU, with no CUDA."""
 
+from wgnn import functional
 from wgnn._native import Error, ffi, lib
-from wgnn.device import Adapter, Device, adapters
+from wgnn.device import Adapter, Device, adapters, default_device, set_default_device
 from wgnn.model import LayerCheck, Model, Port, Timing
+from wgnn.session import (
+    InferenceSession,
+    ModelMetadata,
+    NodeArg,
+    get_all_providers,
+    get_available_providers,
+    get_device,
+)
+from wgnn.session_options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_default_logger_severity,
+)
 from wgnn.sheaf import Sheaf
 from wgnn.sheaf_maps import Maps
 from wgnn.sheaf_masks import energy_masks
+from wgnn.tensor import Tensor
 
 __version__: str = ffi.string(lib.wgnn_version()).decode()
 __all__ = [
     "Adapter",
     "Device",
     "Error",
+    "ExecutionMode",
+    "GraphOptimizationLevel",
+    "InferenceSession",
     "LayerCheck",
     "Maps",
     "Model",
+    "ModelMetadata",
+    "NodeArg",
     "Port",
+    "RunOptions",
+    "SessionOptions",
     "Sheaf",
+    "Tensor",
     "Timing",
     "adapters",
+    "default_device",
     "energy_masks",
     "ffi",
+    "functional",
+    "get_all_providers",
+    "get_available_providers",
+    "get_device",
     "lib",
+    "set_default_device",
+    "set_default_logger_severity",
 ]

@@ -1,44 +1,61 @@
 """Passes NumPy arrays to and from the library without copying them."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from wgnn._native import c_string, ffi, lib, rows, text
+from wgnn._native import c_string, ffi, lib, text
 
 DTYPES: dict[int, np.dtype[Any]] = {
     code: np.dtype(text(lib.wgnn_dtype_name(code)))
     for code in ffi.typeof("wgnn_dtype").elements
     if lib.wgnn_dtype_size(code)
 }
-_CODES = {dtype: code for code, dtype in DTYPES.items()}
+CODES = {dtype: code for code, dtype in DTYPES.items()}
+_MAX_RANK: int = lib.WGNN_MAX_RANK
+_c_name = lru_cache(1024)(c_string)
 
 
-def describe(out: Any, value: ArrayLike, name: str | None, label: str) -> object:
-    """Fills the wgnn_array out, and returns what has to stay alive while it is in use. Errors speak of label."""
-    array = np.asarray(value)
+def as_array(value: ArrayLike, label: str, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    try:
+        return np.asarray(value, dtype)
+    except (TypeError, ValueError, OverflowError) as failure:
+        raise TypeError(f"{label} cannot be made an array: {failure}") from None
+
+
+def _dense(value: ArrayLike, label: str) -> NDArray[Any]:
+    array = as_array(value, label)
     dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-    if dtype not in _CODES:
+    if dtype not in CODES:
         raise TypeError(f"{label} has the element type {array.dtype}, which wgnn does not support")
-    if array.ndim > lib.WGNN_MAX_RANK:
-        raise ValueError(f"{label} has {array.ndim} dimensions, and at most {lib.WGNN_MAX_RANK} are supported")
-    if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
-        array = np.array(array, dtype=dtype, order="C")
-    out.name, out.data = alive = c_string(name), ffi.from_buffer(array)
-    out.type, out.rank = _CODES[dtype], array.ndim
-    out.dim[0 : array.ndim] = array.shape
-    return alive
+    if array.ndim > _MAX_RANK:
+        raise ValueError(f"{label} has {array.ndim} dimensions, and at most {_MAX_RANK} are supported")
+    return np.require(array, dtype, ["C", "A"])
+
+
+def describe(value: ArrayLike, name: str | None, index: int) -> tuple[Any, ...]:
+    """The fields of an input's wgnn_array, which have to stay alive while it is in use."""
+    if type(value) is np.ndarray and value.dtype in CODES and value.flags.carray and value.ndim <= _MAX_RANK:
+        array = value
+    else:
+        array = _dense(value, f"input {index if name is None else name!r}")
+    return _c_name(name), ffi.from_buffer(array), CODES[array.dtype], array.ndim, array.shape
 
 
 def views(owner: Any) -> list[NDArray[Any]]:
     """The arrays of a wgnn_arrays from _native.create, each of which keeps the list alive."""
+
+    def keep(_: object, owner: Any = owner) -> None:
+        pass
+
     arrays = []
-    for row in rows(lib.wgnn_arrays_get, owner):
-        shape = tuple(row.dim[0 : row.rank]) if row.data else (0,)  # A bound state stays on the device.
-        dtype = DTYPES[row.type]
+    for index in range(lib.wgnn_arrays_count(owner)):
+        row = lib.wgnn_arrays_get(owner, index)
+        data, dtype = row.data, DTYPES[row.type]
+        shape = ffi.unpack(row.dim, row.rank) if data else [0]  # A bound state stays on the device.
         size = math.prod(shape) * dtype.itemsize
-        data = ffi.gc(ffi.cast("char *", row.data), lambda _, owner=owner: None)
-        arrays.append(np.ndarray(shape, dtype, ffi.buffer(data, size) if size else None))
+        arrays.append(np.ndarray(shape, dtype, ffi.buffer(ffi.gc(data, keep), size) if size else None))
     return arrays

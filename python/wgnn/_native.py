@@ -44,7 +44,7 @@ def _load() -> tuple[Any, Any]:
     interface = cffi.FFI()
     interface.cdef(_declarations(_existing("headers", _PACKAGE / "include/wgnn", _CHECKOUT / "include/wgnn")))
     library = os.environ.get("WGNN_LIBRARY") or _existing(
-        "library", _PACKAGE / "lib/libwgnn.so", _CHECKOUT / "build/libwgnn.so"
+        "library", _PACKAGE / "lib/libwgnn.so.0", _CHECKOUT / "build/libwgnn.so"
     )
     return interface, interface.dlopen(str(library))
 

@@ -1,6 +1,8 @@
 """Finding and opening a GPU."""
 
+import copy
 import os
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,6 +70,10 @@ class Device(Handle):
         self._pointer = create("wgnn_device", lib.wgnn_device_open, desc, free=lib.wgnn_device_close)
         self.adapter = _adapter(lib.wgnn_device_adapter(self._pointer))
 
+    def share(self) -> "Device":
+        """Another reference to the same device, which stays open when this one is closed."""
+        return copy.copy(self)
+
     def wait(self) -> None:
         """Returns when all work submitted so far has finished."""
         call(lib.wgnn_device_wait, self.handle)
@@ -81,3 +87,31 @@ class Device(Handle):
         """A wgnn_counter by the end of its name: "bytes", "peak_bytes", "pipelines" and so on."""
         known = tuple(key.removeprefix("WGNN_COUNTER_").lower() for key in ffi.typeof("wgnn_counter").relements)
         return int(lib.wgnn_device_counter(self.handle, choice("counter", name, "WGNN_COUNTER_", known)))
+
+
+_default: Device | None = None
+_opening = threading.Lock()
+
+
+def default_device() -> Device:
+    """The device of sessions, tensors and kernel calls that name none. It is opened on first use."""
+    global _default
+    with _opening:
+        if _default is None:
+            _default = Device()
+        return _default.share()
+
+
+def set_default_device(device: Device | None) -> None:
+    """Chooses the default device for what is made from now on. None lets go of it."""
+    global _default
+    _default = device.share() if device else None
+
+
+def _forget_in_child() -> None:
+    global _default, _opening
+    _default, _opening = None, threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_in_child)

@@ -51,19 +51,13 @@ def _port(row: Any) -> Port:
     return Port(text(row.name), _arrays.DTYPES.get(row.type), sizes if row.rank >= 0 else None, bool(row.optional))
 
 
-def _describe(inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[Any, list[object]]:
+def _describe(inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[Any, Sequence[object]]:
     """The inputs as wgnn_arrays, and for each what has to stay alive while they are in use."""
     if isinstance(inputs, np.ndarray):
         raise TypeError("inputs is an array, expected a list of arrays or a dict of them")
-    named: list[tuple[str | None, ArrayLike]] = (
-        list(inputs.items()) if isinstance(inputs, Mapping) else [(None, value) for value in inputs]
-    )
-    arrays = ffi.new("wgnn_array[]", len(named))
-    alive = [
-        _arrays.describe(arrays[i], value, name, f"input {i if name is None else name!r}")
-        for i, (name, value) in enumerate(named)
-    ]
-    return arrays, alive
+    named = inputs.items() if isinstance(inputs, Mapping) else [(None, value) for value in inputs]
+    alive = [_arrays.describe(value, name, index) for index, (name, value) in enumerate(named)]
+    return ffi.new("wgnn_array[]", alive), alive
 
 
 class Model(Handle):

@@ -1,0 +1,64 @@
+"""The options of ONNX Runtime's interface. Those that tune its threads, arenas and logs are kept and have no effect."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+
+class GraphOptimizationLevel(IntEnum):
+    ORT_DISABLE_ALL = 0  # Runs the graph without rewrites. The other levels are all alike.
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_LAYOUT = 3
+    ORT_ENABLE_ALL = 99
+
+
+class ExecutionMode(IntEnum):
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
+@dataclass
+class _Options:
+    logid: str = ""
+    log_severity_level: int = -1
+    log_verbosity_level: int = 0
+    _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
+
+
+@dataclass
+class SessionOptions(_Options):
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
+    intra_op_num_threads: int = 0
+    inter_op_num_threads: int = 0
+    enable_cpu_mem_arena: bool = True
+    enable_mem_pattern: bool = True
+    enable_mem_reuse: bool = True
+    use_deterministic_compute: bool = False
+    # These two ask for files that wgnn does not write, so a session warns of them.
+    enable_profiling: bool = False
+    optimized_model_filepath: str = ""
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        return self._entries[key]
+
+    def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
+        """Has no effect: every plan is made for the sizes of its inputs."""
+
+
+@dataclass
+class RunOptions(_Options):
+    terminate: bool = False  # Runs that have not started yet fail.
+
+    def add_run_config_entry(self, key: str, value: str) -> None:
+        self._entries[key] = value
+
+    def get_run_config_entry(self, key: str) -> str:
+        return self._entries[key]
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Has no effect: wgnn logs nothing."""
