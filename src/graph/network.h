@@ -19,6 +19,7 @@ typedef struct wgnn_value {
     const char *name;
     uint32_t id; // Below the network's value_count.
     uint32_t uses;
+    uint32_t shape_uses; // Those among them that look at its shape only.
     const struct wgnn_node *producer;
     const wgnn_constant *constant; // For an input, its default.
 } wgnn_value;

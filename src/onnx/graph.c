@@ -81,6 +81,8 @@ static wgnn_status append(wgnn_reader *r, wgnn_node *node, graph_end *end) {
     while (node->out_count && !node->out[node->out_count - 1]) node->out_count--;
     for (size_t i = 0; i < node->in_count; i++)
         if (node->in[i]) node->in[i]->uses++;
+    if (node->in_count && node->in[0] && (!strcmp(node->type, "Shape") || !strcmp(node->type, "Size")))
+        node->in[0]->shape_uses++;
     for (size_t i = 0; i < node->out_count; i++)
         if (node->out[i]) node->out[i]->producer = node;
     **end = node;

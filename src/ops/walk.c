@@ -16,7 +16,7 @@ wgnn_lazy *wgnn_walk_pending(const wgnn_walk *w, uint32_t value) {
 
 static void assign(wgnn_walk *w, const wgnn_value *value, wgnn_lazy *x, int depth) {
     w->values[value->id] = (struct wgnn_walk_value){x, value->uses, depth};
-    if (x) x->shared |= value->uses > 1;
+    if (x) x->shared |= value->uses - value->shape_uses > 1;
 }
 
 void wgnn_walk_bind(wgnn_walk *w, const wgnn_graph *graph, wgnn_lazy *const *in) {

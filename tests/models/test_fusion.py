@@ -112,7 +112,8 @@ def test_multi_head_attention_as_pytorch_writes_it(device, options):
 
     scores = g.MatMul(g.Mul(part(0), size**-0.25), g.Mul(g.Transpose(part(1), perm=[0, 1, 3, 2]), size**-0.25))
     y = g.Reshape(g.Transpose(g.MatMul(g.Softmax(scores), part(2)), perm=[2, 0, 1, 3]), [length * batch, width])
-    y = g.Reshape(g.Gemm(y, g.normal(width, width), g.normal(width), transB=1), [length, batch, width])
+    y = g.Gemm(y, g.normal(width, width), g.normal(width), transB=1)
+    y = g.Reshape(y, g.Concat([length, batch], g.Shape(y, start=1), axis=0))
     y = g.Add(g.Transpose(y, perm=[1, 0, 2]), x)
     kernels = dispatches(g.check(device, g.linear(y, width, 8), **options))
     assert [kernel.split("-")[0] == "attention" for kernel in kernels[-4:]] == [False, True, False, False]
