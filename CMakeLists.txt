@@ -61,7 +61,7 @@ include(cmake/dependencies.cmake)
 
 add_library(wgnn SHARED)
 target_link_libraries(wgnn PRIVATE wgnn_objects)
-target_include_directories(wgnn PUBLIC include)
+target_include_directories(wgnn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(wgnn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
@@ -77,6 +77,7 @@ if(WGNN_PYTHON)
   configure_file(cmake/python.in python @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
                  GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 endif()
+include(cmake/install.cmake)
 if(WGNN_TESTS)
   include(cmake/tests.cmake)
 endif()

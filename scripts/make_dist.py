@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PATCHELF = Path(sys.executable).parent / "patchelf"
+PATCHELF = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
 LIBRARY = "libwgnn.so.0"
+LOADER = "libvulkan.so.1"
 # Never shipped: a GPU driver in the same process needs the system's own, which may be newer than ours.
 SYSTEM = re.compile(r"(ld-linux[-\w]*|lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s))\.so")
 NEWEST_SYMBOLS = {"GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}  # Debian 12, Ubuntu 22.04.
@@ -23,7 +24,7 @@ def output_of(*command: str | Path) -> str:
 
 def private_name(name: str) -> str:
     """A name that no driver asks for: the loader would hand it our libSPIRV-Tools.so in place of its own."""
-    return name if name == LIBRARY else name.replace("lib", "libwgnn-", 1)
+    return name.replace("lib", "libwgnn-", 1)
 
 
 def check_symbols(binary: Path) -> None:
@@ -42,19 +43,18 @@ def ship(source: Path, target: Path, folder: Path, run_path: str) -> None:
     if target.parent == folder:
         output_of(PATCHELF, "--set-soname", target.name, target)
     for name in output_of(PATCHELF, "--print-needed", target).split():
-        if SYSTEM.match(name):
+        if SYSTEM.match(name) or name == LIBRARY:
             continue
         if not (folder / private_name(name)).exists():
             ship(Path(found[name]), folder / private_name(name), folder, "$ORIGIN")
-        if private_name(name) != name:
-            output_of(PATCHELF, "--replace-needed", name, private_name(name), target)
+        output_of(PATCHELF, "--replace-needed", name, private_name(name), target)
     output_of(PATCHELF, *(["--set-rpath", run_path] if run_path else ["--remove-rpath"]), target)
 
 
-def copy_licences(target: Path, dist: Path) -> None:
+def copy_licences(target: Path, dist: Path, prefix: Path) -> None:
     """The licence texts of the libraries shipped, from the folders that their conda packages were unpacked into."""
-    shipped = {path.name.replace("libwgnn-", "lib") for path in dist.rglob("*.so*")}
-    for record in sorted(Path(sys.prefix).glob("conda-meta/*.json")):
+    shipped = {path.name.replace("libwgnn-", "lib") for path in dist.rglob("*.so*")} | {LOADER}
+    for record in sorted(prefix.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
         if any(f"lib/{name}" in package["files"] for name in shipped):
             folder = target / package["name"]
@@ -65,10 +65,16 @@ def copy_licences(target: Path, dist: Path) -> None:
             (folder / "VERSION").write_text(f"{package['name']} {package['version']}, {package.get('license')}\n")
 
 
+def ship_loader(prefix: Path, lib: Path) -> None:
+    """Outside the run path, so that it is used only where the system has no loader."""
+    ship(prefix / "lib" / LOADER, lib / "fallback" / LOADER, lib, "")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--to", type=Path, help="a new folder to fill instead")
+    parser.add_argument("--prefix", type=Path, default=Path(sys.prefix), help="the conda environment of the build")
     args = parser.parse_args()
     build = args.build.resolve()
     dist = args.to or build / "dist"
@@ -76,14 +82,14 @@ def main() -> None:
         shutil.rmtree(dist, ignore_errors=True)
     dist.mkdir()
     lib = dist / "lib"
+    ship(build / LIBRARY, lib / LIBRARY, lib, "$ORIGIN")
     ship(build / "wgnn", dist / "bin/wgnn", lib, "$ORIGIN/../lib")
     (dist / "wgnn").symlink_to("bin/wgnn")
     (lib / "libwgnn.so").symlink_to(LIBRARY)
-    # Outside the run path, so that it is used only where the system has no loader.
-    ship(Path(sys.prefix) / "lib/libvulkan.so.1", lib / "fallback/libvulkan.so.1", lib, "")
+    ship_loader(args.prefix, lib)
     shutil.copytree(ROOT / "include", dist / "include")
     shutil.copy(ROOT / "LICENSE", dist)
-    copy_licences(dist / "licenses", dist)
+    copy_licences(dist / "licenses", dist, args.prefix)
     size = sum(path.lstat().st_size for path in dist.rglob("*") if path.is_file())
     print(f"{dist}: {size / 1e6:.1f} MB")
     if size > MOST_BYTES:

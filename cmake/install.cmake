@@ -1,0 +1,33 @@
+# What `cmake --install` gives: the headers, the library, the command, a pkg-config file and a CMake package.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/wgnn)
+
+install(TARGETS wgnn EXPORT wgnn INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/wgnn TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+install(EXPORT wgnn FILE wgnnConfig.cmake NAMESPACE wgnn:: DESTINATION ${package_dir})
+write_basic_package_version_file(wgnnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/wgnnConfigVersion.cmake DESTINATION ${package_dir})
+
+# Paths are relative to the installed files, so that --prefix works and the tree can be moved.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+configure_file(cmake/wgnn.pc.in wgnn.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/wgnn.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+set(bundled_command "")
+if(TARGET wgnn_cli)
+  set_target_properties(wgnn_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  install(TARGETS wgnn_cli)
+  set(bundled_command "--bin \"${CMAKE_INSTALL_BINDIR}\"")
+endif()
+
+# A build by `make` links to libraries in the checkout, so the installed copy gets its own.
+if(WGNN_PYTHON)
+  install(CODE "execute_process(
+    COMMAND \"${WGNN_PYTHON}\" \"${PROJECT_SOURCE_DIR}/scripts/bundle.py\" --build \"${PROJECT_BINARY_DIR}\"
+            --prefix \"\${CMAKE_INSTALL_PREFIX}\" --lib \"${CMAKE_INSTALL_LIBDIR}\" --doc \"${CMAKE_INSTALL_DOCDIR}\"
+            ${bundled_command}
+    COMMAND_ERROR_IS_FATAL ANY)")
+endif()

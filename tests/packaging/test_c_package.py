@@ -1,0 +1,114 @@
+"""`cmake --install`, used from C and C++ outside the tree after the installed copy has been moved."""
+
+import os
+import re
+import shutil
+import textwrap
+
+import pytest
+from installing import BACKENDS, BUILD, DRIVER, PREFIX, ROOT, example_files, run, snippets
+
+import wgnn
+
+pytestmark = pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="needs a build folder")
+CMAKE = PREFIX / "bin/cmake"
+
+AROUND_THE_README = """
+#include <stdio.h>
+#include <wgnn/wgnn.h>
+static float pixels[3 * 224 * 224];
+int main(void) {
+    wgnn_error err;
+    wgnn_device *device;
+    wgnn_model *model;
+    wgnn_arrays *outputs;
+    for (int i = 0; i < 3 * 224 * 224; i++) pixels[i] = (float)(1 << i / (224 * 224));
+SNIPPET
+    const float *means = wgnn_arrays_get(outputs, 0)->data;
+    printf("%.3f %.3f %.3f\\n", means[0], means[1], means[2]);
+}
+"""
+CPP = """
+#include <iostream>
+#include <wgnn/wgnn.h>
+int main() {
+    float values[] = {-1, 2};
+    wgnn_tensor_desc shape{};
+    shape.struct_size = sizeof shape, shape.rank = 1, shape.dim[0] = 2, shape.data = values;
+    wgnn_device *device;
+    wgnn_tensor *x;
+    if (wgnn_device_open(nullptr, &device, nullptr) || wgnn_tensor_create(device, &shape, &x, nullptr)) return 1;
+    wgnn_activate_desc relu{};
+    relu.struct_size = sizeof relu, relu.x = relu.y = x, relu.activation = WGNN_ACTIVATION_RELU;
+    if (wgnn_activate(device, &relu, nullptr) || wgnn_tensor_download(x, values, sizeof values, nullptr)) return 1;
+    std::cout << values[0] << ' ' << values[1] << std::endl;
+    wgnn_tensor_free(x);
+    wgnn_device_close(device);
+}
+"""
+PROJECT = """
+cmake_minimum_required(VERSION 3.16)
+project(user LANGUAGES {language})
+find_package(wgnn 0.1 REQUIRED)
+add_executable(program {source})
+target_link_libraries(program wgnn::wgnn)
+"""
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    run(CMAKE, "--install", BUILD, "--prefix", "/first", DESTDIR=folder)
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture(scope="module")
+def lib(prefix):
+    return next(prefix.rglob("libwgnn.so")).parent
+
+
+def test_the_library(prefix, lib):
+    library = (lib / "libwgnn.so").resolve()
+    assert library.name == f"libwgnn.so.{wgnn.__version__}"
+    assert "soname: [libwgnn.so.0]" in run("readelf", "--dynamic", library, LC_ALL="C")
+    assert library.stat().st_size < 2_000_000
+    exported = set(run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split())
+    headers = "".join(path.read_text() for path in prefix.glob("include/wgnn/*.h"))
+    assert exported == set(re.findall(r"^WGNN_API [^(]*?(wgnn_\w+)\(", headers, re.MULTILINE))
+
+
+def test_the_command_needs_nothing_from_the_checkout(prefix):
+    needed = run("ldd", prefix / "bin/wgnn")
+    assert not [part for part in ("not found", f"{ROOT}/", str(PREFIX), str(BUILD)) if part in needed]
+    assert wgnn.__version__ in run(prefix / "bin/wgnn", "--version")
+
+
+@pytest.mark.parametrize("finder", ["pkg-config", "cmake"])
+@pytest.mark.parametrize("language", ["C", "CXX"])
+def test_a_program(prefix, lib, tmp_path, language, finder):
+    compiler = os.environ.get("CC", "cc") if language == "C" else os.environ.get("CXX", "c++")
+    for tool in {compiler, finder} - {"cmake"}:
+        if not shutil.which(tool):
+            pytest.skip(f"there is no {tool}")
+    source = tmp_path / ("main.c" if language == "C" else "main.cpp")
+    snippet = textwrap.indent(snippets("README.md", "c")[0], "    ")
+    source.write_text(AROUND_THE_README.replace("SNIPPET", snippet) if language == "C" else CPP)
+    if finder == "cmake":
+        (tmp_path / "CMakeLists.txt").write_text(PROJECT.format(language=language, source=source.name))
+        run(CMAKE, ".", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+        run(CMAKE, "--build", tmp_path)
+    else:
+        flags = run("pkg-config", "--cflags", "--libs", "wgnn >= 0.1", PKG_CONFIG_PATH=lib / "pkgconfig").split()
+        strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+        run(compiler, *strict, source, *flags, f"-Wl,-rpath,{lib}", "-o", tmp_path / "program")
+    example_files(tmp_path)
+    for backend in BACKENDS:
+        printed = run(tmp_path / "program", cwd=tmp_path, WGNN_BACKEND=backend, **DRIVER)
+        assert printed == ("1.000 2.000 4.000\n" if language == "C" else "0 2\n")
+
+
+def test_only_the_platform_file_includes_system_headers():
+    standard = "assert|ctype|errno|float|inttypes|limits|math|std[a-z]+|string"
+    other = re.compile(rf"#include <(?!({standard})\.h|vulkan/|glslang/|wgpu\.h)")
+    paths = [path for folder in ("src", "include") for path in (ROOT / folder).rglob("*.[ch]")]
+    assert [path.name for path in paths if other.search(path.read_text())] == ["platform_posix.c"]
