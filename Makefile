@@ -6,7 +6,7 @@ ENV := $(CURDIR)/.deps/env
 export PATH := $(PATH):$(ENV)/bin
 CMAKE := $(ENV)/bin/cmake
 
-.PHONY: all deps configure test sanitize lint format demo dist clean
+.PHONY: all deps configure test sanitize lint format demo dist wheel clean
 .NOTPARALLEL:
 
 all: configure
@@ -40,6 +40,10 @@ demo: all
 dist: configure
 	@$(CMAKE) --build $(BUILD) --target wgnn wgnn_cli
 	@$(BUILD)/python scripts/make_dist.py --build $(BUILD)
+
+wheel: configure
+	@$(CMAKE) --build $(BUILD) --target wgnn wgnn_cli
+	@WGNN_BUILD="$(abspath $(BUILD))" "$(ENV)/bin/python" -m pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
 
 clean:
 	rm -rf $(BUILD)

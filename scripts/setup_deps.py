@@ -27,33 +27,47 @@ def pip_install(python: str | Path, *arguments: str) -> None:
     subprocess.run([str(python), "-m", "pip", "install", "--quiet", *arguments], check=True)
 
 
-def install_with_rattler(specs: list[str]) -> None:
-    import asyncio
-
+def fetch_rattler() -> None:
     if not importlib.util.find_spec("pip"):
         sys.exit(f"set-up needs pip for {sys.executable} (python3-pip), or micromamba, mamba or conda on PATH")
     target = DEPS / "installer"
     pip_install(sys.executable, "--upgrade", "--target", str(target), f"py-rattler=={pins('on-demand')['py-rattler']}")
     sys.path.insert(0, str(target))
+
+
+def install_with_rattler(prefix: Path, specs: list[str]) -> None:
+    import asyncio
+
     rattler = importlib.import_module("rattler")
 
     async def solve_and_install() -> None:
         strict = [spec.removesuffix("=*") for spec in specs]
         records = await rattler.solve(["conda-forge"], strict, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, target_prefix=str(PREFIX), show_progress=False)
+        await rattler.install(records, target_prefix=str(prefix), show_progress=False)
 
     asyncio.run(solve_and_install())
+
+
+def conda_tool() -> str | None:
+    return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+
+
+def create_environment(prefix: Path, specs: list[str]) -> None:
+    """Needs a conda tool, or else rattler to be importable."""
+    tool = conda_tool()
+    if tool:
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        subprocess.run([tool, "create", "--yes", "--quiet", "--prefix", str(prefix), *channel, *specs], check=True)
+    else:
+        install_with_rattler(prefix, specs)
 
 
 def install_conda(specs: list[str]) -> None:
     (DEPS / "pip.stamp").unlink(missing_ok=True)
     shutil.rmtree(PREFIX, ignore_errors=True)
-    tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
-    if tool:
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        subprocess.run([tool, "create", "--yes", "--quiet", "--prefix", str(PREFIX), *channel, *specs], check=True)
-    else:
-        install_with_rattler(specs)
+    if not conda_tool():
+        fetch_rattler()
+    create_environment(PREFIX, specs)
     # The loader searches its own etc/ but not its own share/, and would quietly use the system's older lavapipe.
     for folder in ("icd.d", "explicit_layer.d"):
         shutil.copytree(PREFIX / "share/vulkan" / folder, PREFIX / "etc/vulkan" / folder, dirs_exist_ok=True)

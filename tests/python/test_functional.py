@@ -50,7 +50,7 @@ CASES = [
     ("avg_pool2d", (X, 3, 2, 1, True, False), d.pool(X, "average", (3, 3), (2, 2), (1, 1), (1, 1), (1, 1), True, True)),
     ("batch_norm", (X, MEAN, VAR, SCALE, B, False, 0.1, 0.5), (X - MEAN[C]) / np.sqrt(VAR + 0.5)[C] * SCALE[C] + B[C]),
     ("layer_norm", (X, (7, 6), X[0, 0], X[0, 1], 0.5), d.standardise(X, (2, 3), 0.5)[0] * X[0, 0] + X[0, 1]),
-    ("layer_norm", (X / 1000, 6, None, None, 0), d.standardise(X, 3, 0)[0]),
+    ("layer_norm", (X / 1000, [6], None, None, 0), d.standardise(X, 3, 0)[0]),
     ("linear", (X, M, M[:, 0]), X @ M.T + M[:, 0]),
     ("linear", (M[0], M), M @ M[0]),
     *[(name, (X.T,), d.ACTIVATIONS[name](X.T)) for name in ("relu", "leaky_relu", "gelu", "silu", "sigmoid", "tanh")],

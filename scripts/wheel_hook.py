@@ -1,0 +1,68 @@
+"""Hatchling's build hook: puts the library, the command and their private libraries into the wheel.
+
+They are compiled in a temporary folder, unless WGNN_BUILD names a folder that `make` has built.
+"""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "scripts"))
+from setup_deps import conda_tool, create_environment, pins  # noqa: E402
+
+ONLY_FOR_TESTS = {"python", "pip", "vulkan-validation-layers", "mesa-lavapipe", "cmocka"}
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True)
+
+
+def compile_in(folder: Path) -> Path:
+    prefix, build = folder / "env", folder / "build"
+    create_environment(prefix, [f"{name}={pin}" for name, pin in pins("conda").items() if name not in ONLY_FOR_TESTS])
+    run("cmake", "-S", ROOT, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", build)
+    return build
+
+
+def prefix_of(build: Path) -> str:
+    found = re.search(r"^CMAKE_PREFIX_PATH:\w+=(.+)", (build / "CMakeCache.txt").read_text(), re.MULTILINE)
+    if not found:
+        raise RuntimeError(f"{build} was not configured by make")
+    return found[1]
+
+
+class NativeFiles(BuildHookInterface):
+    def dependencies(self) -> list[str]:
+        versions = pins("pip") | pins("on-demand")
+        compiling = (
+            [] if os.environ.get("WGNN_BUILD") else ["cmake", "ninja", *([] if conda_tool() else ["py-rattler"])]
+        )
+        return [f"{name}=={versions[name]}" for name in ("patchelf", *compiling)]
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        if version == "editable":  # The package then loads the checkout's own build.
+            return
+        library, release = platform.libc_ver()
+        if library != "glibc":
+            raise RuntimeError("wgnn's wheel can be built only on Linux with glibc")
+        folder, given = Path(self._folder.name), os.environ.get("WGNN_BUILD")
+        build, dist = Path(given) if given else compile_in(folder), folder / "dist"
+        run(sys.executable, ROOT / "scripts/make_dist.py", "--build", build, "--to", dist, "--prefix", prefix_of(build))
+        for path in dist.rglob("*"):
+            if path.is_file() and not path.is_symlink():
+                build_data["force_include"][str(path)] = f"wgnn/{path.relative_to(dist)}"
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-manylinux_{'_'.join(release.split('.')[:2])}_{platform.machine()}"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._folder.cleanup()
