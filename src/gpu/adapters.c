@@ -1,5 +1,7 @@
 #include "gpu/adapters.h"
+#include "base/platform.h"
 #include <ctype.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -73,7 +75,16 @@ typedef struct search {
     wgnn_error reasons;
 } search;
 
+// A forked child inherits the driver's state without its threads. Mesa then seems to work, and crashes at exit.
+static bool drivers_are_inherited(void) {
+    static _Atomic int64_t first;
+    int64_t owner = 0;
+    return !atomic_compare_exchange_strong(&first, &owner, wgnn_process_id()) && owner != wgnn_process_id();
+}
+
 static wgnn_status search_backend(search *s, wgnn_backend id, wgnn_error *err) {
+    if (drivers_are_inherited())
+        return wgnn_fail(err, WGNN_INVALID, "the GPU driver was in use before this process forked; spawn a process");
     if ((size_t)s->wanted > BACKENDS) return wgnn_fail(err, WGNN_INVALID, "there is no back end %d", (int)s->wanted);
     if (s->wanted && s->wanted != id) return WGNN_OK;
     wgnn_error why;

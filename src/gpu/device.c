@@ -13,7 +13,7 @@ const wgnn_adapter *wgnn_device_adapter(const wgnn_device *dev) { return dev ? &
 wgnn_status wgnn_device_enter(wgnn_device *dev, wgnn_error *err) {
     if (!dev) return wgnn_fail(err, WGNN_INVALID, "the device is NULL");
     if (dev->process != wgnn_process_id())
-        return wgnn_fail(err, WGNN_INVALID, "the device was opened before this process forked; open one in the child");
+        return wgnn_fail(err, WGNN_INVALID, "the device was opened before this process forked; spawn a process");
     wgnn_mutex_lock(dev->mutex);
     return WGNN_OK;
 }
