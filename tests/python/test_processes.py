@@ -74,27 +74,28 @@ thread = threading.Thread(target=work)
 thread.start()
 if not os.fork():
     signal.alarm(60)
-    for use in (lambda: session.run(None, feed), tensor.numpy, lambda: wgnn.functional.relu(tensor), model.device.wait):
+    old = [lambda: session.run(None, feed), tensor.numpy, lambda: wgnn.functional.relu(tensor), model.device.wait]
+    for use in (*old, wgnn.Device, wgnn.adapters, lambda: wgnn.InferenceSession(sys.argv[1])):
         try:
             use()
         except wgnn.Error as error:
             print("forked" in str(error), flush=True)
     for thing in (tensor, model, model.device):
         thing.close()
-    os._exit(0)
+    sys.exit()
 status = os.wait()[1]
 stop.set()
 thread.join()
 print(status, session.run(None, feed)[0].sum())
 """)
-    assert lines == ["True"] * 4 + ["0 12.0"]
+    assert lines == ["True"] * 7 + ["0 12.0"]
 
 
 def test_a_child_forked_before_any_use_works(python):
     lines = python("""
 if not os.fork():
     print(wgnn.InferenceSession(sys.argv[1]).run(None, feed)[0].sum(), flush=True)
-    os._exit(0)
+    sys.exit()
 print(os.wait()[1])
 """)
     assert lines == ["12.0", "0"]
