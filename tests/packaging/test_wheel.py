@@ -7,7 +7,6 @@ import json
 import shutil
 import sys
 import zipfile
-from importlib.util import find_spec
 from itertools import permutations
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import pytest
 from installing import BACKENDS, BUILD, DRIVER, PREFIX, ROOT, example_files, run, snippets
 from PIL import Image, ImageDraw, ImageFont
 
-from setup_deps import pins
+from setup_deps import conda_tool, create_environment, fetch_rattler, pins
 
 pytestmark = pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="needs a build folder")
 PIP = [sys.executable, "-m", "pip"]
@@ -129,10 +128,20 @@ def test_any_import_order(crowded, tmp_path):
     live_together(crowded, tmp_path, ["wgnn", "onnxruntime", "rasterio"])
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="PyTorch is not installed")
-def test_any_import_order_with_pytorch(wheel, tmp_path):
-    run(*PIP, "install", "--no-deps", "--target", tmp_path / "site", wheel)
-    live_together(sys.executable, tmp_path, ["wgnn", "torch"], PYTHONPATH=tmp_path / "site")
+@pytest.fixture
+def python_with_pytorch(tmp_path):
+    """From conda-forge, since PyPI's PyTorch brings gigabytes of CUDA."""
+    prefix = tmp_path / "env"
+    if not conda_tool():
+        fetch_rattler()
+    create_environment(prefix, [f"python={pins('conda')['python']}", f"pytorch {pins('on-demand')['pytorch']}"])
+    yield prefix / "bin/python"
+    shutil.rmtree(prefix)
+
+
+def test_any_import_order_with_pytorch(wheel, python_with_pytorch, tmp_path):
+    run(*PIP, "--python", python_with_pytorch, "install", "--no-compile", wheel)
+    live_together(python_with_pytorch, tmp_path, ["wgnn", "torch"])
 
 
 def test_rapidocr_reads_the_same_text(crowded, tmp_path):
