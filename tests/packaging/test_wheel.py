@@ -134,7 +134,7 @@ def python_with_pytorch(tmp_path):
     prefix = tmp_path / "env"
     if not conda_tool():
         fetch_rattler()
-    create_environment(prefix, [f"python={pins('conda')['python']}", f"pytorch {pins('on-demand')['pytorch']}"])
+    create_environment(prefix, [f"python={pins('conda')['python']}", f"pytorch =={pins('on-demand')['pytorch']}"])
     yield prefix / "bin/python"
     shutil.rmtree(prefix)
 
