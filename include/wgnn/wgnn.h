@@ -9,5 +9,6 @@
 #include "wgnn/recording.h"
 #include "wgnn/sheaf.h"
 #include "wgnn/tensor.h"
+#include "wgnn/tiler.h"
 
 #endif
