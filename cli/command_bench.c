@@ -73,7 +73,7 @@ static wgnn_status measure(benchmark *b, const char *path, wgnn_error *err) {
     b->held_bytes = wgnn_device_counter(b->dev, WGNN_COUNTER_HELD_BYTES);
     b->pipelines = wgnn_device_counter(b->dev, WGNN_COUNTER_PIPELINES);
     b->profiled = with_profile || adapter->has_timestamps; // The profile is also what counts the dispatches.
-    return b->profiled ? wgnn_model_profile(b->model, &dispatches.row, &dispatches.count, err) : WGNN_OK;
+    return b->profiled ? profile_take(&dispatches, b->model, err) : WGNN_OK;
 }
 
 static void print_text(const benchmark *b) {
@@ -133,6 +133,6 @@ const command bench_command = {
     .summary = "Time a model, with its data resident on the GPU and from host to host",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {options, input_options, photo_options, runtime_options},
+    .options = {options, input_options, photo_options, runtime_options, model_options},
     .run = bench,
 };

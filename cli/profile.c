@@ -7,6 +7,15 @@ typedef struct totals {
     size_t count;
 } totals;
 
+static const wgnn_timing *timing(const profile *p, size_t index) { return wgnn_model_timing(p->model, index); }
+
+wgnn_status profile_take(profile *p, wgnn_model *model, wgnn_error *err) {
+    TRY(wgnn_model_profile(model, err));
+    p->model = model;
+    for (p->count = 0; timing(p, p->count);) p->count++;
+    return WGNN_OK;
+}
+
 static void add(totals *sum, const profile *p, const wgnn_timing *row) {
     sum->ms += row->ms;
     sum->flops += row->flops;
@@ -36,12 +45,12 @@ static void print_row(const profile *p, size_t number, const totals *sum, const 
 static void print_by_kernel(const profile *p) {
     for (size_t i = 0; i < p->count; i++) {
         size_t first = 0;
-        while (strcmp(p->row[first].kernel, p->row[i].kernel) != 0) first++;
+        while (strcmp(timing(p, first)->kernel, timing(p, i)->kernel) != 0) first++;
         if (first < i) continue;
         totals sum = {0};
         for (size_t j = i; j < p->count; j++)
-            if (!strcmp(p->row[j].kernel, p->row[i].kernel)) add(&sum, p, &p->row[j]);
-        print_row(p, sum.count, &sum, p->row[i].kernel, "");
+            if (!strcmp(timing(p, j)->kernel, timing(p, i)->kernel)) add(&sum, p, timing(p, j));
+        print_row(p, sum.count, &sum, timing(p, i)->kernel, "");
     }
 }
 
@@ -50,9 +59,9 @@ void profile_print(const profile *p) {
     print_heading(p, "#", "kernel and layer");
     for (size_t i = 0; i < p->count; i++) {
         totals one = {0};
-        add(&one, p, &p->row[i]);
-        add(&all, p, &p->row[i]);
-        print_row(p, i, &one, p->row[i].kernel, p->row[i].layer ? p->row[i].layer : "");
+        add(&one, p, timing(p, i));
+        add(&all, p, timing(p, i));
+        print_row(p, i, &one, timing(p, i)->kernel, timing(p, i)->layer ? timing(p, i)->layer : "");
     }
     print_heading(p, "count", "kernel");
     print_by_kernel(p);
@@ -64,11 +73,11 @@ void profile_print_json(const profile *p) {
     putchar('[');
     for (size_t i = 0; i < p->count; i++) {
         totals one = {0};
-        add(&one, p, &p->row[i]);
+        add(&one, p, timing(p, i));
         printf("%s\n    {\"layer\": ", i ? "," : "");
-        print_json_string(p->row[i].layer);
+        print_json_string(timing(p, i)->layer);
         printf(", \"kernel\": ");
-        print_json_string(p->row[i].kernel);
+        print_json_string(timing(p, i)->kernel);
         printf(", \"ms\": %.6g, \"flops\": %.0f, \"bytes\": %.0f, \"gflops\": %.6g, \"gbps\": %.6g", one.ms, one.flops,
                one.bytes, per_second(one.flops, one.ms) * 1e-9, per_second(one.bytes, one.ms) * 1e-9);
         if (has_floor(p)) printf(", \"floor_ms\": %.6g", one.floor_ms);

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import wgnn
-from wgnn._native import c_string, call, create, descriptor, ffi, lib, text
+from wgnn._native import c_string, call, create, descriptor, ffi, lib, rows, text
 
 
 class Calls:
@@ -55,9 +55,8 @@ class Calls:
 
     def profile(self, recording: Any, runs: int) -> list[tuple[str, float]]:
         """Each dispatch's kernel and milliseconds."""
-        rows, count = ffi.new("const wgnn_timing **"), ffi.new("size_t *")
-        call(lib.wgnn_recording_profile, recording, runs, rows, count)
-        return [(text(rows[0][i].kernel), rows[0][i].ms) for i in range(count[0])]
+        call(lib.wgnn_recording_profile, recording, runs)
+        return [(text(row.kernel), row.ms) for row in rows(lib.wgnn_recording_timing, recording)]
 
     def sample(self, tensor: Any, points: tuple[NDArray[np.int64], ...]) -> NDArray[np.float32]:
         """Fetches single elements, which is far quicker than fetching 256 MB."""

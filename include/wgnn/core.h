@@ -13,6 +13,21 @@
 #define WGNN_API
 #endif
 
+// A pointer to a descriptor with its struct_size and the named fields set, and zero in the rest. In C it lasts until
+// the end of the block. In C++ (20, with the fields in order) pass it straight to a call, or keep it with `auto`.
+#ifdef __cplusplus
+extern "C++" {
+template <class T> struct wgnn_desc_holder {
+    T desc;
+    operator T *() { return &desc; }
+    T *operator->() { return &desc; }
+};
+}
+#define WGNN_DESC(type, ...) (wgnn_desc_holder<type>{{.struct_size = sizeof(type), __VA_ARGS__}})
+#else
+#define WGNN_DESC(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -30,11 +45,16 @@ typedef enum wgnn_status {
     WGNN_DEVICE_LOST = 6,   // The device is beyond use: close it and open another.
     WGNN_INTERNAL = 7,      // A fault in wgnn or in the driver.
 } wgnn_status;
+#ifdef __cplusplus
+static_assert(sizeof(wgnn_status) == 4, "wgnn's enums have 32 bits: compile without -fshort-enums");
+#else
+_Static_assert(sizeof(wgnn_status) == 4, "wgnn's enums have 32 bits: compile without -fshort-enums");
+#endif
 
-// The last argument of every call that can fail; NULL is allowed. Written on failure only.
+// The last argument of every call that can fail; NULL is allowed. Written on failure only. Its layout is fixed.
 typedef struct wgnn_error {
     wgnn_status status;
-    char message[1020]; // One line that names the cause.
+    char message[1020]; // One line of UTF-8 that names the cause, and is safe to print.
 } wgnn_error;
 
 // The values are those of ONNX's TensorProto.DataType.
@@ -54,7 +74,7 @@ typedef enum wgnn_dtype {
     WGNN_U64 = 13,
 } wgnn_dtype;
 
-// A dense row-major array in host memory. It owns nothing.
+// A dense row-major array in host memory. It owns nothing. Callers pass arrays of these, so its layout is fixed.
 typedef struct wgnn_array {
     const char *name; // May be NULL.
     const void *data;
@@ -63,7 +83,7 @@ typedef struct wgnn_array {
     int64_t dim[WGNN_MAX_RANK];
 } wgnn_array;
 
-// Time spent in one dispatch, beside the least work that it has to do.
+// Time spent in one dispatch, beside the least work that it has to do. The library may append fields.
 typedef struct wgnn_timing {
     const char *layer;  // The node or call that it belongs to.
     const char *kernel; // The kernel and its variant.

@@ -57,7 +57,7 @@ typedef struct wgnn_device_desc {
     wgnn_backend backend;
     uint32_t baseline; // Keep to WebGPU's default limits and no optional feature. WGNN_BASELINE=1 does the same.
 } wgnn_device_desc;
-#define WGNN_DEVICE_DESC(...) (&(wgnn_device_desc){.struct_size = sizeof(wgnn_device_desc), __VA_ARGS__})
+#define WGNN_DEVICE_DESC(...) WGNN_DESC(wgnn_device_desc, __VA_ARGS__)
 
 // desc may be NULL for the defaults. On failure *out is NULL.
 WGNN_API wgnn_status wgnn_device_open(const wgnn_device_desc *desc, wgnn_device **out, wgnn_error *err);

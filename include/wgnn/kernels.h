@@ -53,7 +53,7 @@ typedef struct wgnn_activate_desc {
     wgnn_activation activation;
     float alpha;
 } wgnn_activate_desc;
-#define WGNN_ACTIVATE_DESC(...) (&(wgnn_activate_desc){.struct_size = sizeof(wgnn_activate_desc), __VA_ARGS__})
+#define WGNN_ACTIVATE_DESC(...) WGNN_DESC(wgnn_activate_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_activate(wgnn_device *dev, const wgnn_activate_desc *desc, wgnn_error *err);
 
 // y = f(x + bias), with one bias for each channel.
@@ -65,7 +65,7 @@ typedef struct wgnn_add_bias_desc {
     wgnn_activation activation;
     float alpha;
 } wgnn_add_bias_desc;
-#define WGNN_ADD_BIAS_DESC(...) (&(wgnn_add_bias_desc){.struct_size = sizeof(wgnn_add_bias_desc), __VA_ARGS__})
+#define WGNN_ADD_BIAS_DESC(...) WGNN_DESC(wgnn_add_bias_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_add_bias(wgnn_device *dev, const wgnn_add_bias_desc *desc, wgnn_error *err);
 
 // y = f(norm(conv(x, w) + bias)) with a residual, in 1 to 3 dimensions.
@@ -93,7 +93,7 @@ typedef struct wgnn_conv_desc {
     wgnn_residual_order residual_order;
     float epsilon; // 0: 1e-5.
 } wgnn_conv_desc;
-#define WGNN_CONV_DESC(...) (&(wgnn_conv_desc){.struct_size = sizeof(wgnn_conv_desc), __VA_ARGS__})
+#define WGNN_CONV_DESC(...) WGNN_DESC(wgnn_conv_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_conv(wgnn_device *dev, const wgnn_conv_desc *desc, wgnn_error *err);
 WGNN_API wgnn_status wgnn_conv_output(const wgnn_conv_desc *desc, wgnn_tensor_desc *y, wgnn_error *err);
 // The names that `algorithm` can take; NULL past the last.
@@ -109,7 +109,7 @@ typedef struct wgnn_unfold_desc {
     int64_t stride[3], dilation[3]; // 0: 1.
     int64_t pad_before[3], pad_after[3];
 } wgnn_unfold_desc;
-#define WGNN_UNFOLD_DESC(...) (&(wgnn_unfold_desc){.struct_size = sizeof(wgnn_unfold_desc), __VA_ARGS__})
+#define WGNN_UNFOLD_DESC(...) WGNN_DESC(wgnn_unfold_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_unfold(wgnn_device *dev, const wgnn_unfold_desc *desc, wgnn_error *err);
 WGNN_API wgnn_status wgnn_unfold_output(const wgnn_unfold_desc *desc, wgnn_tensor_desc *y, wgnn_error *err);
 
@@ -133,7 +133,7 @@ typedef struct wgnn_pool_desc {
     uint32_t ceil_mode;       // Keep a last window that overhangs the padding.
     uint32_t exclude_padding; // An average divides by the cells inside x only.
 } wgnn_pool_desc;
-#define WGNN_POOL_DESC(...) (&(wgnn_pool_desc){.struct_size = sizeof(wgnn_pool_desc), __VA_ARGS__})
+#define WGNN_POOL_DESC(...) WGNN_DESC(wgnn_pool_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_pool(wgnn_device *dev, const wgnn_pool_desc *desc, wgnn_error *err);
 WGNN_API wgnn_status wgnn_pool_output(const wgnn_pool_desc *desc, wgnn_tensor_desc *y, wgnn_error *err);
 
@@ -154,7 +154,7 @@ typedef struct wgnn_batch_norm_desc {
     wgnn_activation activation;
     float alpha;
 } wgnn_batch_norm_desc;
-#define WGNN_BATCH_NORM_DESC(...) (&(wgnn_batch_norm_desc){.struct_size = sizeof(wgnn_batch_norm_desc), __VA_ARGS__})
+#define WGNN_BATCH_NORM_DESC(...) WGNN_DESC(wgnn_batch_norm_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_batch_norm(wgnn_device *dev, const wgnn_batch_norm_desc *desc, wgnn_error *err);
 
 // y = scale (x - mean) / sqrt(variance + epsilon) + shift, with the statistics of the last axes.
@@ -167,7 +167,7 @@ typedef struct wgnn_layer_norm_desc {
     uint32_t axes;                    // How many. 0: 1.
     float epsilon;                    // 0: 1e-5.
 } wgnn_layer_norm_desc;
-#define WGNN_LAYER_NORM_DESC(...) (&(wgnn_layer_norm_desc){.struct_size = sizeof(wgnn_layer_norm_desc), __VA_ARGS__})
+#define WGNN_LAYER_NORM_DESC(...) WGNN_DESC(wgnn_layer_norm_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_layer_norm(wgnn_device *dev, const wgnn_layer_norm_desc *desc, wgnn_error *err);
 
 typedef struct wgnn_softmax_desc {
@@ -178,7 +178,7 @@ typedef struct wgnn_softmax_desc {
     int32_t axis;   // A negative one counts from the end.
     uint32_t logarithm;
 } wgnn_softmax_desc;
-#define WGNN_SOFTMAX_DESC(...) (&(wgnn_softmax_desc){.struct_size = sizeof(wgnn_softmax_desc), __VA_ARGS__})
+#define WGNN_SOFTMAX_DESC(...) WGNN_DESC(wgnn_softmax_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_softmax(wgnn_device *dev, const wgnn_softmax_desc *desc, wgnn_error *err);
 
 // y = f(a b + bias) with a residual.
@@ -197,7 +197,7 @@ typedef struct wgnn_gemm_desc {
     wgnn_residual_order residual_order;
     uint32_t reserved; // Zero.
 } wgnn_gemm_desc;
-#define WGNN_GEMM_DESC(...) (&(wgnn_gemm_desc){.struct_size = sizeof(wgnn_gemm_desc), __VA_ARGS__})
+#define WGNN_GEMM_DESC(...) WGNN_DESC(wgnn_gemm_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_gemm(wgnn_device *dev, const wgnn_gemm_desc *desc, wgnn_error *err);
 WGNN_API wgnn_status wgnn_gemm_output(const wgnn_gemm_desc *desc, wgnn_tensor_desc *y, wgnn_error *err);
 
@@ -212,8 +212,7 @@ typedef struct wgnn_gemm_backward_desc {
     wgnn_activation activation;
     float alpha;
 } wgnn_gemm_backward_desc;
-#define WGNN_GEMM_BACKWARD_DESC(...)                                                                                   \
-    (&(wgnn_gemm_backward_desc){.struct_size = sizeof(wgnn_gemm_backward_desc), __VA_ARGS__})
+#define WGNN_GEMM_BACKWARD_DESC(...) WGNN_DESC(wgnn_gemm_backward_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_gemm_backward(wgnn_device *dev, const wgnn_gemm_backward_desc *desc, wgnn_error *err);
 
 typedef enum wgnn_cell {
@@ -250,7 +249,7 @@ typedef struct wgnn_rnn_desc {
     uint32_t layer_norm;  // Of y's last axis. It does not feed back, and the final states do not have it.
     float epsilon;        // 0: 1e-5.
 } wgnn_rnn_desc;
-#define WGNN_RNN_DESC(...) (&(wgnn_rnn_desc){.struct_size = sizeof(wgnn_rnn_desc), __VA_ARGS__})
+#define WGNN_RNN_DESC(...) WGNN_DESC(wgnn_rnn_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_rnn(wgnn_device *dev, const wgnn_rnn_desc *desc, wgnn_error *err);
 
 #ifdef __cplusplus

@@ -35,7 +35,7 @@ typedef struct wgnn_model_desc {
     const char *const *f32_layers;
     size_t f32_layer_count;
 } wgnn_model_desc;
-#define WGNN_MODEL_DESC(...) (&(wgnn_model_desc){.struct_size = sizeof(wgnn_model_desc), __VA_ARGS__})
+#define WGNN_MODEL_DESC(...) WGNN_DESC(wgnn_model_desc, __VA_ARGS__)
 
 // A model with unsupported operators is refused, and the message lists them. On failure *out is NULL.
 WGNN_API wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err);
@@ -43,7 +43,8 @@ WGNN_API wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *de
 WGNN_API wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err);
 WGNN_API void wgnn_model_free(wgnn_model *model);
 
-// The next three structs belong to the model, and the library may append fields to them.
+// The next three structs belong to the model, and the library may append fields to them. Their strings are the
+// file's own bytes, which need not be UTF-8 and may hold control characters.
 typedef struct wgnn_port { // An input or output as the file declares it.
     const char *name;
     wgnn_dtype type;
@@ -79,9 +80,10 @@ WGNN_API wgnn_status wgnn_model_run(wgnn_model *model, const wgnn_array *inputs,
                                     wgnn_arrays **outputs, wgnn_error *err);
 // Repeats the last run on the inputs that it left on the device, and waits. Nothing crosses to or from the host.
 WGNN_API wgnn_status wgnn_model_replay(wgnn_model *model, wgnn_error *err);
-// Repeats the last run with a GPU timestamp around each dispatch, and gives each one's median time. The rows belong
-// to the model and last until its next run or profile.
-WGNN_API wgnn_status wgnn_model_profile(wgnn_model *model, const wgnn_timing **rows, size_t *count, wgnn_error *err);
+// Repeats the last run with a GPU timestamp around each dispatch.
+WGNN_API wgnn_status wgnn_model_profile(wgnn_model *model, wgnn_error *err);
+// A dispatch's median time in the last profile; NULL past the end. It lasts until the model's next run or profile.
+WGNN_API const wgnn_timing *wgnn_model_timing(const wgnn_model *model, size_t index);
 
 // Streaming: keeps an output on the device, as the value of an input in the next run. A run that gives the input
 // replaces that state, and the first run has to. The output still appears among a run's, with NULL for its data.

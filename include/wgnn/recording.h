@@ -22,10 +22,10 @@ WGNN_API void wgnn_recording_free(wgnn_recording *recording);
 WGNN_API wgnn_status wgnn_recording_finish(wgnn_recording *recording, wgnn_error *err);
 // Starts the calls, on what their tensors hold by then, and returns at once.
 WGNN_API wgnn_status wgnn_recording_replay(wgnn_recording *recording, wgnn_error *err);
-// Replays `runs` times with a GPU timestamp around each dispatch, and gives each one's median time. The rows belong
-// to the recording and last until its next profile.
-WGNN_API wgnn_status wgnn_recording_profile(wgnn_recording *recording, uint32_t runs, const wgnn_timing **rows,
-                                            size_t *count, wgnn_error *err);
+// Replays `runs` times with a GPU timestamp around each dispatch.
+WGNN_API wgnn_status wgnn_recording_profile(wgnn_recording *recording, uint32_t runs, wgnn_error *err);
+// A dispatch's median time in the last profile; NULL past the end. It lasts until the recording's next profile.
+WGNN_API const wgnn_timing *wgnn_recording_timing(const wgnn_recording *recording, size_t index);
 
 #ifdef __cplusplus
 }

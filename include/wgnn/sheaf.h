@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-// A graph with its states and maps, resident on a device.
+// A graph with its states and maps, resident on a device. The caller allocates every struct below, so the layouts of
+// all but the descriptors are fixed.
 typedef struct wgnn_sheaf wgnn_sheaf;
 
 // A map takes d numbers to k. Beside each kind is what it takes from the descriptor's values and indices.
@@ -50,7 +51,7 @@ typedef struct wgnn_sheaf_desc {
     const float *values;
     const uint32_t *indices;
 } wgnn_sheaf_desc;
-#define WGNN_SHEAF_DESC(...) (&(wgnn_sheaf_desc){.struct_size = sizeof(wgnn_sheaf_desc), __VA_ARGS__})
+#define WGNN_SHEAF_DESC(...) WGNN_DESC(wgnn_sheaf_desc, __VA_ARGS__)
 
 // An index out of range, dimensions that disagree, a negative weight and a weight or map value that is not finite are
 // refused, and the message names the edge. On failure *out is NULL.
@@ -180,7 +181,7 @@ typedef struct wgnn_sheaf_mask_desc {
     float *kept_energies;   // [batch, capacity]
     uint32_t *kept_pairs;   // [batch, capacity, 2]
 } wgnn_sheaf_mask_desc;
-#define WGNN_SHEAF_MASK_DESC(...) (&(wgnn_sheaf_mask_desc){.struct_size = sizeof(wgnn_sheaf_mask_desc), __VA_ARGS__})
+#define WGNN_SHEAF_MASK_DESC(...) WGNN_DESC(wgnn_sheaf_mask_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_sheaf_mask(wgnn_device *dev, const wgnn_sheaf_mask_desc *desc, wgnn_error *err);
 
 // The rest lower the energy by changing the states. `desc` and `out` may be NULL.
@@ -196,7 +197,7 @@ typedef struct wgnn_sheaf_solve_desc {
     const uint8_t *trusted;     // Reweighting: for each edge, whether it keeps its weight. NULL: none does.
     float *final_weights;       // Reweighting: if not NULL, receives the weights of the last solve.
 } wgnn_sheaf_solve_desc;
-#define WGNN_SHEAF_SOLVE_DESC(...) (&(wgnn_sheaf_solve_desc){.struct_size = sizeof(wgnn_sheaf_solve_desc), __VA_ARGS__})
+#define WGNN_SHEAF_SOLVE_DESC(...) WGNN_DESC(wgnn_sheaf_solve_desc, __VA_ARGS__)
 
 typedef struct wgnn_sheaf_solution {
     uint32_t iterations; // In all the solves.

@@ -28,7 +28,7 @@ typedef struct wgnn_tensor_desc {
     int64_t rank;
     int64_t dim[WGNN_MAX_RANK];
 } wgnn_tensor_desc;
-#define WGNN_TENSOR_DESC(...) (&(wgnn_tensor_desc){.struct_size = sizeof(wgnn_tensor_desc), __VA_ARGS__})
+#define WGNN_TENSOR_DESC(...) WGNN_DESC(wgnn_tensor_desc, __VA_ARGS__)
 
 // Shared memory lasts as long as any tensor or recording uses it. On failure *out is NULL.
 WGNN_API wgnn_status wgnn_tensor_create(wgnn_device *dev, const wgnn_tensor_desc *desc, wgnn_tensor **out,

@@ -111,7 +111,6 @@ class Model(Handle):
 
     def profile(self) -> list[Timing]:
         """Repeats the last run and times each dispatch."""
-        handle, table, count = self.handle, ffi.new("const wgnn_timing **"), ffi.new("size_t *")
-        call(lib.wgnn_model_profile, handle, table, count)
-        found = (table[0][i] for i in range(count[0]))
+        call(lib.wgnn_model_profile, self.handle)
+        found = rows(lib.wgnn_model_timing, self.handle)
         return [Timing(text(row.layer), text(row.kernel), row.ms, row.flops, row.bytes) for row in found]

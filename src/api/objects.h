@@ -21,7 +21,9 @@ struct wgnn_recording {
     wgnn_plan *plan;
     size_t calls;
     bool closed;
-    wgnn_error failure; // Of finishing.
+    wgnn_error failure;         // Of finishing.
+    const wgnn_timing *timings; // Of the last profile; the plan owns them.
+    size_t timing_count;
 };
 
 // A view with no buffer for NULL.

@@ -51,16 +51,17 @@ wgnn_status wgnn_recording_replay(wgnn_recording *recording, wgnn_error *err) {
     return st;
 }
 
-wgnn_status wgnn_recording_profile(wgnn_recording *recording, uint32_t runs, const wgnn_timing **rows, size_t *count,
-                                   wgnn_error *err) {
+wgnn_status wgnn_recording_profile(wgnn_recording *recording, uint32_t runs, wgnn_error *err) {
     enum { MOST_RUNS = 100000 };
-    if (!rows || !count) return wgnn_fail(err, WGNN_INVALID, "wgnn_recording_profile: rows or count is NULL");
-    *rows = NULL;
-    *count = 0;
     if (runs < 1 || runs > MOST_RUNS)
         return wgnn_fail(err, WGNN_INVALID, "wgnn_recording_profile: runs has to be from 1 to %d", MOST_RUNS);
     WGNN_TRY(enter_finished(recording, err));
-    const wgnn_status st = wgnn_plan_profile(recording->plan, (int)runs, rows, count, err);
+    const wgnn_status st =
+        wgnn_plan_profile(recording->plan, (int)runs, &recording->timings, &recording->timing_count, err);
     wgnn_device_leave(recording->dev);
     return st;
+}
+
+const wgnn_timing *wgnn_recording_timing(const wgnn_recording *recording, size_t index) {
+    return recording && index < recording->timing_count ? &recording->timings[index] : NULL;
 }

@@ -177,16 +177,15 @@ static wgnn_status repeat(wgnn_model *model, bool profile, wgnn_error *err) {
         if (plan) st = profile ? profile_plan(model, plan, err) : wgnn_plan_submit(plan, err);
     }
     if (!st) st = wgnn_device_wait(model->dev, err);
+    if (st && profile) model->timings.count = 0;
     wgnn_device_leave(model->dev);
     return st;
 }
 
 wgnn_status wgnn_model_replay(wgnn_model *model, wgnn_error *err) { return repeat(model, false, err); }
 
-wgnn_status wgnn_model_profile(wgnn_model *model, const wgnn_timing **rows, size_t *count, wgnn_error *err) {
-    if (!rows || !count) return wgnn_fail(err, WGNN_INVALID, "wgnn_model_profile: an argument is NULL");
-    const wgnn_status st = repeat(model, true, err);
-    *rows = st ? NULL : model->timings.at;
-    *count = st ? 0 : model->timings.count;
-    return st;
+wgnn_status wgnn_model_profile(wgnn_model *model, wgnn_error *err) { return repeat(model, true, err); }
+
+const wgnn_timing *wgnn_model_timing(const wgnn_model *model, size_t index) {
+    return model && index < model->timings.count ? &model->timings.at[index] : NULL;
 }

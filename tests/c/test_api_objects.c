@@ -65,12 +65,12 @@ static void a_repeated_call_only_replays(void **state) {
 
 static size_t dispatches(const wgnn_tensor *x, const wgnn_tensor *w, wgnn_tensor *y) {
     wgnn_recording *r = NULL;
-    const wgnn_timing *rows = NULL;
     size_t count = 0;
     ASSERT_OK(wgnn_recording_create(test_device(), &r, E));
     ASSERT_OK(convolve(r, x, w, y));
-    ASSERT_OK(wgnn_recording_profile(r, 3, &rows, &count, E));
-    for (size_t i = 0; i < count; i++) assert_true(strcmp(rows[i].layer, "conv 0") == 0 && rows[i].ms >= 0);
+    ASSERT_OK(wgnn_recording_profile(r, 3, E));
+    for (const wgnn_timing *row; (row = wgnn_recording_timing(r, count)); count++)
+        assert_true(strcmp(row->layer, "conv 0") == 0 && row->ms >= 0);
     wgnn_recording_free(r);
     return count;
 }
