@@ -34,7 +34,7 @@ typedef struct command {
     const char *operands; // As help shows them.
     const char *summary;
     size_t least_operands, most_operands;
-    const option *options[4]; // Tables that end in {0}.
+    const option *options[5]; // Tables that end in {0}.
     wgnn_status (*run)(words operands, wgnn_error *err);
 } command;
 

@@ -72,6 +72,6 @@ const command check_command = {
     .summary = "Run a model in f16 and in f32, and name the first layer that overflows or drifts",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {input_options, options, photo_options, runtime_options},
+    .options = {input_options, options, photo_options, runtime_options, model_options},
     .run = check,
 };

@@ -91,6 +91,6 @@ const command run_command = {
     .summary = "Run a model on arrays or photos",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {input_options, options, photo_options, runtime_options},
+    .options = {input_options, options, photo_options, runtime_options, model_options},
     .run = run,
 };

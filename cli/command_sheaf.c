@@ -67,8 +67,8 @@ static void print_json(const findings *f) {
     const uint32_t *count = f->lanes.count;
     const float *energy = f->lanes.energy;
     const pose_solution *s = &f->solution;
-    printf("{\"nodes\": %zu, \"edges\": %zu, \"dimension\": %d, \"energy\": %.9g,\n", f->graph.node_count,
-           f->graph.edge_count, f->graph.dimension, f->energy);
+    printf("{\"version\": 1, \"nodes\": %zu, \"edges\": %zu, \"dimension\": %d, \"energy\": %.9g,\n",
+           f->graph.node_count, f->graph.edge_count, f->graph.dimension, f->energy);
     printf(" \"lanes\": [%" PRIu32 ", %" PRIu32 ", %" PRIu32 ", %" PRIu32 "],\n", count[0], count[1], count[2],
            count[3]);
     if (isfinite(energy[3]))

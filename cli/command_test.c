@@ -159,6 +159,6 @@ const command test_command = {
     .summary = "Check models against expected outputs in the layout of ONNX's backend tests",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
-    .options = {options, runtime_options},
+    .options = {options, runtime_options, model_options},
     .run = run_tests,
 };

@@ -48,6 +48,6 @@ const command tune_command = {
     .summary = "Time the kernels for each layer on this GPU, and store the fastest for later runs",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {options, input_options, photo_options, runtime_options},
+    .options = {options, input_options, photo_options, runtime_options, model_options},
     .run = tune,
 };

@@ -1,4 +1,5 @@
 #include "g2o.h"
+#include "text.h"
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>
@@ -25,24 +26,6 @@ typedef struct reader {
     pose_graph *graph;
     size_t line, node_room, edge_room;
 } reader;
-
-// In place. Records are ASCII, so of UTF-16 any other character only has to stay one that is not.
-static void decode(file_bytes *file) {
-    unsigned char *text = file->data;
-    const bool little = text[0] == 0xff && text[1] == 0xfe, big = text[0] == 0xfe && text[1] == 0xff;
-    if (little || big) {
-        file->size = file->size / 2 - 1;
-        for (size_t i = 0; i < file->size; i++) {
-            const unsigned code = text[2 * i + 2 + big] | (unsigned)text[2 * i + 2 + little] << 8;
-            text[i] = code < 0x80 ? (unsigned char)code : code == 0xa0 ? ' ' : '?';
-        }
-        text[file->size] = 0;
-    }
-    for (unsigned char *at = text; at < text + file->size; at++) {
-        if (at[0] == 0xef && at[1] == 0xbb && at[2] == 0xbf) memset(at, ' ', 3); // A byte order mark.
-        if (at[0] == 0xc2 && at[1] == 0xa0) memset(at, ' ', 2);                  // A no-break space.
-    }
-}
 
 static wgnn_status read_id(const char *text, int64_t *id, wgnn_error *err) {
     char *end;
@@ -139,7 +122,7 @@ static wgnn_status read_record(reader *r, char **fields, int count, wgnn_error *
 }
 
 static wgnn_status read_line(reader *r, char *line, wgnn_error *err) {
-    static const char blanks[] = " \t\v\f\x1a"; // The last ends a file from DOS.
+    static const char blanks[] = " \t\v\f";
     char *fields[MOST_FIELDS], *rest = NULL;
     int count = 0;
     line[strcspn(line, "#")] = 0;
@@ -151,17 +134,10 @@ static wgnn_status read_line(reader *r, char *line, wgnn_error *err) {
     return !count || !strcasecmp(fields[0], "FIX") ? WGNN_OK : read_record(r, fields, count, err);
 }
 
-static wgnn_status read_lines(reader *r, const file_bytes *file, wgnn_error *err) {
-    for (char *line = (char *)file->data, *end = line + file->size; line < end;) {
-        const size_t length = strcspn(line, "\r\n");
-        char *stop = line + length;
+static wgnn_status read_lines(reader *r, char *text, wgnn_error *err) {
+    for (char *line; (line = text_next_line(&text));) {
         r->line++;
-        if (stop < end && !*stop) return FAIL(err, WGNN_INVALID, "this is not text: it has a zero byte");
-        char *next = stop + strspn(stop, "\r");
-        next = *next == '\n' ? next + 1 : stop + 1;
-        *stop = 0;
         TRY(read_line(r, line, err));
-        line = next;
     }
     return WGNN_OK;
 }
@@ -217,13 +193,12 @@ static wgnn_status connect(reader *r, wgnn_error *err) {
 
 wgnn_status g2o_read(const char *path, pose_graph *out, wgnn_error *err) {
     *out = (pose_graph){0};
-    file_bytes file;
-    TRY(read_file(path, &file, err));
-    decode(&file);
+    text_file file;
+    TRY(text_read(path, &file, err));
     reader r = {out};
     wgnn_error cause = {0};
-    wgnn_status st = read_lines(&r, &file, &cause);
-    free(file.data);
+    wgnn_status st = read_lines(&r, file.text, &cause);
+    free(file.text);
     if (!st) st = connect(&r, &cause);
     if (st) return FAIL(err, st, "'%s', line %zu: %s", path, r.line, cause.message);
     return out->node_count ? WGNN_OK : FAIL(err, WGNN_INVALID, "'%s' has no vertices and no edges", path);

@@ -27,10 +27,11 @@ static size_t tiff_number(const unsigned char *tiff, size_t size, size_t at, siz
 }
 
 static size_t exif_orientation(const unsigned char *tiff, size_t size) {
-    enum { ORIENTATION_TAG = 0x112, ENTRY_BYTES = 12 };
+    enum { ORIENTATION_TAG = 0x112, ENTRY_BYTES = 12, TYPE_LONG = 4 };
     const size_t directory = tiff_number(tiff, size, 4, 4), entries = tiff_number(tiff, size, directory, 2);
     for (size_t i = 0, at = directory + 2; i < entries; i++, at += ENTRY_BYTES)
-        if (tiff_number(tiff, size, at, 2) == ORIENTATION_TAG) return tiff_number(tiff, size, at + 8, 2);
+        if (tiff_number(tiff, size, at, 2) == ORIENTATION_TAG) // It should be a short, but some cameras write a long.
+            return tiff_number(tiff, size, at + 8, tiff_number(tiff, size, at + 2, 2) == TYPE_LONG ? 4 : 2);
     return 1;
 }
 

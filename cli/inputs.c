@@ -1,5 +1,6 @@
 #include "inputs.h"
 #include "array.h"
+#include "mistaken.h"
 #include "npy.h"
 #include "photo.h"
 #include "runtime.h"
@@ -83,6 +84,12 @@ static wgnn_status add_each(const wgnn_model *model, words list, array_maker *ma
     return WGNN_OK;
 }
 
+static wgnn_status refuse_file(const file_bytes *file, wgnn_error *err) {
+    const char *what = file->size ? mistaken_for(file) : "empty";
+    return FAIL(err, WGNN_INVALID, "'%s' is not a .npy, .pb, PNG or JPEG file%s%s", file->path, what ? ": it is " : "",
+                what ? what : "");
+}
+
 static wgnn_status decode_file(const char *path, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
     const char *extension = strrchr(path, '.');
     if (extension && !strcasecmp(extension, ".pb")) return array_read_pb(path, out, err);
@@ -90,8 +97,7 @@ static wgnn_status decode_file(const char *path, const wgnn_port *port, wgnn_arr
     TRY(read_file(path, &file, err));
     const wgnn_status st = is_npy(&file)     ? npy_decode(&file, out, err)
                            : is_photo(&file) ? photo_decode(&file, port, out, err)
-                                             : FAIL(err, WGNN_INVALID, "'%s' is %s", path,
-                                                    file.size ? "not a .npy, .pb, PNG or JPEG file" : "empty");
+                                             : refuse_file(&file, err);
     free(file.data);
     return st;
 }

@@ -11,27 +11,29 @@ static const char *without_number(const char *line, size_t index) {
     return numbered && (*end == ',' || *end == ':') && end[1] ? end + 1 + strspn(end + 1, " ") : line;
 }
 
+static char *trimmed(char *line) {
+    line += strspn(line, " \t");
+    for (char *end = line + strlen(line); end > line && strchr(" \t", end[-1]);) *--end = '\0';
+    return line;
+}
+
 wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {
-    *out = (labels){0};
-    TRY(read_file(path, &out->file, err));
-    char *text = (char *)out->file.data;
-    if (strlen(text) != out->file.size) return FAIL(err, WGNN_INVALID, "'%s' is not a UTF-8 text file", path);
-    if (!strncmp(text, "\xef\xbb\xbf", 3)) text += 3;
+    *out = (labels){.path = path};
+    TRY(text_read(path, &out->file, err));
+    if (out->file.guessed) note("'%s' is not UTF-8 and was read as Windows-1252", path);
+    char *rest = out->file.text, *line;
     size_t lines = 1;
-    for (const char *at = text; *at; at++) lines += *at == '\n' || *at == '\r';
+    for (const char *at = rest; *at; at++) lines += *at == '\n';
     if (!(out->name = calloc(lines, sizeof *out->name))) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
-    for (size_t line = 0; *text; line++) {
-        char *end = text + strcspn(text, "\r\n"), *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != 0);
-        *end = '\0';
-        out->name[line] = without_number(text, line);
-        if (*text) out->count = line + 1; // Blank lines count, except at the end.
-        text = next;
+    for (size_t i = 0; (line = text_next_line(&rest)); i++) {
+        out->name[i] = without_number(trimmed(line), i);
+        if (*out->name[i]) out->count = i + 1; // Blank lines count, except at the end.
     }
     return out->count ? WGNN_OK : FAIL(err, WGNN_INVALID, "'%s' holds no labels", path);
 }
 
 void labels_free(labels *list) {
-    free(list->file.data);
+    free(list->file.text);
     free(list->name);
 }
 
@@ -69,7 +71,7 @@ wgnn_status labels_print_top(const labels *list, const wgnn_arrays *outputs, siz
     const wgnn_array *output, *first = wgnn_arrays_get(outputs, 0);
     for (size_t i = 0; (output = wgnn_arrays_get(outputs, i)) && class_count(output) != list->count;) i++;
     if (!output)
-        return FAIL(err, WGNN_INVALID, "'%s' has %zu labels, but the model's output has %zu classes", list->file.path,
+        return FAIL(err, WGNN_INVALID, "'%s' has %zu labels, but the model's output has %zu classes", list->path,
                     list->count, first ? class_count(first) : 0);
     score *scores = calloc(list->count, sizeof *scores);
     if (!scores) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");

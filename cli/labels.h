@@ -2,10 +2,11 @@
 #ifndef WGNN_CLI_LABELS_H
 #define WGNN_CLI_LABELS_H
 
-#include "files.h"
+#include "text.h"
 
 typedef struct labels {
-    file_bytes file;
+    const char *path;
+    text_file file;
     const char **name;
     size_t count;
 } labels;

@@ -6,16 +6,30 @@
 #include <time.h>
 #include <unistd.h>
 
+// A text that is too long loses its middle: what makes it so is a name, and the cause may come after that.
+static void format_within(char *to, size_t size, const char *format, va_list arguments) {
+    va_list again;
+    va_copy(again, arguments);
+    const int length = vsnprintf(to, size, format, arguments);
+    char *whole = length >= (int)size ? malloc((size_t)length + 1) : NULL;
+    if (whole) {
+        const size_t head = size / 2, tail = size - head - sizeof "...";
+        vsnprintf(whole, (size_t)length + 1, format, again);
+        snprintf(to + head, size - head, "...%s", whole + length - tail);
+    }
+    free(whole);
+    va_end(again);
+}
+
 void set_error(wgnn_error *err, wgnn_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(err->message, sizeof err->message, format, arguments);
+    format_within(err->message, sizeof err->message, format, arguments);
     va_end(arguments);
     err->status = status;
 }
 
-// The length of the UTF-8 character at text, or 0 if it is malformed.
-static int decode(const unsigned char *text, uint32_t *code) {
+int utf8_decode(const unsigned char *text, uint32_t *code) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     *code = text[0];
     if (text[0] < 0x80) return 1;
@@ -30,19 +44,19 @@ static int decode(const unsigned char *text, uint32_t *code) {
 
 // Controls, and the separators and direction overrides that would rearrange a line.
 static bool is_hidden(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x61c || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
 void print_line(FILE *to, const char *format, ...) {
     char line[4096];
     va_list arguments;
     va_start(arguments, format);
-    const bool cut = vsnprintf(line, sizeof line, format, arguments) >= (int)sizeof line;
+    format_within(line, sizeof line, format, arguments);
     va_end(arguments);
     for (const unsigned char *at = (const unsigned char *)line; *at;) {
         uint32_t code;
-        const int length = decode(at, &code);
+        const int length = utf8_decode(at, &code);
         if (length && !is_hidden(code)) {
             fprintf(to, "%.*s", length, at);
             at += length;
@@ -50,7 +64,7 @@ void print_line(FILE *to, const char *format, ...) {
             fprintf(to, "\\x%02x", *at++);
         }
     }
-    fputs(cut ? "...\n" : "\n", to);
+    fputc('\n', to);
     fflush(to);
 }
 
@@ -58,7 +72,7 @@ void print_json_string(const char *text) {
     putchar('"');
     for (const unsigned char *at = (const unsigned char *)(text ? text : ""); *at;) {
         uint32_t code;
-        const int length = decode(at, &code);
+        const int length = utf8_decode(at, &code);
         if (length && !is_hidden(code) && code != '"' && code != '\\') {
             printf("%.*s", length, at);
         } else {
@@ -76,7 +90,7 @@ void note(const char *format, ...) {
     if (note_count == COUNT(notes)) return;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(notes[note_count++], sizeof notes[0], format, arguments);
+    format_within(notes[note_count++], sizeof notes[0], format, arguments);
     va_end(arguments);
     if (isatty(STDERR_FILENO)) print_notes();
 }

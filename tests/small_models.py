@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"
+
 
 def port(name, shape, dtype=np.float32):
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)

@@ -18,7 +18,7 @@
         if (tried_) return tried_;                                                                                     \
     } while (0)
 
-// Control characters in the message become '?', since it may quote names from a file.
+// A message may quote names from a file, so controls, direction overrides and what is not UTF-8 become \xNN.
 void wgnn_error_set(wgnn_error *err, wgnn_status status, const char *format, ...) WGNN_PRINTF(3, 4);
 void wgnn_error_vset(wgnn_error *err, wgnn_status status, const char *format, va_list args) WGNN_PRINTF(3, 0);
 // Puts "context: " before the message of an error that is on its way up.

@@ -198,6 +198,11 @@ wgnn_status wgnn_onnx_read_tensor(const char *path, wgnn_network *owner, const c
     wgnn_wire message;
     WGNN_TRY(wgnn_reader_map(&r, path, &message));
     wgnn_status st = wgnn_read_tensor(&r, message, name, out);
+    const char *what = st || r.damaged || !(*out)->type ? wgnn_onnx_mistaken_for(message) : NULL;
+    if (what) {
+        r.damaged = false;
+        st = wgnn_fail(err, WGNN_INVALID, "not an ONNX tensor: it is %s", what);
+    }
     if (!st && !(*out)->type) st = wgnn_fail(err, WGNN_INVALID, "not an ONNX tensor: it has no element type");
     if (!st && !wgnn_dtype_size((*out)->type))
         st = wgnn_fail(err, WGNN_UNSUPPORTED, "the type %s is not supported", wgnn_onnx_type_name((*out)->type));

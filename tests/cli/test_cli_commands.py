@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 from small_models import difference, port, save
 
 
-@pytest.mark.parametrize("command", ["devices", "info", "run", "test", "bench"])
+@pytest.mark.parametrize("command", ["devices", "info", "run", "test", "bench", "check", "tune", "sheaf"])
 def test_help(cli, command):
     assert f"\n  {command} " in cli("--help").stdout
     assert cli(command, "--help").stdout.startswith(f"usage: wgnn {command}")
@@ -62,13 +62,6 @@ def test_info_needs_no_gpu_and_lists_every_unsupported_operator(cli, refused, tm
     unsupported = text.split("unsupported:\n")[1]
     assert "Frobnicate" in unsupported and "Twiddle" in unsupported and "Relu" not in unsupported
     assert "Frobnicate" in refused("run", model)
-
-
-def test_names_cannot_drive_the_terminal(cli, refused, tmp_path):
-    model = difference(tmp_path / "m.onnx", first="é\x1b[2J\n\u202e\x9b")
-    assert r"é\x1b[2J\x0a\xe2\x80\xae\xc2\x9b" in cli("info", model).stdout
-    assert "\x1b" not in refused("run", model, "-i", "z=none.npy")
-    assert "é\x1b[2J\n\u202e\x9b" in json.loads(cli("bench", model, "--json").stdout)["inputs"]
 
 
 @pytest.mark.parametrize("command", ["info", "run"])

@@ -1,5 +1,6 @@
 """wgnn run on photos, against Pillow."""
 
+import itertools
 import struct
 import zlib
 
@@ -24,6 +25,13 @@ def png_bytes(width, height, depth, colour, interlaced, rows):
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
+def exif(order, orientation, kind="H"):
+    """A width, then the orientation as a short or a long."""
+    entries = struct.pack(f"{order}HHII", 0x100, 4, 1, 70)
+    entries += struct.pack(f"{order}HHI{kind}", 0x112, 3 if kind == "H" else 4, 1, orientation).ljust(12, b"\0")
+    return b"Exif\0\0" + (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HIH", 42, 8, 2) + entries + bytes(4)
+
+
 @pytest.fixture
 def photo(tmp_path):
     PICTURE.save(tmp_path / "photo.png")
@@ -35,11 +43,13 @@ def test_every_kind_of_file(run, tmp_path):
     kinds |= {"clear.png": ("P", {"transparency": 3}), "four bits.png": ("P", {"bits": 4})}
     kinds |= {f"{mode}.jpg": (mode, {}) for mode in ("L", "RGB", "CMYK")}
     kinds["progressive.jpg"] = ("RGB", {"progressive": True})
-    for orientation in range(1, 9):
-        exif = Image.Exif()
-        exif.endian = "<>"[orientation % 2]
-        exif[0x112] = orientation
-        kinds[f"turned {orientation}.jpg"] = kinds[f"turned {orientation}.png"] = ("RGB", {"exif": exif})
+    kinds["progressive gray.jpg"] = ("L", {"progressive": True})
+    kinds["full chroma.jpg"] = ("RGB", {"subsampling": 0, "restart_marker_rows": 1})
+    kinds["no ycc.jpg"] = ("RGB", {"keep_rgb": True})
+    for orientation, order in itertools.product(range(1, 9), "<>"):
+        for suffix in ("jpg", "png"):
+            kinds[f"turned {orientation}{order}.{suffix}"] = ("RGB", {"exif": exif(order, orientation)})
+    kinds["long.jpg"] = ("RGB", {"exif": exif(">", 6, "I"), "xmp": b"<x/>"})
     for name, (mode, options) in kinds.items():
         picture = PICTURE.quantize(16) if mode == "P" else PICTURE.convert(mode)
         if mode.endswith("A"):
@@ -48,18 +58,35 @@ def test_every_kind_of_file(run, tmp_path):
     passes = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
     rows = [row for x, y, dx, dy in passes for row in np.asarray(PICTURE)[y::dy, x::dx]]
     (tmp_path / "interlaced.png").write_bytes(png_bytes(*PICTURE.size, 8, 2, 1, rows))
-    files = [tmp_path / name for name in [*kinds, "interlaced.png"]]
+    inks = bytearray((tmp_path / "CMYK.jpg").read_bytes())
+    inks[inks.index(b"Adobe") + 11] = 2  # Says that the same samples are YCCK, which Pillow reads but cannot write.
+    (tmp_path / "YCCK.jpg").write_bytes(inks)
+    files = [tmp_path / name for name in [*kinds, "interlaced.png", "YCCK.jpg"]]
     outputs = run(echo(tmp_path / "m.onnx", [OPEN_SIZE] * len(files)), "--scale", "1", "-i", *files)
     for got, file in zip(outputs, files, strict=True):
         want = planes(ImageOps.exif_transpose(Image.open(file)))
         np.testing.assert_allclose(got, want, atol=file.suffix == ".jpg", rtol=0, err_msg=file.name)
 
 
-def test_sixteen_bits_are_kept(run, tmp_path):
-    samples = np.random.default_rng(0).integers(0, 65536, (5, 7, 3)).astype(">u2")
-    (tmp_path / "deep.png").write_bytes(png_bytes(7, 5, 16, 2, 0, samples))
-    got = run(echo(tmp_path / "m.onnx", [[1, 5, 7, 3]]), "-i", tmp_path / "deep.png")[0]
-    np.testing.assert_allclose(got[0], samples / 65535, rtol=1e-6)
+def test_every_depth_of_png_keeps_its_values(run, tmp_path):
+    files, wanted = [], []
+    # The depth, the colour type and the samples of a pixel.
+    for depth, colour, count in [(1, 0, 1), (2, 0, 1), (4, 0, 1), (16, 0, 1), (16, 4, 2), (16, 2, 3), (16, 6, 4)]:
+        samples = np.random.default_rng(0).integers(0, 2**depth, (5, 7, count))
+        bits = samples[..., None] >> np.arange(depth)[::-1] & 1
+        files.append(tmp_path / f"{depth} {colour}.png")
+        files[-1].write_bytes(png_bytes(7, 5, depth, colour, 0, np.packbits(bits.reshape(5, -1), axis=1)))
+        wanted.append(samples[..., [0, 1, 2] if count > 2 else [0, 0, 0]] / (2**depth - 1))
+    outputs = run(echo(tmp_path / "m.onnx", [[5, 7, 3]] * len(files)), "-i", *files)
+    np.testing.assert_allclose(outputs, wanted, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["GIF", "TIFF", "WebP"])
+def test_another_kind_of_picture_is_named(refused, tmp_path, kind):
+    PICTURE.save(tmp_path / "photo.jpg", kind)
+    assert f"it is a {kind} image" in refused(
+        "run", echo(tmp_path / "m.onnx", [OPEN_SIZE]), "-i", tmp_path / "photo.jpg"
+    )
 
 
 @pytest.mark.parametrize("name", ["bilinear", "bicubic"])

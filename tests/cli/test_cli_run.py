@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 from onnx import numpy_helper
-from small_models import difference, echo
+from small_models import LFS_POINTER, difference, echo
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -35,6 +35,8 @@ def test_every_form_of_npy(run, tmp_path):
         (npy(np.asfortranarray(cube)), cube),
         (npy(cube.astype(">f4")), cube),
         (npy(np.asfortranarray(cube.astype(">f8"))), cube),
+        (npy(cube.astype("f8")), cube),
+        (npy(np.asfortranarray(cube.astype(">f2")), (3, 0)), cube.astype("f2").astype("f4")),
         (npy(cube, (2, 0)), cube),
         (npy(cube, (3, 0)), cube),
         (npy(A.astype(np.float16)), A),
@@ -51,6 +53,9 @@ def test_every_form_of_npy(run, tmp_path):
 BAD_FILES = {
     "is empty": b"",
     "not a .npy, .pb, PNG or JPEG": b"1,2,3\n",
+    "it is a Git LFS pointer": LFS_POINTER,
+    "it is an HTML page": b"\n<!doctype html>",
+    "it is a zip archive, such as a .npz": b"PK\3\4" + npy(A),
     "truncated in its header": npy(A)[:40],
     "23 bytes are too few for float32 2x3": npy(A)[:-1],
     "too few for float32 4611686018427387904x4": npy(A).replace(b"2, 3), }" + b" " * 18, b"4611686018427387904, 4), }"),
@@ -93,6 +98,34 @@ def test_labels(cli, tmp_path, text, scores):
     model, x = echo(tmp_path / "m.onnx", [scores.shape]), write(tmp_path / "x.npy", scores)
     lines = cli("run", model, "-i", x, "--labels", write(tmp_path / "l.txt", text.encode())).stdout.splitlines()
     assert [line.split() for line in lines[:3]] == [["70.0%", "2", "château"], ["20.0%", "1"], ["10.0%", "0", "cat"]]
+
+
+NAMES = "cat\nchâteau – œuf\n猫 🐈\n"  # noqa: RUF001
+LABEL_FILES = {
+    **{
+        f"{name} with a mark": ("\ufeff" + NAMES).encode(name)
+        for name in ("utf-16le", "utf-16be", "utf-32le", "utf-32be")
+    },
+    **{name: NAMES.replace("\n", "\r\n").encode(name) for name in ("utf-8-sig", "utf-16le", "utf-16be")},
+    "old Mac": NAMES.replace("\n", "\r").encode(),
+    "converted twice": NAMES.replace("\n", "\r\r\n").encode(),
+    "padded": (" " + NAMES.replace("\n", " \xa0\t\n") + "  \n\x1a").encode(),
+    "Windows-1252": NAMES[:-4].encode("cp1252") + NAMES[-4:].encode(),
+}
+
+
+@pytest.mark.parametrize("form", LABEL_FILES)
+def test_labels_as_editors_save_them(cli, tmp_path, form):
+    model, x = echo(tmp_path / "m.onnx", [[3]]), write(tmp_path / "x.npy", np.float32([0.7, 0.2, 0.1]))
+    done = cli("run", model, "-i", x, "--labels", write(tmp_path / "l.txt", LABEL_FILES[form]))
+    assert [line[14:] for line in done.stdout.splitlines()[:3]] == NAMES.splitlines()
+    assert ("read as Windows-1252" in done.stderr) == (form == "Windows-1252")
+
+
+def test_a_pointer_in_place_of_a_tensor_or_of_labels(refused, tmp_path):
+    model, pointer = echo(tmp_path / "m.onnx", [[3]]), write(tmp_path / "x.pb", LFS_POINTER)
+    assert "x.pb: not an ONNX tensor: it is a Git LFS pointer" in refused("run", model, "-i", pointer)
+    assert "x.pb' is a Git LFS pointer" in refused("run", model, "--labels", pointer)
 
 
 def test_labels_that_cannot_be_right(refused, tmp_path):

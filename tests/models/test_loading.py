@@ -1,7 +1,11 @@
 """Reading files: every place that weights can be in, functions, and what is refused."""
 
+import bz2
+import gzip
 import io
+import lzma
 import pickle
+import tarfile
 import zipfile
 
 import numpy as np
@@ -9,6 +13,7 @@ import onnx
 import pytest
 from graphs import Graph, assert_close, oracle
 from onnx import TensorProto, helper
+from small_models import LFS_POINTER
 
 import wgnn
 
@@ -28,12 +33,24 @@ def zipped():
     ("content", "words"),
     [
         (b"", "it is empty"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS pointer"),
+        (LFS_POINTER, "Git LFS pointer"),
         (b"\n <!DOCTYPE html><html></html>", "HTML"),
         (zipped(), "PyTorch"),
         (pickle.dumps({}, protocol=2), "PyTorch"),
+        (pickle.dumps({}, protocol=3), "pickle"),
+        (pickle.dumps({"a": 1}), "pickle"),
+        # The length of the second begins as a pickle does.
+        *((size.to_bytes(8, "little") + b'{"w":{}}'.ljust(size), "safetensors") for size in (8, 640)),
+        (b'{"data":{"error":404}}', "JSON"),
+        (b"\x1c\0\0\0TFL3\x14\0", "TensorFlow Lite"),
+        (gzip.compress(b"model", mtime=0), "gzip"),
+        (bz2.compress(b"model"), "bzip2"),
+        (lzma.compress(b"model"), "xz"),
+        (tarfile.TarInfo("net.onnx").tobuf(), "tar"),
+        (b"ir_version: 8\ngraph {\n}\n", "written as text"),
         (b"plain words", "not an ONNX model"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "file",
 )
 def test_other_file_is_named_for_what_it_is(device, tmp_path, content, words):
     (tmp_path / "net.onnx").write_bytes(content)
@@ -92,8 +109,9 @@ def test_external_data(device, tmp_path):
     outside.write_bytes((path.parent / "net.data").read_bytes())
     (path.parent / "link").symlink_to(outside)
     (path.parent / "short").write_bytes(b"1234")
+    (path.parent / "pointer").write_bytes(LFS_POINTER)
     refusals = dict.fromkeys(["../net.data", str(outside), "link"], "outside the model's folder")
-    for location, words in (refusals | {"short": "past the end", "absent": "cannot open"}).items():
+    for location, words in (refusals | {"short": "past the end", "absent": "cannot open", "pointer": "LFS"}).items():
         model.graph.initializer[0].external_data[0].value = location
         path.write_bytes(model.SerializeToString())
         with pytest.raises(wgnn.Error, match=words):
@@ -135,7 +153,7 @@ def test_function_that_calls_itself(device):
         ([("Relu", ["x"], ["y"]), ("Abs", ["x"], ["y"])], "'y' is defined twice"),
         ([("Add", ["x"], ["y"])], "Add 'y' lacks its input 1"),
         ([("Relu", ["z"], ["y"]), ("Abs", ["y"], ["z"])], "has a cycle"),
-        ([("Relu", ["x"], ["y\x1b[2J"]), ("Abs", ["\x1b[2J"], ["y"])], r"'\?\[2J' is used"),
+        ([("Relu", ["x"], ["y\x1b[2J"]), ("Abs", ["\x1b[2J"], ["y"])], r"'\\x1b\[2J' is used"),
     ],
 )
 def test_malformed_graph(device, nodes, words):
