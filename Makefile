@@ -2,11 +2,12 @@
 PYTHON ?= python3
 BUILD ?= build
 OPTIONS ?=
+CLANG ?= clang
 ENV := $(CURDIR)/.deps/env
 export PATH := $(PATH):$(ENV)/bin
 CMAKE := $(ENV)/bin/cmake
 
-.PHONY: all deps configure test sanitize lint format demo dist wheel clean
+.PHONY: all deps configure test sanitize fuzz lint format demo dist wheel clean
 .NOTPARALLEL:
 
 all: configure
@@ -27,6 +28,13 @@ sanitize:
 	@$(MAKE) --no-print-directory BUILD=build/sanitize OPTIONS=-DWGNN_SANITIZE=ON
 	@LSAN_OPTIONS='suppressions="$(CURDIR)/scripts/leaks.supp":print_suppressions=0' \
 	    build/sanitize/python scripts/run_tests.py --build build/sanitize $(or $(TESTS),tests/c)
+
+fuzz:
+	@$(PYTHON) scripts/fuzz.py --check-compiler "$(CLANG)"
+	@$(MAKE) --no-print-directory TARGETS=wgnn
+	@$(MAKE) --no-print-directory BUILD=build/fuzz TARGETS=fuzzers \
+	    OPTIONS="-DCMAKE_C_COMPILER=$(CLANG) -DWGNN_SANITIZE=ON -DWGNN_FUZZ=ON $(OPTIONS)"
+	@$(BUILD)/python scripts/fuzz.py $(if $(FUZZ_SECONDS),--seconds $(FUZZ_SECONDS)) $(FUZZERS)
 
 lint: configure
 	@$(BUILD)/python scripts/lint.py --build $(BUILD) $(FILES)

@@ -50,18 +50,20 @@ enum { BLOCK_BYTES = 16 << 10 };
 
 void *wgnn_arena_alloc(wgnn_arena *arena, size_t count, size_t size) {
     if (size && count > (size_t)PTRDIFF_MAX / 2 / size) return NULL;
-    const size_t align = alignof(max_align_t), bytes = (count * size + align - 1) / align * align;
+    const size_t align = alignof(max_align_t), bytes = (count * size + WGNN_GUARD_BYTES + align - 1) / align * align;
     struct wgnn_arena_block *block = arena->blocks;
     if (!block || block->size - block->used < bytes) {
         const bool large = bytes > BLOCK_BYTES / 4;
         block = wgnn_alloc(1, sizeof *block + (large ? bytes : BLOCK_BYTES));
         if (!block) return NULL;
         block->size = large ? bytes : BLOCK_BYTES;
+        WGNN_FORBID(block->data, block->size);
         // A large block goes second, so that the first one's free space stays in use.
         struct wgnn_arena_block **place = large && arena->blocks ? &arena->blocks->next : &arena->blocks;
         block->next = *place;
         *place = block;
     }
+    WGNN_PERMIT(block->data + block->used, count * size);
     block->used += bytes;
     return block->data + block->used - bytes;
 }

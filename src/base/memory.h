@@ -17,6 +17,23 @@ void wgnn_free(void *block);
 // Makes the nth allocation from now fail (1 is the next; 0 switches this off). Returns how many were still to go.
 int64_t wgnn_alloc_fail_after(int64_t n);
 
+// Tells the address sanitizer about bytes that belong to no object, inside memory that it takes for one.
+#if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
+#if __has_feature(address_sanitizer)
+#define WGNN_ADDRESS_SANITIZER
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(WGNN_ADDRESS_SANITIZER)
+#include <sanitizer/asan_interface.h>
+#define WGNN_FORBID(data, bytes) __asan_poison_memory_region(data, bytes)
+#define WGNN_PERMIT(data, bytes) __asan_unpoison_memory_region(data, bytes)
+enum { WGNN_GUARD_BYTES = 16 };
+#else
+#define WGNN_FORBID(data, bytes) ((void)(data), (void)(bytes))
+#define WGNN_PERMIT(data, bytes) ((void)(data), (void)(bytes))
+enum { WGNN_GUARD_BYTES = 0 };
+#endif
+
 // A growable array. All zeros is an empty one; release it with wgnn_free(list.at).
 #define WGNN_LIST(type)                                                                                                \
     struct {                                                                                                           \

@@ -78,6 +78,9 @@ void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void 
     while (started) pthread_join(threads[--started], NULL);
 }
 
+// A mapping is made of whole pages, of 4 KiB or more.
+static size_t rest_of_page(const wgnn_file *file) { return (0 - file->size) % 4096; }
+
 static wgnn_status map_file(int descriptor, const char *path, wgnn_file *out, wgnn_error *err) {
     struct stat about;
     if (descriptor < 0 || fstat(descriptor, &about) != 0)
@@ -90,6 +93,7 @@ static wgnn_status map_file(int descriptor, const char *path, wgnn_file *out, wg
         return wgnn_fail(err, WGNN_OUT_OF_MEMORY, "out of host memory while mapping '%s'", path);
     if (data == MAP_FAILED) return wgnn_fail(err, WGNN_IO, "cannot read '%s': %s", path, strerror(errno));
     *out = (wgnn_file){data, (size_t)about.st_size};
+    WGNN_FORBID(out->data + out->size, rest_of_page(out));
     return WGNN_OK;
 }
 
@@ -102,6 +106,7 @@ wgnn_status wgnn_file_open(const char *path, wgnn_file *out, wgnn_error *err) {
 }
 
 void wgnn_file_close(wgnn_file *file) {
+    if (file->data) WGNN_PERMIT(file->data + file->size, rest_of_page(file));
     if (file->data) munmap((void *)file->data, file->size);
     *file = (wgnn_file){0};
 }
