@@ -1,9 +1,10 @@
 """Writes ONNX graphs as Python expressions, and holds wgnn's results to ONNX Runtime's."""
 
+from unittest import SkipTest
+
 import numpy as np
 import onnx
 import onnxruntime
-import pytest
 from onnx import helper, numpy_helper
 
 import wgnn
@@ -107,5 +108,5 @@ def assert_close(got, wanted, tolerance=1e-4):
 def dispatches(model):
     """The kernels of the last run, without the sums that follow a product that was split."""
     if not model.device.adapter.has_timestamps:
-        pytest.skip("the answers are right, but dispatches cannot be counted without timestamps")
+        raise SkipTest("the answers are right, but dispatches cannot be counted without timestamps")
     return [row.kernel for row in model.profile() if "sum_splits" not in row.kernel]
