@@ -13,6 +13,19 @@ void wgnn_mutex_lock(wgnn_mutex *mutex);
 void wgnn_mutex_unlock(wgnn_mutex *mutex);
 void wgnn_mutex_free(wgnn_mutex *mutex);
 
+// A lock, not recursive, whose holder can wait for another to announce a change.
+typedef struct wgnn_monitor wgnn_monitor;
+wgnn_monitor *wgnn_monitor_create(void); // NULL if there is no memory.
+void wgnn_monitor_enter(wgnn_monitor *monitor);
+void wgnn_monitor_wait(wgnn_monitor *monitor); // May also return for no reason.
+void wgnn_monitor_announce(wgnn_monitor *monitor);
+void wgnn_monitor_leave(wgnn_monitor *monitor);
+void wgnn_monitor_free(wgnn_monitor *monitor);
+
+typedef struct wgnn_thread wgnn_thread;
+wgnn_thread *wgnn_thread_start(void (*job)(void *context), void *context); // NULL if the system has none to give.
+void wgnn_thread_join(wgnn_thread *thread);                                // Frees it. NULL is allowed.
+
 // Calls job(context, i) for every i below count, on as many threads as there are cores, and waits. Even a single
 // job gets a thread with a large stack, because shader compilers recurse deeply.
 void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void *context);

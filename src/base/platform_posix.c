@@ -47,6 +47,60 @@ void wgnn_mutex_free(wgnn_mutex *mutex) {
     wgnn_free(mutex);
 }
 
+struct wgnn_monitor {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+};
+
+wgnn_monitor *wgnn_monitor_create(void) {
+    wgnn_monitor *monitor = wgnn_alloc(1, sizeof *monitor);
+    if (!monitor) return NULL;
+    pthread_mutex_init(&monitor->lock, NULL);
+    pthread_cond_init(&monitor->changed, NULL);
+    return monitor;
+}
+
+void wgnn_monitor_enter(wgnn_monitor *monitor) { pthread_mutex_lock(&monitor->lock); }
+
+void wgnn_monitor_wait(wgnn_monitor *monitor) { pthread_cond_wait(&monitor->changed, &monitor->lock); }
+
+void wgnn_monitor_announce(wgnn_monitor *monitor) { pthread_cond_broadcast(&monitor->changed); }
+
+void wgnn_monitor_leave(wgnn_monitor *monitor) { pthread_mutex_unlock(&monitor->lock); }
+
+void wgnn_monitor_free(wgnn_monitor *monitor) {
+    if (!monitor) return;
+    pthread_cond_destroy(&monitor->changed);
+    pthread_mutex_destroy(&monitor->lock);
+    wgnn_free(monitor);
+}
+
+struct wgnn_thread {
+    pthread_t handle;
+    void (*job)(void *context);
+    void *context;
+};
+
+static void *do_job(void *argument) {
+    const wgnn_thread *thread = argument;
+    thread->job(thread->context);
+    return NULL;
+}
+
+wgnn_thread *wgnn_thread_start(void (*job)(void *context), void *context) {
+    wgnn_thread *thread = wgnn_alloc(1, sizeof *thread);
+    if (!thread) return NULL;
+    *thread = (wgnn_thread){.job = job, .context = context};
+    if (pthread_create(&thread->handle, NULL, do_job, thread) == 0) return thread;
+    wgnn_free(thread);
+    return NULL;
+}
+
+void wgnn_thread_join(wgnn_thread *thread) {
+    if (thread) pthread_join(thread->handle, NULL);
+    wgnn_free(thread);
+}
+
 typedef struct batch {
     void (*job)(void *context, size_t index);
     void *context;

@@ -44,16 +44,18 @@ static void fold_take(const wgnn_lazy *y, void *out) {
     }
 }
 
+const wgnn_kernel wgnn_kernel_take = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_take, .fold = fold_take};
+const wgnn_kernel wgnn_kernel_take_checked = {
+    .layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_take, .fold = fold_take, .checks_indices = true};
+
 static wgnn_lazy *take(wgnn_lazy *x, int axis, wgnn_lazy *index, bool checked) {
-    static const wgnn_kernel kernels[] = {
-        {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_take, .fold = fold_take},
-        {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_take, .fold = fold_take, .checks_indices = true}};
+    const wgnn_kernel *kernel = checked ? &wgnn_kernel_take_checked : &wgnn_kernel_take;
     wgnn_shape shape = x->shape;
     shape.dim[axis] = 1;
     if (x->shape.rank != index->shape.rank || !wgnn_shape_broadcast(&shape, &index->shape, &shape))
         return wgnn_trace_fail(x->trace, WGNN_INVALID, "indices of shape %s do not fit a tensor of shape %s",
                                wgnn_shape_text(&index->shape).text, wgnn_shape_text(&x->shape).text);
-    return wgnn_lazy_kernel(&kernels[checked], x->type, &shape, (wgnn_lazy *[]){x, index}, 2, &axis, sizeof axis);
+    return wgnn_lazy_kernel(kernel, x->type, &shape, (wgnn_lazy *[]){x, index}, 2, &axis, sizeof axis);
 }
 
 wgnn_lazy *wgnn_lazy_take(wgnn_lazy *x, int axis, wgnn_lazy *index) {
@@ -88,10 +90,11 @@ static wgnn_status emit_resample(wgnn_emission *e) {
     return wgnn_plan_resample(e->plan, &e->in[0], e->self->params, &e->in[1], &e->out, e->err);
 }
 
+const wgnn_kernel wgnn_kernel_resample = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_resample};
+
 wgnn_lazy *wgnn_lazy_resample(wgnn_lazy *x, const wgnn_resampling *how, wgnn_lazy *table, const wgnn_shape *shape) {
-    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_resample};
     if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
-    return wgnn_lazy_kernel(&kernel, x->type, shape, (wgnn_lazy *[]){x, table}, 2, how, sizeof *how);
+    return wgnn_lazy_kernel(&wgnn_kernel_resample, x->type, shape, (wgnn_lazy *[]){x, table}, 2, how, sizeof *how);
 }
 
 static wgnn_lazy *as_lines(wgnn_lazy *x, int axis) {

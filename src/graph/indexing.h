@@ -5,6 +5,9 @@
 #include "graph/kernels.h"
 #include "kernels/index/index.h"
 
+// Their parameters are an axis, as an int, and a wgnn_resampling.
+extern const wgnn_kernel wgnn_kernel_take, wgnn_kernel_take_checked, wgnn_kernel_resample;
+
 // In the next three a negative index counts from the end, and one out of range fails the run.
 // x and `index` have the same rank, and broadcast on the other axes: y[.., j, ..] = x[.., index[.., j, ..], ..].
 wgnn_lazy *wgnn_lazy_take(wgnn_lazy *x, int axis, wgnn_lazy *index);

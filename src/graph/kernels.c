@@ -60,10 +60,11 @@ static wgnn_status emit_pool(wgnn_emission *e) {
     return wgnn_plan_pool(e->plan, &(wgnn_pool_op){e->in[0], e->out, p->window, p->average, p->count_padding}, e->err);
 }
 
+const wgnn_kernel wgnn_kernel_pool = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_pool};
+
 wgnn_lazy *wgnn_lazy_pool(wgnn_lazy *x, const wgnn_pool_params *params, const wgnn_shape *shape) {
-    static const wgnn_kernel pool = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_pool};
     if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
-    return wgnn_lazy_kernel(&pool, x->type, shape, &x, 1, params, sizeof *params);
+    return wgnn_lazy_kernel(&wgnn_kernel_pool, x->type, shape, &x, 1, params, sizeof *params);
 }
 
 // With one matrix of weights, the rows can be taken in the order in which they lie, and then make one tall matrix.

@@ -17,6 +17,7 @@ MAY_INCLUDE = {
     "ops": CORE | {"graph"},
     "onnx": {"wgnn", "base", "graph", "ops"},
     "model": CORE | {"graph", "ops", "onnx"},
+    "tiler": CORE | {"graph", "ops", "model"},
 }
 # wgpu-native exports these too, but calling one aborts the process.
 ABORTING = re.compile(
