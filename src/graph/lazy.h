@@ -91,6 +91,8 @@ void *wgnn_trace_alloc(wgnn_trace *t, int64_t count, size_t size);
 static inline wgnn_lazy **wgnn_trace_list(wgnn_trace *t, int64_t count) {
     return (wgnn_lazy **)wgnn_trace_alloc(t, count, sizeof(wgnn_lazy *));
 }
+// False, after failing the trace, unless a tensor can have that many axes.
+bool wgnn_trace_need_axes(wgnn_trace *t, int rank);
 // How inputs and outputs of a type are kept on the device; WGNN_DTYPE_NONE if they cannot be.
 wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type);
 static inline bool wgnn_dtype_runs(wgnn_dtype type) {

@@ -85,13 +85,9 @@ wgnn_lazy *wgnn_lazy_move_axis(wgnn_lazy *x, int from, int to) {
     return wgnn_lazy_permute(x, axes);
 }
 
-static wgnn_lazy *too_many_axes(wgnn_lazy *x, int rank) {
-    return wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "it needs %d axes, over the limit of %d", rank, WGNN_MAX_RANK);
-}
-
 wgnn_lazy *wgnn_lazy_regroup(wgnn_lazy *x, int first, int count, const wgnn_shape *with) {
     wgnn_shape shape = {.rank = x->shape.rank - count + with->rank};
-    if (x->trace->status || shape.rank > WGNN_MAX_RANK) return too_many_axes(x, shape.rank);
+    if (!wgnn_trace_need_axes(x->trace, shape.rank)) return &x->trace->failed;
     for (int i = 0; i < shape.rank; i++) {
         const int inside = i - first;
         shape.dim[i] = inside < 0            ? x->shape.dim[i]
@@ -108,7 +104,7 @@ wgnn_lazy *wgnn_lazy_merge(wgnn_lazy *x, int first, int count) {
 wgnn_lazy *wgnn_lazy_squeeze(wgnn_lazy *x, int axis) { return wgnn_lazy_regroup(x, axis, 1, &(wgnn_shape){0}); }
 
 wgnn_lazy *wgnn_lazy_align(wgnn_lazy *x, int axis, int rank) {
-    if (rank > WGNN_MAX_RANK) return too_many_axes(x, rank);
+    if (!wgnn_trace_need_axes(x->trace, rank)) return &x->trace->failed;
     if (axis < 0 || axis + x->shape.rank > rank)
         return wgnn_trace_fail(x->trace, WGNN_INVALID, "a tensor of shape %s does not fit from axis %d of %d",
                                wgnn_shape_text(&x->shape).text, axis, rank);

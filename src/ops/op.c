@@ -1,9 +1,17 @@
+// The table of operators.
 #include "ops/op.h"
 
-static const wgnn_op *const tables[] = {wgnn_ops_elementwise, wgnn_ops_shape,  wgnn_ops_create,    wgnn_ops_window,
-                                        wgnn_ops_linear,      wgnn_ops_index,  wgnn_ops_normalize, wgnn_ops_reduce,
-                                        wgnn_ops_pad,         wgnn_ops_resize, wgnn_ops_attention, wgnn_ops_recurrent,
-                                        wgnn_ops_quantize,    wgnn_ops_detect, wgnn_ops_control,   wgnn_ops_sequence};
+// Each ends in {0}.
+extern const wgnn_op wgnn_ops_attention[], wgnn_ops_control[], wgnn_ops_conv[], wgnn_ops_create[], wgnn_ops_detect[],
+    wgnn_ops_einsum[], wgnn_ops_elementwise[], wgnn_ops_grid[], wgnn_ops_index[], wgnn_ops_linear[],
+    wgnn_ops_normalize[], wgnn_ops_pad[], wgnn_ops_pool[], wgnn_ops_quantize[], wgnn_ops_recurrent[], wgnn_ops_reduce[],
+    wgnn_ops_resize[], wgnn_ops_sequence[], wgnn_ops_shape[];
+
+static const wgnn_op *const tables[] = {wgnn_ops_elementwise, wgnn_ops_shape,  wgnn_ops_create,    wgnn_ops_conv,
+                                        wgnn_ops_pool,        wgnn_ops_linear, wgnn_ops_attention, wgnn_ops_control,
+                                        wgnn_ops_detect,      wgnn_ops_einsum, wgnn_ops_grid,      wgnn_ops_index,
+                                        wgnn_ops_normalize,   wgnn_ops_pad,    wgnn_ops_quantize,  wgnn_ops_recurrent,
+                                        wgnn_ops_reduce,      wgnn_ops_resize, wgnn_ops_sequence};
 
 const wgnn_op *wgnn_op_at(size_t index) {
     for (size_t i = 0; i < WGNN_COUNT(tables); i++)
@@ -43,97 +51,4 @@ wgnn_status wgnn_op_check_inputs(const wgnn_node *node, wgnn_error *err) {
         if (i >= node->in_count || !node->in[i])
             return wgnn_fail(err, WGNN_INVALID, "%s '%s' lacks its input %zu", node->type, node->name, i);
     return WGNN_OK;
-}
-
-const wgnn_attribute *wgnn_call_attribute(wgnn_call *c, const char *name, wgnn_attribute_kind kind) {
-    static const char *const kinds[] = {"", "integers", "floats", "text", "a tensor", "a graph"};
-    const wgnn_attribute *a = wgnn_node_attribute(c->node, name);
-    if (!a || a->kind == kind) return a && a->count ? a : NULL;
-    wgnn_call_invalid(c, "the attribute %s has to hold %s", name, kinds[kind]);
-    return NULL;
-}
-
-int64_t wgnn_call_int(wgnn_call *c, const char *name, int64_t otherwise) {
-    const wgnn_attribute *a = wgnn_call_attribute(c, name, WGNN_ATTRIBUTE_INTS);
-    return a ? a->ints[0] : otherwise;
-}
-
-double wgnn_call_float(wgnn_call *c, const char *name, double otherwise) {
-    const wgnn_attribute *a = wgnn_call_attribute(c, name, WGNN_ATTRIBUTE_FLOATS);
-    return a ? a->floats[0] : otherwise;
-}
-
-wgnn_ints wgnn_call_ints(wgnn_call *c, const char *name) {
-    const wgnn_attribute *a = wgnn_call_attribute(c, name, WGNN_ATTRIBUTE_INTS);
-    return a ? (wgnn_ints){(int)wgnn_min((int64_t)a->count, INT32_MAX), a->ints} : (wgnn_ints){0};
-}
-
-int wgnn_call_choice(wgnn_call *c, const char *name, const char *words) {
-    const wgnn_attribute *a = wgnn_call_attribute(c, name, WGNN_ATTRIBUTE_STRINGS);
-    const int index = a && *a->strings[0] ? wgnn_word_index(words, a->strings[0]) : 0;
-    if (index < 0) wgnn_call_unsupported(c, "%s is '%s'; it can be one of: %s", name, a->strings[0], words);
-    return index < 0 ? 0 : index;
-}
-
-wgnn_dtype wgnn_call_type(wgnn_call *c, const char *name, wgnn_dtype otherwise) {
-    const int64_t type = wgnn_call_int(c, name, 0); // The reader has refused those that wgnn lacks.
-    return type ? (wgnn_dtype)type : otherwise;
-}
-
-int wgnn_call_axis(wgnn_call *c, int64_t axis, int rank) {
-    if (axis >= -rank && axis < rank) return (int)(axis < 0 ? axis + rank : axis);
-    wgnn_call_invalid(c, "axis %" PRId64 " is out of range for %d axes", axis, rank);
-    return 0;
-}
-
-int wgnn_call_axis_attribute(wgnn_call *c, int64_t otherwise) {
-    return wgnn_call_axis(c, wgnn_call_int(c, "axis", otherwise), c->in[0]->shape.rank);
-}
-
-uint32_t wgnn_call_axes(wgnn_call *c, wgnn_ints axes, int rank) {
-    uint32_t bits = 0;
-    if (rank > WGNN_MAX_RANK) wgnn_call_unsupported(c, "it needs %d axes, over the limit of %d", rank, WGNN_MAX_RANK);
-    for (int i = 0; i < axes.count && !c->trace->status; i++) {
-        const uint32_t bit = 1U << wgnn_call_axis(c, axes.at[i], rank);
-        if (bits & bit) wgnn_call_invalid(c, "axis %" PRId64 " is named twice", axes.at[i]);
-        bits |= bit;
-    }
-    return bits;
-}
-
-wgnn_shape wgnn_call_shape(wgnn_call *c, wgnn_ints sizes) {
-    wgnn_shape shape = {0};
-    if (sizes.count > WGNN_MAX_RANK)
-        wgnn_call_unsupported(c, "it needs %d axes, over the limit of %d", sizes.count, WGNN_MAX_RANK);
-    for (; shape.rank < sizes.count && !c->trace->status; shape.rank++) shape.dim[shape.rank] = sizes.at[shape.rank];
-    return shape;
-}
-
-bool wgnn_call_need_rank(wgnn_call *c, const char *name, const wgnn_lazy *x, int least, int most) {
-    if (x->shape.rank < least || x->shape.rank > most)
-        wgnn_call_invalid(c, "%s has the shape %s but needs %s%d axes", name, wgnn_shape_text(&x->shape).text,
-                          least == most           ? ""
-                          : x->shape.rank < least ? "at least "
-                                                  : "at most ",
-                          x->shape.rank < least ? least : most);
-    return !c->trace->status;
-}
-
-bool wgnn_call_need_shape(wgnn_call *c, const char *name, const wgnn_lazy *x, const wgnn_shape *shape) {
-    if (!wgnn_shape_equal(&x->shape, shape))
-        wgnn_call_invalid(c, "%s has the shape %s but needs %s", name, wgnn_shape_text(&x->shape).text,
-                          wgnn_shape_text(shape).text);
-    return !c->trace->status;
-}
-
-bool wgnn_call_wants(const wgnn_call *c, size_t output) {
-    return output < c->node->out_count && c->node->out[output] && c->node->out[output]->uses;
-}
-
-wgnn_lazy *wgnn_call_per_channel(wgnn_call *c, const char *name, wgnn_lazy *values, const wgnn_lazy *x) {
-    if (values->count == 1) return wgnn_lazy_reshape(values, &(wgnn_shape){0});
-    if (x->shape.rank < 2 || values->count != x->shape.dim[1])
-        return wgnn_call_invalid(c, "%s has the shape %s but needs one value for each channel of %s", name,
-                                 wgnn_shape_text(&values->shape).text, wgnn_shape_text(&x->shape).text);
-    return wgnn_lazy_align(wgnn_lazy_reshape(values, &WGNN_SHAPE(values->count)), 1, x->shape.rank);
 }

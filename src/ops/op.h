@@ -29,12 +29,6 @@ typedef struct wgnn_op {
     const char *steering; // The digits of the inputs whose values the plan depends on, or NULL.
 } wgnn_op;
 
-// Each ends in {0}.
-extern const wgnn_op wgnn_ops_attention[], wgnn_ops_control[], wgnn_ops_create[], wgnn_ops_detect[], wgnn_ops_pad[],
-    wgnn_ops_quantize[], wgnn_ops_recurrent[], wgnn_ops_resize[], wgnn_ops_elementwise[], wgnn_ops_index[],
-    wgnn_ops_linear[], wgnn_ops_normalize[], wgnn_ops_reduce[], wgnn_ops_sequence[], wgnn_ops_shape[],
-    wgnn_ops_window[];
-
 const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.
 const wgnn_op *wgnn_op_find(const char *name);
 bool wgnn_op_reads(const wgnn_op *op, const char *attribute);
@@ -71,5 +65,7 @@ bool wgnn_call_need_shape(wgnn_call *c, const char *name, const wgnn_lazy *x, co
 bool wgnn_call_wants(const wgnn_call *c, size_t output);
 // A value for each channel of x, or one for all, shaped to broadcast along axis 1.
 wgnn_lazy *wgnn_call_per_channel(wgnn_call *c, const char *name, wgnn_lazy *values, const wgnn_lazy *x);
+// Slices the next part from the first input, and moves *start past it. The last has to end the axis.
+wgnn_lazy *wgnn_call_part(wgnn_call *c, int axis, int64_t *start, int64_t length, bool last);
 
 #endif

@@ -62,11 +62,8 @@ static wgnn_lazy *split(wgnn_call *c) {
     int64_t start = 0;
     for (int64_t i = 0; items && i < count && !c->trace->status; i++) {
         const int64_t part = even ? wgnn_min(sizes.at[0], size - start) : sizes.at[i];
-        if (part < 0 || part > size - start || (i == count - 1 && part != size - start))
-            return wgnn_call_invalid(c, "the parts do not add up to the size %" PRId64 " of axis %d", size, axis);
-        items[i] = wgnn_lazy_slice(c->in[0], axis, start, part, 1);
+        items[i] = wgnn_call_part(c, axis, &start, part, i == count - 1);
         if (squeezed) items[i] = wgnn_lazy_squeeze(items[i], axis);
-        start += part;
     }
     return items && !c->trace->status ? sequence_of(c, items, (size_t)count) : &c->trace->failed;
 }

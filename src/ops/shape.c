@@ -118,10 +118,9 @@ static wgnn_lazy *split(wgnn_call *c) {
     int64_t start = 0;
     for (int64_t i = 0; i < parts; i++) {
         const int64_t length = sizes.count ? sizes.at[i] : wgnn_min(wgnn_ceil_div(size, parts), size - start);
-        if (length < 0 || length > size - start || (i == parts - 1 && length != size - start))
-            return wgnn_call_invalid(c, "the parts do not add up to the size %" PRId64 " of axis %d", size, axis);
-        if (i < (int64_t)c->node->out_count) c->out[i] = wgnn_lazy_slice(c->in[0], axis, start, length, 1);
-        start += length;
+        wgnn_lazy *part = wgnn_call_part(c, axis, &start, length, i == parts - 1);
+        WGNN_CALL_CHECK(c);
+        if (i < (int64_t)c->node->out_count) c->out[i] = part;
     }
     return c->out[0];
 }

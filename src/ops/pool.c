@@ -1,0 +1,107 @@
+// Pooling, and its reverse.
+#include "ops/window.h"
+
+static wgnn_lazy *pool(wgnn_call *c, wgnn_lazy *x, wgnn_pool_params *p) {
+    p->window = wgnn_call_window(c, NULL);
+    const wgnn_shape shape = wgnn_call_slide(c, &p->window);
+    return wgnn_lazy_pool(x, p, &shape);
+}
+
+static wgnn_lazy *average_pool(wgnn_call *c) {
+    return pool(c, c->in[0],
+                &(wgnn_pool_params){.average = true, .count_padding = wgnn_call_int(c, "count_include_pad", 0)});
+}
+
+// Every cell of each window along one axis, merged into the first axis, with `outside` in the padding.
+static wgnn_lazy *unfold_axis(wgnn_lazy *x, int axis, const wgnn_window_axis *a, int64_t count, double outside) {
+    const int64_t needed = (count - 1) * a->stride + wgnn_window_span(a) - a->pad_before - x->shape.dim[axis];
+    x = wgnn_lazy_pad(x, axis, a->pad_before, wgnn_max(needed, 0), wgnn_lazy_like(x, outside));
+    wgnn_lazy *cell = wgnn_lazy_with("mul", wgnn_lazy_iota(x->trace, WGNN_I32, a->size, 0, 2), (double)a->dilation);
+    wgnn_lazy *start = wgnn_lazy_with("mul", wgnn_lazy_iota(x->trace, WGNN_I32, count, 1, 2), (double)a->stride);
+    return wgnn_lazy_merge(wgnn_lazy_move_axis(wgnn_lazy_gather(x, axis, wgnn_lazy_add(cell, start)), axis, 1), 0, 2);
+}
+
+static wgnn_lazy *unfold(wgnn_lazy *x, const wgnn_window *w, const wgnn_shape *output, double outside) {
+    x = wgnn_lazy_merge(x, 0, 0);
+    for (int i = 0; i < w->rank; i++) x = unfold_axis(x, 3 + i, &w->axis[i], output->dim[2 + i], outside);
+    return x;
+}
+
+// The place in the whole input of the first cell of each window that holds the maximum.
+static wgnn_lazy *max_pool_indices(wgnn_call *c, wgnn_lazy *x, const wgnn_window *w, const wgnn_shape *output) {
+    wgnn_shape stored = x->shape;
+    int axes[WGNN_MAX_RANK] = {0, 1};
+    const bool column_major = wgnn_call_int(c, "storage_order", 0);
+    for (int i = 2; i < stored.rank; i++) {
+        axes[i] = column_major ? stored.rank + 1 - i : i;
+        stored.dim[i] = x->shape.dim[axes[i]];
+    }
+    wgnn_lazy *place = wgnn_lazy_reshape(wgnn_lazy_iota(c->trace, WGNN_I32, x->count, 0, 1), &stored);
+    place = unfold(wgnn_lazy_permute(place, axes), w, output, -1);
+    wgnn_lazy *first = wgnn_lazy_arg_extreme(unfold(x, w, output, -INFINITY), 0, WGNN_REDUCE_MAX, false);
+    return wgnn_lazy_cast(wgnn_lazy_squeeze(wgnn_lazy_pick(place, 0, first), 0), WGNN_I64);
+}
+
+static wgnn_lazy *max_pool(wgnn_call *c) {
+    const wgnn_dtype type = c->in[0]->type;
+    wgnn_lazy *x = type == WGNN_U8 || type == WGNN_I8 ? wgnn_lazy_cast(c->in[0], WGNN_F32) : c->in[0];
+    wgnn_pool_params p = {0};
+    wgnn_lazy *y = pool(c, x, &p);
+    WGNN_CALL_CHECK(c);
+    if (wgnn_call_wants(c, 1)) c->out[1] = max_pool_indices(c, x, &p.window, &y->shape);
+    return wgnn_lazy_cast(y, type);
+}
+
+static wgnn_lazy *global_pool(wgnn_call *c) {
+    return wgnn_lazy_reduce(c->in[0], (wgnn_reduction)c->node->op->number[0], wgnn_axes_from(c->in[0], 2));
+}
+
+static wgnn_lazy *max_unpool(wgnn_call *c) {
+    const wgnn_window w = wgnn_call_window(c, NULL);
+    wgnn_shape shape = c->in[0]->shape;
+    WGNN_CALL_CHECK(c);
+    wgnn_trace_try(c->trace, wgnn_window_transposed_output(&w, c->in[0]->shape.dim + 2, (int64_t[WGNN_MAX_SPATIAL]){0},
+                                                           shape.dim + 2, c->trace->err));
+    // ONNX counts the indices in the inferred shape, but PyTorch and ONNX Runtime in the given one.
+    const wgnn_shape given = c->in[2] ? wgnn_call_shape(c, wgnn_lazy_ints(c->in[2])) : shape;
+    if (!wgnn_shape_equal(&given, &shape))
+        return wgnn_call_unsupported(c, "an output_shape other than %s is not supported", wgnn_shape_text(&shape).text);
+    wgnn_call_need_shape(c, "the indices", c->in[1], &c->in[0]->shape);
+    wgnn_lazy *y = wgnn_lazy_flat(wgnn_lazy_full(c->trace, c->in[0]->type, &shape, 0));
+    return wgnn_lazy_reshape(wgnn_lazy_put(y, 0, wgnn_lazy_flat(c->in[1]), wgnn_lazy_flat(c->in[0]), NULL), &shape);
+}
+
+static wgnn_lazy *lp_power(wgnn_call *c) {
+    return wgnn_lazy_with("pow", wgnn_lazy_unary("abs", c->in[0]), (double)wgnn_call_int(c, "p", 2));
+}
+
+static wgnn_lazy *lp_root(wgnn_call *c, wgnn_lazy *sum) {
+    return wgnn_lazy_with("pow", sum, 1 / (double)wgnn_call_int(c, "p", 2));
+}
+
+static wgnn_lazy *lp_pool(wgnn_call *c) {
+    wgnn_pool_params p = {.window = wgnn_call_window(c, NULL), .average = true, .count_padding = true};
+    const wgnn_shape shape = wgnn_call_slide(c, &p.window);
+    WGNN_CALL_CHECK(c);
+    double cells = 1;
+    for (int i = 0; i < p.window.rank; i++) {
+        cells *= (double)p.window.axis[i].size;
+        p.window.axis[i].pad_after += p.window.axis[i].stride; // So that a window over the edge counts in full.
+    }
+    return lp_root(c, wgnn_lazy_with("mul", wgnn_lazy_pool(lp_power(c), &p, &shape), cells));
+}
+
+static wgnn_lazy *global_lp_pool(wgnn_call *c) {
+    return lp_root(c, wgnn_lazy_reduce(lp_power(c), WGNN_REDUCE_SUM, wgnn_axes_from(c->in[0], 2)));
+}
+
+const wgnn_op wgnn_ops_pool[] = {
+    {"AveragePool", 1, 1, WGNN_WINDOW_ATTRIBUTES " ceil_mode count_include_pad", average_pool},
+    {"MaxPool", 1, 1, WGNN_WINDOW_ATTRIBUTES " ceil_mode storage_order", max_pool},
+    {"GlobalAveragePool", 1, 1, "", global_pool, NULL, {WGNN_REDUCE_MEAN}},
+    {"GlobalMaxPool", 1, 1, "", global_pool, NULL, {WGNN_REDUCE_MAX}},
+    {"LpPool", 1, 1, WGNN_WINDOW_ATTRIBUTES " ceil_mode p", lp_pool},
+    {"GlobalLpPool", 1, 1, "p", global_lp_pool},
+    {"MaxUnpool", 2, 3, "kernel_shape pads strides", max_unpool, .steering = "2"},
+    {0},
+};
