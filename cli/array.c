@@ -1,4 +1,6 @@
 #include "array.h"
+#include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +25,36 @@ double array_value(const wgnn_array *array, size_t index) {
     const char *element = (const char *)array->data + index * wgnn_dtype_size(array->type);
     wgnn_convert(&value, WGNN_F64, element, array->type, 1, NULL);
     return value;
+}
+
+PRINTF_LIKE(2) static void append(shape_text *shape, const char *format, ...) {
+    const size_t used = strlen(shape->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(shape->text + used, sizeof shape->text - used, format, arguments);
+    va_end(arguments);
+}
+
+shape_text array_shape(const wgnn_array *array) {
+    shape_text shape = {""};
+    if (!array->rank) append(&shape, "scalar");
+    for (uint32_t i = 0; i < array->rank; i++) append(&shape, "%s%" PRId64, i ? "x" : "", array->dim[i]);
+    return shape;
+}
+
+shape_text port_shape(const wgnn_port *port) {
+    if (port->rank < 0) return (shape_text){"of any shape"};
+    shape_text shape = {"["};
+    for (int32_t i = 0; i < port->rank; i++) {
+        if (i) append(&shape, ", ");
+        if (port->dim[i] >= 0) {
+            append(&shape, "%" PRId64, port->dim[i]);
+        } else {
+            append(&shape, "%.28s", port->dim_name[i] && *port->dim_name[i] ? port->dim_name[i] : "?");
+        }
+    }
+    append(&shape, "]");
+    return shape;
 }
 
 wgnn_status array_allocate(wgnn_array *array, const char *what, wgnn_error *err) {

@@ -1,7 +1,5 @@
 // wgnn check: runs a model in f16 and in f32, and names the first layer that f16 spoils.
-#include "inputs.h"
-#include "photo.h"
-#include "runtime.h"
+#include "job.h"
 #include <inttypes.h>
 
 static double tolerance = 1e-2;
@@ -52,17 +50,11 @@ static wgnn_status report(findings f, wgnn_error *err) {
 }
 
 static wgnn_status check(words operands, wgnn_error *err) {
-    wgnn_device *dev = NULL;
-    wgnn_model *model = NULL;
-    inputs in = {0};
-    wgnn_status st = open_device(&dev, err);
-    if (!st) st = load_model(dev, operands.item[0], &model, err);
-    if (!st) st = inputs_read(model, &in, err);
-    if (!st) st = wgnn_model_check(model, in.array, in.count, err);
-    if (!st) st = report(survey(model), err);
-    inputs_free(&in);
-    wgnn_model_free(model);
-    wgnn_device_close(dev);
+    job j;
+    wgnn_status st = job_open(operands.item[0], &j, err);
+    if (!st) st = wgnn_model_check(j.model, j.in.array, j.in.count, err);
+    if (!st) st = report(survey(j.model), err);
+    job_close(&j);
     return st;
 }
 
@@ -72,6 +64,6 @@ const command check_command = {
     .summary = "Run a model in f16 and in f32, and name the first layer that overflows or drifts",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {input_options, options, photo_options, runtime_options, model_options},
+    .options = {options, JOB_OPTIONS},
     .run = check,
 };

@@ -1,4 +1,5 @@
 // wgnn info: describes a model without a GPU.
+#include "array.h"
 #include "command.h"
 #include <inttypes.h>
 

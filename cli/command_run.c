@@ -1,10 +1,9 @@
 // wgnn run: runs a model on files.
 #include "array.h"
-#include "inputs.h"
+#include "clock.h"
+#include "job.h"
 #include "labels.h"
 #include "npy.h"
-#include "photo.h"
-#include "runtime.h"
 #include <math.h>
 
 static const char *folder, *labels_path;
@@ -46,20 +45,19 @@ static wgnn_status report_outputs(const wgnn_arrays *outputs, const labels *name
     return WGNN_OK;
 }
 
-static wgnn_status run_and_report(wgnn_device *dev, wgnn_model *model, const inputs *in, const labels *names,
-                                  wgnn_error *err) {
+static wgnn_status run_and_report(const job *j, const labels *names, wgnn_error *err) {
     double first = 0, last = 0;
     for (uint32_t i = 0; i < runs; i++) {
         wgnn_arrays *outputs;
         const double start = process_seconds();
-        TRY(wgnn_model_run(model, in->array, in->count, &outputs, err));
+        TRY(wgnn_model_run(j->model, j->in.array, j->in.count, &outputs, err));
         last = process_seconds() - start;
         if (i == 0) first = last;
         const wgnn_status st = i == 0 ? report_outputs(outputs, names, err) : WGNN_OK;
         wgnn_arrays_free(outputs);
         TRY(st);
     }
-    const wgnn_adapter *adapter = wgnn_device_adapter(dev);
+    const wgnn_adapter *adapter = wgnn_device_adapter(j->dev);
     char later[48] = "";
     if (runs > 1) snprintf(later, sizeof later, "%.2f ms a run, after ", 1e3 * last);
     print_line(stdout, "%s%.0f ms for the first run, which plans and compiles, on %s through %s", later, 1e3 * first,
@@ -68,20 +66,14 @@ static wgnn_status run_and_report(wgnn_device *dev, wgnn_model *model, const inp
 }
 
 static wgnn_status run(words operands, wgnn_error *err) {
-    wgnn_device *dev = NULL;
-    wgnn_model *model = NULL;
-    inputs in = {0};
+    job j = {0};
     labels names = {0};
     wgnn_status st = labels_path ? labels_read(labels_path, &names, err) : WGNN_OK;
-    if (!st) st = open_device(&dev, err);
-    if (!st) st = load_model(dev, operands.item[0], &model, err);
-    if (!st) st = inputs_read(model, &in, err);
+    if (!st) st = job_open(operands.item[0], &j, err);
     if (!st && folder) st = make_folder(folder, err);
-    if (!st) st = run_and_report(dev, model, &in, &names, err);
+    if (!st) st = run_and_report(&j, &names, err);
     labels_free(&names);
-    inputs_free(&in);
-    wgnn_model_free(model);
-    wgnn_device_close(dev);
+    job_close(&j);
     return st;
 }
 
@@ -91,6 +83,6 @@ const command run_command = {
     .summary = "Run a model on arrays or photos",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {input_options, options, photo_options, runtime_options, model_options},
+    .options = {options, JOB_OPTIONS},
     .run = run,
 };

@@ -1,7 +1,6 @@
 // wgnn tune: finds the fastest kernels for a model's layers, and stores them for later runs.
-#include "inputs.h"
-#include "photo.h"
-#include "runtime.h"
+#include "clock.h"
+#include "job.h"
 #include <inttypes.h>
 
 static words shapes;
@@ -24,21 +23,13 @@ static wgnn_status report(wgnn_device *dev, wgnn_error *err) {
 }
 
 static wgnn_status tune(words operands, wgnn_error *err) {
-    wgnn_device *dev = NULL;
-    wgnn_model *model = NULL;
-    wgnn_arrays *outputs = NULL;
-    inputs in = {0};
-    wgnn_status st = open_device(&dev, err);
-    if (!st) st = wgnn_device_set_tuning(dev, WGNN_TUNING_MEASURE, err);
-    if (!st) st = load_model(dev, operands.item[0], &model, err);
-    if (!st) st = inputs_read(model, &in, err);
-    if (!st) st = inputs_invent(model, shapes, &in, err);
-    if (!st) st = wgnn_model_run(model, in.array, in.count, &outputs, err);
-    if (!st) st = report(dev, err);
-    wgnn_arrays_free(outputs);
-    inputs_free(&in);
-    wgnn_model_free(model);
-    wgnn_device_close(dev);
+    job j;
+    wgnn_status st = job_open(operands.item[0], &j, err);
+    if (!st) st = inputs_invent(j.model, shapes, &j.in, err);
+    if (!st) st = wgnn_device_set_tuning(j.dev, WGNN_TUNING_MEASURE, err);
+    if (!st) st = job_run(&j, err);
+    if (!st) st = report(j.dev, err);
+    job_close(&j);
     return st;
 }
 
@@ -48,6 +39,6 @@ const command tune_command = {
     .summary = "Time the kernels for each layer on this GPU, and store the fastest for later runs",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {options, input_options, photo_options, runtime_options, model_options},
+    .options = {options, JOB_OPTIONS},
     .run = tune,
 };

@@ -3,7 +3,6 @@
 #include "mistaken.h"
 #include "npy.h"
 #include "photo.h"
-#include "runtime.h"
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -48,6 +47,14 @@ wgnn_status inputs_claim(const wgnn_model *model, inputs *in, const wgnn_port **
     if (is_given(in, *port)) return FAIL(err, WGNN_INVALID, "input '%s' is given twice", (*port)->name);
     in->array[in->count++] = (wgnn_array){.name = (*port)->name};
     return WGNN_OK;
+}
+
+// The input whose name is the first length bytes of name, or NULL.
+static const wgnn_port *find_input(const wgnn_model *model, const char *name, size_t length) {
+    const wgnn_port *port;
+    for (size_t i = 0; (port = wgnn_model_input(model, i)); i++)
+        if (strlen(port->name) == length && !memcmp(port->name, name, length)) break;
+    return port;
 }
 
 // Names and paths may both hold '=', so the model's own names decide where one ends.

@@ -1,4 +1,5 @@
 // Picks a command and turns its result into the exit status: 0 success, 1 failure, 2 wrong usage.
+#include "clock.h"
 #include "command.h"
 #include <stdlib.h>
 #include <string.h>

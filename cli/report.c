@@ -3,7 +3,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 // A text that is too long loses its middle: what makes it so is a name, and the cause may come after that.
@@ -98,46 +97,4 @@ void note(const char *format, ...) {
 void print_notes(void) {
     for (size_t i = 0; i < note_count; i++) print_line(stderr, "wgnn: %s", notes[i]);
     note_count = 0;
-}
-
-PRINTF_LIKE(2) static void append(shape_text *shape, const char *format, ...) {
-    const size_t used = strlen(shape->text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(shape->text + used, sizeof shape->text - used, format, arguments);
-    va_end(arguments);
-}
-
-shape_text array_shape(const wgnn_array *array) {
-    shape_text shape = {""};
-    if (!array->rank) append(&shape, "scalar");
-    for (uint32_t i = 0; i < array->rank; i++) append(&shape, "%s%" PRId64, i ? "x" : "", array->dim[i]);
-    return shape;
-}
-
-shape_text port_shape(const wgnn_port *port) {
-    if (port->rank < 0) return (shape_text){"of any shape"};
-    shape_text shape = {"["};
-    for (int32_t i = 0; i < port->rank; i++) {
-        if (i) append(&shape, ", ");
-        if (port->dim[i] >= 0) {
-            append(&shape, "%" PRId64, port->dim[i]);
-        } else {
-            append(&shape, "%.28s", port->dim_name[i] && *port->dim_name[i] ? port->dim_name[i] : "?");
-        }
-    }
-    append(&shape, "]");
-    return shape;
-}
-
-static double clock_seconds(clockid_t which) {
-    struct timespec now;
-    clock_gettime(which, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
-
-double process_seconds(void) {
-    static double start; // Before main there is one busy thread, so its processor time stands in for wall time.
-    if (start == 0) start = clock_seconds(CLOCK_MONOTONIC) - clock_seconds(CLOCK_PROCESS_CPUTIME_ID);
-    return clock_seconds(CLOCK_MONOTONIC) - start;
 }

@@ -29,13 +29,4 @@ void print_json_string(const char *text);
 void note(const char *format, ...) PRINTF_LIKE(1);
 void print_notes(void);
 
-typedef struct shape_text {
-    char text[256];
-} shape_text;
-shape_text array_shape(const wgnn_array *array); // "1x3x224x224", or "scalar".
-shape_text port_shape(const wgnn_port *port);    // "[batch, 3, ?, ?]".
-
-// Seconds since the process started, which includes the time taken to load its libraries. Call it first in main.
-double process_seconds(void);
-
 #endif

@@ -1,6 +1,4 @@
 #include "runtime.h"
-#include <stdlib.h>
-#include <string.h>
 
 static int backend, precision; // The choices are listed in the order of their enums.
 static const char *adapter;
@@ -35,20 +33,4 @@ wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgn
                            WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites,
                                            .f32_layers = f32_layers.item, .f32_layer_count = f32_layers.count),
                            out, err);
-}
-
-const wgnn_port *find_input(const wgnn_model *model, const char *name, size_t length) {
-    const wgnn_port *port;
-    for (size_t i = 0; (port = wgnn_model_input(model, i)); i++)
-        if (strlen(port->name) == length && !memcmp(port->name, name, length)) break;
-    return port;
-}
-
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double median(double *times, size_t count) {
-    qsort(times, count, sizeof *times, ascending);
-    return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }

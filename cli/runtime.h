@@ -10,10 +10,4 @@ wgnn_status open_device(wgnn_device **out, wgnn_error *err);
 wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err);
 wgnn_precision chosen_precision(void);
 
-// The input whose name is the first length bytes of name, or NULL.
-const wgnn_port *find_input(const wgnn_model *model, const char *name, size_t length);
-
-// Sorts the times.
-double median(double *times, size_t count);
-
 #endif
