@@ -1,6 +1,9 @@
-"""Neural networks on any GPU, with no CUDA."""
+"""Neural networks on any GPU, with no CUDA.
 
-from wgnn import functional
+What a module lists in __all__ is public and will keep working. A module without that list is internal.
+"""
+
+from wgnn import functional, sheaf
 from wgnn._native import Error, ffi, lib
 from wgnn.device import Adapter, Device, adapters, default_device, set_default_device
 from wgnn.model import LayerCheck, Model, Port, Timing
@@ -19,9 +22,7 @@ from wgnn.session_options import (
     SessionOptions,
     set_default_logger_severity,
 )
-from wgnn.sheaf import Sheaf
-from wgnn.sheaf_maps import Maps
-from wgnn.sheaf_masks import energy_masks
+from wgnn.sheaf import Maps, Sheaf, energy_masks
 from wgnn.tensor import Tensor
 
 __version__: str = ffi.string(lib.wgnn_version()).decode()
@@ -54,4 +55,5 @@ __all__ = [
     "lib",
     "set_default_device",
     "set_default_logger_severity",
+    "sheaf",
 ]

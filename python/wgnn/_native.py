@@ -25,7 +25,8 @@ def _declarations(folder: Path) -> str:
             add(included)
         text = re.sub(r"//.*", "", text)
         text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
-        text = re.sub(r"^#(?!define \w+ +\d+ *$).*", "", text, flags=re.MULTILINE)  # Whole numbers stay.
+        text = re.sub(r"^(#define \w+) +\((-\d+)\)", r"\1 \2", text, flags=re.MULTILINE)
+        text = re.sub(r"^#(?!define \w+ +-?\d+ *$).*", "", text, flags=re.MULTILINE)  # Whole numbers stay.
         parts[name] = text.replace("WGNN_API", "")
 
     for header in sorted(folder.glob("*.h")):

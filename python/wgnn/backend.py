@@ -9,8 +9,9 @@ from onnx import helper
 from onnx.backend import base
 
 from wgnn._native import Error, create, descriptor, ffi, lib, rows
-from wgnn.device import default_device
 from wgnn.model import Model
+
+__all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
 
 class BackendRep(base.BackendRep):
@@ -49,7 +50,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise ValueError(f"device is {device!r}, expected 'CPU'")
         options = {key: kwargs[key] for key in ("precision", "rewrites", "f32_layers") if key in kwargs}
-        return BackendRep(Model(model.SerializeToString(), default_device(), **options))
+        return BackendRep(Model(model.SerializeToString(), **options))
 
     @classmethod
     def run_node(

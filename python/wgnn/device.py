@@ -94,7 +94,7 @@ _opening = threading.Lock()
 
 
 def default_device() -> Device:
-    """The device of sessions, tensors and kernel calls that name none. It is opened on first use."""
+    """The device of whatever is made without one. It is opened on first use."""
     global _default
     with _opening:
         if _default is None:

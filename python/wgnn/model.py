@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from wgnn import _arrays
 from wgnn._handle import Handle
 from wgnn._native import c_string, call, choice, create, descriptor, ffi, lib, rows, text
-from wgnn.device import Device
+from wgnn.device import Device, default_device
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _describe(inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[An
 
 
 class Model(Handle):
-    """An ONNX model, from a path or from its bytes, on a device (by default, a new one on the best adapter)."""
+    """An ONNX model, from a path or from its bytes, on a device (by default the shared one)."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Model(Handle):
         names = [c_string(name) for name in ([f32_layers] if isinstance(f32_layers, str) else f32_layers)]
         kept = {"f32_layers": ffi.new("const char *[]", names), "f32_layer_count": len(names)}
         desc = descriptor("wgnn_model_desc", path=path, precision=code, no_rewrites=not rewrites, **kept, **where)
-        self.device = device or Device()
+        self.device = device or default_device()
         self._pointer = create("wgnn_model", lib.wgnn_model_load, self.device.handle, desc, free=lib.wgnn_model_free)
         self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, self._pointer)]
         self.outputs = [_port(row) for row in rows(lib.wgnn_model_output, self._pointer)]

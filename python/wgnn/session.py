@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from wgnn import _header
 from wgnn._arrays import as_array
 from wgnn._native import Error, lib
-from wgnn.device import Device, default_device
+from wgnn.device import Device
 from wgnn.model import Model, Port
 from wgnn.session_options import GraphOptimizationLevel, RunOptions, SessionOptions
 
@@ -94,7 +94,7 @@ class InferenceSession:
         where = {key: self._settings[key] for key in ("backend", "adapter") if key in self._settings}
         self.model = Model(
             path_or_bytes,
-            Device(**where) if where else default_device(),
+            Device(**where) if where else None,
             precision=self._settings.get("precision"),
             rewrites=int(self._options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
             f32_layers=self._settings.get("f32_layers", ()),
@@ -116,7 +116,8 @@ class InferenceSession:
             raise TypeError(f"output_names is the string {output_names!r}, expected a list of names or None")
         for name in output_names or ():
             if name not in self._places:
-                raise Error(f"the model has no output {name!r}; it has {', '.join(self._places)}", lib.WGNN_INVALID)
+                known = ", ".join(map(repr, self._places))
+                raise Error(f"the model has no output {name!r}; it has {known}", lib.WGNN_INVALID)
         if not hasattr(input_feed, "items"):
             raise TypeError(f"input_feed is of type {type(input_feed).__name__}, expected a dict of arrays by name")
         feed = {

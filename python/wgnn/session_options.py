@@ -17,7 +17,7 @@ class ExecutionMode(IntEnum):
     ORT_PARALLEL = 1
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Options:
     logid: str = ""
     log_severity_level: int = -1
@@ -25,7 +25,7 @@ class _Options:
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class SessionOptions(_Options):
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
@@ -49,7 +49,7 @@ class SessionOptions(_Options):
         """Has no effect: every plan is made for the sizes of its inputs."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class RunOptions(_Options):
     terminate: bool = False  # Runs that have not started yet fail.
 

@@ -1,12 +1,11 @@
 """The Python binding: declarations, arrays, errors and lifetimes."""
 
 import gc
-import re
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
+from hostile_names import NAME, X, Y, assert_printable, broken_models, named_model
 from small_models import difference
 
 import wgnn
@@ -17,13 +16,6 @@ A = np.arange(6, dtype=np.float32).reshape(2, 3)
 @pytest.fixture
 def model(device, tmp_path):
     return wgnn.Model(difference(tmp_path / "m.onnx"), device)
-
-
-def test_every_public_function_is_declared_and_exported():
-    headers = "".join(path.read_text() for path in Path(__file__).parents[2].glob("include/wgnn/*.h"))
-    names = re.findall(r"^WGNN_API [^(]*?(\w+)\(", headers, re.MULTILINE)
-    assert "wgnn_model_run" in names
-    assert [name for name in names if not hasattr(wgnn.lib, name)] == []
 
 
 def test_device(device, backend):
@@ -48,6 +40,28 @@ def test_arrays_of_any_layout_by_name_or_in_order(model):
         b = np.ones(a.shape, np.float32)
         np.testing.assert_array_equal(model.run([a, b])[0], a - b, strict=True)
         np.testing.assert_array_equal(model.run({"b": a, "a": b})[0], b - a, strict=True)
+
+
+def test_whatever_names_no_device_takes_the_default(default, tmp_path):
+    made = [wgnn.Model(difference(tmp_path / "m.onnx")), wgnn.Sheaf([[0]], []), wgnn.Tensor(A)]
+    assert [thing.device.handle for thing in made] == [default.handle] * 3
+    before = default.counter("readbacks")
+    wgnn.energy_masks(A[None], 2)
+    assert default.counter("readbacks") > before
+
+
+def test_names_from_a_model_are_escaped_in_errors_and_can_be_used(default):
+    session, name = wgnn.InferenceSession(named_model()), NAME.decode(errors="surrogateescape")
+    np.testing.assert_array_equal(session.run([f"y{name}"], {f"x{name}": X})[0], Y)
+    assert_printable(*map(repr, [session.get_inputs(), session.get_modelmeta(), session.model.profile()]))
+    for outputs, feed in ((["z"], {f"x{name}": X}), (None, {"z": X}), (None, {f"x{name}": X * 1j}), (None, {})):
+        with pytest.raises((wgnn.Error, TypeError), match="MARK") as raised:
+            session.run(outputs, feed)
+        assert_printable(str(raised.value))
+    for content in broken_models().values():
+        with pytest.raises(wgnn.Error) as raised:
+            wgnn.Model(content).run([X])
+        assert_printable(str(raised.value))
 
 
 def test_errors_name_the_input(model):

@@ -8,29 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wgnn._native import ffi, lib
-
-
-def pointer(c_type: str, array: NDArray[Any] | None) -> Any:
-    return ffi.NULL if array is None else ffi.from_buffer(f"{c_type}[]", array)
-
-
-def floats(value: ArrayLike, what: str) -> NDArray[np.float32]:
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{what} has the element type {array.dtype}, expected real numbers")
-    return np.require(array, np.float32, ["C", "A"])
-
-
-def whole_numbers(value: ArrayLike, what: str, least: int = 0) -> NDArray[np.uint32]:
-    """Refuses what a cast would change. Where least is -1, that becomes the library's "none"."""
-    array = np.asarray(value)
-    if array.size and array.dtype.kind not in "iu":
-        raise TypeError(f"{what} has the element type {array.dtype}, expected whole numbers")
-    if array.size and (array.min() < least or array.max() >= 2**32 - 1):
-        place = np.argwhere(np.atleast_1d((array < least) | (array >= 2**32 - 1)))[0]
-        raise ValueError(f"{what} {place[0]}: {np.atleast_1d(array)[tuple(place)]} is out of range")
-    return np.require(array, np.uint32, ["C", "A"])
+from wgnn._native import lib
+from wgnn.sheaf._arguments import floats, whole_numbers
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wgnn._native import call, descriptor, lib
-from wgnn.device import Device
-from wgnn.sheaf_maps import floats, pointer
+from wgnn.device import Device, default_device
+from wgnn.sheaf._arguments import floats, pointer
 
 
 @dataclass(frozen=True)
@@ -64,5 +64,5 @@ def energy_masks(
     if array.ndim != 3:
         raise ValueError(f"energies has the shape {array.shape}, expected [batch, rows, columns]")
     return masks_of(
-        device or Device(), array.shape, threshold, capacity, energies=pointer("float", array), causal=causal
+        device or default_device(), array.shape, threshold, capacity, energies=pointer("float", array), causal=causal
     )

@@ -1,144 +1,26 @@
-"""Cellular sheaves: how far the vectors on a graph's nodes disagree across its edges."""
+"""A sheaf on a device, and what can be asked of it."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wgnn._handle import Handle
 from wgnn._native import call, choice, create, descriptor, ffi, lib
-from wgnn.device import Device
-from wgnn.sheaf_maps import Maps, floats, pointer, whole_numbers
-from wgnn.sheaf_masks import Mask, masks_of
+from wgnn.device import Device, default_device
+from wgnn.sheaf._arguments import Floats, chosen, floats, pointer, shaped, whole_numbers
+from wgnn.sheaf._graph import describe, pack_states
+from wgnn.sheaf._maps import Maps
+from wgnn.sheaf._masks import Mask, masks_of
+from wgnn.sheaf._results import ATTENTION, DECISION, RANK, TOKEN, Change, Solution, Summary, report
 
-Floats = NDArray[np.float32]
-_Report = TypeVar("_Report", "Summary", "Change", "Solution")
 _FIELDS = tuple(name.removeprefix("WGNN_SHEAF_").lower() for name in ffi.typeof("wgnn_sheaf_field").relements)
-
-
-@dataclass(frozen=True)
-class Summary:
-    minimum: float
-    maximum: float
-    mean: float
-    deviation: float
-    median: float
-
-
-@dataclass(frozen=True)
-class Change:
-    old_energy: float
-    new_energy: float
-    recomputed: int
-
-
-@dataclass(frozen=True)
-class Solution:
-    """See wgnn_sheaf_solution. weights are those of the last solve of a robust extension."""
-
-    iterations: int
-    solves: int
-    converged: bool
-    energy: float
-    residual: float
-    step: float
-    weights: Floats | None = None
-
-
-def _records(c_type: str) -> np.dtype[Any]:
-    """The structured dtype of a C struct of 32-bit scalars, less its reserved words."""
-    members = [(name, member) for name, member in ffi.typeof(c_type).fields if name != "reserved"]
-    return np.dtype(
-        {
-            "names": [name for name, _ in members],
-            "formats": ["f4" if member.type.cname == "float" else "u4" for _, member in members],
-            "offsets": [member.offset for _, member in members],
-            "itemsize": ffi.sizeof(c_type),
-        }
-    )
-
-
-_ATTENTION, _TOKEN, _DECISION, _RANK = (_records(f"wgnn_sheaf_{n}") for n in ("attention", "token", "decision", "rank"))
-
-
-def _report(kind: type[_Report], struct: Any, **more: Any) -> _Report:
-    return kind(**{field.name: getattr(struct, field.name, None) for field in fields(kind)} | more)  # type: ignore[arg-type]
 
 
 def _field(name: str) -> int:
     return choice("field", name, "WGNN_SHEAF_", _FIELDS)
-
-
-def _shaped(array: NDArray[Any], shape: tuple[int, ...], what: str) -> NDArray[Any]:
-    if array.shape != shape and (array.size or math.prod(shape)):
-        raise ValueError(f"{what} has the shape {array.shape}, expected {shape}")
-    return array.reshape(shape)
-
-
-def _chosen(selection: ArrayLike | None, count: int, what: str) -> NDArray[np.uint8] | None:
-    """A flag for each of count things, from flags or from a list of indices."""
-    if selection is None:
-        return None
-    array = np.asarray(selection)
-    if array.dtype == bool:
-        return _shaped(array, (count,), what).astype(np.uint8)
-    flags, indices = np.zeros(count, np.uint8), whole_numbers(array, what)
-    if indices.size and indices.max() >= count:
-        raise ValueError(f"{what} holds {indices.max()}, which is out of range for {count}")
-    flags[indices] = 1
-    return flags
-
-
-def _pack_states(states: ArrayLike | Sequence[ArrayLike]) -> tuple[NDArray[np.uint32], Floats]:
-    """The dimension of each node, and all the states as [rows] or [rows, channels]."""
-    if isinstance(states, (list, tuple)):
-        parts = [np.atleast_1d(floats(state, "states")) for state in states]
-        dimensions, rows = np.array([len(part) for part in parts]), np.concatenate(parts or [np.zeros(0, np.float32)])
-    else:
-        array = floats(np.asarray(states), "states")
-        array = array.reshape(-1, 1) if array.ndim < 2 else array
-        dimensions, rows = (
-            np.full(len(array), array.shape[1]),
-            array.reshape(len(array) * array.shape[1], *array.shape[2:]),
-        )
-    if rows.ndim > 2 or 0 in rows.shape[1:]:
-        raise ValueError("a state has to be [dimension] or [dimension, channels], with at least one channel")
-    return dimensions.astype(np.uint32), rows
-
-
-def _describe(
-    dimensions: NDArray[np.uint32],
-    rows: Floats,
-    edges: ArrayLike,
-    maps: Maps | Sequence[Maps],
-    edge_maps: ArrayLike | None,
-    weights: ArrayLike | None,
-) -> tuple[Any, object]:
-    """A wgnn_sheaf_desc, and what has to stay alive while it is in use."""
-    ends, joined = whole_numbers(edges, "edge"), Maps.join(maps)
-    count = len(np.atleast_1d(ends))
-    columns = {"dimensions": dimensions, "indices": joined.indices}
-    columns["sources"], columns["targets"] = _shaped(ends, (count, 2), "edges").T.copy()
-    if edge_maps is None and len(joined) and count:
-        if len(joined) != 2 * count:
-            raise ValueError(f"without edge_maps each of the {count} edges needs two maps, but there are {len(joined)}")
-        edge_maps = np.arange(2 * count, dtype=np.uint32).reshape(count, 2)
-    if edge_maps is not None:
-        numbers = _shaped(whole_numbers(edge_maps, "the maps of edge", -1), (count, 2), "edge_maps")
-        columns["source_maps"], columns["target_maps"] = numbers.T.copy()
-    given = None if weights is None else _shaped(floats(weights, "weights"), (count,), "weights")
-    alive = {name: pointer("uint32_t", column) for name, column in columns.items()}
-    alive |= {"states": pointer("float", rows), "weights": pointer("float", given)}
-    alive |= {"maps": pointer("wgnn_sheaf_map", joined.table), "values": pointer("float", joined.values)}
-    counts = {"map_count": len(joined), "value_count": joined.values.size, "index_count": joined.indices.size}
-    channels = math.prod(rows.shape[1:]) if len(dimensions) or rows.ndim > 1 else 0
-    desc = descriptor(
-        "wgnn_sheaf_desc", node_count=len(dimensions), edge_count=count, channels=channels, **counts, **alive
-    )
-    return desc, alive
 
 
 class Sheaf(Handle):
@@ -159,9 +41,9 @@ class Sheaf(Handle):
         weights: ArrayLike | None = None,
         device: Device | None = None,
     ) -> None:
-        dimensions, rows = _pack_states(states)
-        desc, _alive = _describe(dimensions, rows, edges, maps, edge_maps, weights)
-        self.device = device or Device()
+        dimensions, rows = pack_states(states)
+        desc, _alive = describe(dimensions, rows, edges, maps, edge_maps, weights)
+        self.device = device or default_device()
         self._pointer = create("wgnn_sheaf", lib.wgnn_sheaf_create, self.device.handle, desc, free=lib.wgnn_sheaf_free)
         self._channels = rows.shape[1:]
         self._set_dimensions(dimensions)
@@ -204,7 +86,7 @@ class Sheaf(Handle):
         if packed:
             rows = floats(np.asarray(states), "states")
         else:
-            dimensions, rows = _pack_states(states)
+            dimensions, rows = pack_states(states)
             if not np.array_equal(dimensions, np.diff(self.offsets)) or rows.shape[1:] != self._channels:
                 raise ValueError("the states differ from the sheaf's in number, dimension or channels")
         self._write("states", 0, rows)
@@ -213,7 +95,7 @@ class Sheaf(Handle):
         if not 0 <= node < self.node_count:
             raise ValueError(f"node {node} is out of range for {self.node_count} nodes")
         start, end = self.offsets[node : node + 2].tolist()
-        rows = _shaped(np.atleast_1d(floats(state, "state")), (end - start, *self._channels), "the state")
+        rows = shaped(np.atleast_1d(floats(state, "state")), (end - start, *self._channels), "the state")
         self._write("states", start * math.prod(self._channels), rows)
 
     def set_weights(self, weights: ArrayLike, first: int = 0) -> None:
@@ -237,8 +119,8 @@ class Sheaf(Handle):
         if edge_maps is None and np.size(edges) and len(Maps.join(maps)):
             raise ValueError("new edges and maps need edge_maps")
         removed = whole_numbers(remove, "removed edge")
-        dimensions, rows = _pack_states(states)
-        desc, _alive = _describe(dimensions, rows, edges, maps, edge_maps, weights)
+        dimensions, rows = pack_states(states)
+        desc, _alive = describe(dimensions, rows, edges, maps, edge_maps, weights)
         call(lib.wgnn_sheaf_edit, self.handle, pointer("uint32_t", removed), removed.size, desc)
         self._set_dimensions(np.concatenate([np.diff(self.offsets), dimensions]))
 
@@ -246,7 +128,7 @@ class Sheaf(Handle):
         """Recomputes the energies of the edges that have changed. The other methods do that as they need to."""
         change = ffi.new("wgnn_sheaf_change *")
         call(lib.wgnn_sheaf_update, self.handle, change)
-        return _report(Change, change)
+        return report(Change, change)
 
     def evaluate(self, *names: str) -> None:
         """Starts computing fields such as "energy", "attention" and "decisions" together, and returns at once."""
@@ -278,7 +160,7 @@ class Sheaf(Handle):
     def attention(self, beta: float = 1, threshold: float = math.inf) -> NDArray[Any]:
         """A record for each edge: edge, source, target, score, attention and weight."""
         call(lib.wgnn_sheaf_set_attention, self.handle, beta, threshold)
-        return self._read("attention", _ATTENTION)
+        return self._read("attention", ATTENTION)
 
     def attention_sums(self) -> Floats:
         """The sum of the weights that leave each node, under the last attention's beta and threshold."""
@@ -293,16 +175,16 @@ class Sheaf(Handle):
     ) -> NDArray[Any]:
         """A wgnn_sheaf_decision for a token on each of the nodes. The ids count from 0 unless they are given."""
         places = whole_numbers(nodes, "token").ravel()
-        tokens = np.zeros(len(places), _TOKEN)
+        tokens = np.zeros(len(places), TOKEN)
         tokens["node"] = places
         tokens["token_id"] = (
-            np.arange(len(places)) if ids is None else _shaped(whole_numbers(ids, "id"), places.shape, "ids")
+            np.arange(len(places)) if ids is None else shaped(whole_numbers(ids, "id"), places.shape, "ids")
         )
-        limits = None if thresholds is None else _shaped(floats(thresholds, "thresholds"), (3,), "thresholds")
+        limits = None if thresholds is None else shaped(floats(thresholds, "thresholds"), (3,), "thresholds")
         above = ffi.NULL if high is None else ffi.new("float *", high)
         call(lib.wgnn_sheaf_set_routing, self.handle, pointer("float", limits), above)
         call(lib.wgnn_sheaf_set_tokens, self.handle, pointer("wgnn_sheaf_token", tokens), len(tokens))
-        return self._read("decisions", _DECISION)
+        return self._read("decisions", DECISION)
 
     def lanes(self) -> tuple[NDArray[np.uint32], Floats]:
         """The number of the last route's tokens in each lane, and the sum of their local energies."""
@@ -312,7 +194,7 @@ class Sheaf(Handle):
     def summary(self) -> Summary:
         summary = ffi.new("wgnn_sheaf_summary *")
         call(lib.wgnn_sheaf_summarize, self.handle, summary)
-        return _report(Summary, summary)
+        return report(Summary, summary)
 
     def above(self, threshold: float) -> NDArray[np.uint32]:
         """The edges whose energy is above the threshold, or is not finite."""
@@ -322,7 +204,7 @@ class Sheaf(Handle):
 
     def scope_sums(self, labels: ArrayLike, count: int | None = None) -> Floats:
         """The energy under each label, given one for each edge."""
-        scopes = _shaped(whole_numbers(labels, "the label of edge"), (self.edge_count,), "labels")
+        scopes = shaped(whole_numbers(labels, "the label of edge"), (self.edge_count,), "labels")
         needed = int(scopes.max()) + 1 if scopes.size else 0
         sums = np.empty(needed if count is None else count, np.float32)
         call(lib.wgnn_sheaf_scope_sums, self.handle, pointer("uint32_t", scopes), pointer("float", sums), len(sums))
@@ -330,7 +212,7 @@ class Sheaf(Handle):
 
     def top(self, k: int) -> NDArray[Any]:
         """Records of the k worst edges: edge, source, target, rank, energy and share."""
-        ranks = np.empty(min(k, self.edge_count), _RANK)
+        ranks = np.empty(min(k, self.edge_count), RANK)
         call(lib.wgnn_sheaf_top, self.handle, pointer("wgnn_sheaf_rank", ranks), len(ranks), ffi.new("size_t *"))
         return ranks
 
@@ -341,7 +223,7 @@ class Sheaf(Handle):
     def _solve(self, function: Any, *arguments: float, pinned: ArrayLike | None, tolerance: float, **more: Any) -> Any:
         if tolerance < 0:
             raise ValueError(f"tolerance is {tolerance}, expected one that is not negative")
-        flags = pointer("uint8_t", _chosen(pinned, self.node_count, "pinned"))
+        flags = pointer("uint8_t", chosen(pinned, self.node_count, "pinned"))
         desc = descriptor("wgnn_sheaf_solve_desc", pinned=flags, tolerance=tolerance or -1, **more)
         solution = ffi.new("wgnn_sheaf_solution *")
         call(function, self.handle, *arguments, desc, solution)
@@ -359,7 +241,7 @@ class Sheaf(Handle):
         found = self._solve(
             lib.wgnn_sheaf_diffuse, pinned=pinned, tolerance=tolerance, max_iterations=steps, step=step or 0
         )
-        return _report(Solution, found, converged=bool(found.converged))
+        return report(Solution, found, converged=bool(found.converged))
 
     def extend(
         self,
@@ -384,7 +266,7 @@ class Sheaf(Handle):
             tolerance=tolerance,
             max_iterations=max_iterations or 0,
             no_preconditioner=not precondition,
-            trusted=pointer("uint8_t", _chosen(trusted, self.edge_count, "trusted")),
+            trusted=pointer("uint8_t", chosen(trusted, self.edge_count, "trusted")),
             final_weights=pointer("float", weights),
         )
-        return _report(Solution, found, converged=bool(found.converged), weights=weights)
+        return report(Solution, found, converged=bool(found.converged), weights=weights)
