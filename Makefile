@@ -7,7 +7,7 @@ ENV := $(CURDIR)/.deps/env
 export PATH := $(PATH):$(ENV)/bin
 CMAKE := $(ENV)/bin/cmake
 
-.PHONY: all deps configure test sanitize fuzz lint format demo dist wheel clean
+.PHONY: all deps configure test sanitize fuzz lint format record-api demo dist wheel clean
 .NOTPARALLEL:
 
 all: configure
@@ -41,6 +41,10 @@ lint: configure
 
 format: configure
 	@$(BUILD)/python scripts/lint.py --build $(BUILD) --fix $(FILES)
+
+record-api: configure
+	@$(CMAKE) --build $(BUILD) --target wgnn wgnn_cli
+	@$(BUILD)/python scripts/record_api.py --build $(BUILD)
 
 demo: all
 	@$(BUILD)/python scripts/demo.py --build $(BUILD)
