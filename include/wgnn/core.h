@@ -13,13 +13,18 @@
 #define WGNN_API
 #endif
 
+#if defined(__cplusplus) && defined(__GNUC__) && __INCLUDE_LEVEL__
+#pragma GCC system_header // Or g++ would warn of each field that WGNN_DESC leaves zero.
+#endif
+
 // A pointer to a descriptor with its struct_size and the named fields set, and zero in the rest. In C it lasts until
 // the end of the block. In C++ (20, with the fields in order) pass it straight to a call, or keep it with `auto`.
 #ifdef __cplusplus
 extern "C++" {
 template <class T> struct wgnn_desc_holder {
     T desc;
-    operator T *() { return &desc; }
+    operator const T *() && { return &desc; }
+    operator T *() & { return &desc; }
     T *operator->() { return &desc; }
 };
 }

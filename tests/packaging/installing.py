@@ -1,7 +1,6 @@
 """Runs commands as a user would who has no checkout, only a GPU driver."""
 
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -28,10 +27,6 @@ def run(*command, cwd=None, status=0, **variables):
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=1200)
     assert done.returncode == status, f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}"
     return done.stdout + (done.stderr if status else "")
-
-
-def snippets(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 def example_files(folder):

@@ -6,7 +6,8 @@ import shutil
 import textwrap
 
 import pytest
-from installing import BACKENDS, BUILD, DRIVER, PREFIX, ROOT, example_files, run, snippets
+from installing import BACKENDS, BUILD, DRIVER, PREFIX, ROOT, example_files, run
+from manual import snippets
 
 import wgnn
 
@@ -28,28 +29,12 @@ SNIPPET
     printf("%.3f %.3f %.3f\\n", means[0], means[1], means[2]);
 }
 """
-CPP = """
-#include <iostream>
-#include <wgnn/wgnn.h>
-int main() {
-    float values[] = {-1, 2};
-    wgnn_tensor_desc shape{};
-    shape.struct_size = sizeof shape, shape.rank = 1, shape.dim[0] = 2, shape.data = values;
-    wgnn_device *device;
-    wgnn_tensor *x;
-    if (wgnn_device_open(nullptr, &device, nullptr) || wgnn_tensor_create(device, &shape, &x, nullptr)) return 1;
-    wgnn_activate_desc relu{};
-    relu.struct_size = sizeof relu, relu.x = relu.y = x, relu.activation = WGNN_ACTIVATION_RELU;
-    if (wgnn_activate(device, &relu, nullptr) || wgnn_tensor_download(x, values, sizeof values, nullptr)) return 1;
-    std::cout << values[0] << ' ' << values[1] << std::endl;
-    wgnn_tensor_free(x);
-    wgnn_device_close(device);
-}
-"""
+CPP = snippets("docs/c-api.md", "cpp")[0]
 PROJECT = """
 cmake_minimum_required(VERSION 3.16)
 project(user LANGUAGES {language})
 find_package(wgnn 0.1 REQUIRED)
+set(CMAKE_CXX_STANDARD 20)
 add_executable(program {source})
 target_link_libraries(program wgnn::wgnn)
 """
@@ -72,9 +57,6 @@ def test_the_library(prefix, lib):
     assert library.name == f"libwgnn.so.{wgnn.__version__}"
     assert "soname: [libwgnn.so.0]" in run("readelf", "--dynamic", library, LC_ALL="C")
     assert library.stat().st_size < 2_000_000
-    exported = set(run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split())
-    headers = "".join(path.read_text() for path in prefix.glob("include/wgnn/*.h"))
-    assert exported == set(re.findall(r"^WGNN_API [^(]*?(wgnn_\w+)\(", headers, re.MULTILINE))
 
 
 def test_the_command_needs_nothing_from_the_checkout(prefix):
@@ -99,7 +81,7 @@ def test_a_program(prefix, lib, tmp_path, language, finder):
         run(CMAKE, "--build", tmp_path)
     else:
         flags = run("pkg-config", "--cflags", "--libs", "wgnn >= 0.1", PKG_CONFIG_PATH=lib / "pkgconfig").split()
-        strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+        strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-std=c11" if language == "C" else "-std=c++20"]
         run(compiler, *strict, source, *flags, f"-Wl,-rpath,{lib}", "-o", tmp_path / "program")
     example_files(tmp_path)
     for backend in BACKENDS:

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from installing import BACKENDS, BUILD, DRIVER, PREFIX, ROOT, example_files, run, snippets
+from installing import BACKENDS, BUILD, DRIVER, PREFIX, ROOT, example_files, run
+from manual import snippets
 from PIL import Image, ImageDraw, ImageFont
 
 from setup_deps import conda_tool, create_environment, fetch_rattler, pins
