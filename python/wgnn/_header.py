@@ -33,7 +33,7 @@ def _scan(data: _Bytes, at: int, end: int, names: dict[int, str], found: dict[st
                 found["version"] = (value + 2**63) % 2**64 - 2**63
             continue
         if number in names:
-            found[names[number]] = data[at : at + value].decode(errors="replace")
+            found[names[number]] = data[at : at + value].decode(errors="surrogateescape")
         elif names is _MODEL and number == _MODEL_GRAPH:
             _scan(data, at, at + value, _GRAPH, found)
         at += value
