@@ -91,6 +91,6 @@ def test_a_program(prefix, lib, tmp_path, language, finder):
 
 def test_only_the_platform_file_includes_system_headers():
     standard = "assert|ctype|errno|float|inttypes|limits|math|std[a-z]+|string"
-    other = re.compile(rf"#include <(?!({standard})\.h|vulkan/|glslang/|wgpu\.h)")
+    other = re.compile(rf"#include <(?!({standard})\.h|sanitizer/|vulkan/|glslang/|wgpu\.h)")
     paths = [path for folder in ("src", "include") for path in (ROOT / folder).rglob("*.[ch]")]
     assert [path.name for path in paths if other.search(path.read_text())] == ["platform_posix.c"]
