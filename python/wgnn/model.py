@@ -60,6 +60,13 @@ def _describe(inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> tuple[An
     return ffi.new("wgnn_array[]", alive), alive
 
 
+def _where(source: str | os.PathLike[str] | bytes) -> dict[str, Any]:
+    """The fields of a wgnn_model_desc that lead to the model. They have to stay alive while it is in use."""
+    if isinstance(source, bytes):
+        return {"data": ffi.from_buffer(source), "size": len(source)}
+    return {"path": c_string(source)}
+
+
 class Model(Handle):
     """An ONNX model, from a path or from its bytes, on a device (by default the shared one)."""
 
@@ -72,16 +79,27 @@ class Model(Handle):
         rewrites: bool = True,
         f32_layers: Sequence[str] = (),
     ) -> None:
-        where = {"data": ffi.from_buffer(source), "size": len(source)} if isinstance(source, bytes) else {}
-        path = ffi.NULL if isinstance(source, bytes) else c_string(source)
         code = choice("precision", precision, "WGNN_PRECISION_", ("f32", "f16"))
         names = [c_string(name) for name in ([f32_layers] if isinstance(f32_layers, str) else f32_layers)]
         kept = {"f32_layers": ffi.new("const char *[]", names), "f32_layer_count": len(names)}
-        desc = descriptor("wgnn_model_desc", path=path, precision=code, no_rewrites=not rewrites, **kept, **where)
+        where = _where(source)
+        desc = descriptor("wgnn_model_desc", precision=code, no_rewrites=not rewrites, **kept, **where)
         self.device = device or default_device()
-        self._pointer = create("wgnn_model", lib.wgnn_model_load, self.device.handle, desc, free=lib.wgnn_model_free)
-        self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, self._pointer)]
-        self.outputs = [_port(row) for row in rows(lib.wgnn_model_output, self._pointer)]
+        self._adopt(create("wgnn_model", lib.wgnn_model_load, self.device.handle, desc, free=lib.wgnn_model_free))
+
+    @classmethod
+    def inspect(cls, source: str | os.PathLike[str] | bytes, *, precision: str | None = None) -> "Model":
+        """Reads a model only to describe it. This needs no GPU, and the model has no device and cannot be run."""
+        code, where = choice("precision", precision, "WGNN_PRECISION_", ("f32", "f16")), _where(source)
+        desc = descriptor("wgnn_model_desc", precision=code, **where)
+        model = cls.__new__(cls)
+        model._adopt(create("wgnn_model", lib.wgnn_model_inspect, desc, free=lib.wgnn_model_free))
+        return model
+
+    def _adopt(self, pointer: Any) -> None:
+        self._pointer = pointer
+        self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, pointer)]
+        self.outputs = [_port(row) for row in rows(lib.wgnn_model_output, pointer)]
 
     def properties(self, *, custom: bool = False) -> dict[str, str]:
         """The producer, opset and the like, or with custom the file's own metadata."""

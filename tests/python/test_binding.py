@@ -99,3 +99,13 @@ def test_replay_and_profile(model):
     model.run([A, A])
     model.replay()
     assert sum(row.bytes for row in model.profile()) >= 3 * A.nbytes
+
+
+def test_an_inspected_model_is_described_but_does_not_run(tmp_path):
+    path = difference(tmp_path / "m.onnx")
+    for source in (path, path.read_bytes()):
+        model = wgnn.Model.inspect(source)
+        assert [port.shape for port in model.inputs + model.outputs] == [("n", 3)] * 3
+        assert model.properties(custom=True) == {"author": "someone"}
+        with pytest.raises(wgnn.Error):
+            model.run([A, A])
