@@ -78,6 +78,13 @@ if(WGNN_CLI AND cli_sources)
 endif()
 
 if(WGNN_PYTHON)
+  if(WGNN_SANITIZE)
+    # The sanitizer has to load first, and to find the C++ runtime when it does. Python frees little as it exits.
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE asan
+                    OUTPUT_STRIP_TRAILING_WHITESPACE)
+    find_library(CXX_RUNTIME libstdc++.so.6 REQUIRED)
+    set(python_sanitizers "export LD_PRELOAD=\"${asan}:${CXX_RUNTIME}\" ASAN_OPTIONS=detect_leaks=0")
+  endif()
   configure_file(cmake/python.in python @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
                  GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 endif()

@@ -7,7 +7,7 @@ ENV := $(CURDIR)/.deps/env
 export PATH := $(PATH):$(ENV)/bin
 CMAKE := $(ENV)/bin/cmake
 
-.PHONY: all deps configure test sanitize fuzz lint format record-api demo dist wheel clean
+.PHONY: all deps configure test sanitize validate baseline fuzz lint format record-api demo dist wheel clean
 .NOTPARALLEL:
 
 all: configure
@@ -24,10 +24,23 @@ configure: deps
 test: all
 	@$(BUILD)/python scripts/run_tests.py --build $(BUILD) $(TESTS)
 
+# The tests that build or install other copies of the library have nothing to add under the next three.
+CHECKED = $(or $(TESTS),$(filter-out tests/packaging tests/__pycache__,$(patsubst %/,%,$(wildcard tests/*/))))
+
 sanitize:
-	@$(MAKE) --no-print-directory BUILD=build/sanitize OPTIONS=-DWGNN_SANITIZE=ON
+	@$(MAKE) --no-print-directory BUILD=build/sanitize OPTIONS="-DWGNN_SANITIZE=ON $(OPTIONS)"
 	@LSAN_OPTIONS='suppressions="$(CURDIR)/scripts/leaks.supp":print_suppressions=0' \
-	    build/sanitize/python scripts/run_tests.py --build build/sanitize $(or $(TESTS),tests/c)
+	    $(ENV)/bin/python scripts/run_tests.py --build build/sanitize $(CHECKED)
+
+# A report from the layer stops the process, and so fails the test.
+validate: all
+	@WGNN_TEST_BACKENDS=vulkan VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_KHRONOS_VALIDATION_VALIDATE_SYNC=true \
+	    VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC=true \
+	    VK_KHRONOS_VALIDATION_DEBUG_ACTION=VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK \
+	    $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
+
+baseline: all
+	@WGNN_BASELINE=1 $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
 
 fuzz:
 	@$(PYTHON) scripts/fuzz.py --check-compiler "$(CLANG)"

@@ -58,7 +58,7 @@ def run_program(program: Path, backend: str) -> Counter[str]:
 def run_pytest(paths: list[str], build: Path, jobs: int) -> Counter[str]:
     report = build / "pytest.xml"
     report.unlink(missing_ok=True)
-    command = [sys.executable, "-m", "pytest", "-q", f"--numprocesses={jobs}", f"--junitxml={report}", *paths]
+    command = [str(build / "python"), "-m", "pytest", "-q", f"--numprocesses={jobs}", f"--junitxml={report}", *paths]
     status = subprocess.run(command, cwd=ROOT).returncode
     counts: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():

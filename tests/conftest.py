@@ -34,7 +34,7 @@ def cli():
 
     def run(*arguments, status=0, env=None):
         command = [CLI, *map(str, arguments)]
-        environment = os.environ | (env or {})
+        environment = os.environ | {"ASAN_OPTIONS": ""} | (env or {})  # Unlike Python, it is checked for leaks.
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment, timeout=600)
         assert status in (None, done.returncode), f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}"
         return done
