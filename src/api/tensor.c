@@ -76,11 +76,8 @@ static wgnn_status write_data(const wgnn_tensor *t, const void *data, wgnn_error
 
 static wgnn_status snapshot(const wgnn_tensor *from, const wgnn_tensor *to, wgnn_error *err) {
     wgnn_plan *plan = NULL;
-    wgnn_status st = wgnn_plan_create(to->dev, &plan, err);
-    if (!st) st = wgnn_plan_copy(plan, &from->view, &to->view, err);
-    if (!st) st = wgnn_plan_finish(plan, err);
-    if (!st) st = wgnn_plan_submit(plan, err);
-    wgnn_plan_destroy(plan);
+    WGNN_TRY(wgnn_plan_create(to->dev, &plan, err));
+    const wgnn_status st = wgnn_plan_run_once(plan, wgnn_plan_copy(plan, &from->view, &to->view, err), err);
     wgnn_buffer_freeze(to->view.buffer);
     return st;
 }

@@ -4,9 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-static _Atomic int64_t countdown;
+static _Atomic int64_t countdown, live;
 
 int64_t wgnn_alloc_fail_after(int64_t n) { return atomic_exchange(&countdown, n); }
+
+int64_t wgnn_alloc_live(void) { return atomic_load(&live); }
+
+static void *counted(void *block) {
+    if (block) atomic_fetch_add_explicit(&live, 1, memory_order_relaxed);
+    return block;
+}
 
 static bool refuse(size_t count, size_t size) {
     if (size && count > (size_t)PTRDIFF_MAX / size) return true;
@@ -16,16 +23,20 @@ static bool refuse(size_t count, size_t size) {
 static size_t at_least_one(size_t bytes) { return bytes ? bytes : 1; }
 
 void *wgnn_alloc(size_t count, size_t size) {
-    return refuse(count, size) ? NULL : calloc(1, at_least_one(count * size));
+    return refuse(count, size) ? NULL : counted(calloc(1, at_least_one(count * size)));
 }
 
-void *wgnn_alloc_raw(size_t bytes) { return refuse(bytes, 1) ? NULL : malloc(at_least_one(bytes)); }
+void *wgnn_alloc_raw(size_t bytes) { return refuse(bytes, 1) ? NULL : counted(malloc(at_least_one(bytes))); }
 
 void *wgnn_realloc(void *block, size_t count, size_t size) {
-    return refuse(count, size) ? NULL : realloc(block, at_least_one(count * size));
+    if (refuse(count, size)) return NULL;
+    return block ? realloc(block, at_least_one(count * size)) : counted(malloc(at_least_one(count * size)));
 }
 
-void wgnn_free(void *block) { free(block); }
+void wgnn_free(void *block) {
+    if (block) atomic_fetch_sub_explicit(&live, 1, memory_order_relaxed);
+    free(block);
+}
 
 bool wgnn_list_reserve(void *at, size_t *capacity, size_t wanted, size_t size) {
     if (wanted <= *capacity) return true;

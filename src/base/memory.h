@@ -16,6 +16,7 @@ void wgnn_free(void *block);
 
 // Makes the nth allocation from now fail (1 is the next; 0 switches this off). Returns how many were still to go.
 int64_t wgnn_alloc_fail_after(int64_t n);
+int64_t wgnn_alloc_live(void); // How many blocks have not been freed.
 
 // Tells the address sanitizer about bytes that belong to no object, inside memory that it takes for one.
 #if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)

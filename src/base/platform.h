@@ -39,6 +39,14 @@ wgnn_status wgnn_file_open(const char *path, wgnn_file *out, wgnn_error *err);
 void wgnn_file_close(wgnn_file *file);
 // Creates the folders above path, and replaces the file in one step: a reader sees all of the old or all of the new.
 bool wgnn_file_replace(const char *path, const void *data, size_t size);
+void wgnn_file_remove(const char *path);
+typedef struct wgnn_file_info {
+    const char *name;
+    uint64_t size;
+    int64_t last_use; // In seconds. Most systems note a read only once a day.
+} wgnn_file_info;
+// Calls `visit` for each regular file in a folder, without following links.
+void wgnn_folder_visit(const char *path, void (*visit)(void *context, const wgnn_file_info *file), void *context);
 // Whether links lead from `path` out of the folder of `sibling`. If that is a link too, its target's folder also counts
 // as inside. False if `path` does not exist.
 bool wgnn_path_escapes(const char *path, const char *sibling);

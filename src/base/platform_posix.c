@@ -1,6 +1,7 @@
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for dladdr.
 #include "base/memory.h"
 #include "base/platform.h"
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -181,6 +182,21 @@ bool wgnn_file_replace(const char *path, const void *data, size_t size) {
     const bool done = close(descriptor) == 0 && written == size && rename(draft, path) == 0;
     if (!done) unlink(draft);
     return done;
+}
+
+void wgnn_file_remove(const char *path) { unlink(path); }
+
+void wgnn_folder_visit(const char *path, void (*visit)(void *context, const wgnn_file_info *file), void *context) {
+    DIR *folder = opendir(path);
+    if (!folder) return;
+    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+        struct stat about;
+        if (fstatat(dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(about.st_mode))
+            continue;
+        const time_t last_use = about.st_atime > about.st_mtime ? about.st_atime : about.st_mtime;
+        visit(context, &(wgnn_file_info){entry->d_name, (uint64_t)about.st_size, last_use});
+    }
+    closedir(folder);
 }
 
 bool wgnn_path_escapes(const char *path, const char *sibling) {

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/platform.h"
 #include "gpu/buffer.h"
+#include "gpu/pace.h"
 #include "gpu/shader/template.h"
 #include <stdatomic.h>
 
@@ -46,16 +47,18 @@ typedef struct wgnn_dispatch {
     uint64_t params_offset; // In the program's parameter buffer, if they are too many to push.
     uint32_t grid[2];
     bool barrier; // It has to wait for the dispatches before it.
+    wgnn_effort effort;
     wgnn_timing about;
 } wgnn_dispatch;
 
-// Dispatches in the form in which a back end replays them.
+// Dispatches in the form in which a back end replays them, few enough for one submission.
 typedef struct wgnn_program {
     const wgnn_dispatch *dispatches;
     size_t count;
     wgnn_buffer *params;
     bool timed;
-    void *handle; // The back end's.
+    void *handle;              // The back end's.
+    struct wgnn_program *next; // The dispatches that follow. No back end looks at it.
 } wgnn_program;
 
 typedef struct wgnn_copy {
@@ -125,6 +128,9 @@ struct wgnn_device {
     int64_t process;
     atomic_size_t references;
     wgnn_text cache_folder; // Empty: no cache.
+    uint64_t cache_limit;   // Bytes of each kind of entry. 0: no limit.
+    bool baseline;          // The driver is asked for no optional feature and no raised limit.
+    wgnn_pace pace;
     uint64_t memory_limit;
     uint64_t counters[WGNN_COUNTER_TUNED_STORED + 1];
     wgnn_map pipelines;

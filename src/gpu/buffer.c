@@ -56,6 +56,11 @@ wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **o
     return wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, err);
 }
 
+wgnn_status wgnn_buffer_upload(wgnn_device *dev, const void *data, size_t bytes, wgnn_buffer **out, wgnn_error *err) {
+    WGNN_TRY(wgnn_buffer_create(dev, bytes, out, err));
+    return wgnn_buffer_write(*out, 0, data, bytes, err);
+}
+
 wgnn_status wgnn_buffer_import(wgnn_device *dev, void *webgpu_buffer, wgnn_buffer **out, wgnn_error *err) {
     *out = NULL;
     if (!dev->ops->buffer_import) return wgnn_fail(err, WGNN_INVALID, "a WGPUBuffer needs the webgpu back end");

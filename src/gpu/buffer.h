@@ -10,6 +10,8 @@ typedef struct wgnn_buffer wgnn_buffer;
 // The contents start undefined. The size is rounded up to a multiple of 16, and is never 0. If memory is
 // short, caches give theirs back: a buffer that the caller has not retained may be gone afterwards.
 wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **out, wgnn_error *err);
+// Creates a buffer and writes all of it. Release *out after a failure too.
+wgnn_status wgnn_buffer_upload(wgnn_device *dev, const void *data, size_t bytes, wgnn_buffer **out, wgnn_error *err);
 // Wraps an application's WGPUBuffer.
 wgnn_status wgnn_buffer_import(wgnn_device *dev, void *webgpu_buffer, wgnn_buffer **out, wgnn_error *err);
 wgnn_buffer *wgnn_buffer_retain(wgnn_buffer *buffer);
@@ -25,7 +27,7 @@ bool wgnn_buffer_is_constant(const wgnn_buffer *buffer);
 
 // Transfers and plans take effect in the order of the calls. Offsets are multiples of 4. A write of another size
 // than a multiple of 4 fills the rest of the last word with zeros.
-// The data is copied before this returns; the transfer itself does not block.
+// The data is copied before this returns; the transfer itself does not block. After a failure any part of it may land.
 wgnn_status wgnn_buffer_write(wgnn_buffer *buffer, uint64_t offset, const void *data, size_t bytes, wgnn_error *err);
 
 typedef struct wgnn_read {

@@ -1,5 +1,6 @@
 #include "gpu/cache.h"
 #include "gpu/backend.h"
+#include "gpu/cache_trim.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -48,6 +49,10 @@ bool wgnn_cache_store(const wgnn_device *dev, const char *kind, wgnn_key key, co
         wgnn_text_append(&file, (const char *)&first, sizeof first);
         wgnn_text_append(&file, data, bytes);
         stored = !file.failed && wgnn_file_replace(path.data, file.data, file.length);
+    }
+    if (stored) {
+        *strrchr(path.data, '/') = '\0';
+        wgnn_cache_trim(path.data, dev->cache_limit, key, file.length);
     }
     wgnn_text_free(&file);
     wgnn_text_free(&path);

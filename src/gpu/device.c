@@ -1,8 +1,9 @@
 #include "base/shape.h"
 #include "gpu/adapters.h"
-#include "gpu/launch.h"
 #include "gpu/pipeline.h"
+#include "gpu/probe.h"
 #include "gpu/transfer.h"
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -61,38 +62,29 @@ static void find_cache_folder(wgnn_text *folder, const char *wanted) {
     }
 }
 
-// Older lavapipes silently stop a shader's loops after 65535 trips in all, which would give wrong sums.
-static wgnn_status refuse_loop_cap(wgnn_device *dev, wgnn_error *err) {
-    enum { TRIPS = 70000 };
-    uint32_t state = 0, expected = 0;
-    for (int i = 0; i < TRIPS; i++) expected = expected * 1664525U + 1013904223U;
-    wgnn_plan *plan = NULL;
-    wgnn_buffer *result = NULL;
-    wgnn_status st = wgnn_buffer_create(dev, sizeof state, &result, err);
-    if (!st) st = wgnn_plan_create(dev, &plan, err);
-    if (!st) {
-        wgnn_launch l;
-        wgnn_launch_begin(&l, "gpu/loop_probe");
-        wgnn_launch_param(&l, "trips", TRIPS);
-        wgnn_launch_buffer(&l, "result", result, 0, sizeof state);
-        st = wgnn_launch_add(&l, plan, 1, 1, err);
-    }
-    if (!st) st = wgnn_plan_finish(plan, err);
-    if (!st) st = wgnn_plan_submit(plan, err);
-    if (!st) st = wgnn_buffers_read(dev, &(wgnn_read){result, 0, &state, sizeof state}, 1, err);
-    wgnn_plan_destroy(plan);
-    wgnn_buffer_release(result);
-    if (!st && state != expected)
-        st = wgnn_fail(err, WGNN_NO_DEVICE,
-                       "the driver of %s (%s) cuts long loops short; install a newer Mesa, such as 26", dev->self.name,
-                       dev->self.driver);
-    return st;
+// Leaves *value alone if the variable is not set.
+static wgnn_status read_number(const char *variable, int64_t *value, wgnn_error *err) {
+    const char *text = getenv(variable);
+    if (!text || !*text) return WGNN_OK;
+    const size_t digits = strspn(text, "0123456789");
+    if (text[digits] || digits > 9)
+        return wgnn_fail(err, WGNN_INVALID, "%s is '%s'; it has to be a whole number of up to 9 digits", variable,
+                         text);
+    *value = strtol(text, NULL, 10);
+    return WGNN_OK;
 }
 
 static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_error *err) {
     dev->mutex = wgnn_mutex_create();
     find_cache_folder(&dev->cache_folder, desc->cache_dir);
     if (!dev->mutex || dev->cache_folder.failed) return wgnn_fail_memory(err);
+
+    const char *baseline = getenv("WGNN_BASELINE");
+    dev->baseline = desc->baseline || (baseline && strcmp(baseline, "1") == 0);
+    int64_t submission_us = -1, cache_mib = 256;
+    WGNN_TRY(read_number("WGNN_SUBMISSION_US", &submission_us, err));
+    WGNN_TRY(read_number("WGNN_CACHE_MIB", &cache_mib, err));
+    dev->cache_limit = (uint64_t)cache_mib << 20;
 
     if (desc->webgpu_device) {
         if (desc->backend != WGNN_BACKEND_DEFAULT && desc->backend != WGNN_BACKEND_WEBGPU)
@@ -102,17 +94,18 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
         WGNN_TRY(dev->ops->adopt(dev, desc->webgpu_device, err));
     } else {
         WGNN_TRY(wgnn_adapter_choose(dev, desc, err));
-        WGNN_TRY(dev->ops->open(dev, err));
     }
+    if (dev->baseline) keep_to_baseline(&dev->self);
+    if (!desc->webgpu_device) WGNN_TRY(dev->ops->open(dev, err));
     wgnn_candidate_settle(&dev->self);
+    dev->pace = wgnn_pace_guess(&dev->self.caps);
+    if (submission_us >= 0) dev->pace.budget = submission_us ? 1e-6 * (double)submission_us : INFINITY;
     if (!dev->self.caps.compute_units) dev->self.caps.compute_units = guess_compute_units(&dev->self.caps.adapter);
     if (!dev->self.caps.unit_shared_bytes) dev->self.caps.unit_shared_bytes = dev->self.caps.adapter.workgroup_bytes;
-    const char *baseline = getenv("WGNN_BASELINE");
-    if (desc->baseline || (baseline && strcmp(baseline, "1") == 0)) keep_to_baseline(&dev->self);
 
     // Nothing says what an application's device runs on.
     if (desc->webgpu_device || dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE)
-        WGNN_TRY(refuse_loop_cap(dev, err));
+        WGNN_TRY(wgnn_probe_loops(dev, err));
     memset(dev->counters, 0, sizeof dev->counters); // The probe has given back all its memory.
     dev->memory_limit = desc->memory_limit;
     return WGNN_OK;

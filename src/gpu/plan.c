@@ -104,6 +104,13 @@ wgnn_status wgnn_plan_submit(wgnn_plan *plan, wgnn_error *err) {
     return wgnn_program_submit(plan->dev, &plan->program, err);
 }
 
+wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err) {
+    if (!st) st = wgnn_plan_finish(plan, err);
+    if (!st) st = wgnn_plan_submit(plan, err);
+    wgnn_plan_destroy(plan);
+    return st;
+}
+
 static int ascending(const void *a, const void *b) {
     const double x = *(const double *)a, y = *(const double *)b;
     return (x > y) - (x < y);
@@ -111,15 +118,16 @@ static int ascending(const void *a, const void *b) {
 
 // `ms` has room for `runs` rows of the dispatches' times and then for one dispatch's times in all the runs.
 static wgnn_status measure(wgnn_plan *plan, const wgnn_program *timed, size_t runs, double *ms, wgnn_error *err) {
+    const size_t count = plan->dispatches.count;
     for (size_t run = 0; run < runs; run++) {
         WGNN_TRY(wgnn_program_submit(plan->dev, timed, err));
-        WGNN_TRY(plan->dev->ops->program_times(plan->dev, timed, ms + run * timed->count, err));
+        WGNN_TRY(wgnn_program_times(plan->dev, timed, ms + run * count, err));
     }
-    double *column = ms + runs * timed->count;
-    for (size_t i = 0; i < timed->count; i++) {
-        for (size_t run = 0; run < runs; run++) column[run] = ms[run * timed->count + i];
+    double *column = ms + runs * count;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t run = 0; run < runs; run++) column[run] = ms[run * count + i];
         qsort(column, runs, sizeof *column, ascending);
-        plan->timings[i] = timed->dispatches[i].about;
+        plan->timings[i] = plan->dispatches.at[i].about;
         plan->timings[i].ms = column[runs / 2];
     }
     return WGNN_OK;

@@ -42,6 +42,8 @@ wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err);
 wgnn_buffer *wgnn_plan_next_constant(const wgnn_plan *plan, size_t *cursor);
 // Starts a finished plan and returns at once.
 wgnn_status wgnn_plan_submit(wgnn_plan *plan, wgnn_error *err);
+// Finishes, submits and destroys a plan that is needed once, unless `st` says that making it failed.
+wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err);
 // Runs a finished plan `runs` times with timestamps. Gives one row for each dispatch that a run executes, with its
 // median time. The rows belong to the plan.
 wgnn_status wgnn_plan_profile(wgnn_plan *plan, int runs, const wgnn_timing **rows, size_t *count, wgnn_error *err);

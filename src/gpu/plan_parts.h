@@ -29,6 +29,7 @@ struct wgnn_plan {
     WGNN_LIST(wgnn_buffer *) held;
     wgnn_stand_in *stand_ins;
     const char *layer;
+    double operations; // Of all that has been added.
     enum { WGNN_PLAN_OPEN, WGNN_PLAN_FINISHED, WGNN_PLAN_BROKEN } state;
     wgnn_program program;
     wgnn_timing *timings;
@@ -47,6 +48,8 @@ void wgnn_dispatch_resolve(wgnn_dispatch *d);
 wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, bool timed,
                                 wgnn_program *out, wgnn_error *err);
 wgnn_status wgnn_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err);
+// Waits for a timed program, and gives the milliseconds of each of its dispatches.
+wgnn_status wgnn_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err);
 void wgnn_program_free(wgnn_device *dev, wgnn_program *program);
 
 #endif

@@ -1,4 +1,4 @@
-// Turning a list of dispatches into something that a back end replays: its barriers and its parameter buffer.
+// Turning a list of dispatches into something that a back end replays: its submissions, barriers and parameters.
 #include "base/shape.h"
 #include "gpu/plan_parts.h"
 #include "gpu/transfer.h"
@@ -49,28 +49,59 @@ static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, si
     for (const wgnn_dispatch *d = dispatches; d < dispatches + count; d++)
         if (d->pipeline->shader.param_bytes > dev->self.push_bytes)
             memcpy(all + d->params_offset, d->params, d->pipeline->shader.param_bytes);
-    wgnn_status st = wgnn_buffer_create(dev, bytes, out, err);
-    if (!st) st = wgnn_buffer_write(*out, 0, all, bytes, err);
+    const wgnn_status st = wgnn_buffer_upload(dev, all, bytes, out, err);
     wgnn_free(all);
     return st;
 }
 
+// How many of the dispatches go in the next submission.
+static size_t count_fitting(const wgnn_pace *pace, const wgnn_dispatch *dispatches, size_t count) {
+    double seconds = 0;
+    for (size_t i = 0; i < count; i++) {
+        seconds += wgnn_pace_seconds(pace, dispatches[i].effort);
+        if (i && seconds > pace->budget) return i;
+    }
+    return count;
+}
+
 wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, bool timed,
                                 wgnn_program *out, wgnn_error *err) {
-    *out = (wgnn_program){.dispatches = dispatches, .count = count, .timed = timed};
+    *out = (wgnn_program){0};
     if (!count) return WGNN_OK;
-    place_barriers(dispatches, count);
     WGNN_TRY(upload_params(dev, dispatches, count, &out->params, err));
-    return dev->ops->program_create(dev, out, err);
+    for (wgnn_program *part = out;; part = part->next) {
+        part->dispatches = dispatches;
+        part->count = count_fitting(&dev->pace, dispatches, count);
+        part->timed = timed;
+        place_barriers(dispatches, part->count); // Each submission waits for those before it.
+        WGNN_TRY(dev->ops->program_create(dev, part, err));
+        dispatches += part->count;
+        count -= part->count;
+        if (!count) return WGNN_OK;
+        part->next = wgnn_alloc(1, sizeof *part);
+        if (!part->next) return wgnn_fail_memory(err);
+        part->next->params = out->params;
+    }
 }
 
 wgnn_status wgnn_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err) {
     WGNN_TRY(wgnn_staging_flush(dev, err));
-    return program->count ? dev->ops->program_submit(dev, program, err) : WGNN_OK;
+    for (; program && program->count; program = program->next) WGNN_TRY(dev->ops->program_submit(dev, program, err));
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err) {
+    for (; program && program->count; ms += program->count, program = program->next)
+        WGNN_TRY(dev->ops->program_times(dev, program, ms, err));
+    return WGNN_OK;
 }
 
 void wgnn_program_free(wgnn_device *dev, wgnn_program *program) {
-    if (program->handle) dev->ops->program_free(dev, program);
+    for (wgnn_program *part = program, *next = NULL; part; part = next) {
+        next = part->next;
+        if (part->handle) dev->ops->program_free(dev, part);
+        if (part != program) wgnn_free(part);
+    }
     wgnn_buffer_release(program->params);
     *program = (wgnn_program){0};
 }

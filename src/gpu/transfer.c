@@ -33,21 +33,26 @@ static wgnn_status prepare(wgnn_device *dev, const wgnn_buffer *buffer, uint64_t
 
 static bool is_full(const chunk *c) { return c->used == CHUNK_BYTES || c->count == CHUNK_COPIES; }
 
-static void forget_uploads(wgnn_device *dev, chunk *c) {
+static void stop_filling(wgnn_device *dev, const chunk *c) {
     if (dev->staging->mapped) dev->ops->unmap(c->buffer);
     dev->staging->mapped = NULL;
+}
+
+static void forget_uploads(chunk *c) {
     for (size_t i = 0; i < c->count; i++) wgnn_buffer_release(c->copies[i].to);
     c->used = c->count = 0;
 }
 
 wgnn_status wgnn_staging_flush(wgnn_device *dev, wgnn_error *err) {
     staging *s = dev->staging;
-    if (!s || !s->mapped) return WGNN_OK;
+    if (!s || !s->up[s->filling].count) return WGNN_OK;
     chunk *c = &s->up[s->filling];
-    dev->ops->unmap(c->buffer);
-    s->mapped = NULL;
+    stop_filling(dev, c);
     const wgnn_status st = dev->ops->copy(dev, c->copies, c->count, &c->buffer->last_use, err);
-    forget_uploads(dev, c);
+    // Writes that have already been reported as done wait for the next try. One to an application's buffer is alone
+    // in its chunk, and hears of the failure itself.
+    if (st == WGNN_OUT_OF_MEMORY && c->copies->to->kind != WGNN_BUFFER_IMPORTED) return st;
+    forget_uploads(c);
     s->filling = (s->filling + 1) % CHUNKS;
     return st;
 }
@@ -66,7 +71,8 @@ wgnn_status wgnn_buffer_write(wgnn_buffer *buffer, uint64_t offset, const void *
     WGNN_TRY(prepare(dev, buffer, offset, bytes, err));
     staging *s = dev->staging;
     // A copy to an application's buffer may be refused, and must not take others with it.
-    if (buffer->kind == WGNN_BUFFER_IMPORTED || overwrites(&s->up[s->filling], buffer, offset, bytes))
+    const chunk *gathering = &s->up[s->filling];
+    if (buffer->kind == WGNN_BUFFER_IMPORTED || is_full(gathering) || overwrites(gathering, buffer, offset, bytes))
         WGNN_TRY(wgnn_staging_flush(dev, err));
     for (size_t done = 0; done < bytes;) {
         chunk *c = &s->up[s->filling];
@@ -132,7 +138,8 @@ wgnn_status wgnn_buffers_read(wgnn_device *dev, const wgnn_read *reads, size_t c
 void wgnn_staging_free(wgnn_device *dev) {
     staging *s = dev->staging;
     if (!s) return;
-    forget_uploads(dev, &s->up[s->filling]);
+    stop_filling(dev, &s->up[s->filling]);
+    forget_uploads(&s->up[s->filling]);
     for (size_t i = 0; i < CHUNKS; i++) {
         wgnn_buffer_release(s->up[i].buffer);
         wgnn_buffer_release(s->down[i].buffer);

@@ -9,13 +9,6 @@
 static const wgnn_sheaf_settings usual = {
     .beta = 1, .masked_above = INFINITY, .thresholds = {0.01F, 0.1F, 1}, .high = 0.1F};
 
-wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err) {
-    if (!st) st = wgnn_plan_finish(plan, err);
-    if (!st) st = wgnn_plan_submit(plan, err);
-    wgnn_plan_destroy(plan);
-    return st;
-}
-
 static wgnn_status fill_states(wgnn_sheaf *s, const float *states, wgnn_error *err) {
     const size_t count = wgnn_sheaf_count(s, WGNN_SHEAF_STATES);
     WGNN_TRY(wgnn_sheaf_reserve(s, WGNN_SHEAF_STATES, (int64_t)count, err));

@@ -65,7 +65,4 @@ void wgnn_sheaf_states_changed(wgnn_sheaf *s); // Follow it by marking edges, or
 // Starts computing those of the fields that are out of date.
 wgnn_status wgnn_sheaf_refresh(wgnn_sheaf *s, uint32_t fields, wgnn_error *err);
 
-// Finishes, submits and destroys a plan that is needed once, unless `st` says that recording it failed.
-wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err);
-
 #endif

@@ -5,8 +5,14 @@
 @compute @workgroup_size(${THREADS})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
         @builtin(local_invocation_index) thread: u32) {
+#if SLICED
+    #param slice_start, slice_end: u32
+    let group: u32 = p.slice_start + id.y * grid.x + id.x;
+    if (group < p.slice_end) {
+#else
     let group: u32 = id.y * grid.x + id.x;
     if (group < p.groups) {
+#end
         run(group, thread);
     }
 }

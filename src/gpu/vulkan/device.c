@@ -1,7 +1,5 @@
-// Finding Vulkan's adapters, and opening one with the features that kernels use.
-#include "base/shape.h"
+// Connecting to Vulkan, and opening a device.
 #include "gpu/vulkan/vulkan.h"
-#include <stdio.h>
 #include <string.h>
 
 wgnn_status wgnn_vk_check(VkResult result, const char *doing, wgnn_error *err) {
@@ -19,167 +17,27 @@ wgnn_status wgnn_vk_check(VkResult result, const char *doing, wgnn_error *err) {
     }
 }
 
-enum { DRIVER, FLOAT16, SUBGROUP_SIZE, MATRIX, MEMORY_MODEL, NVIDIA_CORES, AMD_CORES, PORTABILITY, EXTENSIONS };
-static const char *const extension_names[EXTENSIONS] = {"VK_KHR_driver_properties",      "VK_KHR_shader_float16_int8",
-                                                        "VK_EXT_subgroup_size_control",  "VK_KHR_cooperative_matrix",
-                                                        "VK_KHR_vulkan_memory_model",    "VK_NV_shader_sm_builtins",
-                                                        "VK_AMD_shader_core_properties", "VK_KHR_portability_subset"};
-
-// All that we ask about a physical device. It points into itself.
-typedef struct survey {
-    bool has[EXTENSIONS];
-    VkPhysicalDeviceProperties2 properties;
-    VkPhysicalDeviceSubgroupProperties subgroup;
-    VkPhysicalDeviceMaintenance3Properties allocation;
-    VkPhysicalDeviceDriverProperties driver;
-    VkPhysicalDeviceSubgroupSizeControlProperties sizes;
-    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
-    VkPhysicalDeviceShaderCorePropertiesAMD amd;
-    VkPhysicalDeviceFeatures2 features;
-    VkPhysicalDevice16BitStorageFeatures storage16;
-    VkPhysicalDeviceShaderFloat16Int8Features float16;
-    VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
-    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
-    VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
-    uint32_t family, timestamp_bits;
-    bool computes, compute_only;
-} survey;
-
-static void chain(void *head, void *link, VkStructureType type, bool wanted) {
-    // By memcpy, since these structs only look like one another.
-    VkBaseOutStructure first, added = {.sType = type};
-    memcpy(&first, head, sizeof first);
-    if (!wanted) return;
-    added.pNext = first.pNext;
-    first.pNext = link;
-    memcpy(link, &added, sizeof added);
-    memcpy(head, &first, sizeof first);
+wgnn_status wgnn_vk_created(VkResult result, void *handle, const char *doing, wgnn_error *err) {
+    if (result) memset(handle, 0, sizeof(uint64_t)); // The size of every such handle, on every platform.
+    return wgnn_vk_check(result, doing, err);
 }
 
-static wgnn_status find_extensions(const wgnn_vk_instance *in, VkPhysicalDevice gpu, bool *has, wgnn_error *err) {
-    uint32_t count = 0;
-    WGNN_TRY(wgnn_vk_check(in->EnumerateDeviceExtensionProperties(gpu, NULL, &count, NULL), "listing extensions", err));
-    VkExtensionProperties *all = wgnn_alloc(count, sizeof *all);
-    if (!all) return wgnn_fail_memory(err);
-    in->EnumerateDeviceExtensionProperties(gpu, NULL, &count, all);
-    for (uint32_t i = 0; i < count; i++)
-        for (int e = 0; e < EXTENSIONS; e++) has[e] |= strcmp(all[i].extensionName, extension_names[e]) == 0;
-    wgnn_free(all);
-    return WGNN_OK;
-}
-
-#define DEVICE_TYPE(name) VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##name
-
-static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu, survey *s, wgnn_error *err) {
-    *s = (survey){.properties = {.sType = DEVICE_TYPE(PROPERTIES_2)}, .features = {.sType = DEVICE_TYPE(FEATURES_2)}};
-    WGNN_TRY(find_extensions(in, gpu, s->has, err));
-    chain(&s->properties, &s->subgroup, DEVICE_TYPE(SUBGROUP_PROPERTIES), true);
-    chain(&s->properties, &s->allocation, DEVICE_TYPE(MAINTENANCE_3_PROPERTIES), true);
-    chain(&s->properties, &s->driver, DEVICE_TYPE(DRIVER_PROPERTIES), s->has[DRIVER]);
-    chain(&s->properties, &s->sizes, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_PROPERTIES), s->has[SUBGROUP_SIZE]);
-    chain(&s->properties, &s->nvidia, DEVICE_TYPE(SHADER_SM_BUILTINS_PROPERTIES_NV), s->has[NVIDIA_CORES]);
-    chain(&s->properties, &s->amd, DEVICE_TYPE(SHADER_CORE_PROPERTIES_AMD), s->has[AMD_CORES]);
-    in->GetPhysicalDeviceProperties2(gpu, &s->properties);
-    chain(&s->features, &s->storage16, DEVICE_TYPE(16BIT_STORAGE_FEATURES), true);
-    chain(&s->features, &s->float16, DEVICE_TYPE(SHADER_FLOAT16_INT8_FEATURES), s->has[FLOAT16]);
-    chain(&s->features, &s->size_control, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES), s->has[SUBGROUP_SIZE]);
-    chain(&s->features, &s->matrix, DEVICE_TYPE(COOPERATIVE_MATRIX_FEATURES_KHR), s->has[MATRIX]);
-    chain(&s->features, &s->memory_model, DEVICE_TYPE(VULKAN_MEMORY_MODEL_FEATURES), s->has[MEMORY_MODEL]);
-    in->GetPhysicalDeviceFeatures2(gpu, &s->features);
-
-    VkQueueFamilyProperties families[16];
-    uint32_t count = WGNN_COUNT(families);
-    in->GetPhysicalDeviceQueueFamilyProperties(gpu, &count, families);
-    // A queue without graphics is preferred. On one with graphics, NVIDIA's driver gives a compute unit 48 KiB of
-    // workgroup memory in all, which halves the speed of a large matrix product.
-    s->family = count;
-    for (uint32_t i = count; i-- > 0;) {
-        const bool graphics = families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT;
-        if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) || (graphics && s->compute_only)) continue;
-        s->family = i;
-        s->compute_only = !graphics;
-    }
-    s->computes = s->family < count && s->properties.properties.apiVersion >= VK_API_VERSION_1_1;
-    if (s->computes) s->timestamp_bits = families[s->family].timestampValidBits;
-    return WGNN_OK;
-}
-
-static uint32_t preferred_subgroup_size(const survey *s) {
-    return (uint32_t)wgnn_min(wgnn_max(32, s->sizes.minSubgroupSize), s->sizes.maxSubgroupSize);
-}
-
-// Asking for a size limits the subgroups in a workgroup. Kernels have up to 256 threads, or up to 32 subgroups.
-static bool sets_subgroup_size(const survey *s) {
-    const int64_t size = preferred_subgroup_size(s);
-    const int64_t allowed = wgnn_min(s->properties.properties.limits.maxComputeWorkGroupInvocations, 1024);
-    return s->size_control.subgroupSizeControl && s->sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
-           size * s->sizes.maxComputeWorkgroupSubgroups >= wgnn_min(wgnn_max(256, 32 * size), allowed);
-}
-
-// Kernels use subgroups only where a pipeline can count on full ones of a known size.
-static uint32_t subgroup_size(const survey *s) {
-    const VkSubgroupFeatureFlags used =
-        VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
-    if ((s->subgroup.supportedOperations & used) != used || !s->size_control.computeFullSubgroups) return 0;
-    const uint32_t size = preferred_subgroup_size(s);
-    const bool fixed = s->sizes.minSubgroupSize == s->sizes.maxSubgroupSize;
-    return size >= 4 && size <= 64 && (fixed || sets_subgroup_size(s)) ? size : 0;
-}
-
-// Takes the largest fragment, up to 16 a side, that multiplies f16 and sums in f32.
-static void find_fragment(const wgnn_vk_instance *in, VkPhysicalDevice gpu, wgnn_adapter *a) {
-    VkCooperativeMatrixPropertiesKHR all[128];
-    uint32_t count = WGNN_COUNT(all);
-    for (uint32_t i = 0; i < count; i++)
-        all[i] = (VkCooperativeMatrixPropertiesKHR){.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
-    if (!in->GetPhysicalDeviceCooperativeMatrixPropertiesKHR ||
-        in->GetPhysicalDeviceCooperativeMatrixPropertiesKHR(gpu, &count, all) < 0)
-        return;
-    for (const VkCooperativeMatrixPropertiesKHR *m = all; m < all + count; m++) {
-        const bool types = m->AType == VK_COMPONENT_TYPE_FLOAT16_KHR && m->BType == m->AType &&
-                           m->CType == VK_COMPONENT_TYPE_FLOAT32_KHR && m->ResultType == m->CType;
-        const bool sizes =
-            (m->MSize == 8 || m->MSize == 16) && (m->NSize == 8 || m->NSize == 16) && (m->KSize == 8 || m->KSize == 16);
-        if (!types || !sizes || m->scope != VK_SCOPE_SUBGROUP_KHR || m->saturatingAccumulation ||
-            m->MSize * m->NSize * m->KSize <= a->matrix_m * a->matrix_n * a->matrix_k)
-            continue;
-        a->matrix_m = m->MSize;
-        a->matrix_n = m->NSize;
-        a->matrix_k = m->KSize;
-    }
-}
-
-static wgnn_adapter_kind kind_of(VkPhysicalDeviceType type) {
-    if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return WGNN_ADAPTER_DISCRETE;
-    if (type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU) return WGNN_ADAPTER_INTEGRATED;
-    return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? WGNN_ADAPTER_SOFTWARE : WGNN_ADAPTER_OTHER;
-}
-
-static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const survey *s) {
-    const VkPhysicalDeviceProperties *p = &s->properties.properties;
-    wgnn_candidate c = {
-        .handle = gpu, .driver_version = p->driverVersion, .push_bytes = p->limits.maxPushConstantsSize};
-    snprintf(c.name, sizeof c.name, "%s", p->deviceName);
-    snprintf(c.driver, sizeof c.driver, "%.100s %.150s", s->driver.driverName, s->driver.driverInfo);
-    const uint64_t range = p->limits.maxStorageBufferRange, allocation = s->allocation.maxMemoryAllocationSize;
-    c.caps.adapter = (wgnn_adapter){.kind = kind_of(p->deviceType),
-                                    .vendor_id = p->vendorID,
-                                    .device_id = p->deviceID,
-                                    .has_f16 = s->float16.shaderFloat16 && s->storage16.storageBuffer16BitAccess,
-                                    .has_timestamps = s->timestamp_bits > 0,
-                                    .subgroup_size = subgroup_size(s),
-                                    .workgroup_bytes = p->limits.maxComputeSharedMemorySize,
-                                    .max_tensor_bytes = (range < allocation ? range : allocation) / 16 * 16};
-    if (c.caps.adapter.has_f16 && c.caps.adapter.subgroup_size && s->matrix.cooperativeMatrix &&
-        s->memory_model.vulkanMemoryModel)
-        find_fragment(in, gpu, &c.caps.adapter);
-    c.caps.workgroup_threads =
-        (uint32_t)wgnn_min(p->limits.maxComputeWorkGroupInvocations, p->limits.maxComputeWorkGroupSize[0]);
-    c.caps.bindings = (uint32_t)wgnn_min(p->limits.maxPerStageDescriptorStorageBuffers, WGNN_MAX_BINDINGS);
-    c.caps.compute_units = s->nvidia.shaderSMCount + s->amd.shaderEngineCount * s->amd.shaderArraysPerEngineCount *
-                                                         s->amd.computeUnitsPerShaderArray;
-    if (s->has[NVIDIA_CORES] && s->compute_only) c.caps.unit_shared_bytes = 200000;
-    return c;
+// The loader hides drivers that lack a few graphics features, such as MoltenVK, from an instance that does not ask for
+// them. Asking fails on an old loader; listing its extensions first would load every driver twice.
+static VkResult create_instance(PFN_vkGetInstanceProcAddr find, VkInstance *out) {
+    const PFN_vkCreateInstance create = (PFN_vkCreateInstance)find(NULL, "vkCreateInstance");
+    const char *const portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+    const VkApplicationInfo about = {
+        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "wgnn", .apiVersion = VK_API_VERSION_1_1};
+    VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                 .flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR,
+                                 .pApplicationInfo = &about,
+                                 .enabledExtensionCount = 1,
+                                 .ppEnabledExtensionNames = &portability};
+    const VkResult result = create(&info, NULL, out);
+    if (result != VK_ERROR_EXTENSION_NOT_PRESENT) return result;
+    info.flags = info.enabledExtensionCount = 0;
+    return create(&info, NULL, out);
 }
 
 static wgnn_status vulkan_connect(wgnn_connection *c, wgnn_error *err) {
@@ -189,11 +47,7 @@ static wgnn_status vulkan_connect(wgnn_connection *c, wgnn_error *err) {
     memcpy((void *)&find, (const void *)&symbol, sizeof find);
     wgnn_vk_instance *in = c->handle = wgnn_alloc(1, sizeof *in);
     if (!in) return wgnn_fail_memory(err);
-    const VkApplicationInfo about = {
-        .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "wgnn", .apiVersion = VK_API_VERSION_1_1};
-    const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &about};
-    const PFN_vkCreateInstance create = (PFN_vkCreateInstance)find(NULL, "vkCreateInstance");
-    WGNN_TRY(wgnn_vk_check(create(&info, NULL, &in->instance), "creating an instance", err));
+    WGNN_TRY(wgnn_vk_check(create_instance(find, &in->instance), "creating an instance", err));
 #define LOAD(name) in->name = (PFN_vk##name)find(in->instance, "vk" #name);
     WGNN_VK_INSTANCE_CALLS(LOAD)
 #undef LOAD
@@ -202,11 +56,7 @@ static wgnn_status vulkan_connect(wgnn_connection *c, wgnn_error *err) {
     uint32_t count = WGNN_COUNT(gpus);
     const VkResult listed = in->EnumeratePhysicalDevices(in->instance, &count, gpus);
     if (listed < 0) return wgnn_vk_check(listed, "listing adapters", err);
-    for (uint32_t i = 0; i < count; i++) {
-        survey s;
-        WGNN_TRY(take_survey(in, gpus[i], &s, err));
-        if (s.computes && !WGNN_LIST_PUSH(c->candidates, describe(in, gpus[i], &s))) return wgnn_fail_memory(err);
-    }
+    for (uint32_t i = 0; i < count; i++) WGNN_TRY(wgnn_vk_survey(c, gpus[i], err));
     return WGNN_OK;
 }
 
@@ -218,31 +68,9 @@ static void vulkan_disconnect(wgnn_connection *c) {
 
 static wgnn_status vulkan_open(wgnn_device *dev, wgnn_error *err) {
     const wgnn_vk_instance *in = dev->connection.handle;
-    VkPhysicalDevice gpu = dev->self.handle;
-    survey s;
-    WGNN_TRY(take_survey(in, gpu, &s, err));
-    // The chained features go back as they came. The core ones stay off: robust buffer access is among them.
-    s.features.features = (VkPhysicalDeviceFeatures){0};
-    s.matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
-    s.memory_model.vulkanMemoryModelDeviceScope &= s.memory_model.vulkanMemoryModel;
-    s.has[NVIDIA_CORES] = s.has[AMD_CORES] = false;
-    const char *extensions[EXTENSIONS];
-    const float priority = 1;
-    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                           .queueFamilyIndex = s.family,
-                                           .queueCount = 1,
-                                           .pQueuePriorities = &priority};
-    VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-                               .pNext = &s.features,
-                               .queueCreateInfoCount = 1,
-                               .pQueueCreateInfos = &queue,
-                               .ppEnabledExtensionNames = extensions};
-    for (int e = 0; e < EXTENSIONS; e++)
-        if (s.has[e]) extensions[info.enabledExtensionCount++] = extension_names[e];
-
     wgnn_vk *vk = wgnn_alloc(1, sizeof *vk);
     if (!vk) return wgnn_fail_memory(err);
-    const wgnn_status st = wgnn_vk_check(in->CreateDevice(gpu, &info, NULL, &vk->device), "opening the device", err);
+    const wgnn_status st = wgnn_vk_device_create(dev, vk, err);
     if (st) {
         wgnn_free(vk);
         return st;
@@ -251,11 +79,7 @@ static wgnn_status vulkan_open(wgnn_device *dev, wgnn_error *err) {
 #define LOAD(name) vk->name = (PFN_vk##name)in->GetDeviceProcAddr(vk->device, "vk" #name);
     WGNN_VK_DEVICE_CALLS(LOAD)
 #undef LOAD
-    in->GetPhysicalDeviceMemoryProperties(gpu, &vk->memory);
-    vk->sets_subgroup_size = sets_subgroup_size(&s);
-    vk->tick_ms = s.properties.properties.limits.timestampPeriod * 1e-6;
-    vk->tick_mask = s.timestamp_bits < 64 ? (UINT64_C(1) << s.timestamp_bits) - 1 : UINT64_MAX;
-    return wgnn_vk_queue_open(vk, s.family, err);
+    return wgnn_vk_queue_open(vk, err);
 }
 
 static void vulkan_close(wgnn_device *dev) {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 4 << 20, PAGE_BYTES = 2 << 20 };
+enum { BLOCK_BYTES = 4 << 20, PAGE_BYTES = 2 << 20, NO_TYPE = VK_MAX_MEMORY_TYPES };
 
 typedef struct range {
     uint64_t start, end;
@@ -34,12 +34,13 @@ static bool take(block *b, const VkMemoryRequirements *need, uint64_t *offset) {
 }
 
 // The type with the most of what we would like. A driver lists equals in the order in which it prefers them.
+// Gives NO_TYPE if none will do.
 static uint32_t choose_type(const wgnn_vk *vk, uint32_t allowed, wgnn_buffer_kind kind) {
     const VkMemoryPropertyFlags host = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     const VkMemoryPropertyFlags required = kind == WGNN_BUFFER_DEVICE ? 0 : host; // Such a type always exists.
     VkMemoryPropertyFlags liked = kind == WGNN_BUFFER_DEVICE ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT : 0;
     if (kind == WGNN_BUFFER_DOWNLOAD) liked = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
-    uint32_t best = 0;
+    uint32_t best = NO_TYPE;
     for (uint32_t i = vk->memory.memoryTypeCount, best_score = 0; i-- > 0;) {
         const VkMemoryPropertyFlags flags = vk->memory.memoryTypes[i].propertyFlags;
         const uint32_t score = (flags & liked) == liked ? 2 : 1;
@@ -83,10 +84,9 @@ static wgnn_status add_block(wgnn_device *dev, wgnn_buffer_kind kind, uint32_t t
     return st;
 }
 
-static wgnn_status place(wgnn_buffer *buffer, const VkMemoryRequirements *need, wgnn_error *err) {
+static wgnn_status place_in(wgnn_buffer *buffer, const VkMemoryRequirements *need, uint32_t type, wgnn_error *err) {
     wgnn_vk *vk = buffer->dev->handle;
     wgnn_vk_buffer *own = buffer->handle;
-    const uint32_t type = choose_type(vk, need->memoryTypeBits, buffer->kind);
     for (own->block = vk->blocks; own->block; own->block = own->block->next) {
         const block *b = own->block;
         // A small buffer in a large block would keep all of it alive.
@@ -103,6 +103,22 @@ static wgnn_status place(wgnn_buffer *buffer, const VkMemoryRequirements *need, 
     return WGNN_OK;
 }
 
+// An integrated GPU may call only a few hundred MiB of the system's memory its own, and the rest is as near. A discrete
+// card fails instead, since it would crawl.
+static wgnn_status place(wgnn_buffer *buffer, const VkMemoryRequirements *need, wgnn_error *err) {
+    const wgnn_vk *vk = buffer->dev->handle;
+    const VkMemoryType *types = vk->memory.memoryTypes;
+    const uint32_t type = choose_type(vk, need->memoryTypeBits, buffer->kind);
+    if (type == NO_TYPE) return wgnn_fail(err, WGNN_INTERNAL, "Vulkan offers no memory for a buffer");
+    uint32_t elsewhere = 0;
+    for (uint32_t i = 0; i < vk->memory.memoryTypeCount; i++)
+        if (types[i].heapIndex != types[type].heapIndex) elsewhere |= 1U << i;
+    const uint32_t spare = choose_type(vk, need->memoryTypeBits & elsewhere, buffer->kind);
+    if (spare == NO_TYPE || buffer->dev->self.caps.adapter.kind != WGNN_ADAPTER_INTEGRATED)
+        return place_in(buffer, need, type, err);
+    return place_in(buffer, need, type, NULL) ? place_in(buffer, need, spare, err) : WGNN_OK;
+}
+
 wgnn_status wgnn_vk_buffer_create(wgnn_buffer *buffer, wgnn_error *err) {
     const wgnn_vk *vk = buffer->dev->handle;
     wgnn_vk_buffer *own = buffer->handle = wgnn_alloc(1, sizeof *own);
@@ -112,7 +128,7 @@ wgnn_status wgnn_vk_buffer_create(wgnn_buffer *buffer, wgnn_error *err) {
                                .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     if (buffer->kind == WGNN_BUFFER_DEVICE)
         info.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
-    WGNN_TRY(wgnn_vk_check(vk->CreateBuffer(vk->device, &info, NULL, &own->buffer), "creating a buffer", err));
+    WGNN_TRY(WGNN_VK_CREATE(vk, Buffer, &info, &own->buffer, err));
     VkMemoryRequirements need;
     vk->GetBufferMemoryRequirements(vk->device, own->buffer, &need);
     need.alignment = (uint64_t)wgnn_max((int64_t)need.alignment, WGNN_BINDING_ALIGN); // Whole cache lines.

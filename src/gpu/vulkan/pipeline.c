@@ -15,15 +15,14 @@ static wgnn_status create_layouts(const wgnn_vk *vk, const wgnn_shader *shader, 
         bindings[set.bindingCount++] =
             (VkDescriptorSetLayoutBinding){i, i ? VK_DESCRIPTOR_TYPE_STORAGE_BUFFER : VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER,
                                            1, VK_SHADER_STAGE_COMPUTE_BIT, NULL};
-    WGNN_TRY(
-        wgnn_vk_check(vk->CreateDescriptorSetLayout(vk->device, &set, NULL, &p->set_layout), "creating a layout", err));
+    WGNN_TRY(WGNN_VK_CREATE(vk, DescriptorSetLayout, &set, &p->set_layout, err));
     const VkPushConstantRange push = {VK_SHADER_STAGE_COMPUTE_BIT, 0, (uint32_t)shader->param_bytes};
     const VkPipelineLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                                .setLayoutCount = 1,
                                                .pSetLayouts = &p->set_layout,
                                                .pushConstantRangeCount = p->pushes,
                                                .pPushConstantRanges = &push};
-    return wgnn_vk_check(vk->CreatePipelineLayout(vk->device, &layout, NULL, &p->layout), "creating a layout", err);
+    return WGNN_VK_CREATE(vk, PipelineLayout, &layout, &p->layout, err);
 }
 
 static wgnn_status create_pipeline(const wgnn_device *dev, const wgnn_shader *shader, const wgnn_text *spirv,
@@ -44,8 +43,7 @@ static wgnn_status create_pipeline(const wgnn_device *dev, const wgnn_shader *sh
     const VkShaderModuleCreateInfo module = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                              .codeSize = spirv->length,
                                              .pCode = (const void *)spirv->data};
-    WGNN_TRY(
-        wgnn_vk_check(vk->CreateShaderModule(vk->device, &module, NULL, &info.stage.module), "loading a shader", err));
+    WGNN_TRY(WGNN_VK_CREATE(vk, ShaderModule, &module, &info.stage.module, err));
     const VkResult result = vk->CreateComputePipelines(vk->device, cache, 1, &info, NULL, &p->pipeline);
     vk->DestroyShaderModule(vk->device, info.stage.module, NULL);
     return wgnn_vk_check(result, "compiling a shader", err);
@@ -83,7 +81,7 @@ static wgnn_status build(const wgnn_device *dev, const wgnn_shader *shader, wgnn
     void *machine_code = wgnn_cache_load(dev, "pipelines", key, &info.initialDataSize);
     info.pInitialData = machine_code;
     if (!machine_code) info.initialDataSize = 0;
-    if (vk->CreatePipelineCache(vk->device, &info, NULL, &cache)) cache = VK_NULL_HANDLE;
+    WGNN_VK_CREATE(vk, PipelineCache, &info, &cache, NULL); // It can do without one.
     if (!st) st = create_pipeline(dev, shader, &spirv, cache, p, err);
     if (!st && cache && !machine_code) store_machine_code(dev, key, cache);
     vk->DestroyPipelineCache(vk->device, cache, NULL);

@@ -15,16 +15,15 @@ static wgnn_status allocate_commands(const wgnn_vk *vk, VkCommandBuffer *out, wg
     return wgnn_vk_check(vk->AllocateCommandBuffers(vk->device, &info, out), "allocating commands", err);
 }
 
-wgnn_status wgnn_vk_queue_open(wgnn_vk *vk, uint32_t family, wgnn_error *err) {
-    vk->GetDeviceQueue(vk->device, family, 0, &vk->queue);
+wgnn_status wgnn_vk_queue_open(wgnn_vk *vk, wgnn_error *err) {
+    vk->GetDeviceQueue(vk->device, vk->family, 0, &vk->queue);
     const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                           .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
-                                          .queueFamilyIndex = family};
-    WGNN_TRY(wgnn_vk_check(vk->CreateCommandPool(vk->device, &pool, NULL, &vk->pool), "creating a command pool", err));
+                                          .queueFamilyIndex = vk->family};
+    WGNN_TRY(WGNN_VK_CREATE(vk, CommandPool, &pool, &vk->pool, err));
     const VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     for (size_t i = 0; i < WGNN_VK_IN_FLIGHT; i++) {
-        WGNN_TRY(
-            wgnn_vk_check(vk->CreateFence(vk->device, &fence, NULL, &vk->slots[i].fence), "creating a fence", err));
+        WGNN_TRY(WGNN_VK_CREATE(vk, Fence, &fence, &vk->slots[i].fence, err));
         WGNN_TRY(allocate_commands(vk, &vk->slots[i].copies, err));
     }
     return WGNN_OK;
@@ -36,7 +35,10 @@ void wgnn_vk_queue_close(wgnn_vk *vk) {
 }
 
 static wgnn_status note(wgnn_vk *vk, VkResult result, const char *doing, wgnn_error *err) {
-    vk->lost |= result == VK_ERROR_DEVICE_LOST;
+    if (result == VK_ERROR_DEVICE_LOST && !vk->lost) {
+        vk->lost = true;
+        vk->QueueWaitIdle(vk->queue); // Work counts as pending, and its objects as in use, until a wait has returned.
+    }
     return wgnn_vk_check(vk->lost ? VK_ERROR_DEVICE_LOST : result, doing, err);
 }
 
@@ -49,6 +51,8 @@ wgnn_status wgnn_vk_wait_for(wgnn_device *dev, uint64_t submission, wgnn_error *
         do result = vk->GetFenceStatus(vk->device, fence);
         while (result == VK_NOT_READY && wgnn_seconds() < give_up);
         if (result == VK_NOT_READY) result = vk->WaitForFences(vk->device, 1, &fence, VK_TRUE, UINT64_MAX);
+        // A wait can fail for lack of memory, and the caller may be about to free what the work uses.
+        if (result != VK_SUCCESS && result != VK_ERROR_DEVICE_LOST) result = vk->QueueWaitIdle(vk->queue);
         if (result == VK_SUCCESS) vk->finished = submission;
     }
     return note(vk, result, "waiting for its work", err);
@@ -126,13 +130,12 @@ static wgnn_status create_pools(const wgnn_vk *vk, const wgnn_program *program, 
                                                     .maxSets = count,
                                                     .poolSizeCount = WGNN_COUNT(sizes),
                                                     .pPoolSizes = sizes};
-    WGNN_TRY(wgnn_vk_check(vk->CreateDescriptorPool(vk->device, &descriptors, NULL, &r->descriptors),
-                           "creating descriptors", err));
+    WGNN_TRY(WGNN_VK_CREATE(vk, DescriptorPool, &descriptors, &r->descriptors, err));
     if (!program->timed) return WGNN_OK;
     const VkQueryPoolCreateInfo queries = {.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                            .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                            .queryCount = count + 1};
-    return wgnn_vk_check(vk->CreateQueryPool(vk->device, &queries, NULL, &r->timestamps), "creating timestamps", err);
+    return WGNN_VK_CREATE(vk, QueryPool, &queries, &r->timestamps, err);
 }
 
 static wgnn_status record_dispatch(const wgnn_vk *vk, const wgnn_program *program, const wgnn_dispatch *d,
@@ -196,7 +199,7 @@ wgnn_status wgnn_vk_program_submit(wgnn_device *dev, const wgnn_program *program
 }
 
 wgnn_status wgnn_vk_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err) {
-    const wgnn_vk *vk = dev->handle;
+    wgnn_vk *vk = dev->handle;
     WGNN_TRY(wgnn_vk_wait(dev, err));
     const size_t count = program->count + 1;
     uint64_t *ticks = wgnn_alloc(count, sizeof *ticks);
@@ -207,7 +210,7 @@ wgnn_status wgnn_vk_program_times(wgnn_device *dev, const wgnn_program *program,
     for (size_t i = 0; i < program->count; i++)
         ms[i] = (double)((ticks[i + 1] - ticks[i]) & vk->tick_mask) * vk->tick_ms;
     wgnn_free(ticks);
-    return wgnn_vk_check(result, "reading timestamps", err);
+    return note(vk, result, "reading timestamps", err);
 }
 
 void wgnn_vk_program_free(wgnn_device *dev, wgnn_program *program) {

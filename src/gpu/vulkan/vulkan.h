@@ -9,8 +9,9 @@
 // clang-format off
 #define WGNN_VK_INSTANCE_CALLS(X) \
     X(DestroyInstance) X(EnumeratePhysicalDevices) X(EnumerateDeviceExtensionProperties) X(CreateDevice) \
-    X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceFeatures2) X(GetPhysicalDeviceMemoryProperties) \
-    X(GetPhysicalDeviceQueueFamilyProperties) X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) X(GetDeviceProcAddr)
+    X(GetPhysicalDeviceProperties) X(GetPhysicalDeviceProperties2) X(GetPhysicalDeviceFeatures2) \
+    X(GetPhysicalDeviceMemoryProperties) X(GetPhysicalDeviceQueueFamilyProperties) \
+    X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) X(GetDeviceProcAddr)
 #define WGNN_VK_DEVICE_CALLS(X) \
     X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) X(AllocateMemory) X(FreeMemory) X(MapMemory) X(CreateBuffer) \
     X(DestroyBuffer) X(GetBufferMemoryRequirements) X(BindBufferMemory) X(CreateFence) X(DestroyFence) X(ResetFences) \
@@ -21,7 +22,7 @@
     X(DestroyDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CreateDescriptorSetLayout) \
     X(DestroyDescriptorSetLayout) X(CreatePipelineLayout) X(DestroyPipelineLayout) X(CreateShaderModule) \
     X(DestroyShaderModule) X(CreateComputePipelines) X(DestroyPipeline) X(CreatePipelineCache) \
-    X(DestroyPipelineCache) X(GetPipelineCacheData)
+    X(DestroyPipelineCache) X(GetPipelineCacheData) X(QueueWaitIdle)
 // clang-format on
 #define WGNN_VK_MEMBER(name) PFN_vk##name name;
 
@@ -34,6 +35,7 @@ enum { WGNN_VK_IN_FLIGHT = 32 };
 
 typedef struct wgnn_vk {
     VkDevice device;
+    uint32_t family;
     VkQueue queue;
     VkCommandPool pool;
     VkPhysicalDeviceMemoryProperties memory;
@@ -68,6 +70,17 @@ typedef struct wgnn_vk_pipeline {
 // Turns a result into a status. `doing` continues "Vulkan failed while ...".
 wgnn_status wgnn_vk_check(VkResult result, const char *doing, wgnn_error *err);
 
+// Calls vkCreate<Type>. A failed call leaves its output undefined, so this clears it for whoever cleans up.
+#define WGNN_VK_CREATE(vk, Type, info, out, err)                                                                       \
+    wgnn_vk_created((vk)->Create##Type((vk)->device, info, NULL, out), (void *)(out), "creating a Vk" #Type, err)
+wgnn_status wgnn_vk_created(VkResult result, void *handle, const char *doing, wgnn_error *err);
+
+// features.c
+// Adds the adapter to the candidates, if it can run kernels.
+wgnn_status wgnn_vk_survey(wgnn_connection *c, VkPhysicalDevice gpu, wgnn_error *err);
+// Creates vk->device, and notes what the other files have to know of the adapter.
+wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_error *err);
+
 // memory.c
 wgnn_status wgnn_vk_buffer_create(wgnn_buffer *buffer, wgnn_error *err);
 void wgnn_vk_buffer_free(wgnn_buffer *buffer);
@@ -75,7 +88,7 @@ wgnn_status wgnn_vk_map(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err);
 void wgnn_vk_unmap(wgnn_buffer *buffer);
 
 // queue.c
-wgnn_status wgnn_vk_queue_open(wgnn_vk *vk, uint32_t family, wgnn_error *err);
+wgnn_status wgnn_vk_queue_open(wgnn_vk *vk, wgnn_error *err);
 void wgnn_vk_queue_close(wgnn_vk *vk);
 wgnn_status wgnn_vk_wait_for(wgnn_device *dev, uint64_t submission, wgnn_error *err);
 wgnn_status wgnn_vk_wait(wgnn_device *dev, wgnn_error *err);

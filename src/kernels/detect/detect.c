@@ -8,8 +8,11 @@ wgnn_status wgnn_plan_suppress(wgnn_plan *plan, const wgnn_view *boxes, const wg
     const int64_t lists = kept->shape.dim[0], most = wgnn_min(how->most, kept->shape.dim[1]);
     wgnn_view chosen;
     WGNN_TRY(wgnn_view_temporary(plan, WGNN_I32, &WGNN_SHAPE(lists, wgnn_max(most, 1)), WGNN_ROW_MAJOR, &chosen, err));
+    wgnn_buffer *counts = NULL; // Between the stages of a very long list.
+    WGNN_TRY(wgnn_plan_temporary(plan, (uint64_t)lists * 4, &counts, err));
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/detect/suppress");
+    wgnn_launch_buffer(&l, "counts", counts, 0, (uint64_t)lists * 4);
     wgnn_launch_view(&l, "boxes", boxes, 2);
     wgnn_launch_view(&l, "eligible", eligible, WGNN_NO_LANES);
     wgnn_launch_view(&l, "chosen", &chosen, WGNN_NO_LANES);
@@ -17,7 +20,8 @@ wgnn_status wgnn_plan_suppress(wgnn_plan *plan, const wgnn_view *boxes, const wg
     wgnn_launch_param(&l, "most", most);
     wgnn_launch_param(&l, "centred", how->centred);
     wgnn_launch_param_float(&l, "overlap", how->overlap);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(lists, THREADS), THREADS, err);
+    l.trips = (double)most;
+    return wgnn_launch_add_serial(&l, plan, wgnn_ceil_div(lists, THREADS), THREADS, kept->shape.dim[1], err);
 }
 
 wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *regions,
@@ -34,5 +38,7 @@ wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wg
     wgnn_launch_param(&l, "half_pixel", how->half_pixel);
     wgnn_launch_param(&l, "maximum", how->maximum);
     wgnn_launch_param_float(&l, "scale", how->scale);
+    const double side = how->samples ? (double)how->samples : 4; // Otherwise the regions decide; this is usual.
+    l.trips = 4 * side * side;
     return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(out), THREADS), THREADS, err);
 }

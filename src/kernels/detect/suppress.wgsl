@@ -6,6 +6,10 @@
 #param boxes_stride0, boxes_stride1, eligible_stride0, eligible_stride1, kept_stride0, kept_stride1: u32
 #param kept_size0, kept_size1, most, centred: u32
 #param overlap: f32
+#if STAGED
+    #output counts: u32
+    #param stage_start, stage_end: u32
+#end
 
 fn corners(list: u32, i: u32) -> vec4f {
     let b: vec4f = boxes_load(list * p.boxes_stride0 + i * p.boxes_stride1, 0u);
@@ -23,7 +27,10 @@ fn run(group: u32, thread: u32) {
     let list: u32 = group * ${THREADS}u + thread;
     if (list >= p.kept_size0) { return; }
     var count: u32 = 0u;
-    for (var i: u32 = 0u; i < p.kept_size1 && count < p.most; i++) {
+    #if STAGED
+        if (p.stage_start != 0u) { count = counts[list]; }
+    #end
+    for (var i: u32 = ${STAGED ? "p.stage_start" : "0u"}; i < p.${STAGED ? "stage_end" : "kept_size1"} && count < p.most; i++) {
         if (eligible_get(list * p.eligible_stride0 + i * p.eligible_stride1) == 0i) { break; }
         let candidate: vec4f = corners(list, i);
         var free: bool = true;
@@ -36,4 +43,7 @@ fn run(group: u32, thread: u32) {
             count++;
         }
     }
+    #if STAGED
+        counts[list] = count;
+    #end
 }

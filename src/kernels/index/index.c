@@ -87,7 +87,11 @@ static wgnn_status launch_lines(wgnn_launch *l, wgnn_plan *plan, const wgnn_shap
     wgnn_launch_param(l, "length", shape->dim[1]);
     wgnn_launch_param(l, "along", along);
     wgnn_launch_param(l, "inner", shape->dim[2]);
-    return launch_items(l, plan, shape->dim[0] * along * shape->dim[2], err);
+    const int64_t items = shape->dim[0] * along * shape->dim[2];
+    wgnn_launch_param(l, "items", items);
+    l->trips = 4; // A step waits for memory that no cache holds.
+    return wgnn_launch_add_serial(l, plan, wgnn_ceil_div(items, THREADS), THREADS, whole_lines ? shape->dim[1] : 1,
+                                  err);
 }
 
 wgnn_status wgnn_plan_put(wgnn_plan *plan, const wgnn_view *updates, const wgnn_indices *index, const char *combine,
@@ -103,8 +107,12 @@ wgnn_status wgnn_plan_put(wgnn_plan *plan, const wgnn_view *updates, const wgnn_
 
 wgnn_status wgnn_plan_scan(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out,
                            wgnn_error *err) {
+    wgnn_buffer *totals = NULL; // Between the stages of a very long line.
+    const uint64_t bytes = (uint64_t)(x->shape.dim[0] * x->shape.dim[2]) * 8;
+    WGNN_TRY(wgnn_plan_temporary(plan, bytes, &totals, err));
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/index/scan");
+    wgnn_launch_buffer(&l, "totals", totals, 0, bytes);
     wgnn_launch_view(&l, "x", x, WGNN_NO_LANES);
     wgnn_launch_view(&l, "out", out, WGNN_NO_LANES);
     wgnn_launch_define_text(&l, "COMBINE", combine);

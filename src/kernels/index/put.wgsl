@@ -16,5 +16,10 @@ fn update(a: u32, b: u32, c: u32) {
 }
 
 fn work(a: u32, b: u32, c: u32) {
+#if STAGED
+    #param stage_start, stage_end: u32
+    for (var i: u32 = p.stage_start; i < p.stage_end; i++) { update(a, i, c); }
+#else
     for (var i: u32 = b; i < p.length; i += p.along) { update(a, i, c); }
+#end
 }

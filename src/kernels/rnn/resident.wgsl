@@ -8,7 +8,10 @@
 #if CELL == "lstm"
     #output memory: f32
 #end
-#let SLICES = THREADS / UNITS
+#if STAGED
+    #param stage_start, stage_end: u32
+#end
+#let SLICES = THREADS / UNITS, START = STAGED ? "p.stage_start" : "0u", END = STAGED ? "p.stage_end" : "p.steps"
 #shared hidden: f32[${max(UNITS, SLICES * DEPTH * 4)}]
 #shared partial: vec4f[${THREADS}]
 
@@ -31,14 +34,14 @@ fn run(group: u32, thread: u32) {
         #if CELL == "lstm"
             now.y = memory[group * p.pitch + thread];
         #end
-        a = projection_of(time_of(direction, 0u), sequence, direction, thread);
+        a = projection_of(time_of(direction, ${START}), sequence, direction, thread);
         extra = extras_of(direction, thread);
     }
     for (var i: u32 = thread; i < ${max(UNITS, SLICES * DEPTH * 4)}u; i += ${THREADS}u) {
         hidden[i] = select(0.0, now.x, i == thread);
     }
 
-    for (var turn: u32 = 0u; turn < p.steps; turn++) {
+    for (var turn: u32 = ${START}; turn < ${END}; turn++) {
         #for phase in 0..PHASES
             workgroupBarrier();
             var u${phase}: vec4f = vec4f(0.0);

@@ -8,11 +8,6 @@ typedef struct piece {
 
 typedef WGNN_LIST(piece) pieces;
 
-wgnn_status wgnn_buffer_upload(wgnn_device *dev, const void *data, size_t bytes, wgnn_buffer **out, wgnn_error *err) {
-    WGNN_TRY(wgnn_buffer_create(dev, bytes, out, err));
-    return wgnn_buffer_write(*out, 0, data, bytes, err);
-}
-
 // Adds a row's pieces at one level. If there are several, the run of their slots joins `unfinished`.
 static bool cut(piece whole, pieces *all, pieces *unfinished, int64_t *slots) {
     if (whole.end - whole.begin <= WGNN_FOLD_PIECE) return WGNN_LIST_PUSH(*all, whole);

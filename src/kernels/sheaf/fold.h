@@ -32,8 +32,6 @@ wgnn_status wgnn_launch_fold(wgnn_launch *l, wgnn_plan *plan, const wgnn_fold_ro
                              int64_t size, int64_t slot_size, wgnn_error *err);
 
 // What all the sheaf kernels do with their buffers, which hold one array each.
-wgnn_status wgnn_buffer_upload(wgnn_device *dev, const void *data, size_t bytes, wgnn_buffer **out, wgnn_error *err);
-
 static inline void wgnn_launch_whole(wgnn_launch *l, const char *name, wgnn_buffer *buffer) {
     wgnn_launch_buffer(l, name, buffer, 0, wgnn_buffer_size(buffer));
 }

@@ -6,6 +6,9 @@
 #output out: f32
 #param count, block_size: u32
 #param shift: f32
+#if STAGED
+    #param stage_start, stage_end: u32
+#end
 
 // Clears element (i, j) of the block at `base`. False if it was negligible already.
 fn rotate(base: u32, size: u32, i: u32, j: u32) -> bool {
@@ -40,12 +43,12 @@ fn run(group: u32, thread: u32) {
     if (node >= p.count) { return; }
     let base: u32 = node * p.block_size;
     let size: u32 = node_span(node).y;
-    for (var i: u32 = 0u; i < size; i++) {
+    for (var i: u32 = 0u; i < size${STAGED ? " && p.stage_start == 0u" : ""}; i++) {
         out[base + i] = sqrt(abs(blocks[base + i * size + i]));
         for (var j: u32 = 0u; j < size; j++) { vectors[base + i * size + j] = select(0.0, 1.0, i == j); }
     }
     var turned: bool = true;
-    for (var sweep: u32 = 0u; sweep < 20u && turned; sweep++) {
+    for (var sweep: u32 = ${STAGED ? "p.stage_start" : "0u"}; sweep < ${STAGED ? "p.stage_end" : SWEEPS}${STAGED ? "" : "u"} && turned; sweep++) {
         turned = false;
         for (var i: u32 = 0u; i < size; i++) {
             for (var j: u32 = i + 1u; j < size; j++) {
@@ -53,6 +56,9 @@ fn run(group: u32, thread: u32) {
             }
         }
     }
+    #if STAGED
+        if (p.stage_end < ${SWEEPS}u) { return; }
+    #end
     // An eigenvalue counts as zero if rounding could have made it from the coordinates that its vector mixes.
     for (var i: u32 = 0u; i < size; i++) {
         var reach: f32 = 0.0;

@@ -29,6 +29,15 @@ static int lanes_for(const wgnn_caps *caps, int64_t items, int64_t count) {
     return caps->adapter.kind == WGNN_ADAPTER_SOFTWARE && lanes < 32 ? 1 : lanes;
 }
 
+// For gpu/pace.h: the terms that a thread sums, of the `items` results of `count` nodes or edges.
+static double mean_trips(const wgnn_sheaf_tables *t, int64_t items, int64_t count, int lanes, bool by_node) {
+    const int64_t ends = by_node ? wgnn_min(wgnn_ceil_div(2 * t->edges, wgnn_max(t->nodes, 1)), WGNN_FOLD_PIECE) : 1;
+    return (double)ends * (double)items / (double)wgnn_max(count * lanes, 1);
+}
+
+// The terms in one row of a map.
+static double row_length(const wgnn_sheaf_tables *t) { return t->has_blocks ? (double)t->widest : 1; }
+
 static int plain_width(const wgnn_sheaf_tables *t) {
     return t->form == WGNN_FORM_PLAIN && t->dimension * t->channels % 4 == 0 ? 4 : 1;
 }
@@ -60,7 +69,9 @@ static wgnn_status plan_edges(wgnn_plan *plan, const wgnn_sheaf_tables *t, edge_
     wgnn_launch_whole(&l, "list", pass.list ? pass.list : t->tables);
     wgnn_launch_param(&l, "listed", pass.list != NULL);
     wgnn_launch_param(&l, "biased", pass.biased && t->has_bias);
-    return wgnn_launch_each(&l, plan, pass.list ? pass.listed : t->edges, edge_lanes(wgnn_plan_caps(plan), t), err);
+    const int lanes = edge_lanes(wgnn_plan_caps(plan), t);
+    l.trips = mean_trips(t, t->residual_rows * t->channels, t->edges, lanes, false) * row_length(t);
+    return wgnn_launch_each(&l, plan, pass.list ? pass.listed : t->edges, lanes, err);
 }
 
 wgnn_status wgnn_plan_sheaf_energy(wgnn_plan *plan, const wgnn_sheaf_tables *t, wgnn_buffer *x, wgnn_buffer *list,
@@ -105,8 +116,9 @@ wgnn_status wgnn_plan_sheaf_product(wgnn_plan *plan, const wgnn_sheaf_tables *t,
     begin(&l, "kernels/sheaf/pull", t);
     wgnn_launch_define(&l, "WIDE", width == 4);
     wgnn_launch_whole(&l, "source", source);
-    return wgnn_launch_fold(&l, plan, &t->ends, lanes_for(wgnn_plan_caps(plan), size, t->nodes), out, size,
-                            t->widest_hub * t->channels / width, err);
+    const int lanes = lanes_for(wgnn_plan_caps(plan), size, t->nodes);
+    l.trips = mean_trips(t, size, t->nodes, lanes, true) * (t->form == WGNN_FORM_DENSE ? 1 : row_length(t));
+    return wgnn_launch_fold(&l, plan, &t->ends, lanes, out, size, t->widest_hub * t->channels / width, err);
 }
 
 static wgnn_status plan_degree(wgnn_plan *plan, const wgnn_sheaf_tables *t, bool blocks, wgnn_buffer *out,
@@ -115,8 +127,9 @@ static wgnn_status plan_degree(wgnn_plan *plan, const wgnn_sheaf_tables *t, bool
     wgnn_launch l;
     begin(&l, "kernels/sheaf/degree", t);
     wgnn_launch_define(&l, "BLOCKS", blocks);
-    return wgnn_launch_fold(&l, plan, &t->ends, lanes_for(wgnn_plan_caps(plan), size, t->nodes), out, size,
-                            blocks ? square : t->widest_hub, err);
+    const int lanes = lanes_for(wgnn_plan_caps(plan), size, t->nodes);
+    l.trips = mean_trips(t, size, t->nodes, lanes, true) * row_length(t);
+    return wgnn_launch_fold(&l, plan, &t->ends, lanes, out, size, blocks ? square : t->widest_hub, err);
 }
 
 wgnn_status wgnn_plan_sheaf_diagonal(wgnn_plan *plan, const wgnn_sheaf_tables *t, wgnn_buffer *out, wgnn_error *err) {
@@ -140,7 +153,12 @@ wgnn_status wgnn_plan_sheaf_degrees(wgnn_plan *plan, const wgnn_sheaf_tables *t,
     wgnn_launch_whole(&l, "vectors", vectors);
     wgnn_launch_whole(&l, "out", degrees);
     wgnn_launch_param_float(&l, "shift", shift);
-    return wgnn_launch_each(&l, plan, t->nodes, 1, err);
+    wgnn_launch_param(&l, "count", t->nodes);
+    enum { SWEEPS = 20 };
+    wgnn_launch_define(&l, "SWEEPS", SWEEPS);
+    l.trips = 2 * (double)(t->widest * t->widest * t->widest); // Each rotation reads what the last has just written.
+    return wgnn_launch_add_serial(&l, plan, wgnn_ceil_div(t->nodes, WGNN_SHEAF_THREADS), WGNN_SHEAF_THREADS, SWEEPS,
+                                  err);
 }
 
 static wgnn_status plan_rescale(wgnn_plan *plan, const wgnn_sheaf_tables *t, float shift, wgnn_buffer *degrees,

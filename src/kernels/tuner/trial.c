@@ -35,14 +35,6 @@ static wgnn_status move(trial *t, wgnn_view *v, wgnn_view *whole, wgnn_error *er
     return WGNN_OK;
 }
 
-// Finishes and submits a plan, unless recording it failed, and destroys it.
-static wgnn_status run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err) {
-    if (!st) st = wgnn_plan_finish(plan, err);
-    if (!st) st = wgnn_plan_submit(plan, err);
-    wgnn_plan_destroy(plan);
-    return st;
-}
-
 static wgnn_status invent(trial *t, wgnn_view *v, wgnn_error *err) {
     const bool constant = wgnn_buffer_is_constant(v->buffer);
     wgnn_view whole;
@@ -53,7 +45,8 @@ static wgnn_status invent(trial *t, wgnn_view *v, wgnn_error *err) {
     wgnn_launch_begin(&l, "kernels/tuner/noise");
     wgnn_launch_view(&l, "x", &whole, WGNN_NO_LANES);
     wgnn_launch_param(&l, "seed", (int64_t)t->buffer_count << 27);
-    WGNN_TRY(run_once(plan, wgnn_launch_add(&l, plan, wgnn_ceil_div(whole.shape.dim[0], THREADS), THREADS, err), err));
+    WGNN_TRY(wgnn_plan_run_once(
+        plan, wgnn_launch_add(&l, plan, wgnn_ceil_div(whole.shape.dim[0], THREADS), THREADS, err), err));
     if (constant) wgnn_buffer_freeze(v->buffer);
     return WGNN_OK;
 }
@@ -92,7 +85,7 @@ static wgnn_status check(const trial *t, const char *choice, bool *agrees, wgnn_
     wgnn_launch_buffer(&l, "largest", t->largest, 0, sizeof largest);
     wgnn_status st = plan_output(t, plan, &t->got, choice, err);
     if (!st) st = wgnn_launch_add(&l, plan, wgnn_min(wgnn_ceil_div(t->got.shape.dim[0], 4096), 1024), THREADS, err);
-    WGNN_TRY(run_once(plan, st, err));
+    WGNN_TRY(wgnn_plan_run_once(plan, st, err));
     WGNN_TRY(wgnn_buffers_read(t->dev, &(wgnn_read){t->largest, 0, largest, sizeof largest}, 1, err));
     *agrees = largest[0] <= (t->half ? 1e-2F : 2e-4F) * largest[1];
     return WGNN_OK;
@@ -124,7 +117,7 @@ static wgnn_status make_reference(trial *t, const wgnn_choice *choices, size_t c
     for (size_t i = 0; i < count; i++) t->kind->plan(plan, t->op, choices[i].name, NULL);
     wgnn_plan_compile(plan, NULL);
     wgnn_plan_truncate(plan, 0);
-    return run_once(plan, plan_output(t, plan, &t->want, choices[0].name, err), err);
+    return wgnn_plan_run_once(plan, plan_output(t, plan, &t->want, choices[0].name, err), err);
 }
 
 // A choice that fails takes for ever.

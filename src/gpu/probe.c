@@ -1,0 +1,62 @@
+#include "gpu/probe.h"
+#include "gpu/backend.h"
+#include <math.h>
+
+typedef struct probe {
+    const char *shader;
+    int groups, threads;
+    int runs;
+} probe;
+
+// Gives the word that the shader writes, and the shortest run from the host's side. The first run may include earlier
+// work and the driver's compiler.
+static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32_t *word, double *seconds,
+                       wgnn_error *err) {
+    wgnn_plan *plan = NULL;
+    wgnn_buffer *result = NULL;
+    wgnn_status st = wgnn_buffer_create(dev, sizeof *word, &result, err);
+    if (!st) st = wgnn_plan_create(dev, &plan, err);
+    if (!st) {
+        wgnn_launch l;
+        wgnn_launch_begin(&l, how->shader);
+        wgnn_launch_param(&l, "trips", trips);
+        wgnn_launch_buffer(&l, "result", result, 0, sizeof *word);
+        st = wgnn_launch_add(&l, plan, how->groups, how->threads, err);
+    }
+    if (!st) st = wgnn_plan_finish(plan, err);
+    *seconds = INFINITY;
+    for (int i = 0; i < how->runs && !st; i++) {
+        const double start = wgnn_seconds();
+        st = wgnn_plan_submit(plan, err);
+        if (!st) st = wgnn_buffers_read(dev, &(wgnn_read){result, 0, word, sizeof *word}, 1, err);
+        *seconds = fmin(*seconds, wgnn_seconds() - start);
+    }
+    wgnn_plan_destroy(plan);
+    wgnn_buffer_release(result);
+    return st;
+}
+
+wgnn_status wgnn_probe_loops(wgnn_device *dev, wgnn_error *err) {
+    enum { TRIPS = 70000 };
+    uint32_t state = 0, expected = 0;
+    double seconds = 0;
+    for (int i = 0; i < TRIPS; i++) expected = expected * 1664525U + 1013904223U;
+    WGNN_TRY(run(dev, &(probe){"gpu/loop_probe", 1, 1, 1}, TRIPS, &state, &seconds, err));
+    if (state == expected) return WGNN_OK;
+    return wgnn_fail(err, WGNN_NO_DEVICE,
+                     "the driver of %s (%s) cuts long loops short; install a newer Mesa, such as 26", dev->self.name,
+                     dev->self.driver);
+}
+
+wgnn_status wgnn_probe_speed(wgnn_device *dev, double *speed, wgnn_error *err) {
+    enum { OPERATIONS_IN_A_TRIP = 32 };
+    static const probe how = {"gpu/speed_probe", 2048, 128, 2};
+    double seconds = 0;
+    *speed = 0;
+    for (int64_t trips = 16; trips <= 1 << 16 && seconds < 4e-3; trips *= 4) { // Until it dwarfs the round trip.
+        WGNN_TRY(run(dev, &how, trips, &(uint32_t){0}, &seconds, err));
+        const double operations = (double)trips * how.groups * how.threads * OPERATIONS_IN_A_TRIP;
+        if (seconds > 0) *speed = fmax(*speed, operations / seconds);
+    }
+    return WGNN_OK;
+}

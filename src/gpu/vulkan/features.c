@@ -1,0 +1,224 @@
+// Finding out what a Vulkan adapter offers, and asking for the part of it that kernels use.
+#include "base/shape.h"
+#include "gpu/vulkan/vulkan.h"
+#include <stdio.h>
+#include <string.h>
+
+enum { DRIVER, FLOAT16, SUBGROUP_SIZE, MATRIX, MEMORY_MODEL, NVIDIA_CORES, AMD_CORES, PORTABILITY, EXTENSIONS };
+static const char *const extension_names[EXTENSIONS] = {"VK_KHR_driver_properties",      "VK_KHR_shader_float16_int8",
+                                                        "VK_EXT_subgroup_size_control",  "VK_KHR_cooperative_matrix",
+                                                        "VK_KHR_vulkan_memory_model",    "VK_NV_shader_sm_builtins",
+                                                        "VK_AMD_shader_core_properties", "VK_KHR_portability_subset"};
+
+// All that we ask about a physical device. It points into itself.
+typedef struct survey {
+    bool has[EXTENSIONS];
+    VkPhysicalDeviceProperties2 properties;
+    VkPhysicalDeviceSubgroupProperties subgroup;
+    VkPhysicalDeviceMaintenance3Properties allocation;
+    VkPhysicalDeviceDriverProperties driver;
+    VkPhysicalDeviceSubgroupSizeControlProperties sizes;
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
+    VkPhysicalDeviceShaderCorePropertiesAMD amd;
+    VkPhysicalDeviceFeatures2 features;
+    VkPhysicalDevice16BitStorageFeatures storage16;
+    VkPhysicalDeviceShaderFloat16Int8Features float16;
+    VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
+    VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
+    VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
+    uint32_t family, timestamp_bits;
+    bool computes, compute_only;
+} survey;
+
+static void chain(void *head, void *link, VkStructureType type, bool wanted) {
+    // By memcpy, since these structs only look like one another.
+    VkBaseOutStructure first, added = {.sType = type};
+    memcpy(&first, head, sizeof first);
+    if (!wanted) return;
+    added.pNext = first.pNext;
+    first.pNext = link;
+    memcpy(link, &added, sizeof added);
+    memcpy(head, &first, sizeof first);
+}
+
+static wgnn_status find_extensions(const wgnn_vk_instance *in, VkPhysicalDevice gpu, bool *has, wgnn_error *err) {
+    uint32_t count = 0;
+    WGNN_TRY(wgnn_vk_check(in->EnumerateDeviceExtensionProperties(gpu, NULL, &count, NULL), "listing extensions", err));
+    VkExtensionProperties *all = wgnn_alloc(count, sizeof *all);
+    if (!all) return wgnn_fail_memory(err);
+    const VkResult result = in->EnumerateDeviceExtensionProperties(gpu, NULL, &count, all);
+    for (uint32_t i = 0; i < count && result >= 0; i++)
+        for (int e = 0; e < EXTENSIONS; e++) has[e] |= strcmp(all[i].extensionName, extension_names[e]) == 0;
+    wgnn_free(all);
+    return result < 0 ? wgnn_vk_check(result, "listing extensions", err) : WGNN_OK;
+}
+
+#define DEVICE_TYPE(name) VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##name
+
+static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu, bool baseline, survey *s,
+                               wgnn_error *err) {
+    *s = (survey){.properties = {.sType = DEVICE_TYPE(PROPERTIES_2)}, .features = {.sType = DEVICE_TYPE(FEATURES_2)}};
+    WGNN_TRY(find_extensions(in, gpu, s->has, err));
+    for (int e = 0; e < EXTENSIONS && baseline; e++) s->has[e] &= e == PORTABILITY; // That one has to be enabled.
+    chain(&s->properties, &s->subgroup, DEVICE_TYPE(SUBGROUP_PROPERTIES), true);
+    chain(&s->properties, &s->allocation, DEVICE_TYPE(MAINTENANCE_3_PROPERTIES), true);
+    chain(&s->properties, &s->driver, DEVICE_TYPE(DRIVER_PROPERTIES), s->has[DRIVER]);
+    chain(&s->properties, &s->sizes, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_PROPERTIES), s->has[SUBGROUP_SIZE]);
+    chain(&s->properties, &s->nvidia, DEVICE_TYPE(SHADER_SM_BUILTINS_PROPERTIES_NV), s->has[NVIDIA_CORES]);
+    chain(&s->properties, &s->amd, DEVICE_TYPE(SHADER_CORE_PROPERTIES_AMD), s->has[AMD_CORES]);
+    in->GetPhysicalDeviceProperties2(gpu, &s->properties);
+    chain(&s->features, &s->storage16, DEVICE_TYPE(16BIT_STORAGE_FEATURES), true);
+    chain(&s->features, &s->float16, DEVICE_TYPE(SHADER_FLOAT16_INT8_FEATURES), s->has[FLOAT16]);
+    chain(&s->features, &s->size_control, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES), s->has[SUBGROUP_SIZE]);
+    chain(&s->features, &s->matrix, DEVICE_TYPE(COOPERATIVE_MATRIX_FEATURES_KHR), s->has[MATRIX]);
+    chain(&s->features, &s->memory_model, DEVICE_TYPE(VULKAN_MEMORY_MODEL_FEATURES), s->has[MEMORY_MODEL]);
+    in->GetPhysicalDeviceFeatures2(gpu, &s->features);
+
+    VkQueueFamilyProperties families[16];
+    uint32_t count = WGNN_COUNT(families);
+    in->GetPhysicalDeviceQueueFamilyProperties(gpu, &count, families);
+    // A queue without graphics is preferred. On one with graphics, NVIDIA's driver gives a compute unit 48 KiB of
+    // workgroup memory in all, which halves the speed of a large matrix product.
+    s->family = count;
+    for (uint32_t i = count; i-- > 0;) {
+        const bool graphics = families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT;
+        if (!(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) || (graphics && s->compute_only)) continue;
+        s->family = i;
+        s->compute_only = !graphics;
+    }
+    s->computes = s->family < count;
+    if (s->computes) s->timestamp_bits = families[s->family].timestampValidBits;
+    return WGNN_OK;
+}
+
+static uint32_t preferred_subgroup_size(const survey *s) {
+    return (uint32_t)wgnn_min(wgnn_max(32, s->sizes.minSubgroupSize), s->sizes.maxSubgroupSize);
+}
+
+// Asking for a size limits the subgroups in a workgroup. Kernels have up to 256 threads, or up to 32 subgroups.
+static bool sets_subgroup_size(const survey *s) {
+    const int64_t size = preferred_subgroup_size(s);
+    const int64_t allowed = wgnn_min(s->properties.properties.limits.maxComputeWorkGroupInvocations, 1024);
+    return s->size_control.subgroupSizeControl && s->sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
+           size * s->sizes.maxComputeWorkgroupSubgroups >= wgnn_min(wgnn_max(256, 32 * size), allowed);
+}
+
+// Kernels use subgroups only where a pipeline can count on full ones of a known size.
+static uint32_t subgroup_size(const survey *s) {
+    const VkSubgroupFeatureFlags used =
+        VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
+    if ((s->subgroup.supportedOperations & used) != used || !s->size_control.computeFullSubgroups) return 0;
+    const uint32_t size = preferred_subgroup_size(s);
+    const bool fixed = s->sizes.minSubgroupSize == s->sizes.maxSubgroupSize;
+    return size >= 4 && size <= 64 && (fixed || sets_subgroup_size(s)) ? size : 0;
+}
+
+// The matrix units need the memory model. Once it is on, atomics on buffers need its device scope.
+static bool has_memory_model(const survey *s) {
+    return s->memory_model.vulkanMemoryModel && s->memory_model.vulkanMemoryModelDeviceScope;
+}
+
+// Takes the largest fragment, up to 16 a side, that multiplies f16 and sums in f32.
+static void find_fragment(const wgnn_vk_instance *in, VkPhysicalDevice gpu, wgnn_adapter *a) {
+    VkCooperativeMatrixPropertiesKHR all[128];
+    uint32_t count = WGNN_COUNT(all);
+    for (uint32_t i = 0; i < count; i++)
+        all[i] = (VkCooperativeMatrixPropertiesKHR){.sType = VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+    if (!in->GetPhysicalDeviceCooperativeMatrixPropertiesKHR ||
+        in->GetPhysicalDeviceCooperativeMatrixPropertiesKHR(gpu, &count, all) < 0)
+        return;
+    for (const VkCooperativeMatrixPropertiesKHR *m = all; m < all + count; m++) {
+        const bool types = m->AType == VK_COMPONENT_TYPE_FLOAT16_KHR && m->BType == m->AType &&
+                           m->CType == VK_COMPONENT_TYPE_FLOAT32_KHR && m->ResultType == m->CType;
+        const bool sizes =
+            (m->MSize == 8 || m->MSize == 16) && (m->NSize == 8 || m->NSize == 16) && (m->KSize == 8 || m->KSize == 16);
+        if (!types || !sizes || m->scope != VK_SCOPE_SUBGROUP_KHR || m->saturatingAccumulation ||
+            m->MSize * m->NSize * m->KSize <= a->matrix_m * a->matrix_n * a->matrix_k)
+            continue;
+        a->matrix_m = m->MSize;
+        a->matrix_n = m->NSize;
+        a->matrix_k = m->KSize;
+    }
+}
+
+static wgnn_adapter_kind kind_of(VkPhysicalDeviceType type) {
+    if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return WGNN_ADAPTER_DISCRETE;
+    if (type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU) return WGNN_ADAPTER_INTEGRATED;
+    return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? WGNN_ADAPTER_SOFTWARE : WGNN_ADAPTER_OTHER;
+}
+
+static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const survey *s) {
+    const VkPhysicalDeviceProperties *p = &s->properties.properties;
+    wgnn_candidate c = {
+        .handle = gpu, .driver_version = p->driverVersion, .push_bytes = p->limits.maxPushConstantsSize};
+    snprintf(c.name, sizeof c.name, "%s", p->deviceName);
+    snprintf(c.driver, sizeof c.driver, "%.100s %.150s", s->driver.driverName, s->driver.driverInfo);
+    const uint64_t range = p->limits.maxStorageBufferRange, allocation = s->allocation.maxMemoryAllocationSize;
+    c.caps.adapter = (wgnn_adapter){.kind = kind_of(p->deviceType),
+                                    .vendor_id = p->vendorID,
+                                    .device_id = p->deviceID,
+                                    .has_f16 = s->float16.shaderFloat16 && s->storage16.storageBuffer16BitAccess,
+                                    .has_timestamps = s->timestamp_bits > 0,
+                                    .subgroup_size = subgroup_size(s),
+                                    .workgroup_bytes = p->limits.maxComputeSharedMemorySize,
+                                    .max_tensor_bytes = (range < allocation ? range : allocation) / 16 * 16};
+    if (c.caps.adapter.has_f16 && c.caps.adapter.subgroup_size && s->matrix.cooperativeMatrix && has_memory_model(s))
+        find_fragment(in, gpu, &c.caps.adapter);
+    c.caps.workgroup_threads =
+        (uint32_t)wgnn_min(p->limits.maxComputeWorkGroupInvocations, p->limits.maxComputeWorkGroupSize[0]);
+    c.caps.bindings = (uint32_t)wgnn_min(p->limits.maxPerStageDescriptorStorageBuffers, WGNN_MAX_BINDINGS);
+    c.caps.compute_units = s->nvidia.shaderSMCount + s->amd.shaderEngineCount * s->amd.shaderArraysPerEngineCount *
+                                                         s->amd.computeUnitsPerShaderArray;
+    if (s->has[NVIDIA_CORES] && s->compute_only) c.caps.unit_shared_bytes = 200000;
+    return c;
+}
+
+wgnn_status wgnn_vk_survey(wgnn_connection *c, VkPhysicalDevice gpu, wgnn_error *err) {
+    const wgnn_vk_instance *in = c->handle;
+    VkPhysicalDeviceProperties basics;
+    in->GetPhysicalDeviceProperties(gpu, &basics);
+    if (basics.apiVersion < VK_API_VERSION_1_1) return WGNN_OK; // It would not understand the questions.
+    survey s;
+    WGNN_TRY(take_survey(in, gpu, false, &s, err));
+    return !s.computes || WGNN_LIST_PUSH(c->candidates, describe(in, gpu, &s)) ? WGNN_OK : wgnn_fail_memory(err);
+}
+
+// The chained features go back as they came, less those that not every adapter with their neighbours has: the
+// validation layer then reports a shader that needs one. The core ones stay off: robust buffer access is among them.
+static void drop_unused(survey *s, bool f16) {
+    s->features.features = (VkPhysicalDeviceFeatures){0};
+    s->storage16.storageBuffer16BitAccess &= f16;
+    s->storage16.uniformAndStorageBuffer16BitAccess = s->storage16.storagePushConstant16 = VK_FALSE;
+    s->storage16.storageInputOutput16 = s->float16.shaderInt8 = VK_FALSE;
+    s->matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
+    s->memory_model.vulkanMemoryModel = s->memory_model.vulkanMemoryModelDeviceScope = has_memory_model(s);
+    s->memory_model.vulkanMemoryModelAvailabilityVisibilityChains &= s->memory_model.vulkanMemoryModel;
+    s->has[NVIDIA_CORES] = s->has[AMD_CORES] = false;
+}
+
+wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_error *err) {
+    const wgnn_vk_instance *in = dev->connection.handle;
+    VkPhysicalDevice gpu = dev->self.handle;
+    survey s;
+    WGNN_TRY(take_survey(in, gpu, dev->baseline, &s, err));
+    drop_unused(&s, dev->self.caps.adapter.has_f16);
+    const char *extensions[EXTENSIONS];
+    const float priority = 1;
+    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                           .queueFamilyIndex = s.family,
+                                           .queueCount = 1,
+                                           .pQueuePriorities = &priority};
+    VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+                               .pNext = &s.features,
+                               .queueCreateInfoCount = 1,
+                               .pQueueCreateInfos = &queue,
+                               .ppEnabledExtensionNames = extensions};
+    for (int e = 0; e < EXTENSIONS; e++)
+        if (s.has[e]) extensions[info.enabledExtensionCount++] = extension_names[e];
+    in->GetPhysicalDeviceMemoryProperties(gpu, &vk->memory);
+    vk->sets_subgroup_size = sets_subgroup_size(&s);
+    vk->tick_ms = s.properties.properties.limits.timestampPeriod * 1e-6;
+    vk->tick_mask = s.timestamp_bits < 64 ? (UINT64_C(1) << s.timestamp_bits) - 1 : UINT64_MAX;
+    vk->family = s.family;
+    return wgnn_vk_check(in->CreateDevice(gpu, &info, NULL, &vk->device), "opening the device", err);
+}
