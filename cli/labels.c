@@ -4,17 +4,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Some lists begin each line with its number, as in "285,Egyptian cat".
-static const char *without_number(const char *line, size_t index) {
-    char *end;
-    const bool numbered = *line >= '0' && *line <= '9' && strtoull(line, &end, 10) == index;
-    return numbered && (*end == ',' || *end == ':') && end[1] ? end + 1 + strspn(end + 1, " ") : line;
-}
-
 static char *trimmed(char *line) {
     line += strspn(line, " \t");
     for (char *end = line + strlen(line); end > line && strchr(" \t", end[-1]);) *--end = '\0';
     return line;
+}
+
+// In place. A spreadsheet puts quotes around a cell, and doubles those inside it.
+static char *unquoted(char *cell) {
+    const size_t length = strlen(cell);
+    if (length < 2 || cell[0] != '"' || cell[length - 1] != '"') return cell;
+    char *to = cell;
+    for (const char *at = cell + 1; at < cell + length - 1; at += at[0] == '"' && at[1] == '"' ? 2 : 1) *to++ = *at;
+    *to = '\0';
+    return cell;
+}
+
+// Some lists begin each line with its number, as in "285,Egyptian cat".
+static char *without_number(char *line, size_t index) {
+    const bool quoted = *line == '"';
+    char *end = line + quoted;
+    if (*end < '0' || *end > '9' || strtoull(end, &end, 10) != index || (quoted && *end++ != '"')) return line;
+    return *end && strchr(",:;\t", *end) && end[1] ? trimmed(end + 1) : line;
 }
 
 wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {
@@ -26,7 +37,7 @@ wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {
     for (const char *at = rest; *at; at++) lines += *at == '\n';
     if (!(out->name = calloc(lines, sizeof *out->name))) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
     for (size_t i = 0; (line = text_next_line(&rest)); i++) {
-        out->name[i] = without_number(trimmed(line), i);
+        out->name[i] = unquoted(without_number(trimmed(line), i));
         if (*out->name[i]) out->count = i + 1; // Blank lines count, except at the end.
     }
     return out->count ? WGNN_OK : FAIL(err, WGNN_INVALID, "'%s' holds no labels", path);

@@ -1,5 +1,6 @@
 // Recognising the files that people take for an ONNX model.
 #include "onnx/reader.h"
+#include <ctype.h>
 #include <string.h>
 
 #define MAGIC(text) text, sizeof(text) - 1
@@ -23,10 +24,14 @@ const char *wgnn_onnx_mistaken_for(wgnn_wire file) {
         {0, MAGIC("BZh"), "a bzip2 archive; unpack it first"},
         {0, MAGIC("\3757zXZ"), "an xz archive; unpack it first"},
         {0, MAGIC("\x28\xb5\x2f\xfd"), "a Zstandard archive; unpack it first"},
+        {0, MAGIC("7z\xbc\xaf"), "a 7-Zip archive; unpack it first"},
         {257, MAGIC("ustar"), "a tar archive; unpack it first"},
         {0, MAGIC("\x89HDF"), "an HDF5 file, such as a Keras model"},
         {0, MAGIC("\x89PNG"), "a PNG image"},
         {0, MAGIC("\xff\xd8\xff"), "a JPEG image"},
+        {0, MAGIC("II*\0"), "a TIFF image"},
+        {0, MAGIC("MM\0*"), "a TIFF image"},
+        {0, MAGIC("II+\0"), "a TIFF image"},
         {0, MAGIC("\x93NUMPY"), "a NumPy array"},
         {0, MAGIC("GGUF"), "a GGUF file"},
         {4, MAGIC("TFL3"), "a TensorFlow Lite model"},
@@ -43,5 +48,7 @@ const char *wgnn_onnx_mistaken_for(wgnn_wire file) {
     size_t at = 0;
     while (at + 1 < file.size && file.data[at] && strchr(" \t\r\n\xef\xbb\xbf", file.data[at])) at++;
     if (file.data[at] == '<') return "an HTML or XML page; the download may have saved a page in place of the file";
-    return file.data[at] == '{' ? "JSON text" : NULL;
+    if (file.data[at] == '{') return "JSON text";
+    while (at < file.size && file.data[at] < 0x7f && (file.data[at] >= ' ' || isspace(file.data[at]))) at++;
+    return at == file.size ? "plain text, such as a failed download leaves" : NULL;
 }

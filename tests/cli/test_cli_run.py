@@ -107,6 +107,10 @@ LABEL_FILES = {
         for name in ("utf-16le", "utf-16be", "utf-32le", "utf-32be")
     },
     **{name: NAMES.replace("\n", "\r\n").encode(name) for name in ("utf-8-sig", "utf-16le", "utf-16be")},
+    **{
+        f"numbered as {form}": "".join(form.format(*row) + "\n" for row in enumerate(NAMES.splitlines())).encode()
+        for form in ("{};{}", "{}\t{}", '{},"{}"', '"{}","{}"')
+    },
     "old Mac": NAMES.replace("\n", "\r").encode(),
     "converted twice": NAMES.replace("\n", "\r\r\n").encode(),
     "padded": (" " + NAMES.replace("\n", " \xa0\t\n") + "  \n\x1a").encode(),

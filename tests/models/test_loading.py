@@ -48,7 +48,9 @@ def zipped():
         (lzma.compress(b"model"), "xz"),
         (tarfile.TarInfo("net.onnx").tobuf(), "tar"),
         (b"ir_version: 8\ngraph {\n}\n", "written as text"),
-        (b"plain words", "not an ONNX model"),
+        (b"II*\0\x08\0\0\0", "TIFF"),
+        (b"Entry not found\r\n", "plain text"),
+        (bytes(range(1, 200)), "not an ONNX model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "file",
 )
