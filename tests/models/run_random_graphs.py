@@ -1,6 +1,7 @@
 """Compares wgnn with ONNX Runtime on the random graphs of a range of seeds, with rewrites on and off."""
 
 import argparse
+import contextlib
 import sys
 from collections import Counter
 from pathlib import Path
@@ -10,6 +11,9 @@ from onnx import numpy_helper
 from random_graphs import Case
 
 import wgnn
+
+# Graphs for each opening of a device, which keeps every shader that it has compiled.
+BATCH = 50
 
 
 def save(case, folder):
@@ -38,20 +42,20 @@ def main():
     parser.add_argument("--precision", choices=["f32", "f16"], default="f32")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep the graphs that fail")
     args = parser.parse_args()
-    devices = {backend: wgnn.Device(backend=backend) for backend in args.backends.split(",")}
-    for backend, device in devices.items():
-        print(f"{backend}: {device.adapter.name}")
     operators, failed = Counter(), []
-    for done, seed in enumerate(args.seeds, 1):
-        case = Case(seed, args.precision)
-        operators.update(node.op_type for node in case.model.graph.node)
-        if found := list(failures(case, devices)):
-            failed.append(seed)
-            print(*[f"seed {seed}, {failure}" for failure in found], sep="\n", flush=True)
-            if args.save:
-                save(case, args.save / str(seed))
-        if done % 100 == 0:
-            print(f"{done} of {len(args.seeds)} graphs", flush=True)
+    for first in range(0, len(args.seeds), BATCH):
+        with contextlib.ExitStack() as stack:
+            devices = {name: stack.enter_context(wgnn.Device(backend=name)) for name in args.backends.split(",")}
+            for seed in args.seeds[first : first + BATCH]:
+                case = Case(seed, args.precision)
+                operators.update(node.op_type for node in case.model.graph.node)
+                if found := list(failures(case, devices)):
+                    failed.append(seed)
+                    print(*[f"seed {seed}, {failure}" for failure in found], sep="\n", flush=True)
+                    if args.save:
+                        save(case, args.save / str(seed))
+            adapters = " and ".join(f"{device.adapter.name} through {name}" for name, device in devices.items())
+            print(f"up to seed {seed} on {adapters}", flush=True)
     print(f"{operators.total()} nodes of {len(operators)} operators, in {args.precision}")
     print(f"{len(args.seeds) - len(failed)} passed, {len(failed)} failed", *failed)
     sys.exit(bool(failed))
