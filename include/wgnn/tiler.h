@@ -1,4 +1,4 @@
-// Running a model over a 2-D array of any size, window by window, through callbacks. docs/rasters.md explains how.
+// Running a model over a 2-D array of any size, window by window, through callbacks. docs/tiler.md explains how.
 // Pairs of numbers are (rows, columns).
 #ifndef WGNN_TILER_H
 #define WGNN_TILER_H
@@ -51,14 +51,14 @@ typedef struct wgnn_tiler_desc {
     wgnn_tiler_result result;
     wgnn_dtype output_type; // float32, or an integer of up to 32 bits. 0: float32 for values, else uint8 or uint16.
     double threshold;
-    double output_nodata; // What missing pixels become. It has to fit the type.
+    double output_nodata; // What missing pixels become, and those where the model gives NaN. It has to fit the type.
 
     // 0 lets the tiler choose each of these.
     int64_t tile; // The side of a window, halo included. It is adjusted to what the model needs.
     int64_t halo; // In input pixels, or WGNN_TILER_NO_HALO. With less than the model needs, windows are blended.
     int64_t batch;
 } wgnn_tiler_desc;
-#define WGNN_TILER_DESC(...) (&(wgnn_tiler_desc){.struct_size = sizeof(wgnn_tiler_desc), __VA_ARGS__})
+#define WGNN_TILER_DESC(...) WGNN_DESC(wgnn_tiler_desc, __VA_ARGS__)
 
 // How the work is cut up. It belongs to the tiler, and the library may append fields.
 typedef struct wgnn_tiler_layout {
@@ -108,7 +108,7 @@ typedef struct wgnn_tiler_run_desc {
     size_t region_count;
     size_t readers; // How many reads may be under way at once. 0: one.
 } wgnn_tiler_run_desc;
-#define WGNN_TILER_RUN_DESC(...) (&(wgnn_tiler_run_desc){.struct_size = sizeof(wgnn_tiler_run_desc), __VA_ARGS__})
+#define WGNN_TILER_RUN_DESC(...) WGNN_DESC(wgnn_tiler_run_desc, __VA_ARGS__)
 
 // Reads, computes and writes at the same time, in memory that does not depend on the raster's size. No callback is
 // running, or is called again, once this returns. A callback must not run or free this tiler.

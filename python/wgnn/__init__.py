@@ -24,6 +24,7 @@ from wgnn.session_options import (
 )
 from wgnn.sheaf import Maps, Sheaf, energy_masks
 from wgnn.tensor import Tensor
+from wgnn.tiler import Tiler
 
 __version__: str = ffi.string(lib.wgnn_version()).decode()
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "SessionOptions",
     "Sheaf",
     "Tensor",
+    "Tiler",
     "Timing",
     "adapters",
     "default_device",

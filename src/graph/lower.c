@@ -310,6 +310,12 @@ wgnn_status wgnn_lower(wgnn_trace *t, wgnn_plan *plan, const wgnn_root *roots, s
     return st;
 }
 
+wgnn_status wgnn_lowered_report(const wgnn_lowered *lowered, uint32_t fault, wgnn_error *err) {
+    if (!fault || fault > lowered->checkers.count) return WGNN_OK;
+    WGNN_TRY(wgnn_buffer_write(lowered->fault, 0, &(uint32_t){0}, sizeof fault, err));
+    return wgnn_fail(err, WGNN_INVALID, "layer '%s': an index is out of range", lowered->checkers.at[fault - 1]);
+}
+
 void wgnn_lowered_release(wgnn_lowered *lowered) {
     for (size_t i = 0; i < lowered->probes.count; i++) wgnn_buffer_release(lowered->probes.at[i].buffer);
     wgnn_buffer_release(lowered->fault);

@@ -28,6 +28,8 @@ typedef struct wgnn_lowered {
 
 // Adds what the roots depend on. Host data is read when the plan is finished, so the trace has to last until then.
 wgnn_status wgnn_lower(wgnn_trace *t, wgnn_plan *plan, const wgnn_root *roots, size_t count, wgnn_lowered *out);
+// Given the fault word that a run left, fails in the name of its layer and clears it for the next run.
+wgnn_status wgnn_lowered_report(const wgnn_lowered *lowered, uint32_t fault, wgnn_error *err);
 void wgnn_lowered_release(wgnn_lowered *lowered);
 
 // Refuses a tensor that the device cannot hold.

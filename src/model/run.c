@@ -20,11 +20,7 @@ static wgnn_status read_slots(wgnn_run *run, const wgnn_step *step, void *const 
     uint32_t fault = 0;
     if (step->lowered.fault) reads[used++] = (wgnn_read){step->lowered.fault, 0, &fault, sizeof fault};
     if (used) WGNN_TRY(wgnn_buffers_read(dev, reads, used, run->err));
-    if (fault && fault <= step->lowered.checkers.count) {
-        WGNN_TRY(wgnn_buffer_write(step->lowered.fault, 0, &(uint32_t){0}, sizeof fault, run->err));
-        return wgnn_fail(run->err, WGNN_INVALID, "layer '%s': an index is out of range",
-                         step->lowered.checkers.at[fault - 1]);
-    }
+    WGNN_TRY(wgnn_lowered_report(&step->lowered, fault, run->err));
     for (size_t i = 0; i < count; i++) {
         const wgnn_slot *slot = &step->slots[i];
         const size_t elements = (size_t)wgnn_shape_count(&slot->shape);

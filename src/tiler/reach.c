@@ -1,0 +1,273 @@
+// Each tensor gets a span, which says where the followed axis lies in it and which of its positions are clean: equal to
+// those that the same pixels give inside a larger image. Whatever is not understood is an obstacle.
+#include "tiler/reach.h"
+#include "graph/indexing.h"
+#include "tiler/period.h"
+
+enum { LARGEST_TERM = 1 << 24 };
+
+static const char *const POOLS = "pools over the whole image", *const MIXES = "mixes pixels that are far apart",
+                         *const PLACES = "treats a pixel by its place in the image",
+                         *const RESAMPLES = "resamples in a way that depends on the image's size";
+
+typedef struct span {
+    int axis;
+    int64_t size; // 0: the tensor has no such axis. Else index % size along `axis` is the position.
+    wgnn_ratio step;
+    int64_t first, end; // Of the clean positions. In a window that is too small they cross.
+} span;
+
+typedef struct follower {
+    wgnn_reach *reach;
+    span *spans; // By id.
+    const wgnn_lazy *at;
+} follower;
+
+static span obstruct(follower *f, const char *obstacle, span rest) {
+    if (!f->reach->obstacle) {
+        f->reach->obstacle = obstacle;
+        f->reach->layer = f->at->layer;
+    }
+    return rest;
+}
+
+static span lose(follower *f, const char *obstacle) { return obstruct(f, obstacle, (span){0}); }
+
+static span span_of(const follower *f, size_t arg) { return f->spans[f->at->arg[arg]->id]; }
+
+// The same positions after an operation that has `under` of its own for every `over` of them.
+static span rescale(follower *f, span s, int64_t over, int64_t under, int64_t size) {
+    const wgnn_ratio by = wgnn_ratio_of(over, under);
+    s.step = wgnn_ratio_of(s.step.over * by.over, s.step.under * by.under);
+    if (size < 2) return lose(f, POOLS);
+    if (s.step.over > LARGEST_TERM || s.step.under > LARGEST_TERM) return lose(f, MIXES);
+    s.size = size;
+    s.first = wgnn_min(wgnn_max(s.first, 0), INT32_MAX);
+    s.end = wgnn_max(wgnn_min(s.end, size), -INT32_MAX);
+    f->reach->alignment = wgnn_min(wgnn_lcm(f->reach->alignment, s.step.over), LARGEST_TERM);
+    return s;
+}
+
+// An operation along an axis is understood only if the axis holds nothing else.
+static bool fills_axis(const follower *f, span s) { return s.size == f->at->arg[0]->shape.dim[s.axis]; }
+
+static bool is_uniform(const wgnn_lazy *x, int axis, int rank) {
+    if (x->kind == WGNN_LAZY_EXPAND) x = x->arg[0];
+    axis -= rank - x->shape.rank;
+    return axis < 0 || x->shape.dim[axis] == 1;
+}
+
+static span meet(follower *f, span a, span b) {
+    if (!a.size || !b.size) return a.size ? a : b;
+    if (a.axis != b.axis || a.size != b.size || !wgnn_ratio_equal(a.step, b.step))
+        return obstruct(f, MIXES, a.step.over + a.step.under <= b.step.over + b.step.under ? a : b);
+    a.first = wgnn_max(a.first, b.first);
+    a.end = wgnn_min(a.end, b.end);
+    return a;
+}
+
+// For arguments that broadcast against each other, except on the axes whose bits are in `apart`.
+static span side_by_side(follower *f, uint32_t apart) {
+    const wgnn_lazy *y = f->at;
+    span all = {0};
+    for (size_t i = 0; i < y->arg_count; i++) {
+        span s = span_of(f, i);
+        s.axis += y->shape.rank - y->arg[i]->shape.rank;
+        all = meet(f, all, s);
+    }
+    for (size_t i = 0; all.size && i < y->arg_count; i++) {
+        const wgnn_lazy *x = y->arg[i];
+        if (span_of(f, i).size || apart >> all.axis & 1) continue;
+        if (!is_uniform(x, all.axis, y->shape.rank)) obstruct(f, PLACES, all);
+        if (x->kind == WGNN_LAZY_EXPAND) x = x->arg[0];
+        if (x->kind == WGNN_LAZY_HOST && x->count == 1)
+            wgnn_key_add(&f->reach->print, x->data, wgnn_dtype_size(x->type));
+    }
+    return all;
+}
+
+// The positions end up on the axis that ends where they do. They are split if it has more, and grouped if fewer.
+static span reshape(follower *f, span s) {
+    const wgnn_shape *from = &f->at->arg[0]->shape, *to = &f->at->shape;
+    const int64_t stride = wgnn_shape_product(from, s.axis + 1, from->rank), extent = stride * s.size;
+    int64_t pace = 1;
+    for (s.axis = to->rank - 1; pace * to->dim[s.axis] < extent; s.axis--) pace *= to->dim[s.axis];
+    if (extent % pace || pace * to->dim[s.axis] % extent) return lose(f, MIXES);
+    s.first = wgnn_div_up(s.first * stride, pace);
+    s.end = wgnn_div_down(s.end * stride, pace);
+    return rescale(f, s, pace, stride, extent / pace);
+}
+
+static span slide(follower *f, span s, const wgnn_window_axis *a, bool transposed) {
+    const int64_t reach = wgnn_window_span(a), size = f->at->shape.dim[s.axis];
+    if (reach == 1 && a->stride == 1 && !a->pad_before && size == f->at->arg[0]->shape.dim[s.axis]) return s;
+    if (!fills_axis(f, s) || reach > INT32_MAX) return lose(f, MIXES);
+    wgnn_key_add_int(&f->reach->print, a->pad_before);
+    if (transposed) {
+        s.first = (s.first - 1) * a->stride + reach - a->pad_before;
+        s.end = s.end * a->stride - a->pad_before;
+        return rescale(f, s, 1, a->stride, size);
+    }
+    s.first = wgnn_div_up(s.first + a->pad_before, a->stride);
+    s.end = wgnn_div_down(s.end + a->pad_before - reach, a->stride) + 1;
+    return rescale(f, s, a->stride, 1, size);
+}
+
+static span slice(follower *f, span s) {
+    const wgnn_lazy *y = f->at;
+    if (y->axis != s.axis) return s;
+    if (y->step < 0 || y->step > INT32_MAX) return lose(f, MIXES);
+    return slide(f, s, &(wgnn_window_axis){.size = 1, .stride = y->step, .dilation = 1, .pad_before = -y->start},
+                 false);
+}
+
+// Along the followed axis, only padding with a constant is understood.
+static span concat(follower *f) {
+    const wgnn_lazy *y = f->at;
+    span largest = {0};
+    int64_t start = 0, offset = 0;
+    size_t varied = 0;
+    for (size_t i = 0; i < y->arg_count; i++) {
+        const span s = span_of(f, i);
+        varied += s.size || !is_uniform(y->arg[i], y->axis, y->shape.rank);
+        if (s.size > largest.size && s.axis == y->axis) {
+            if (s.size != y->arg[i]->shape.dim[y->axis]) return lose(f, MIXES);
+            largest = s;
+            offset = start;
+        }
+        start += y->arg[i]->shape.dim[y->axis];
+    }
+    if (!largest.size) return side_by_side(f, 0);
+    wgnn_key_add_int(&f->reach->print, offset);
+    largest.first += offset;
+    largest.end += offset;
+    largest.size = y->shape.dim[y->axis];
+    return varied > 1 ? obstruct(f, MIXES, largest) : largest;
+}
+
+static span look_up(follower *f, span s, wgnn_table table) {
+    if (!fills_axis(f, s)) return lose(f, MIXES);
+    table.from = s.size;
+    table.to = f->at->shape.dim[s.axis];
+    wgnn_period period;
+    if (!wgnn_table_period(&table, &period)) {
+        s.first = s.first * table.to / table.from;
+        s.end = s.end * table.to / table.from;
+        return rescale(f, obstruct(f, table.weighted ? RESAMPLES : MIXES, s), table.from, table.to, table.to);
+    }
+    // A pattern that repeats only after several positions needs the input moved by all of them.
+    const int64_t turn = wgnn_ratio_of(s.step.over * period.advance, s.step.under).over;
+    f->reach->alignment = wgnn_min(wgnn_lcm(f->reach->alignment, wgnn_min(turn, LARGEST_TERM)), LARGEST_TERM);
+    wgnn_table_inside(&table, &period, &s.first, &s.end);
+    return rescale(f, s, period.advance, period.length, table.to);
+}
+
+static span resample(follower *f, span s) {
+    const wgnn_resampling *how = f->at->params;
+    wgnn_table table = {.host = f->at->arg[1], .weighted = true};
+    for (int i = 0; i < 2; i++) {
+        table.taps = how->taps[i];
+        if (how->axis[i] == s.axis) {
+            const bool untouched = table.taps == 1 && f->at->shape.dim[s.axis] == f->at->arg[0]->shape.dim[s.axis];
+            return untouched && !fills_axis(f, s) ? s : look_up(f, s, table);
+        }
+        table.start += f->at->shape.dim[how->axis[i]] * table.taps;
+    }
+    return s;
+}
+
+static span take(follower *f, span s) {
+    const int axis = *(const int *)f->at->params;
+    const wgnn_lazy *index = f->at->arg[1];
+    if (!s.size || s.axis != axis) return side_by_side(f, 1U << axis);
+    if (index->kind != WGNN_LAZY_HOST || index->count != index->shape.dim[axis]) return lose(f, MIXES);
+    return look_up(f, s, (wgnn_table){.host = index, .taps = 1});
+}
+
+static span matmul(follower *f) {
+    const wgnn_lazy *y = f->at;
+    for (size_t i = 0; i < 2; i++)
+        if (span_of(f, i).size && span_of(f, i).axis == y->arg[i]->shape.rank - 1 - (int)i) {
+            obstruct(f, MIXES, (span){0});
+            span other = span_of(f, 1 - i);
+            other.axis += y->shape.rank - y->arg[1 - i]->shape.rank;
+            return other.axis == y->shape.rank - 2 + (int)i ? (span){0} : other;
+        }
+    return side_by_side(f, 3U << (y->shape.rank - 2));
+}
+
+static span kernel(follower *f, span s) {
+    const wgnn_lazy *y = f->at;
+    const wgnn_kernel *k = y->kernel;
+    if (k == &wgnn_kernel_matmul) return matmul(f);
+    if (k == &wgnn_kernel_take || k == &wgnn_kernel_take_checked) return take(f, s);
+    if (k == &wgnn_kernel_resample) return resample(f, s);
+    if (k == &wgnn_kernel_pool)
+        return s.axis < 2 ? s : slide(f, s, &((const wgnn_pool_params *)y->params)->window.axis[s.axis - 2], false);
+    if (k == &wgnn_kernel_conv) {
+        const wgnn_conv_params *p = y->params;
+        if (span_of(f, 1).size) obstruct(f, MIXES, s);
+        if (!s.size || s.axis == 1) return lose(f, MIXES);
+        return s.axis == 0 ? s : slide(f, s, &p->window.axis[s.axis - 2], p->transposed);
+    }
+    if (k == &wgnn_kernel_reduce || k == &wgnn_kernel_softmax || k == &wgnn_kernel_normalize) {
+        if (!(((const wgnn_axes_params *)y->params)->axes >> s.axis & 1)) return s;
+        return obstruct(f, POOLS, k == &wgnn_kernel_reduce ? (span){0} : s);
+    }
+    const wgnn_shape *from = &y->arg[0]->shape;
+    return obstruct(f, MIXES, from->rank == y->shape.rank && from->dim[s.axis] == y->shape.dim[s.axis] ? s : (span){0});
+}
+
+static span follow(follower *f) {
+    const wgnn_lazy *y = f->at;
+    bool reached = false;
+    for (size_t i = 0; i < y->arg_count; i++) reached |= span_of(f, i).size > 0;
+    if (!reached) return (span){0};
+    span s = span_of(f, 0);
+    switch (y->kind) {
+    case WGNN_LAZY_RESHAPE: return reshape(f, s);
+    case WGNN_LAZY_PERMUTE:
+        for (int i = 0; i < y->shape.rank; i++)
+            if (y->axes[i] == span_of(f, 0).axis) s.axis = i;
+        return s;
+    case WGNN_LAZY_SLICE: return slice(f, s);
+    case WGNN_LAZY_EXPAND:
+    case WGNN_LAZY_CALL: return side_by_side(f, 0);
+    case WGNN_LAZY_CONCAT: return concat(f);
+    case WGNN_LAZY_KERNEL: return kernel(f, s);
+    default: return lose(f, MIXES);
+    }
+}
+
+wgnn_status wgnn_reach_find(wgnn_traced *traced, int axis, wgnn_reach *out) {
+    const wgnn_lazy *input = traced->input, *output = traced->output;
+    const uint32_t count = traced->trace.count + 1;
+    *out = (wgnn_reach){.axis = -1, .step = {1, 1}, .alignment = 1, .largest = input->count};
+    follower f = {.reach = out, .spans = wgnn_trace_alloc(&traced->trace, count, sizeof *f.spans)};
+    const wgnn_lazy **needed = (const wgnn_lazy **)wgnn_trace_list(&traced->trace, count);
+    if (!f.spans || !needed) return traced->trace.status;
+    needed[output->id] = output;
+    for (uint32_t id = output->id; id > input->id; id--)
+        for (size_t i = 0; needed[id] && i < needed[id]->arg_count; i++)
+            needed[needed[id]->arg[i]->id] = needed[id]->arg[i];
+
+    f.at = output;
+    const int64_t size = input->shape.dim[axis];
+    if (size > 1) f.spans[input->id] = (span){axis, size, {1, 1}, 0, size};
+    for (uint32_t id = input->id + 1; id <= output->id; id++) {
+        if (!needed[id]) continue;
+        f.at = needed[id];
+        f.spans[id] = follow(&f);
+        if (!f.at->constant) out->largest = wgnn_max(out->largest, f.at->count);
+    }
+    const span s = f.spans[output->id];
+    if (!s.size || s.size != output->shape.dim[s.axis]) {
+        lose(&f, PLACES);
+        return WGNN_OK;
+    }
+    out->axis = s.axis;
+    out->step = s.step;
+    out->before = s.first;
+    out->after = s.size - s.end;
+    return WGNN_OK;
+}
