@@ -132,7 +132,8 @@ static void overlap(const cutter *c, side *s, int64_t tile) {
         if (s->traits.resizable || surveyed_room(s) >= least_room) return;
         s->halo = s->needed;
         set_margins(s, r->before, r->after, 0);
-        if (surveyed_room(s) >= least_room) return;
+        // Where a fixed window would be nearly all halo, exactness has to be asked for.
+        if (surveyed_room(s) >= (given ? s->unit : least_room)) return;
     }
     blend(c, s, given ? asked : largest_window(s, tile) / 8);
     while (!s->traits.resizable && s->halo && surveyed_room(s) < wgnn_max(least_room, s->grid->ramp))

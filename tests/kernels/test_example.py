@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from small_models import echo
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = Path(os.environ.get("WGNN_LIBRARY", ROOT / "build" / "libwgnn.so"))
@@ -23,11 +24,20 @@ pytestmark = pytest.mark.skipif(not shutil.which(COMPILER), reason="there is no 
     ],
 )
 def test_example(backend, tmp_path, name, lines):
+    assert run_example(backend, tmp_path, name) == lines
+
+
+def test_tiler_example(backend, tmp_path):
+    model = echo(tmp_path / "echo.onnx", [("n", 1, "h", "w")])
+    assert run_example(backend, tmp_path, "tiler", model) == ["1024 x 2048 pixels, mean 0.5000"]
+
+
+def run_example(backend, tmp_path, name, *arguments):
     program = tmp_path / name
     link = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
     subprocess.run([COMPILER, *STRICT, ROOT / "examples" / f"{name}.c", *link, "-o", program], check=True)
-    printed = subprocess.check_output([program], env=os.environ | {"WGNN_BACKEND": backend}, text=True)
-    assert printed.splitlines() == lines
+    printed = subprocess.check_output([program, *arguments], env=os.environ | {"WGNN_BACKEND": backend}, text=True)
+    return printed.splitlines()
 
 
 def test_descriptors_have_no_padding():
