@@ -5,6 +5,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -224,8 +225,7 @@ class Tiler(Handle):
             alive["regions"] = ffi.new("wgnn_rect[]", [self._cells(rect) for rect in regions])
         count = len(alive.get("regions", ()))
         desc = descriptor("wgnn_tiler_run_desc", region_count=count, readers=_at_least("readers", readers, 1), **alive)
-        handle = self.handle
-        relay.serve(lambda alive=alive: call(lib.wgnn_tiler_run, handle, desc))
+        relay.serve(partial(call, lib.wgnn_tiler_run, self.handle, desc))
 
     def apply(self, array: ArrayLike, mask: ArrayLike | None = None) -> NDArray[Any]:
         """The whole output for an array in memory. The mask, which a masked tiler needs, is false where data is missing."""

@@ -174,7 +174,7 @@ static int64_t usual_tile(const cutter *c) {
         wgnn_lcm(unit, BLOCK) <= 4 * (int64_t)BLOCK ? wgnn_lcm(unit, BLOCK) : wgnn_round_up(BLOCK, unit);
     int64_t cell = block;
     while (cell > unit && !affordable(c, cell)) cell = wgnn_max(cell / 2 / unit, 1) * unit;
-    while (cell % block == 0 && affordable(c, cell + block) &&
+    while (cell >= block && affordable(c, cell + block) &&
            (in_input(c->sides, cell) < least || 7 * tile_for(c, cell) > 8 * in_input(c->sides, cell)))
         cell += block;
     return tile_for(c, cell);

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import wgnn
 from networks import assert_close, build, identity, image, mirrored, squeeze_and_excite, unet, whole
+
+import wgnn
 
 
 def by_width(n, x):
@@ -59,14 +60,16 @@ def faded(model, pixels, window, cell, halo):
 
     def weights(size):
         starts = [*range(-halo // 2, size - window, cell), size - window]
-        rising = [np.clip((np.arange(size) + 0.5 - i * cell) / halo, 0, 1) if i else np.ones(size) for i in range(len(starts))]
+        rising = [
+            np.clip((np.arange(size) + 0.5 - i * cell) / halo, 0, 1) if i else np.ones(size) for i in range(len(starts))
+        ]
         return zip(np.maximum(starts, 0), -np.diff([*rising, np.zeros(size)], axis=0), strict=True)
 
     total = np.zeros((2, *pixels.shape[1:]))
     for top, down in weights(pixels.shape[1]):
         for left, across in weights(pixels.shape[2]):
-            part = np.s_[top : top + window, left : left + window]
-            total[:, *part] += whole(model, pixels[:, *part]) * np.outer(down, across)[part]
+            part = np.s_[..., top : top + window, left : left + window]
+            total[part] += whole(model, pixels[part]) * np.outer(down, across)[part]
     return total
 
 
@@ -96,7 +99,9 @@ def test_a_halo_that_is_too_small_is_obeyed_with_a_warning(halo):
 
 
 def test_a_fixed_window_that_is_nearly_all_halo_is_exact_only_on_request():
-    model = wgnn.Model.inspect(build(lambda n, x: n.conv(n.reshape(x, 1, 3, 64, 64), dilation=28), shape=(1, 3, 64, 64)))
+    model = wgnn.Model.inspect(
+        build(lambda n, x: n.conv(n.reshape(x, 1, 3, 64, 64), dilation=28), shape=(1, 3, 64, 64))
+    )
     assert "needs a halo of 28 pixels and has 8" in wgnn.Tiler(model, (3, 99, 99), "uint8").layout.warning
     assert wgnn.Tiler(model, (3, 99, 99), "uint8", halo=28).layout.exact
 

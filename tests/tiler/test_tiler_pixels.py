@@ -2,13 +2,16 @@
 
 import numpy as np
 import pytest
-import wgnn
 from networks import assert_close, build, identity, image, whole
+
+import wgnn
 
 
 def through(device, pixels, model=None, mask=None, **options):
     model = wgnn.Model(model or identity(len(pixels)), device)
-    return wgnn.Tiler(model, pixels.shape, pixels.dtype, **{"tile": 32, "masked": mask is not None} | options).apply(pixels, mask)
+    return wgnn.Tiler(model, pixels.shape, pixels.dtype, **{"tile": 32, "masked": mask is not None} | options).apply(
+        pixels, mask
+    )
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", ">i2", "u4", "i4", "f2", "f4", "f8"])
@@ -51,11 +54,15 @@ def test_argmax_takes_the_first_of_the_largest(device, classes, dtype):
 def test_a_threshold_is_compared_exactly(device):
     pixels = np.round(image(37, 41), 1)
     for threshold in (0.1, 0.5, 0.7, -0.1):
-        np.testing.assert_array_equal(through(device, pixels, threshold=threshold), pixels.astype(np.float64) > threshold)
+        np.testing.assert_array_equal(
+            through(device, pixels, threshold=threshold), pixels.astype(np.float64) > threshold
+        )
 
 
 @pytest.mark.parametrize("missing", ["all", "any"])
-@pytest.mark.parametrize(("dtype", "nodata"), [("u1", 0), ("i2", -9999), ("f2", 0), ("f4", -3.4e38), ("f8", -0.1), ("f8", 0)])
+@pytest.mark.parametrize(
+    ("dtype", "nodata"), [("u1", 0), ("i2", -9999), ("f2", 0), ("f4", -3.4e38), ("f8", -0.1), ("f8", 0)]
+)
 def test_nodata(device, dtype, nodata, missing):
     marks = image(70, 100) > 0
     marks[:, :40, 30:] = True

@@ -9,14 +9,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import wgnn
 from networks import Net, build, identity, image, squeeze_and_excite, unet
 from small_models import difference
+
+import wgnn
 
 
 def reader_of(pixels, seen=None):
     def read(reader, rect, into, mask):
-        into[...] = pixels[:, *rect]
+        into[...] = pixels[:, rect[0], rect[1]]
         if seen is not None:
             seen.append((reader, rect))
 
@@ -40,7 +41,7 @@ def test_a_region_gives_the_same_bits_as_the_whole(device, layers):
         assert read == tuple(slice(min(r[i].start for _, r in seen), max(r[i].stop for _, r in seen)) for i in (0, 1))
         assert sum(area(rect) for rect, _ in cells) == area(written)
         for rect, cell in cells:
-            np.testing.assert_array_equal(cell, expected[:, *rect])
+            np.testing.assert_array_equal(cell, expected[:, rect[0], rect[1]])
 
 
 def test_regions_are_written_in_order_on_the_callers_thread(device):
