@@ -228,7 +228,7 @@ class Tiler(Handle):
         relay.serve(partial(call, lib.wgnn_tiler_run, self.handle, desc))
 
     def apply(self, array: ArrayLike, mask: ArrayLike | None = None) -> NDArray[Any]:
-        """The whole output for an array in memory. The mask, which a masked tiler needs, is false where data is missing."""
+        """The whole output for an array in memory. A masked tiler needs a mask, false where data is missing."""
         source = _arrays.as_array(array, "the raster")
         flags = None if mask is None else _arrays.as_array(mask, "the mask")
         if source.shape != self.shape or source.dtype.newbyteorder("=") != self.dtype:
