@@ -27,9 +27,11 @@ test: all
 # The tests that build or install other copies of the library have nothing to add under the next three.
 CHECKED = $(or $(TESTS),$(filter-out tests/packaging tests/__pycache__,$(patsubst %/,%,$(wildcard tests/*/))))
 
+# What a driver keeps in its own variables would look leaked once the loader had unloaded it.
 sanitize:
 	@$(MAKE) --no-print-directory BUILD=build/sanitize OPTIONS="-DWGNN_SANITIZE=ON $(OPTIONS)"
-	@LSAN_OPTIONS='suppressions="$(CURDIR)/scripts/leaks.supp":print_suppressions=0' \
+	@VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING=1 \
+	    LSAN_OPTIONS='suppressions="$(CURDIR)/scripts/leaks.supp":print_suppressions=0' \
 	    $(ENV)/bin/python scripts/run_tests.py --build build/sanitize $(CHECKED)
 
 # A report from the layer stops the process, and so fails the test.
