@@ -29,6 +29,18 @@ def device(backend):
 
 
 @pytest.fixture(scope="session")
+def hurried(backend):
+    """A device that cuts even small work into pieces, as others cut what would outlast a watchdog."""
+    import wgnn
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WGNN_SUBMISSION_US", "5")
+        opened = wgnn.Device(backend=backend)
+    with opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
 def cli():
     """Runs the wgnn command and checks its exit status, unless status is None."""
 

@@ -145,4 +145,5 @@ void wgnn_staging_free(wgnn_device *dev) {
         wgnn_buffer_release(s->down[i].buffer);
     }
     wgnn_free(s);
+    dev->staging = NULL;
 }

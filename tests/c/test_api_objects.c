@@ -241,47 +241,12 @@ static void idle_memory_makes_way(void **state) {
     wgnn_device_close(dev);
 }
 
-static wgnn_status whole_life(float *result) {
-    wgnn_device *dev = test_device();
-    wgnn_tensor *x = NULL, *w = NULL, *y = NULL;
-    wgnn_recording *r = NULL;
-    wgnn_status st = wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {1, 8}, .data = ramp), &x, E);
-    if (!st) st = wgnn_tensor_pack(x, &w, E);
-    if (!st) st = wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {1, 1}), &y, E);
-    if (!st) st = wgnn_gemm(dev, WGNN_GEMM_DESC(.a = x, .b = w, .y = y, .transpose_b = 1), E);
-    if (!st) st = wgnn_recording_create(dev, &r, E);
-    if (!st) st = wgnn_activate(dev, WGNN_ACTIVATE_DESC(r, y, y, WGNN_ACTIVATION_RELU), E);
-    if (!st) st = wgnn_recording_replay(r, E);
-    if (!st) st = wgnn_tensor_download(y, result, sizeof *result, E);
-    wgnn_recording_free(r);
-    wgnn_tensor_free(x);
-    wgnn_tensor_free(w);
-    wgnn_tensor_free(y);
-    return st;
-}
-
-static void any_allocation_may_fail(void **state) {
-    (void)state;
-    float result = 0;
-    ASSERT_OK(whole_life(&result)); // Compiles the shaders.
-    for (int64_t n = 1, to_go = 0; to_go <= 0; n++) {
-        result = 0;
-        wgnn_alloc_fail_after(n);
-        const wgnn_status st = whole_life(&result);
-        to_go = wgnn_alloc_fail_after(0);
-        if (st ? st != WGNN_OUT_OF_MEMORY : result != 60) fail_msg("allocation %d: %s", (int)n, test_error.message);
-        ASSERT_OK(wgnn_device_wait(test_device(), E));
-        assert_int_equal(counter(WGNN_COUNTER_BYTES), 0);
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_repeated_call_only_replays),
         cmocka_unit_test(packed_weights_are_a_snapshot_that_is_rearranged_once),
         cmocka_unit_test(the_cache_is_bounded_and_forgets_freed_tensors),
         cmocka_unit_test(a_recording_runs_only_when_replayed),
-        cmocka_unit_test(any_allocation_may_fail),
         cmocka_unit_test(tensors_share_storage_but_outputs_do_not_overlap),
         cmocka_unit_test(wrong_tensors_are_refused),
         cmocka_unit_test(a_second_device_is_kept_apart_and_within_its_limit),

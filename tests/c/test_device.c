@@ -1,11 +1,13 @@
 // Opening a device, its caches, and surviving failures.
 #include "base/platform.h"
+#include "gpu/cache.h"
 #include "kernels/gemm/gemm.h"
 #include "support/harness.h"
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -174,6 +176,44 @@ static void a_damaged_or_unwritable_cache_costs_only_time(void **state) {
     assert_int_equal(stored, 0);
 }
 
+static int make_old(const char *path) { return utimes(path, (struct timeval[2]){{.tv_sec = 1}, {.tv_sec = 1}}); }
+
+static bool is_cached(const wgnn_device *dev, int64_t number) {
+    wgnn_key key = {0};
+    wgnn_key_add_int(&key, number);
+    void *contents = wgnn_cache_load(dev, "things", key, &(size_t){0});
+    wgnn_free(contents);
+    return contents;
+}
+
+static void store_things(const wgnn_device *dev, int64_t first, int64_t end) {
+    static const char contents[8000]; // Two blocks on disk, so that 128 fill a MiB.
+    for (int64_t i = first; i < end; i++) {
+        wgnn_key key = {0};
+        wgnn_key_add_int(&key, i);
+        assert_true(wgnn_cache_store(dev, "things", key, contents, sizeof contents));
+        assert_true(for_cached_files("things/[0-9a-f]*", NULL) <= 128);
+    }
+}
+
+static void the_cache_keeps_to_its_limit_and_to_its_own_files(void **state) {
+    (void)state;
+    setenv("WGNN_CACHE_MIB", "1", 1);
+    wgnn_device *dev = open_device(WGNN_DEVICE_DESC(.cache_dir = folder));
+    unsetenv("WGNN_CACHE_MIB");
+    char notes[128];
+    snprintf(notes, sizeof notes, "%s/things/notes.txt", folder);
+    assert_true(wgnn_file_replace(notes, "mine", 4));
+    store_things(dev, 0, 90);
+    assert_int_equal(for_cached_files("things/*", make_old), 91);
+    store_things(dev, 90, 180);
+    for (int64_t i = 90; i < 180; i++) assert_true(is_cached(dev, i)); // The old ones made way.
+    store_things(dev, 180, 400);
+    assert_true(for_cached_files("things/*", NULL) >= 96);
+    assert_int_equal(access(notes, F_OK), 0);
+    wgnn_device_close(dev);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(adapters_are_listed_and_chosen),
@@ -181,6 +221,7 @@ int main(void) {
         cmocka_unit_test(running_out_of_host_memory_leaves_it_usable),
         cmocka_unit_test(a_forked_child_is_refused),
         cmocka_unit_test_setup_teardown(a_damaged_or_unwritable_cache_costs_only_time, make_folder, remove_folder),
+        cmocka_unit_test_setup_teardown(the_cache_keeps_to_its_limit_and_to_its_own_files, make_folder, remove_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
 // The recurrent kernels against a float64 oracle.
+#include "gpu/backend.h"
 #include "kernels/rnn/rnn.h"
 #include "support/harness.h"
 #include <math.h>
@@ -271,6 +272,18 @@ static void every_cell_and_option_runs_on_both_kernels(void **state) {
     }
 }
 
+// The budget allows only a few steps of these in a dispatch.
+static void a_sequence_that_would_outlast_a_watchdog_runs_in_stages(void **state) {
+    (void)state;
+    wgnn_pace *pace = &test_device()->pace;
+    const wgnn_pace usual = *pace;
+    *pace = (wgnn_pace){.budget = 35e-6, .speed = 1e12, .settled = true};
+    assert_true(wgnn_pace_stages(pace, 23 * 16) >= 3);
+    assert_true(check(&(rnn_case){WGNN_RECUR_LSTM, 23, 3, 3, 7, BOTH_WAYS | LENGTHS}, "resident"));
+    assert_true(check(&(rnn_case){WGNN_RECUR_GRU_RESET_FIRST, 23, 2, 3, 7, REVERSE}, "resident"));
+    *pace = usual;
+}
+
 static void chooses_a_variant_for_any_size(void **state) {
     (void)state;
     static const int64_t sizes[][2] = {{1, 128}, {1, 300}, {3, 520}, {32, 256}, {700, 160}};
@@ -311,6 +324,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_variant_runs_awkward_and_random_shapes),
         cmocka_unit_test(every_cell_and_option_runs_on_both_kernels),
+        cmocka_unit_test(a_sequence_that_would_outlast_a_watchdog_runs_in_stages),
         cmocka_unit_test(chooses_a_variant_for_any_size),
         cmocka_unit_test(runs_more_groups_than_one_axis_holds),
         cmocka_unit_test(refuses_what_does_not_fit_together),

@@ -137,6 +137,11 @@ def test_normalised_products(device, name, form, shift):
     assert_within(graph.on(device).laplacian(form), graph.packed(want), 16 * EPS * condition * np.abs(graph.x).max())
 
 
+def test_cutting_work_for_the_watchdog_changes_no_bit(device, hurried):
+    whole, cut = (SMALL["mixed"]().on(each) for each in (device, hurried))
+    assert_array_equal(cut.laplacian("normalized"), whole.laplacian("normalized"))
+
+
 @pytest.mark.parametrize("name", SMALL)
 def test_diffusion_is_safe_and_stops(device, name):
     graph = SMALL[name]()

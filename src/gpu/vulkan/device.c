@@ -5,8 +5,10 @@
 wgnn_status wgnn_vk_check(VkResult result, const char *doing, wgnn_error *err) {
     switch (result) {
     case VK_SUCCESS: return WGNN_OK;
+    case VK_ERROR_MEMORY_MAP_FAILED:
     case VK_ERROR_OUT_OF_HOST_MEMORY: return wgnn_fail(err, WGNN_OUT_OF_MEMORY, "out of host memory while %s", doing);
     case VK_ERROR_TOO_MANY_OBJECTS:
+    case VK_ERROR_OUT_OF_POOL_MEMORY:
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
         return wgnn_fail(err, WGNN_OUT_OF_MEMORY, "out of device memory while %s", doing);
     case VK_ERROR_DEVICE_LOST: return wgnn_fail(err, WGNN_DEVICE_LOST, "the GPU was lost while %s", doing);

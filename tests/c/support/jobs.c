@@ -1,0 +1,166 @@
+#include "support/jobs.h"
+#include "base/error.h"
+#include <math.h>
+#include <string.h>
+
+#define E (&job->error)
+// Makes the call unless an earlier one has failed.
+#define STEP(call) (st = st ? st : (st = (call)) == WGNN_OUT_OF_MEMORY && job->retries ? (call) : st)
+
+static wgnn_status expect(test_job *job, const char *what, float got, float wanted) {
+    if (fabsf(got - wanted) <= 1e-5F * fabsf(wanted)) return WGNN_OK;
+    return wgnn_fail(E, WGNN_INTERNAL, "%s is %g, expected %g", what, got, wanted);
+}
+
+// A protobuf message. Every field here has a number below 16.
+typedef struct message {
+    uint8_t data[1024];
+    size_t size;
+} message;
+
+static void put_int(message *m, int field, int value) {
+    m->data[m->size++] = (uint8_t)(field << 3);
+    m->data[m->size++] = (uint8_t)value;
+}
+
+static void put_bytes(message *m, int field, const void *data, size_t size) {
+    m->data[m->size++] = (uint8_t)(field << 3 | 2);
+    if (size > 127) m->data[m->size++] = (uint8_t)(size | 128);
+    m->data[m->size++] = (uint8_t)(size > 127 ? size >> 7 : size);
+    memcpy(m->data + m->size, data, size);
+    m->size += size;
+}
+
+// Each letter names a tensor.
+static void put_node(message *graph, const char *type, const char *inputs, const char *output) {
+    message node = {0};
+    for (; *inputs; inputs++) put_bytes(&node, 1, inputs, 1);
+    put_bytes(&node, 2, output, 1);
+    put_bytes(&node, 4, type, strlen(type));
+    put_bytes(graph, 1, node.data, node.size);
+}
+
+static void put_port(message *graph, int field, const char *name) {
+    message port = {0};
+    put_bytes(&port, 1, name, 1);
+    put_bytes(graph, field, port.data, port.size);
+}
+
+// p = relu(x w), and y = the positive elements of p. That needs weights, a question to the GPU and checked indices.
+static message make_model(void) {
+    static const float weights[] = {1, -1, 2, 1};
+    message tensor = {0}, graph = {0}, opset = {0}, model = {0};
+    put_int(&tensor, 1, 2);
+    put_int(&tensor, 1, 2);
+    put_int(&tensor, 2, WGNN_F32);
+    put_bytes(&tensor, 8, "w", 1);
+    put_bytes(&tensor, 9, weights, sizeof weights);
+    put_bytes(&graph, 5, tensor.data, tensor.size);
+    put_node(&graph, "MatMul", "xw", "m");
+    put_node(&graph, "Relu", "m", "p");
+    put_node(&graph, "NonZero", "p", "n");
+    put_node(&graph, "Transpose", "n", "t");
+    put_node(&graph, "GatherND", "pt", "y");
+    put_port(&graph, 11, "x");
+    put_port(&graph, 12, "y");
+    put_port(&graph, 12, "p");
+    put_int(&opset, 2, 17);
+    put_bytes(&model, 7, graph.data, graph.size);
+    put_bytes(&model, 8, opset.data, opset.size);
+    return model;
+}
+
+wgnn_status test_job_load_model(test_job *job, wgnn_model **out) {
+    const message file = make_model();
+    return wgnn_model_load(job->dev, WGNN_MODEL_DESC(.data = file.data, .size = file.size), out, E);
+}
+
+// Both x = [3 s, s] and the p that follows from it, [5 s, 0], give y = [5 s].
+static wgnn_status run_model(test_job *job, wgnn_model *model, float s, size_t input_count) {
+    const wgnn_array x = {.data = (float[]){3 * s, s}, .type = WGNN_F32, .rank = 2, .dim = {1, 2}};
+    wgnn_arrays *outputs = NULL;
+    wgnn_status st = wgnn_model_run(model, &x, input_count, &outputs, E);
+    if (st && outputs) return wgnn_fail(E, WGNN_INTERNAL, "a run that failed gave outputs");
+    if (!st) st = expect(job, "the length of y", (float)wgnn_arrays_get(outputs, 0)->dim[0], 1);
+    if (!st) st = expect(job, "y", *(const float *)wgnn_arrays_get(outputs, 0)->data, 5 * s);
+    wgnn_arrays_free(outputs);
+    return st;
+}
+
+static wgnn_status model_job(test_job *job) {
+    wgnn_model *model = job->shared;
+    wgnn_status st = WGNN_OK;
+    if (!model) STEP(test_job_load_model(job, &model));
+    for (int i = 0; i < job->runs || !i; i++) STEP(run_model(job, model, job->seed + (float)(i % 3), 1));
+    if (job->shared) return st;
+    STEP(wgnn_model_bind_state(model, "x", "p", E));
+    STEP(run_model(job, model, job->seed, 1));
+    STEP(run_model(job, model, job->seed, 0));
+    wgnn_model_free(model);
+    return st;
+}
+
+// A recording that could not be finished is of no further use, so this is a single step.
+static wgnn_status record_relu(test_job *job, wgnn_tensor *y, wgnn_recording **r) {
+    wgnn_recording_free(*r);
+    WGNN_TRY(wgnn_recording_create(job->dev, r, E));
+    WGNN_TRY(wgnn_activate(job->dev,
+                           WGNN_ACTIVATE_DESC(.recording = *r, .x = y, .y = y, .activation = WGNN_ACTIVATION_RELU), E));
+    return wgnn_recording_finish(*r, E);
+}
+
+// y = relu(x w'), with packed weights.
+static wgnn_status kernel_job(test_job *job) {
+    static const float weights[] = {1, 2, 3, 4, -1, -1, -1, -1};
+    wgnn_device *dev = job->dev;
+    wgnn_tensor *x = NULL, *raw = NULL, *w = NULL, *y = NULL;
+    wgnn_recording *r = NULL;
+    wgnn_status st = WGNN_OK;
+    STEP(wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {1, 4}), &x, E));
+    STEP(wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {2, 4}, .data = weights), &raw, E));
+    STEP(wgnn_tensor_pack(raw, &w, E));
+    STEP(wgnn_tensor_create(dev, WGNN_TENSOR_DESC(.rank = 2, .dim = {1, 2}), &y, E));
+    STEP(record_relu(job, y, &r));
+    for (int i = 0; i < job->runs || !i; i++) {
+        const float s = job->seed + (float)(i % 3), input[] = {s, 1, 1, 2 * s};
+        float got[2] = {NAN, NAN};
+        STEP(wgnn_tensor_upload(x, input, sizeof input, E));
+        STEP(wgnn_gemm(dev, WGNN_GEMM_DESC(.a = x, .b = w, .y = y, .transpose_b = 1), E));
+        STEP(wgnn_recording_replay(r, E));
+        STEP(wgnn_tensor_download(y, got, sizeof got, E));
+        STEP(expect(job, "y[0]", got[0], 9 * s + 5));
+        STEP(expect(job, "y[1]", got[1], 0));
+    }
+    wgnn_recording_free(r);
+    wgnn_tensor_free(x);
+    wgnn_tensor_free(raw);
+    wgnn_tensor_free(w);
+    wgnn_tensor_free(y);
+    return st;
+}
+
+// A chain of three numbers, 0, m and 4 s. With the ends pinned, m settles halfway.
+static wgnn_status sheaf_job(test_job *job) {
+    static const uint32_t nodes[] = {0, 1, 2};
+    static const uint8_t ends[] = {1, 0, 1};
+    const float s = job->seed, states[] = {0, 0, 4 * s};
+    const wgnn_sheaf_desc *chain = WGNN_SHEAF_DESC(.node_count = 3, .dimension = 1, .states = states, .edge_count = 2,
+                                                   .sources = nodes, .targets = nodes + 1);
+    wgnn_sheaf *sheaf = NULL;
+    wgnn_status st = WGNN_OK;
+    float got = NAN;
+    STEP(wgnn_sheaf_create(job->dev, chain, &sheaf, E));
+    for (int i = 0; i < job->runs || !i; i++) {
+        const float m = (float)(1 + 2 * (i % 3));
+        STEP(wgnn_sheaf_write(sheaf, WGNN_SHEAF_STATES, 1, &m, 1, E));
+        STEP(wgnn_sheaf_read(sheaf, WGNN_SHEAF_ENERGY, 0, &got, 1, E));
+        STEP(expect(job, "the energy", got, m * m + (4 * s - m) * (4 * s - m)));
+    }
+    STEP(wgnn_sheaf_extend(sheaf, WGNN_SHEAF_SOLVE_DESC(.pinned = ends, .max_iterations = 1), NULL, E));
+    STEP(wgnn_sheaf_read(sheaf, WGNN_SHEAF_STATES, 1, &got, 1, E));
+    STEP(expect(job, "the middle state", got, 2 * s));
+    wgnn_sheaf_free(sheaf);
+    return st;
+}
+
+const test_job_kind test_jobs[] = {{"model", model_job}, {"kernels", kernel_job}, {"sheaf", sheaf_job}};
