@@ -8,16 +8,16 @@ typedef struct scoring {
     double scale;
     int count;
     struct {
-        wgnn_lazy *value, *unless; // With `unless`, it applies only where that condition is `when`.
+        wgnn_lazy *value, *unless; // With `unless`, it replaces all before it where that condition is `when`.
         bool when;
         double scale;
-    } terms[3];
+    } terms[3]; // The last to be applied comes first.
 } scoring;
 
-// Whether adding x to any real score gives x.
-static bool is_abyss(const wgnn_lazy *x) {
+// Whether x, once it is scaled, swallows any real score that is added to it.
+static bool is_abyss(const wgnn_lazy *x, double scale) {
     double value = 0;
-    return wgnn_lazy_is_number(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, &value) && value < -1e30;
+    return wgnn_lazy_is_number(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, &value) && value * scale < -1e30;
 }
 
 static bool parse_scores(const wgnn_lazy *x, const wgnn_shape *shape, scoring *s, int depth) {
@@ -36,7 +36,8 @@ static bool parse_scores(const wgnn_lazy *x, const wgnn_shape *shape, scoring *s
         tried.terms[tried.count].unless = masks ? x->arg[2] : NULL;
         tried.terms[tried.count].when = side;
         tried.terms[tried.count++].scale = s->scale;
-        if ((masks && !is_abyss(x->arg[1 - side])) || !parse_scores(x->arg[side], shape, &tried, depth + 1)) continue;
+        if ((masks && !is_abyss(x->arg[1 - side], s->scale)) || !parse_scores(x->arg[side], shape, &tried, depth + 1))
+            continue;
         *s = tried;
         return true;
     }
@@ -45,12 +46,15 @@ static bool parse_scores(const wgnn_lazy *x, const wgnn_shape *shape, scoring *s
 
 static wgnn_lazy *score_bias(const scoring *s) {
     wgnn_lazy *bias = NULL;
-    for (int i = 0; i < s->count; i++) {
-        wgnn_lazy *term = s->terms[i].value, *zero = wgnn_lazy_like(term, 0);
-        if (s->terms[i].unless)
-            term = wgnn_lazy_where(s->terms[i].unless, s->terms[i].when ? term : zero, s->terms[i].when ? zero : term);
+    for (int i = s->count - 1; i >= 0; i--) {
+        wgnn_lazy *term = s->terms[i].value;
         if (s->terms[i].scale != 1) term = wgnn_lazy_with("mul", term, s->terms[i].scale);
-        bias = bias ? wgnn_lazy_add(bias, term) : term;
+        if (s->terms[i].unless) {
+            wgnn_lazy *kept = bias ? bias : wgnn_lazy_like(term, 0);
+            bias = wgnn_lazy_where(s->terms[i].unless, s->terms[i].when ? term : kept, s->terms[i].when ? kept : term);
+        } else {
+            bias = bias ? wgnn_lazy_add(bias, term) : term;
+        }
     }
     return bias;
 }

@@ -210,6 +210,7 @@ wgnn_status wgnn_read_graph(wgnn_reader *r, const wgnn_scope *around, wgnn_wire 
         wgnn_value *value = NULL;
         WGNN_TRY(look_up(r, &scope, wgnn_wire_last(f.bytes, INFO_NAME).bytes, &value));
         if (!value) return wgnn_fail(r->err, WGNN_INVALID, "an output of a graph has no name");
+        if (scope.outer) WGNN_TRY(wgnn_read_declaration(r, f.bytes, value));
         value->uses++;
         out->out[out->out_count++] = value;
     }

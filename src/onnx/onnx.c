@@ -16,15 +16,6 @@ enum {
     FUNCTION_NAME = 1,
     FUNCTION_DOMAIN = 10,
     FUNCTION_OVERLOAD = 13,
-    GRAPH_INPUT = 11,
-    GRAPH_OUTPUT = 12,
-    INFO_TYPE = 2,
-    TYPE_TENSOR = 1,
-    TYPE_ELEMENT = 1,
-    TYPE_SHAPE = 2,
-    SHAPE_DIM = 1,
-    DIM_VALUE = 1,
-    DIM_NAME = 2,
     ENTRY_KEY = 1,
     ENTRY_VALUE = 2,
 };
@@ -52,62 +43,6 @@ static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opse
         WGNN_TRY(add_property(r, key, value, true));
     }
     return WGNN_OK;
-}
-
-static wgnn_status read_port_shape(wgnn_reader *r, wgnn_field shape, wgnn_port *port) {
-    port->rank = shape.found && wgnn_wire_count(shape.bytes, SHAPE_DIM) <= WGNN_MAX_RANK ? 0 : -1;
-    if (port->rank < 0) return WGNN_OK;
-    WGNN_EACH_FIELD(f, shape.bytes, SHAPE_DIM) {
-        const wgnn_field size = wgnn_wire_last(f.bytes, DIM_VALUE), name = wgnn_wire_last(f.bytes, DIM_NAME);
-        port->dim[port->rank] = size.found ? wgnn_max((int64_t)size.value, -1) : -1;
-        if (name.bytes.size) WGNN_TRY(wgnn_reader_string(r, name.bytes, &port->dim_name[port->rank]));
-        port->rank++;
-    }
-    return WGNN_OK;
-}
-
-static wgnn_status read_port(wgnn_reader *r, wgnn_wire info, const char *role, const char *name, wgnn_port *port) {
-    const wgnn_wire type = wgnn_wire_last(info, INFO_TYPE).bytes;
-    const wgnn_field tensor = wgnn_wire_last(type, TYPE_TENSOR);
-    const wgnn_dtype element = (wgnn_dtype)(wgnn_wire_last(tensor.bytes, TYPE_ELEMENT).value & INT32_MAX);
-    port->name = name;
-    port->type = wgnn_dtype_size(element) ? element : WGNN_DTYPE_NONE;
-    WGNN_TRY(read_port_shape(r, wgnn_wire_last(tensor.bytes, TYPE_SHAPE), port));
-    if (r->net->unsupported || !type.size) return WGNN_OK;
-    if (!tensor.found)
-        return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' is a sequence, map or optional, not a tensor", role,
-                                  name);
-    if (element && !wgnn_dtype_runs(element))
-        return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' has the unsupported type %s", role, name,
-                                  wgnn_onnx_type_name(element));
-    return WGNN_OK;
-}
-
-static wgnn_status read_ports(wgnn_reader *r, wgnn_wire message) {
-    wgnn_network *net = r->net;
-    wgnn_value **sorted = NULL;
-    WGNN_READER_NEW(r, sorted, net->graph.in_count);
-    WGNN_READER_NEW(r, net->inputs, net->graph.in_count);
-    WGNN_READER_NEW(r, net->outputs, net->graph.out_count);
-    size_t count = 0;
-    for (uint32_t optional = 0; optional < 2; optional++) {
-        wgnn_value **value = net->graph.in;
-        WGNN_EACH_FIELD(f, message, GRAPH_INPUT) {
-            if (((*value)->constant != NULL) == optional) {
-                WGNN_TRY(read_port(r, f.bytes, "input", (*value)->name, &net->inputs[count]));
-                net->inputs[count].optional = optional;
-                sorted[count++] = *value;
-            }
-            value++;
-        }
-    }
-    net->graph.in = sorted;
-    count = 0;
-    WGNN_EACH_FIELD(f, message, GRAPH_OUTPUT) {
-        WGNN_TRY(read_port(r, f.bytes, "output", net->graph.out[count]->name, &net->outputs[count]));
-        count++;
-    }
-    return count ? WGNN_OK : wgnn_fail(r->err, WGNN_INVALID, "the graph has no outputs");
 }
 
 // The first element type that a node needs and wgnn lacks, or NULL.
@@ -165,7 +100,7 @@ static wgnn_status read_model(wgnn_reader *r, wgnn_wire model) {
         return wgnn_fail(r->err, WGNN_INVALID, "the ONNX file names no operator set; it may be truncated");
     WGNN_TRY(read_properties(r, model, top.opset));
     WGNN_TRY(wgnn_read_graph(r, &top, graph.bytes, &r->net->graph));
-    WGNN_TRY(read_ports(r, graph.bytes));
+    WGNN_TRY(wgnn_read_ports(r, graph.bytes));
     for (size_t i = 0; i < r->net->nodes.count; i++) WGNN_TRY(find_operator(r, r->net->nodes.at[i]));
     return r->damaged ? WGNN_INVALID : WGNN_OK;
 }

@@ -51,6 +51,9 @@ wgnn_status wgnn_read_attributes(wgnn_reader *r, const wgnn_scope *scope, wgnn_w
                                  wgnn_attribute **out);
 // `around` has no id for the main graph.
 wgnn_status wgnn_read_graph(wgnn_reader *r, const wgnn_scope *around, wgnn_wire message, wgnn_graph *out);
+// Fills in the network's inputs and outputs from its main graph's message.
+wgnn_status wgnn_read_ports(wgnn_reader *r, wgnn_wire message);
+wgnn_status wgnn_read_declaration(wgnn_reader *r, wgnn_wire info, wgnn_value *value);
 
 // A node has room for this many inputs at least, so that attributes can become inputs.
 enum { WGNN_UPGRADE_INPUTS = 4 };

@@ -1,5 +1,6 @@
 // Attention, and the rotary position embedding that goes with it.
 #include "ops/op.h"
+#include <float.h>
 
 // From [batch, length, heads * size] to [batch, heads, length, size], unless it is that already.
 static wgnn_lazy *split_heads(wgnn_call *c, wgnn_lazy *x, const char *attribute) {
@@ -19,9 +20,9 @@ static wgnn_lazy *after(wgnn_lazy *past, wgnn_lazy *x) {
     return past ? wgnn_lazy_concat((wgnn_lazy *[]){past, x}, 2, 2) : x;
 }
 
-static wgnn_lazy *as_bias(wgnn_lazy *allowed) {
+static wgnn_lazy *as_bias(wgnn_lazy *allowed, double otherwise) {
     wgnn_trace *t = allowed->trace;
-    return wgnn_lazy_where(allowed, wgnn_lazy_scalar(t, WGNN_F32, 0), wgnn_lazy_scalar(t, WGNN_F32, -INFINITY));
+    return wgnn_lazy_where(allowed, wgnn_lazy_scalar(t, WGNN_F32, 0), wgnn_lazy_scalar(t, WGNN_F32, otherwise));
 }
 
 static wgnn_lazy *plus(wgnn_lazy *bias, wgnn_lazy *more) { return bias ? wgnn_lazy_add(bias, more) : more; }
@@ -30,17 +31,19 @@ static wgnn_lazy *plus(wgnn_lazy *bias, wgnn_lazy *more) { return bias ? wgnn_la
 static wgnn_lazy *score_bias(wgnn_call *c, int64_t queries, int64_t keys) {
     wgnn_lazy *bias = c->in[3], *key = wgnn_lazy_iota(c->trace, WGNN_I32, keys, 3, 4);
     if (bias && wgnn_call_need_rank(c, "the mask", bias, 1, 4)) {
-        bias = bias->type == WGNN_BOOL ? as_bias(bias) : wgnn_lazy_cast(bias, WGNN_F32);
+        // A row that is all masked stays finite, as in ONNX Runtime: the next layer would spread a NaN to every row.
+        bias = bias->type == WGNN_BOOL ? as_bias(bias, -FLT_MAX) : wgnn_lazy_cast(bias, WGNN_F32);
         const int last = (int)wgnn_max(bias->shape.rank - 1, 0);
         bias = wgnn_lazy_pad(bias, last, 0, wgnn_max(keys - bias->shape.dim[last], 0), wgnn_lazy_like(bias, -INFINITY));
     }
     if (wgnn_call_int(c, "is_causal", 0)) {
         wgnn_lazy *ahead = wgnn_lazy_sub(key, wgnn_lazy_iota(c->trace, WGNN_I32, queries, 2, 4));
-        bias = plus(bias, as_bias(wgnn_lazy_test("less_equal", ahead, c->in[4] ? (double)c->in[4]->shape.dim[2] : 0)));
+        const double past = c->in[4] ? (double)c->in[4]->shape.dim[2] : 0;
+        bias = plus(bias, as_bias(wgnn_lazy_test("less_equal", ahead, past), -INFINITY));
     }
     if (!c->in[6]) return bias;
-    return plus(bias,
-                as_bias(wgnn_lazy_compare("less", key, wgnn_lazy_align(wgnn_lazy_cast(c->in[6], WGNN_I32), 0, 4))));
+    wgnn_lazy *lengths = wgnn_lazy_align(wgnn_lazy_cast(c->in[6], WGNN_I32), 0, 4);
+    return plus(bias, as_bias(wgnn_lazy_compare("less", key, lengths), -INFINITY));
 }
 
 // Multiplies each head of x by that of y; neighbouring heads of x may share one.

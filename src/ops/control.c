@@ -43,11 +43,19 @@ static bool run_trip(wgnn_call *c, const wgnn_graph *body, trip **last) {
     return !c->trace->status;
 }
 
+// With no trips, only the file can say what each would have given. A size that it leaves open is 0.
+static wgnn_lazy *empty_stack(wgnn_call *c, const wgnn_port *declared) {
+    wgnn_shape shape = {.rank = 1};
+    if (declared && wgnn_trace_need_axes(c->trace, declared->rank + 1))
+        for (int i = 0; i < declared->rank; i++) shape.dim[shape.rank++] = wgnn_max(declared->dim[i], 0);
+    return wgnn_lazy_full(c->trace, declared ? declared->type : WGNN_F32, &shape, 0);
+}
+
 // One of the body's outputs from every trip, along a new first axis.
-static wgnn_lazy *stack(wgnn_call *c, const trip *last, int64_t trips, size_t output) {
+static wgnn_lazy *stack(wgnn_call *c, const wgnn_graph *body, const trip *last, int64_t trips, size_t output) {
+    if (!trips) return empty_stack(c, body->out[output]->declared);
     wgnn_lazy **parts = tensors(c, (size_t)trips);
     if (!parts) return &c->trace->failed;
-    if (!trips) return wgnn_lazy_full(c->trace, WGNN_F32, &WGNN_SHAPE(0), 0);
     for (int64_t i = trips; last; last = last->earlier) parts[--i] = wgnn_lazy_merge(last->out[output], 0, 0);
     return wgnn_lazy_concat(parts, (size_t)trips, 0);
 }
@@ -77,7 +85,8 @@ static wgnn_lazy *loop(wgnn_call *c) {
         for (size_t i = 0; i <= carried; i++) in[i + 1] = last->out[i];
     }
     WGNN_CALL_CHECK(c);
-    for (size_t i = 0; i < c->node->out_count; i++) c->out[i] = i < carried ? in[i + 2] : stack(c, last, trips, i + 1);
+    for (size_t i = 0; i < c->node->out_count; i++)
+        c->out[i] = i < carried ? in[i + 2] : stack(c, body, last, trips, i + 1);
     return c->out[0];
 }
 
@@ -125,7 +134,7 @@ static wgnn_lazy *scan(wgnn_call *c) {
         for (size_t i = 0; i < carried; i++) c->in[i] = last->out[i];
     }
     for (size_t i = 0; i < c->node->out_count; i++)
-        c->out[i] = i < carried ? c->in[i] : orient_output(c, stack(c, last, trips, i), i - carried);
+        c->out[i] = i < carried ? c->in[i] : orient_output(c, stack(c, body, last, trips, i), i - carried);
     return c->out[0];
 }
 

@@ -82,6 +82,14 @@ static wgnn_lazy *swish(wgnn_call *c) {
     return wgnn_lazy_mul(c->in[0], wgnn_lazy_unary("sigmoid", wgnn_lazy_with("mul", c->in[0], alpha)));
 }
 
+// f32 would round a large power, so a whole exponent is taken as an integer.
+static wgnn_lazy *integer_to_float_power(wgnn_lazy *x, wgnn_lazy *exponent) {
+    wgnn_lazy *whole = wgnn_lazy_cast(exponent, x->type);
+    wgnn_lazy *rounded = wgnn_lazy_cast(wgnn_lazy_binary("pow", wgnn_lazy_cast(x, WGNN_F32), exponent), x->type);
+    return wgnn_lazy_where(wgnn_lazy_compare("equal", wgnn_lazy_cast(whole, WGNN_F32), exponent),
+                           wgnn_lazy_binary("pow", x, whole), rounded);
+}
+
 static wgnn_lazy *power(wgnn_call *c) {
     wgnn_lazy *x = c->in[0], *exponent = second(c);
     double n = 0;
@@ -92,7 +100,7 @@ static wgnn_lazy *power(wgnn_call *c) {
         if (n == 0.5 && wgnn_dtype_is_float(x->type)) return wgnn_lazy_unary("sqrt", x);
     }
     if (wgnn_dtype_is_float(exponent->type) && !wgnn_dtype_is_float(x->type))
-        return wgnn_lazy_cast(wgnn_lazy_binary("pow", wgnn_lazy_cast(x, WGNN_F32), exponent), x->type);
+        return integer_to_float_power(x, exponent);
     return wgnn_lazy_binary("pow", x, wgnn_lazy_cast(exponent, x->type == WGNN_F16 ? WGNN_F32 : x->type));
 }
 

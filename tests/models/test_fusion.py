@@ -140,3 +140,31 @@ def test_masked_attention(device, options, queries, keys, features, values, mask
     model = g.load(device, y, precision=options.get("precision"))
     assert_close(model.run(g.feeds), oracle(g.model(y), g.feeds), options.get("tolerance", 1e-5))
     assert dispatches(model)[-1].startswith("attention")
+
+
+LOWEST = np.finfo(np.float32).min
+CAUSAL, UNPADDED = np.tri(8, dtype=bool), np.arange(8) > 2  # Together they leave nothing of the first three rows.
+MASKINGS = {
+    "chosen twice": lambda g, x: g.Where(g.input(UNPADDED), g.Where(CAUSAL, x, LOWEST), LOWEST),
+    "chosen, then added": lambda g, x: g.Add(g.Where(CAUSAL, x, LOWEST), g.input(LOWEST * ~UNPADDED)),
+    "added, then chosen": lambda g, x: g.Where(~CAUSAL, LOWEST, g.Add(x, g.input(LOWEST * ~UNPADDED))),
+    "infinity replaced": lambda g, x: g.Where(g.input(CAUSAL & UNPADDED), g.Where(CAUSAL, x, -np.inf), LOWEST),
+    "chosen, then scaled": lambda g, x: g.Mul(g.Where(g.input(CAUSAL & UNPADDED), x, LOWEST), 0.25),
+}
+
+
+@pytest.mark.parametrize("masking", MASKINGS)
+def test_masks_of_attention_apply_in_their_order(device, masking):
+    g = Graph()
+    scores = MASKINGS[masking](g, g.MatMul(g.input(g.normal(2, 8, 4)), g.input(g.normal(2, 4, 8))))
+    model = g.check(device, g.MatMul(g.Softmax(scores), g.input(g.normal(2, 8, 4))))
+    assert dispatches(model)[-1].startswith("attention")
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+def test_padding_on_the_left_does_not_poison_the_attention_operator(device, options):
+    g = Graph(opset=23)
+    x, mask = g.input(g.normal(1, 2, 8, 4)), g.input(CAUSAL & UNPADDED)
+    for _ in range(2):
+        x = g.Attention(x, x, x, mask)
+    g.check(device, x, **options)

@@ -50,6 +50,18 @@ def test_function_is_accurate_over_its_range(device, name):
         np.testing.assert_allclose(got, exact(x.astype(float)), rtol=2e-5, atol=2e-7 * (name in ("Sin", "Cos")))
 
 
+def test_integers_to_float_powers_are_exact(device):
+    g = Graph()
+    x, exponents = np.array([3, 7, -7, 10, 17, 2, -1, 0]), np.array([20, 11, 11, 0, 0.5, -1, -3, 0], np.float32)
+    g.check(
+        device,
+        *[
+            g.Pow(g.input(x.astype(dtype)[first:]), g.input(exponents[first:]))
+            for dtype, first in ((np.int64, 0), (np.int32, 1))
+        ],
+    )
+
+
 def test_powers_and_remainders_of_floats(device):
     values = np.array([0, 1, -1, 2, -2, 10, 0.5, -2.5, 3, -3, 33, np.inf, np.nan], np.float32)
     g = Graph()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from graphs import Graph, assert_close, oracle, session
-from onnx import helper
+from onnx import TensorProto, helper
 
 import wgnn
 
@@ -111,6 +111,17 @@ def test_loop_ends_when_its_data_says(device):
     for start, most in [(1, 50), (0.01, 50), (30, 50), (1, 2), (1, 50)]:
         feeds = g.feeds | {"x": np.float32(start) * B, "most": np.array(most)}
         assert_close(model.run(feeds), reference.run(None, feeds))
+
+
+@pytest.mark.parametrize("declared", [[2, 3], [None, 3], []])
+def test_loop_without_trips_gives_what_its_body_declares(device, declared):
+    g, body = Graph(), Graph(prefix="body")
+    x = np.ones([size or 2 for size in declared], np.int64)
+    _, more, carried = body.input(0), body.input(True), body.input(x)
+    inner = body.graph(body.Identity(more), body.Identity(carried))
+    inner.node.append(helper.make_node("Neg", [carried], ["item"]))
+    inner.output.append(helper.make_tensor_value_info("item", TensorProto.INT64, declared))
+    g.check(device, *g.Loop(g.input(0), True, g.input(x), body=inner, outputs=2))
 
 
 def test_list_that_a_loop_builds(device):

@@ -72,9 +72,9 @@ def spelled_out_norm(g, x):
 
 def masked(g, scores):
     shape = [g.pick(1, size) for size in scores.shape[:-1]][g.pick(0, 0, 1) :] + scores.shape[-1:]
-    allowed = g.random.random(shape) < g.pick(0.8, 0.8, 0.3)
+    allowed = g.random.random(shape) < g.pick(0.8, 0.3, 0.1)
     low = np.array(g.pick(-np.inf, np.finfo(scores.dtype).min, np.finfo(scores.dtype).min, -1e4, -2), scores.dtype)
-    way = g.between(0, 4)
+    way = g.pick(0, 1, 2, 3, 3, 4, 4)
     if way == 0:
         return either_way(g, "Add", scores, g.fresh(shape, scores.dtype))
     if way == 1:
