@@ -15,7 +15,8 @@ enum { BYTE = 16, TRIP = 32, LEAST_TRIPS = 16 };
 wgnn_pace wgnn_pace_guess(const wgnn_caps *caps) {
     const wgnn_adapter_kind kind = caps->adapter.kind;
     if (kind == WGNN_ADAPTER_SOFTWARE) return (wgnn_pace){INFINITY, weakest_speed, true};
-    if (caps->compute_units) return (wgnn_pace){budget_seconds, caps->compute_units * unit_speed, true};
+    const double unit = caps->adapter.matrix_m ? 2 * unit_speed : unit_speed; // Only recent cards have matrix units.
+    if (caps->compute_units) return (wgnn_pace){budget_seconds, caps->compute_units * unit, true};
     return (wgnn_pace){budget_seconds, kind == WGNN_ADAPTER_DISCRETE ? discrete_speed : weakest_speed, false};
 }
 

@@ -109,7 +109,8 @@ static uint32_t subgroup_size(const survey *s) {
         VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
     if ((s->subgroup.supportedOperations & used) != used || !s->size_control.computeFullSubgroups) return 0;
     const uint32_t size = preferred_subgroup_size(s);
-    const bool fixed = s->sizes.minSubgroupSize == s->sizes.maxSubgroupSize;
+    // MoltenVK may report a size of 64, and fill only half of each subgroup.
+    const bool fixed = s->sizes.minSubgroupSize == s->sizes.maxSubgroupSize && !s->has[PORTABILITY];
     return size >= 4 && size <= 64 && (fixed || sets_subgroup_size(s)) ? size : 0;
 }
 
