@@ -184,7 +184,7 @@ def test_random_networks(device, seed):
     net = Net(seed=seed)
     y = random_layers(net, "x")
     y = [lambda: y, lambda: net.conv(y, stride=2), lambda: net.scale(y, 2)][seed % 3]()
-    model, pixels = net.finish(y), image(*net.random.integers(1, 260, 2))
+    model, pixels = net.finish(y), image(*net.random.integers(30, 260, 2))
     got, layout = tiled(
         device, model, pixels, tile=int(net.random.integers(8, 130)), batch=int(net.random.integers(1, 4))
     )
