@@ -19,7 +19,7 @@ size_t wgnn_dtype_size(wgnn_dtype type) { return (size_t)type < WGNN_COUNT(dtype
 
 const char *wgnn_dtype_name(wgnn_dtype type) { return wgnn_dtype_size(type) ? dtypes[type].name : "unknown"; }
 
-float wgnn_half_to_float(uint16_t half) {
+static float half_to_float(uint16_t half) {
     const uint32_t exponent = half >> 10 & 31U, fraction = half & 1023U;
     float value = (float)fraction * 0x1p-24F;
     if (exponent) {
@@ -29,7 +29,8 @@ float wgnn_half_to_float(uint16_t half) {
     return half & 0x8000U ? -value : value;
 }
 
-uint16_t wgnn_half_from_double(double value) {
+// To nearest even; past the largest half, infinity.
+static uint16_t half_from_double(double value) {
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof bits);
     const uint16_t sign = (uint16_t)(bits >> 48 & 0x8000U);
@@ -89,7 +90,7 @@ double wgnn_element_float(const void *data, wgnn_dtype type, size_t index) {
     const element e = load(data, type, index);
     switch (type) {
     case WGNN_F32: return e.f32;
-    case WGNN_F16: return wgnn_half_to_float(e.u16);
+    case WGNN_F16: return half_to_float(e.u16);
     case WGNN_F64: return e.f64;
     case WGNN_U64: return (double)e.u64;
     default: return (double)integer_of(e, type);
@@ -113,7 +114,7 @@ static element from_integer(int64_t value, wgnn_dtype type) {
 static element from_float(double value, wgnn_dtype type) {
     switch (type) {
     case WGNN_F32: return (element){.f32 = (float)value};
-    case WGNN_F16: return (element){.u16 = wgnn_half_from_double(value)};
+    case WGNN_F16: return (element){.u16 = half_from_double(value)};
     case WGNN_F64: return (element){.f64 = value};
     case WGNN_BOOL: return (element){.u8 = value != 0};
     default: return from_integer(saturate(value, type), type);

@@ -7,8 +7,6 @@
 
 static inline bool wgnn_dtype_is_float(wgnn_dtype t) { return t == WGNN_F32 || t == WGNN_F16 || t == WGNN_F64; }
 
-float wgnn_half_to_float(uint16_t half);
-uint16_t wgnn_half_from_double(double value); // To nearest even; past the largest half, infinity.
 
 // These convert as wgnn_convert does.
 double wgnn_element_float(const void *data, wgnn_dtype type, size_t index);

@@ -28,7 +28,7 @@ void *wgnn_alloc(size_t count, size_t size) {
 
 void *wgnn_alloc_raw(size_t bytes) { return refuse(bytes, 1) ? NULL : counted(malloc(at_least_one(bytes))); }
 
-void *wgnn_realloc(void *block, size_t count, size_t size) {
+static void *resize(void *block, size_t count, size_t size) {
     if (refuse(count, size)) return NULL;
     return block ? realloc(block, at_least_one(count * size)) : counted(malloc(at_least_one(count * size)));
 }
@@ -44,7 +44,7 @@ bool wgnn_list_reserve(void *at, size_t *capacity, size_t wanted, size_t size) {
     if (grown < wanted) grown = wanted;
     void *items = NULL;
     memcpy((void *)&items, at, sizeof items);
-    items = wgnn_realloc(items, grown, size);
+    items = resize(items, grown, size);
     if (!items) return false;
     memcpy(at, (const void *)&items, sizeof items);
     *capacity = grown;

@@ -11,7 +11,6 @@
 // These return NULL only on failure: a size of zero is allowed, and a product that overflows fails.
 void *wgnn_alloc(size_t count, size_t size); // Zeroed.
 void *wgnn_alloc_raw(size_t bytes);          // Not zeroed.
-void *wgnn_realloc(void *block, size_t count, size_t size);
 void wgnn_free(void *block);
 
 // Makes the nth allocation from now fail (1 is the next; 0 switches this off). Returns how many were still to go.

@@ -1,0 +1,135 @@
+// Turning a launch into the dispatches of a plan.
+#include "base/shape.h"
+#include "gpu/pipeline.h"
+#include "gpu/plan_parts.h"
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+// For n below 2^31, n / d is (mul_hi(n, words[1]) + n) >> words[2] (Granlund and Montgomery).
+static void encode_divisor(uint32_t d, uint32_t *words) {
+    uint32_t shift = 0;
+    while (UINT64_C(1) << shift < d) shift++;
+    words[1] = d ? (uint32_t)((((UINT64_C(1) << shift) - d) << 32) / d + 1) : 0;
+    words[2] = shift;
+}
+
+static wgnn_status fill_params(const wgnn_launch *l, const wgnn_shader *shader, uint32_t *words, wgnn_error *err) {
+    for (const wgnn_shader_param *p = shader->params.at; p < shader->params.at + shader->params.count; p++) {
+        const wgnn_launch_value *v = wgnn_launch_find(l, WGNN_VALUE_PARAM, p->name);
+        if (!v) return wgnn_fail(err, WGNN_INTERNAL, "%s was given no parameter '%s'", l->shader, p->name);
+        if (v->number < INT32_MIN || v->number > (p->divisor ? INT32_MAX : (int64_t)UINT32_MAX))
+            return wgnn_fail(err, WGNN_UNSUPPORTED, "%s: %s is %" PRId64 ", which is too large for a kernel", l->label,
+                             p->name, v->number);
+        *words = (uint32_t)v->number;
+        if (p->divisor) encode_divisor(*words, words);
+        words += p->divisor ? 3 : 1;
+    }
+    return WGNN_OK;
+}
+
+static wgnn_status fill_binding(const wgnn_launch *l, const wgnn_plan *plan, const wgnn_shader_buffer *declared,
+                                wgnn_binding *out, wgnn_error *err) {
+    const wgnn_launch_value *v = wgnn_launch_find(l, WGNN_VALUE_BUFFER, declared->name);
+    if (!v || !v->buffer)
+        return wgnn_fail(err, WGNN_INTERNAL, "%s was given no buffer '%s'", l->shader, declared->name);
+    if (v->buffer->dev != plan->dev) return wgnn_fail(err, WGNN_INVALID, "a tensor belongs to another device");
+    if (declared->written && v->buffer->constant) return wgnn_fail(err, WGNN_INVALID, "the output is a constant");
+    const uint64_t offset = (uint64_t)v->number, size = v->buffer->size;
+    if (offset % WGNN_BINDING_ALIGN || offset >= size || v->bytes > size - offset)
+        return wgnn_fail(err, WGNN_INTERNAL, "%s: '%s' lies outside its buffer", l->shader, declared->name);
+    const uint64_t most = wgnn_plan_caps(plan)->adapter.max_tensor_bytes;
+    if (v->bytes > most || (v->buffer->kind == WGNN_BUFFER_PLANNED && size > most))
+        return wgnn_fail(err, WGNN_UNSUPPORTED,
+                         "a tensor of %" PRIu64 " bytes is over this adapter's limit of %" PRIu64 " bytes", size, most);
+    // Whole vectors where the buffer has them, and whole words in any case.
+    const int64_t bytes = wgnn_min(wgnn_round_up(wgnn_max((int64_t)v->bytes, 1), 16), (int64_t)(size - offset) / 4 * 4);
+    *out = (wgnn_binding){v->buffer, offset, (uint64_t)bytes};
+    return WGNN_OK;
+}
+
+// The inputs that share a buffer with an output.
+static uint32_t find_aliases(const wgnn_shader *shader, const wgnn_binding *bindings) {
+    uint32_t inputs = 0;
+    for (size_t i = 0; i < shader->buffer_count; i++)
+        for (size_t o = 0; o < shader->buffer_count; o++)
+            if (!shader->buffers[i].written && shader->buffers[o].written &&
+                wgnn_buffer_same(bindings[i].buffer, bindings[o].buffer))
+                inputs |= 1U << i;
+    return inputs;
+}
+
+// Adds one dispatch of `groups` groups, which do `share` of the launch's work.
+static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, int64_t groups, wgnn_effort whole, double share,
+                          wgnn_error *err) {
+    if (l->overflowed) return wgnn_fail(err, WGNN_INTERNAL, "%s was given too many values", l->shader);
+    // WebGPU promises only 65535 groups along an axis, so a long dispatch folds into rows.
+    const int64_t rows = wgnn_ceil_div(groups, 65535);
+    wgnn_dispatch d = {.grid = {(uint32_t)wgnn_ceil_div(groups, rows), (uint32_t)rows},
+                       .effort = {whole.operations * share, whole.trips}};
+    WGNN_TRY(wgnn_pipeline_get(plan->dev, l, 0, &d.pipeline, err));
+    const wgnn_shader *shader = &d.pipeline->shader;
+    d.bindings = wgnn_arena_alloc(&plan->arena, shader->buffer_count, sizeof *d.bindings);
+    d.params = wgnn_arena_alloc(&plan->arena, shader->param_bytes, 1);
+    d.about = (wgnn_timing){plan->layer, wgnn_arena_string(&plan->arena, l->label, strlen(l->label)), 0,
+                            l->flops * share, l->bytes * share};
+    if (!d.bindings || !d.params || !d.about.kernel) return wgnn_fail_memory(err);
+    WGNN_TRY(fill_params(l, shader, d.params, err));
+    for (size_t b = 0; b < shader->buffer_count; b++) {
+        WGNN_TRY(fill_binding(l, plan, &shader->buffers[b], &d.bindings[b], err));
+        if (!wgnn_stand_in_of(&d.bindings[b]))
+            WGNN_TRY(wgnn_plan_hold(plan, wgnn_buffer_retain(d.bindings[b].buffer), err));
+    }
+    const uint32_t aliases = plan->dev->ops->exclusive_writes ? find_aliases(shader, d.bindings) : 0;
+    if (aliases) WGNN_TRY(wgnn_pipeline_get(plan->dev, l, aliases, &d.pipeline, err));
+    return WGNN_LIST_PUSH(plan->dispatches, d) ? WGNN_OK : wgnn_fail_memory(err);
+}
+
+// A launch becomes at most this many dispatches, so that absurd sizes cannot make planning endless.
+enum { MOST_PARTS = 4096 };
+
+static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, int64_t most,
+                              wgnn_error *err) {
+    if (plan->state != WGNN_PLAN_OPEN) return wgnn_fail(err, WGNN_INVALID, "the plan is finished already");
+    if (groups <= 0) return WGNN_OK;
+    const wgnn_caps *caps = wgnn_plan_caps(plan);
+    if (groups > INT32_MAX || threads < 1 || (uint32_t)threads > caps->workgroup_threads)
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "%s: %" PRId64 " groups of %d threads are too many for this adapter",
+                         l->label, groups, threads);
+    const wgnn_effort effort = wgnn_effort_of(l, (double)groups * threads);
+    plan->operations += effort.operations;
+    WGNN_TRY(wgnn_pace_expect(plan->dev, plan->operations, err));
+    const int64_t slices =
+        (int64_t)fmin(wgnn_pace_slices(&plan->dev->pace, effort.operations), (double)wgnn_min(groups, most));
+    wgnn_launch_define(l, "THREADS", threads);
+    wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
+    wgnn_launch_define(l, "SLICED", slices > 1);
+    wgnn_launch_param(l, "groups", groups);
+    for (int64_t i = 0; i < slices; i++) {
+        const int64_t start = groups * i / slices, end = groups * (i + 1) / slices;
+        wgnn_launch_param(l, "slice_start", start);
+        wgnn_launch_param(l, "slice_end", end);
+        WGNN_TRY(append(l, plan, end - start, effort, (double)(end - start) / (double)groups, err));
+    }
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, wgnn_error *err) {
+    return add_slices(l, plan, groups, threads, MOST_PARTS, err);
+}
+
+wgnn_status wgnn_launch_add_serial(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, int64_t steps,
+                                   wgnn_error *err) {
+    const double wanted = wgnn_pace_stages(&plan->dev->pace, l->trips * (double)steps);
+    const int64_t stages = (int64_t)fmin(wanted, (double)wgnn_min(wgnn_max(steps, 1), MOST_PARTS));
+    l->flops /= (double)stages;
+    l->bytes /= (double)stages;
+    l->trips *= (double)steps / (double)stages;
+    wgnn_launch_define(l, "STAGED", stages > 1);
+    for (int64_t i = 0; i < stages; i++) {
+        wgnn_launch_param(l, "stage_start", steps * i / stages);
+        wgnn_launch_param(l, "stage_end", steps * (i + 1) / stages);
+        WGNN_TRY(add_slices(l, plan, groups, threads, MOST_PARTS / stages, err));
+    }
+    return WGNN_OK;
+}
