@@ -3,7 +3,7 @@
 What a module lists in __all__ is public and will keep working. A module without that list is internal.
 """
 
-from wgnn import functional, sheaf
+from wgnn import functional, raster, sheaf
 from wgnn._native import Error, ffi, lib
 from wgnn.device import Adapter, Device, adapters, default_device, set_default_device
 from wgnn.model import LayerCheck, Model, Port, Timing
@@ -55,6 +55,7 @@ __all__ = [
     "get_available_providers",
     "get_device",
     "lib",
+    "raster",
     "set_default_device",
     "set_default_logger_severity",
     "sheaf",

@@ -100,6 +100,8 @@ class Tiler(Handle):
     are chosen where they are None. The other arguments are those of wgnn_tiler_desc.
     """
 
+    layout: Layout
+
     def __init__(
         self,
         model: Model | str | os.PathLike[str] | bytes,

@@ -1,0 +1,172 @@
+"""The output while it is being made: the folder OUT.partial, from which a later run can go on after any crash.
+
+`pixels` is the future TIFF. It starts with zeros in place of its header, so nothing takes it for a raster, and then
+has the compressed tiles in the order in which they came. `journal` has a line of JSON that says what is being made,
+and then one for each block: [row, column, [the size of each tile], checksum]. Both only grow. A block counts as done
+if its bytes match its checksum, so nothing rests on the order in which the two files reached the disk.
+"""
+
+import errno
+import fcntl
+import json
+import os
+import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from wgnn.raster._grid import Block, Grid
+from wgnn.raster._tiff import with_tiles
+
+_FORMAT, _VERSION = "wgnn-raster", 1
+_SYNC_BYTES = 64 << 20  # Syncing as we go leaves little to wait for at the end.
+_AFRESH = "run without --resume to start again"
+
+
+def _open(path: Path) -> BinaryIO:
+    return open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)
+
+
+def _checksum(block: Block, sizes: list[int], data: bytes) -> int:
+    return zlib.crc32(data, zlib.crc32(json.dumps([*block, sizes]).encode()))
+
+
+class Draft:
+    """Holds the folder against other runs until it is closed. The folder goes if no block is left in it."""
+
+    def __init__(self, destination: Path) -> None:
+        self.folder = destination.with_name(destination.name + ".partial")
+        self.done: set[Block] = set()
+        self.folder.mkdir(exist_ok=True)
+        self._journal = _open(self.folder / "journal")
+        try:
+            fcntl.flock(self._journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._journal.close()
+            raise OSError(errno.EBUSY, "another run is writing it", str(destination)) from None
+        except OSError:  # Some cluster file systems have no locks.
+            pass
+        self._pixels = _open(self.folder / "pixels")
+        first, newline, self._records = self._journal.read().partition(b"\n")
+        self._first = first + newline if newline else b""
+        self._worth_keeping = bool(self._records)
+        self._finished = False
+        self._syncer = ThreadPoolExecutor(1)
+        self._sync: Future[None] | None = None
+
+    def __enter__(self) -> "Draft":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._syncer.shutdown()
+        if not self._worth_keeping:
+            for path in [*self.folder.glob("finished*"), self.folder / "pixels", self.folder / "journal"]:
+                path.unlink(missing_ok=True)
+        elif self._finished and (self.folder / "pixels").exists():  # A later step failed.
+            with suppress(OSError):
+                os.pwrite(self._pixels.fileno(), bytes(len(self._header)), 0)
+        self._pixels.close()
+        self._journal.close()
+        with suppress(OSError):
+            self.folder.rmdir()
+
+    @property
+    def has_work(self) -> bool:
+        return self._worth_keeping
+
+    def earlier(self, identity: dict[str, Any]) -> dict[str, Any]:
+        """The choices of the run that left work here. It has to have had the same identity."""
+        try:
+            found = json.loads(self._first)
+            if found["format"] != _FORMAT:
+                raise KeyError("format")
+            if found["version"] != _VERSION:
+                raise ValueError(f"cannot resume: {self.folder} is from another version of wgnn; {_AFRESH}")
+            changed = [
+                key for key, value in identity.items() if json.dumps(value) != json.dumps(found["identity"][key])
+            ]
+            choices = dict(found["choices"])
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+            raise ValueError(f"cannot resume: the journal in {self.folder} is damaged; {_AFRESH}") from None
+        if changed:
+            raise ValueError(f"cannot resume: the earlier run differs in {', '.join(changed)}; {_AFRESH}")
+        return choices
+
+    def begin(self, identity: dict[str, Any], choices: dict[str, Any], grid: Grid, header: bytes, resume: bool) -> None:
+        """With resume it keeps the earlier run's blocks, up to the first that is not whole."""
+        self._grid, self._header, self._end = grid, header, len(header)
+        self._offsets, self._sizes = np.zeros((2, grid.tile_count), np.int64)
+        line = {"format": _FORMAT, "version": _VERSION, "identity": identity, "choices": choices}
+        if resume and json.dumps(self.earlier(identity)) != json.dumps(choices):
+            raise ValueError(f"cannot resume: the earlier run laid the output out differently; {_AFRESH}")
+        kept = len(self._first) + self._replay() if resume else 0
+        self._journal.truncate(kept)
+        self._journal.seek(kept)
+        self._pixels.truncate(self._end)
+        self._pixels.seek(0)
+        self._records, self._worth_keeping = b"", bool(self.done)
+        self._write(self._pixels, bytes(len(header)))
+        self._synced = self._end
+        if not resume:
+            self._write(self._journal, json.dumps(line).encode() + b"\n")
+
+    def _replay(self) -> int:
+        """Returns the length of the records that hold."""
+        length, available = 0, os.fstat(self._pixels.fileno()).st_size
+        for record in self._records.splitlines(keepends=True):
+            try:
+                row, column, sizes, checksum = json.loads(record)
+                if not record.endswith(b"\n") or not 0 < sum(sizes) <= available - self._end:
+                    break
+                if checksum != _checksum((row, column), sizes, os.pread(self._pixels.fileno(), sum(sizes), self._end)):
+                    break
+            except (ValueError, TypeError):
+                break
+            self._place((row, column), sizes)
+            length += len(record)
+        return length
+
+    def _place(self, block: Block, sizes: list[int]) -> None:
+        end = self._end
+        for tile, size in zip(self._grid.tiles(block), sizes, strict=True):
+            self._offsets[tile], self._sizes[tile] = end, size
+            end += size
+        self._end = end
+        self.done.add(block)
+
+    def _write(self, file: BinaryIO, data: bytes | bytearray) -> None:
+        left = memoryview(data)
+        try:
+            while left:
+                left = left[file.write(left) :]
+        except OSError as failure:
+            raise OSError(failure.errno, failure.strerror, str(self.folder)) from None
+
+    def add(self, block: Block, tiles: list[bytes]) -> None:
+        data, sizes = b"".join(tiles), [len(tile) for tile in tiles]
+        self._pixels.seek(self._end)
+        self._write(self._pixels, data)
+        self._write(self._journal, json.dumps([*block, sizes, _checksum(block, sizes, data)]).encode() + b"\n")
+        self._worth_keeping = True
+        self._place(block, sizes)
+        if self._end - self._synced >= _SYNC_BYTES and (not self._sync or self._sync.done()):
+            self._wait_for_sync()
+            self._sync, self._synced = self._syncer.submit(os.fsync, self._pixels.fileno()), self._end
+
+    def _wait_for_sync(self) -> None:
+        if self._sync:
+            self._sync.result()  # The system reports a failed write only once.
+
+    def finish(self) -> Path:
+        """Makes the pixels a TIFF, and returns its path."""
+        self._wait_for_sync()
+        self._finished = True
+        self._pixels.seek(0)
+        self._write(self._pixels, with_tiles(self._header, self._offsets, self._sizes))
+        return self.folder / "pixels"
+
+    def discard(self) -> None:
+        self._worth_keeping = False

@@ -1,0 +1,154 @@
+"""Clusters and lazy arrays give the pixels of one process."""
+
+import contextlib
+import ipaddress
+import os
+import signal
+
+import dask
+import dask.array as da
+import distributed
+import numpy as np
+import psutil
+import pytest
+import scenes
+import xarray
+from scenes import assert_close, noise, read, whole, write
+
+from wgnn.device import Adapter
+from wgnn.raster import _cluster, _network, predict, predict_array
+from wgnn.raster._draft import Draft
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*blend")
+
+
+@pytest.fixture
+def pixels():
+    values = noise((3, 513, 700))
+    values[:, :200, :300] = values[0, 400, 400] = np.nan
+    return values
+
+
+def listening(process):
+    with contextlib.suppress(psutil.Error):
+        return [link.laddr for link in process.net_connections() if link.status == psutil.CONN_LISTEN]
+    return []
+
+
+def test_two_local_workers_of_which_one_is_killed(tmp_path, out, pixels, monkeypatch):
+    model, path = scenes.unet(tmp_path / "m.onnx"), write(tmp_path / "in.tif", pixels)
+    want = read(predict(model, path, tmp_path / "one.tif", tile=176))
+    add, ports, killed, before = Draft.add, [], [], listening(psutil.Process())
+
+    def kill_a_worker(draft, *block):
+        add(draft, *block)
+        if len(draft.done) == 3:
+            workers = [child for child in psutil.Process().children(recursive=True) if listening(child)]
+            assert len(workers) == 2
+            ports.extend(port for one in (psutil.Process(), *workers) for port in listening(one) if port not in before)
+            killed.append(max(workers, key=lambda worker: worker.cpu_times().user))
+            os.kill(killed[0].pid, signal.SIGKILL)
+
+    monkeypatch.setattr(Draft, "add", kill_a_worker)
+    np.testing.assert_array_equal(read(predict(model, path, out, tile=176, workers=2)), want)
+    assert killed and all(ipaddress.ip_address(port.ip).is_loopback and port.port != 8787 for port in ports)
+    assert not [child for child in psutil.Process().children(recursive=True) if listening(child)]
+
+
+@pytest.fixture(scope="module")
+def client():
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", **quiet) as cluster,
+        distributed.Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+def test_a_scheduler_by_its_address_with_blending(client, tmp_path, out, pixels, monkeypatch):
+    model, path = scenes.pooling(tmp_path / "m.onnx"), write(tmp_path / "in.tif", pixels)
+    want = read(predict(model, path, tmp_path / "one.tif", tile=192))
+    monkeypatch.chdir(tmp_path)  # The worker is elsewhere.
+    predict("m.onnx", "in.tif", out, tile=192, scheduler=client.scheduler.address)
+    np.testing.assert_array_equal(read(out), want)
+
+
+def test_a_failure_on_a_worker_reaches_the_caller(client, convolution, tmp_path, out, pixels):
+    path = write(tmp_path / "in.tif", pixels)
+    path.write_bytes(path.read_bytes()[:-50_000])
+    with pytest.raises(OSError, match=r"cannot read .*in\.tif"):
+        predict(convolution, path, out, tile=132, scheduler=client)
+    assert not out.exists() and client.status == "running"
+
+
+def test_a_worker_loads_the_model_once(client, convolution, pixels):
+    def loads():
+        from wgnn.raster._network import _kept
+
+        return _kept.cache_info().misses
+
+    client.run(_network.close_sessions)
+    lazy = predict_array(convolution, da.from_array(pixels[:, 200:400], 128), tile=132)
+    assert lazy.npartitions > 4
+    assert_close(client.compute(lazy).result(), whole(convolution, pixels[:, 200:400]))
+    assert list(client.run(loads).values()) == [1]
+
+
+def test_local_workers_take_the_best_gpus_in_turn(identity, monkeypatch):
+    kinds = [("vulkan", "discrete", 0), ("vulkan", "discrete", 1), ("vulkan", "software", 2), ("webgpu", "discrete", 0)]
+    found = [Adapter("", "", backend, kind, index, True, True, 32, None, 0) for backend, kind, index in kinds]
+    monkeypatch.delenv("WGNN_DEVICE", raising=False)
+    monkeypatch.setattr(_cluster, "adapters", lambda _: found)
+    chosen = []
+    for name, device in [(0, None), (1, None), (2, None), (1, "nvidia")]:
+        monkeypatch.setattr(_cluster, "_spread", {})
+        monkeypatch.setattr(distributed, "get_worker", lambda name=name: type("Worker", (), {"name": name}))
+        chosen.append(_cluster._on_own_gpu(_network.Network.of(identity, None, None, device)).device)
+    assert chosen == [0, 1, 0, "nvidia"]
+
+
+@pytest.mark.parametrize("build", [scenes.unet, scenes.pooling, scenes.doubling, scenes.shrinking])
+def test_a_lazy_array_has_the_pixels_of_a_file(tmp_path, out, pixels, build):
+    pixels = pixels[:, 150:451, 250:]
+    model = build(tmp_path / "m.onnx")
+    want = read(predict(model, write(tmp_path / "in.tif", pixels), out, tile=144, batch=2))
+    for chunks in [(1, 77, 210), -1]:
+        lazy = predict_array(model, da.from_array(pixels, chunks), tile=144, batch=2)
+        assert (lazy.shape, lazy.dtype) == (want.shape, want.dtype)
+        np.testing.assert_array_equal(lazy.compute(), want)
+
+
+def test_nothing_is_computed_until_it_is_asked_for(identity):
+    good, bad = da.ones((1, 64, 64)), da.from_delayed(dask.delayed(lambda: 1 / 0)(), (1, 64, 64), float)
+    lazy = predict_array(identity, da.concatenate([good, good, bad], axis=2), tile=64)
+    assert lazy[:, :, :64].sum().compute() == 64 * 64
+    with pytest.raises(ZeroDivisionError):
+        lazy.compute()
+
+
+def test_other_arrays(identity):
+    stack = noise((2, 3, 40, 50), "int64")
+    np.testing.assert_array_equal(predict_array(identity, stack, argmax=True), stack.argmax(axis=1)[:, None])
+    np.testing.assert_array_equal(predict_array(identity, stack[0, 0].astype(">u2")), stack[:1, 0])
+    masked = np.ma.masked_less(stack[0, :1], 50)
+    np.testing.assert_array_equal(predict_array(identity, masked, nodata=-1), masked.filled(-1))
+    with pytest.raises(ValueError, match=r"shape is \(5,\)"):
+        predict_array(identity, np.zeros(5))
+
+
+def test_a_data_array_keeps_its_place(tmp_path):
+    values = noise((2, 30, 40, 3), "uint16")
+    values[:, 4, 5] = 0
+    reference = xarray.DataArray(0, attrs={"GeoTransform": "100 10 0 900 0 -10", "crs_wkt": "anything"})
+    coords = {"y": 895 - 10 * np.arange(30), "x": 105 + 10 * np.arange(40), "time": [7, 8], "spatial_ref": reference}
+    array = xarray.DataArray(values, coords, ("time", "y", "x", "band"), attrs={"_FillValue": 0}).chunk(y=16)
+    result = predict_array(scenes.doubling(tmp_path / "m.onnx"), array)
+    assert result.dims == ("time", "band", "y", "x") and isinstance(result.data, da.Array)
+    np.testing.assert_array_equal(result.y, 897.5 - 5 * np.arange(60))
+    np.testing.assert_array_equal(result.x, 102.5 + 5 * np.arange(80))
+    assert result.time.values.tolist() == [7, 8] and np.isnan(result.attrs["_FillValue"])
+    assert result.spatial_ref.attrs == {"GeoTransform": "100.0 5.0 0.0 900.0 0.0 -5.0", "crs_wkt": "anything"}
+    assert array.spatial_ref.attrs == reference.attrs
+    want = np.where(values, values, np.nan).transpose(0, 3, 1, 2).repeat(2, 2).repeat(2, 3)
+    np.testing.assert_array_equal(result, want)
+    assert predict_array(tmp_path / "m.onnx", array.isel(band=0)).shape == (2, 1, 60, 80)

@@ -1,0 +1,235 @@
+"""Runs that fail, are interrupted or are killed: what they leave, and going on from there."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import rasterio
+import scenes
+from scenes import noise, read, write
+
+from wgnn.raster import _predict, predict
+from wgnn.raster._draft import Draft
+
+OPTIONS = {"tile": 132}
+BLOCKS = 12
+OLD = b"an earlier output"
+# The command, which sends itself a signal once it has stored five blocks.
+SIGNALLED = """
+import os, sys
+from wgnn.raster import _command, _draft
+add = _draft.Draft.add
+def add_then_signal(draft, *block):
+    add(draft, *block)
+    if len(draft.done) == 5:
+        os.kill(os.getpid(), int(sys.argv[1]))
+_draft.Draft.add = add_then_signal
+sys.exit(_command.main(sys.argv[2:]))
+"""
+
+
+@pytest.fixture
+def scene(tmp_path):
+    return write(tmp_path / "in.tif", noise((3, 384, 512)), tiled=True, compress="deflate")
+
+
+@pytest.fixture
+def folder(out):
+    return out.with_name("out.tif.partial")
+
+
+@pytest.fixture
+def stored(monkeypatch):
+    """Runs predict, failing after `stop` blocks if that is given, and returns how many blocks it stored."""
+    add = Draft.add
+
+    def run(*arguments, stop=None, **options):
+        blocks = []
+
+        def counted(draft, block, tiles):
+            if len(blocks) == stop:
+                raise KeyboardInterrupt
+            blocks.append(block)
+            add(draft, block, tiles)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Draft, "add", counted)
+            if stop is None:
+                predict(*arguments, **OPTIONS | options)
+            else:
+                with pytest.raises(KeyboardInterrupt):
+                    predict(*arguments, **OPTIONS | options)
+        return len(blocks)
+
+    return run
+
+
+def assert_nothing_looks_complete(out):
+    assert out.read_bytes() == OLD
+    for path in out.parent.rglob("*"):
+        with pytest.raises(rasterio.RasterioIOError):
+            rasterio.open(path)
+
+
+def assert_finished(model, scene, out):
+    assert list(out.parent.iterdir()) == [out]
+    np.testing.assert_array_equal(read(out), read(predict(model, scene, scene.with_name("direct.tif"), **OPTIONS)))
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_midway(convolution, scene, out, stored, number, status):
+    out.write_bytes(OLD)
+    arguments = [str(number.value), convolution, scene, out, "--tile", "132"]
+    done = subprocess.run([sys.executable, "-c", SIGNALLED, *arguments], capture_output=True, text=True, timeout=600)
+    assert done.returncode == status and "Traceback" not in done.stderr
+    assert ("--resume continues" in done.stderr) == (status > 0)
+    assert_nothing_looks_complete(out)
+    assert 0 < stored(convolution, scene, out, resume=True) <= BLOCKS - 5
+    assert_finished(convolution, scene, out)
+
+
+@pytest.mark.filterwarnings("ignore:.*blend")
+def test_blended_windows_resume_to_the_same_pixels(tmp_path, scene, out, stored):
+    model = scenes.pooling(tmp_path / "m.onnx")
+    stored(model, scene, out, stop=3)
+    stored(model, scene, out, stop=1, resume=True)
+    stored(model, scene, out, resume=True)
+    assert_finished(model, scene, out)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "kept"),
+    [
+        ("pixels", lambda data: data[:-1], 4),
+        ("pixels", lambda data: data[:-999] + bytes(999), 4),
+        ("pixels", lambda data: data + b"half a block", 5),
+        ("pixels", lambda data: b"", 0),
+        ("journal", lambda data: data[:-1], 4),
+        ("journal", lambda data: data + b"[1, 1, [40", 5),
+        ("journal", lambda data: data + bytes(99) + b"\n", 5),
+        ("journal", lambda data: data.replace(b"\n[0, 2,", b"\n[2, 2,"), 2),
+        ("journal", lambda data: data[:20], 0),
+    ],
+)
+def test_what_a_power_cut_can_leave(convolution, scene, out, folder, stored, name, damage, kept):
+    stored(convolution, scene, out, stop=5)
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    stored(convolution, scene, out, stop=1, resume=True)
+    assert stored(convolution, scene, out, resume=True) == BLOCKS - kept - 1
+    assert_finished(convolution, scene, out)
+
+
+def test_resuming_refuses_any_change_and_keeps_the_work(convolution, tmp_path, scene, out, folder, stored):
+    stored(convolution, scene, out, stop=5)
+
+    def refused(message, model=convolution, **options):
+        with pytest.raises(ValueError, match=f"cannot resume: .*{message}; run without --resume"):
+            predict(model, scene, out, resume=True, **OPTIONS | options)
+
+    changes = {"scale": 2, "bands": [3, 2, 1], "tile": 260, "argmax": True, "nodata": 0, "precision": "f16"}
+    for name, value in (changes | {"dtype": "int16", "compress": "lzw", "input_nodata": 0, "halo": 9}).items():
+        refused(f"differs in {name}", **{name: value})
+    refused("differs in the model", scenes.convolution(tmp_path / "other.onnx", outputs=3))
+
+    time = scene.stat().st_mtime_ns
+    os.utime(scene, ns=(time, time + 10**9))
+    refused("differs in the input")
+    os.utime(scene, ns=(time, time))
+
+    journal = (folder / "journal").read_text()
+    assert json.loads(journal.splitlines()[0])["version"] == 1
+    (folder / "journal").write_text(journal.replace('"version": 1', '"version": 2'))
+    refused("another version of wgnn")
+    (folder / "journal").write_text("?" + journal)
+    refused("is damaged")
+    (folder / "journal").write_text(journal)
+    assert stored(convolution, scene, out, resume=True, cog=True) == BLOCKS - 5
+    assert_finished(convolution, scene, out)
+
+
+def test_weights_in_another_file_count_as_the_model(convolution, tmp_path, scene, out, stored):
+    model = tmp_path / "m.onnx"
+    onnx.save(onnx.load(convolution), model, save_as_external_data=True, location="weights", size_threshold=0)
+    stored(model, scene, out, stop=2)
+    os.utime(tmp_path / "weights", (1, 1))
+    with pytest.raises(ValueError, match="differs in the model"):
+        stored(model, scene, out, resume=True)
+
+
+def test_starting_again(convolution, scene, out, stored):
+    stored(convolution, scene, out, stop=5, resume=True, scale=2)
+    with pytest.warns(UserWarning, match="starting again"):
+        assert stored(convolution, scene, out) == BLOCKS
+    assert_finished(convolution, scene, out)
+
+
+def test_a_failure_after_the_last_block(convolution, scene, out, stored, monkeypatch):
+    out.write_bytes(OLD)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(_predict, "write_cog", lambda *_: 1 / 0)
+        stored(convolution, scene, out, cog=True)
+    assert_nothing_looks_complete(out)
+    assert stored(convolution, scene, out, resume=True) == 0
+    assert_finished(convolution, scene, out)
+
+
+def test_a_damaged_input(convolution, scene, out):
+    out.write_bytes(OLD)
+    scene.write_bytes(scene.read_bytes()[:-50_000])
+    with pytest.raises(OSError, match=r"cannot read .*in\.tif: .*failed"):
+        predict(convolution, scene, out, **OPTIONS)
+    assert_nothing_looks_complete(out)
+
+
+@pytest.mark.parametrize("cog", [False, True])
+def test_a_full_disk(convolution, tmp_path, out, cog):
+    scene = write(tmp_path / "in.tif", noise((3, 600, 600)), tiled=True)
+    size = predict(convolution, scene, out, **OPTIONS, cog=cog).stat().st_size
+    out.write_bytes(OLD)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    try:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size - 100, limits[1]))
+        with pytest.raises(OSError, match=r"out\.tif\.partial"):
+            predict(convolution, scene, out, **OPTIONS, cog=cog)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert_nothing_looks_complete(out)
+    predict(convolution, scene, out, **OPTIONS, resume=True)
+    assert_finished(convolution, scene, out)
+
+
+def test_two_runs_cannot_share_an_output(convolution, scene, out):
+    with Draft(out), pytest.raises(OSError, match="another run is writing it"):
+        predict(convolution, scene, out)
+
+
+def test_it_replaces_nothing_that_it_needs(tmp_path, scene, out):
+    model = scenes.identity(tmp_path / "m.onnx")
+    (tmp_path / "link.tif").symlink_to(scene)
+    before = scene.read_bytes(), model.read_bytes()
+    for destination, preview in [(scene, None), (tmp_path / "link.tif", None), (model, None), (out, scene), (out, out)]:
+        with pytest.raises(ValueError, match="which this run needs"):
+            predict(model, scene, destination, preview=preview)
+    for destination, preview in [
+        (tmp_path / "absent/out.tif", None),
+        (out, tmp_path / "absent/out.png"),
+        (tmp_path, None),
+    ]:
+        with pytest.raises(OSError, match=r"folder does not exist|not an ordinary file"):
+            predict(model, scene, destination, preview=preview)
+    assert before == (scene.read_bytes(), model.read_bytes()) and not list(out.parent.iterdir())
+
+
+def test_an_output_is_replaced_through_its_link_and_keeps_its_mode(identity, tmp_path, scene, out):
+    out.write_bytes(OLD)
+    out.chmod(0o640)
+    (tmp_path / "link.tif").symlink_to(out)
+    predict(identity, scene, tmp_path / "link.tif")
+    assert (tmp_path / "link.tif").is_symlink() and out.stat().st_mode & 0o777 == 0o640
+    np.testing.assert_array_equal(read(out), read(scene))
