@@ -82,7 +82,7 @@ class Work:
         path.with_name("model.ncnn.param").replace(path)
 
 
-def _write_whole(path: Path, write: Callable[[Path], None]) -> None:
+def write_whole(path: Path, write: Callable[[Path], None]) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         write(Path(folder) / path.name)
         (Path(folder) / path.name).replace(path)
@@ -94,7 +94,7 @@ def _write_missing(writers: dict[Path, Callable[[Path], None]]) -> None:
         return
     # Forked, so that they share this process's import of torch. It has started neither CUDA nor OpenMP yet.
     with ProcessPoolExecutor(min(len(missing), os.cpu_count() or 1), multiprocessing.get_context("fork")) as pool:
-        jobs = {path: pool.submit(_write_whole, path, write) for path, write in missing.items()}
+        jobs = {path: pool.submit(write_whole, path, write) for path, write in missing.items()}
         for path, job in jobs.items():
             if failure := job.exception():
                 print(f"cannot make {path.name}: {failure!r}"[:1000], flush=True)
