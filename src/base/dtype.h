@@ -7,7 +7,6 @@
 
 static inline bool wgnn_dtype_is_float(wgnn_dtype t) { return t == WGNN_F32 || t == WGNN_F16 || t == WGNN_F64; }
 
-
 // These convert as wgnn_convert does.
 double wgnn_element_float(const void *data, wgnn_dtype type, size_t index);
 int64_t wgnn_element_int(const void *data, wgnn_dtype type, size_t index);

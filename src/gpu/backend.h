@@ -70,8 +70,9 @@ typedef struct wgnn_candidate {
     wgnn_caps caps;
     char name[256], driver[256]; // caps.adapter points at these only once the candidate has stopped moving.
     uint64_t driver_version;
-    uint32_t push_bytes; // Parameters up to this size need no buffer.
-    void *handle;        // The back end's; lasts as long as the connection.
+    uint32_t push_bytes;  // Parameters up to this size need no buffer.
+    bool doubt_subgroups; // Their size is to be tried before it is believed.
+    void *handle;         // The back end's; lasts as long as the connection.
 } wgnn_candidate;
 
 // A back end's view of the system.

@@ -104,8 +104,9 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
     if (!dev->self.caps.unit_shared_bytes) dev->self.caps.unit_shared_bytes = dev->self.caps.adapter.workgroup_bytes;
 
     // Nothing says what an application's device runs on.
-    if (desc->webgpu_device || dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE)
-        WGNN_TRY(wgnn_probe_loops(dev, err));
+    if (desc->webgpu_device || dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ||
+        (dev->self.doubt_subgroups && dev->self.caps.adapter.subgroup_size))
+        WGNN_TRY(wgnn_probe_driver(dev, err));
     memset(dev->counters, 0, sizeof dev->counters); // The probe has given back all its memory.
     dev->memory_limit = desc->memory_limit;
     return WGNN_OK;

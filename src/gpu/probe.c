@@ -2,25 +2,27 @@
 #include "gpu/backend.h"
 #include <math.h>
 
+enum { WORDS = 2, BYTES = WORDS * sizeof(uint32_t) };
+
 typedef struct probe {
     const char *shader;
     int groups, threads;
     int runs;
 } probe;
 
-// Gives the word that the shader writes, and the shortest run from the host's side. The first run may include earlier
+// Gives the words that the shader writes, and the shortest run from the host's side. The first run may include earlier
 // work and the driver's compiler.
-static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32_t *word, double *seconds,
+static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32_t *words, double *seconds,
                        wgnn_error *err) {
     wgnn_plan *plan = NULL;
     wgnn_buffer *result = NULL;
-    wgnn_status st = wgnn_buffer_create(dev, sizeof *word, &result, err);
+    wgnn_status st = wgnn_buffer_create(dev, BYTES, &result, err);
     if (!st) st = wgnn_plan_create(dev, &plan, err);
     if (!st) {
         wgnn_launch l;
         wgnn_launch_begin(&l, how->shader);
         wgnn_launch_param(&l, "trips", trips);
-        wgnn_launch_buffer(&l, "result", result, 0, sizeof *word);
+        wgnn_launch_buffer(&l, "result", result, 0, BYTES);
         st = wgnn_launch_add(&l, plan, how->groups, how->threads, err);
     }
     if (!st) st = wgnn_plan_finish(plan, err);
@@ -28,7 +30,7 @@ static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32
     for (int i = 0; i < how->runs && !st; i++) {
         const double start = wgnn_seconds();
         st = wgnn_plan_submit(plan, err);
-        if (!st) st = wgnn_buffers_read(dev, &(wgnn_read){result, 0, word, sizeof *word}, 1, err);
+        if (!st) st = wgnn_buffers_read(dev, &(wgnn_read){result, 0, words, BYTES}, 1, err);
         *seconds = fmin(*seconds, wgnn_seconds() - start);
     }
     wgnn_plan_destroy(plan);
@@ -36,13 +38,15 @@ static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32
     return st;
 }
 
-wgnn_status wgnn_probe_loops(wgnn_device *dev, wgnn_error *err) {
-    enum { TRIPS = 70000 };
-    uint32_t state = 0, expected = 0;
-    double seconds = 0;
-    for (int i = 0; i < TRIPS; i++) expected = expected * 1664525U + 1013904223U;
-    WGNN_TRY(run(dev, &(probe){"gpu/loop_probe", 1, 1, 1}, TRIPS, &state, &seconds, err));
-    if (state == expected) return WGNN_OK;
+wgnn_status wgnn_probe_driver(wgnn_device *dev, wgnn_error *err) {
+    enum { TRIPS = 70000, LARGEST_SUBGROUP = 64 };
+    uint32_t words[WORDS] = {0}, state = 0;
+    for (int i = 0; i < TRIPS; i++) state = state * 1664525U + 1013904223U;
+    WGNN_TRY(run(dev, &(probe){"gpu/driver_probe", 1, LARGEST_SUBGROUP, 1}, TRIPS, words, &(double){0}, err));
+    wgnn_adapter *a = &dev->self.caps.adapter;
+    if (words[1] != a->subgroup_size * (a->subgroup_size + 1) / 2)
+        a->subgroup_size = a->matrix_m = a->matrix_n = a->matrix_k = 0;
+    if (words[0] == state) return WGNN_OK;
     return wgnn_fail(err, WGNN_NO_DEVICE,
                      "the driver of %s (%s) cuts long loops short; install a newer Mesa, such as 26", dev->self.name,
                      dev->self.driver);
@@ -54,7 +58,7 @@ wgnn_status wgnn_probe_speed(wgnn_device *dev, double *speed, wgnn_error *err) {
     double seconds = 0;
     *speed = 0;
     for (int64_t trips = 16; trips <= 1 << 16 && seconds < 4e-3; trips *= 4) { // Until it dwarfs the round trip.
-        WGNN_TRY(run(dev, &how, trips, &(uint32_t){0}, &seconds, err));
+        WGNN_TRY(run(dev, &how, trips, (uint32_t[WORDS]){0}, &seconds, err));
         const double operations = (double)trips * how.groups * how.threads * OPERATIONS_IN_A_TRIP;
         if (seconds > 0) *speed = fmax(*speed, operations / seconds);
     }

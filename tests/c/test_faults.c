@@ -97,8 +97,9 @@ static void making_a_pipeline_may_fail_at_any_vulkan_call(void **state) {
     for (bool struck = true; struck;) {
         wgnn_launch l;
         wgnn_dispatch d = {0};
-        wgnn_launch_begin(&l, "gpu/loop_probe");
+        wgnn_launch_begin(&l, "gpu/driver_probe");
         wgnn_launch_define(&l, "THREADS", 1);
+        wgnn_launch_define(&l, "SUBGROUP", 0);
         wgnn_launch_define(&l, "SLICED", 0);
         ASSERT_OK(wgnn_pipeline_get(test_device(), &l, 0, &d.pipeline, &test_error));
         test_fault_arm(test_device(), TEST_FAULT_DRIVER, ++n);

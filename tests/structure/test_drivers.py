@@ -47,3 +47,19 @@ def test_vulkan_use_is_valid_and_synchronised(program, driver):
 @pytest.mark.parametrize("program", ["test_plan", "test_conv"])
 def test_kernels_work_within_the_default_limits_of_webgpu(backend, program):
     assert "PASSED" in run(program, WGNN_BACKEND=backend, WGNN_BASELINE="1")
+
+
+@pytest.mark.parametrize("bits", ["512", "1024"])
+def test_sums_are_right_whatever_subgroup_size_the_driver_claims(bits):
+    """Both give Mesa 26.2's lavapipe subgroups of 16, but with 1024 it reports 32."""
+    if "vulkan" not in os.environ.get("WGNN_TEST_BACKENDS", "vulkan"):
+        pytest.skip("needs the Vulkan back end")
+    output = run("test_reduce", WGNN_BACKEND="vulkan", LP_NATIVE_VECTOR_WIDTH=bits, CMOCKA_TEST_FILTER="strides_*")
+    assert "OK ] strides_" in output
+
+
+def test_make_validate_reaches_python(device):
+    """An instance is created even if the layer fails to load."""
+    if "validation" not in os.environ.get("VK_INSTANCE_LAYERS", ""):
+        pytest.skip("only under make validate")
+    assert "libVkLayer_khronos_validation" in Path("/proc/self/maps").read_text()

@@ -170,6 +170,7 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     c.caps.bindings = (uint32_t)wgnn_min(p->limits.maxPerStageDescriptorStorageBuffers, WGNN_MAX_BINDINGS);
     c.caps.compute_units = s->nvidia.shaderSMCount + s->amd.shaderEngineCount * s->amd.shaderArraysPerEngineCount *
                                                          s->amd.computeUnitsPerShaderArray;
+    c.doubt_subgroups = !s->has[NVIDIA_CORES];
     if (s->has[NVIDIA_CORES] && s->compute_only) c.caps.unit_shared_bytes = 200000;
     return c;
 }
