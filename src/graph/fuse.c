@@ -154,6 +154,11 @@ static bool takes_logits(const wgnn_lazy *x) {
     return x->kind == WGNN_LAZY_KERNEL && x->kernel == &wgnn_kernel_softmax && x->count <= FEW;
 }
 
+// The lowest f32 would become an infinity, and a row that is all masked NaN.
+static bool takes_mask(const wgnn_lazy *x, size_t argument) {
+    return x->kind == WGNN_LAZY_KERNEL && x->kernel == &wgnn_kernel_attention && argument == 3;
+}
+
 static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
     if (s->alone || !s->group || !t->rewrites || !admit(s->group, x, s->depth)) {
@@ -175,8 +180,8 @@ static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
         a->group = s->group;
         a->depth = depth;
         // A layer that is kept in f32 gets its inputs unrounded.
-        a->precise |=
-            x->keep_f32 || takes_logits(x) || (s->precise && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
+        a->precise |= x->keep_f32 || takes_logits(x) || takes_mask(x, i) ||
+                      (s->precise && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
     }
     return WGNN_OK;
 }

@@ -181,10 +181,11 @@ static wgnn_status emit_attention(wgnn_emission *e) {
     return wgnn_plan_attention(e->plan, &op, e->err);
 }
 
+const wgnn_kernel wgnn_kernel_attention = {
+    .layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_attention};
+
 wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias,
                                const wgnn_attention_params *params, const wgnn_shape *shape) {
-    static const wgnn_kernel kernel = {
-        .layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_attention};
-    return wgnn_lazy_kernel(&kernel, v->type, shape, (wgnn_lazy *[]){q, k, v, bias}, bias ? 4 : 3, params,
-                            sizeof *params);
+    return wgnn_lazy_kernel(&wgnn_kernel_attention, v->type, shape, (wgnn_lazy *[]){q, k, v, bias}, bias ? 4 : 3,
+                            params, sizeof *params);
 }

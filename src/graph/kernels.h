@@ -46,8 +46,8 @@ wgnn_lazy *wgnn_lazy_kernel(const wgnn_kernel *kernel, wgnn_dtype type, const wg
 // One result of a kernel with WGNN_LAYOUT_OWN. If there are several, nothing else may read the kernel's own tensor.
 wgnn_lazy *wgnn_lazy_result(wgnn_lazy *kernel, int index, wgnn_dtype type, const wgnn_shape *shape);
 
-extern const wgnn_kernel wgnn_kernel_conv, wgnn_kernel_pool, wgnn_kernel_matmul, wgnn_kernel_reduce,
-    wgnn_kernel_softmax, wgnn_kernel_normalize;
+extern const wgnn_kernel wgnn_kernel_attention, wgnn_kernel_conv, wgnn_kernel_pool, wgnn_kernel_matmul,
+    wgnn_kernel_reduce, wgnn_kernel_softmax, wgnn_kernel_normalize;
 
 typedef struct wgnn_conv_params {
     wgnn_window window;

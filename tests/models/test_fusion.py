@@ -149,6 +149,7 @@ MASKINGS = {
     "chosen, then added": lambda g, x: g.Add(g.Where(CAUSAL, x, LOWEST), g.input(LOWEST * ~UNPADDED)),
     "added, then chosen": lambda g, x: g.Where(~CAUSAL, LOWEST, g.Add(x, g.input(LOWEST * ~UNPADDED))),
     "infinity replaced": lambda g, x: g.Where(g.input(CAUSAL & UNPADDED), g.Where(CAUSAL, x, -np.inf), LOWEST),
+    "from floats": lambda g, x: g.Add(x, g.Mul(g.Sub(1.0, g.input(np.float32(CAUSAL & UNPADDED))), LOWEST)),
     "chosen, then scaled": lambda g, x: g.Mul(g.Where(g.input(CAUSAL & UNPADDED), x, LOWEST), 0.25),
 }
 
@@ -157,7 +158,9 @@ MASKINGS = {
 def test_masks_of_attention_apply_in_their_order(device, masking):
     g = Graph()
     scores = MASKINGS[masking](g, g.MatMul(g.input(g.normal(2, 8, 4)), g.input(g.normal(2, 4, 8))))
-    model = g.check(device, g.MatMul(g.Softmax(scores), g.input(g.normal(2, 8, 4))))
+    y = g.MatMul(g.Softmax(scores), g.input(g.normal(2, 8, 4)))
+    model = g.check(device, y)
+    assert_close(g.load(device, y, precision="f16").run(g.feeds), oracle(g.model(y), g.feeds), 1e-2)
     assert dispatches(model)[-1].startswith("attention")
 
 

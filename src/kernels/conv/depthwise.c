@@ -76,7 +76,7 @@ static void add_rows(wgnn_conv_op *op) {
     op->x = wgnn_view_insert_axis(&op->x, 2);
     op->w = wgnn_view_insert_axis(&op->w, 2);
     wgnn_sink_split(&op->out, 2, 1);
-    op->window = (wgnn_window){2, {{.size = 1, .stride = 1, .dilation = 1}, op->window.axis[0]}};
+    op->window = wgnn_window_widen(&op->window, 2);
 }
 
 static wgnn_status plan(wgnn_plan *plan, const wgnn_conv_op *given, wgnn_error *err) {

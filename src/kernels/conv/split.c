@@ -16,13 +16,6 @@ wgnn_conv_op wgnn_conv_split(const wgnn_conv_op *op, int rank) {
     return split;
 }
 
-wgnn_window wgnn_window_widen(const wgnn_window *window, int rank) {
-    const int added = rank - window->rank;
-    wgnn_window wide = {.rank = rank};
-    for (int i = 0; i < rank; i++) wide.axis[i] = i < added ? (wgnn_window_axis){1, 1, 1} : window->axis[i - added];
-    return wide;
-}
-
 void wgnn_launch_window(wgnn_launch *l, const wgnn_window *window, const int64_t *output) {
     for (int i = 0; i < window->rank; i++) {
         const wgnn_window_axis *a = &window->axis[i];

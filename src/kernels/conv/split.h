@@ -10,9 +10,6 @@
 wgnn_conv_op wgnn_conv_split(const wgnn_conv_op *op, int rank);
 enum { WGNN_SPLIT_SPATIAL = 3 }; // The first spatial axis of those three.
 
-// The window with axes of size 1 before its own.
-wgnn_window wgnn_window_widen(const wgnn_window *window, int rank);
-
 // Sets the parameters taps0, stride0, dilation0, pad0 and so on, and outputs0 from the sizes at `output`.
 void wgnn_launch_window(wgnn_launch *l, const wgnn_window *window, const int64_t *output);
 

@@ -20,13 +20,11 @@ static bool is_global(const wgnn_pool_op *op) {
 
 // Adds leading spatial axes of size 1 until there are three.
 static void make_solid(wgnn_pool_op *op) {
-    for (wgnn_window *w = &op->window; w->rank < WGNN_MAX_SPATIAL; w->rank++) {
-        memmove(w->axis + 1, w->axis, (size_t)w->rank * sizeof *w->axis);
-        w->axis[0] = (wgnn_window_axis){.size = 1, .stride = 1, .dilation = 1};
+    for (int rank = op->window.rank; rank < WGNN_MAX_SPATIAL; rank++) {
         op->x = wgnn_view_insert_axis(&op->x, 2);
-        const wgnn_view solid = wgnn_view_insert_axis(&op->out.view, 2);
-        wgnn_sink_reshape(&op->out, &solid.shape);
+        wgnn_sink_split(&op->out, 2, 1);
     }
+    op->window = wgnn_window_widen(&op->window, WGNN_MAX_SPATIAL);
 }
 
 static bool can_unroll(const wgnn_pool_op *op) {

@@ -11,4 +11,3 @@ fn gather_i64(a: vec2u, b: vec2u, c: vec2u, d: vec2u) -> Longs {
 fn pack_octet(first: vec4f, second: vec4f) -> vec4u {
     return vec4u(pack2x16float(first.xy), pack2x16float(first.zw), pack2x16float(second.xy), pack2x16float(second.zw));
 }
-fn unpack_quad(halves: vec2u) -> vec4f { return vec4f(unpack2x16float(halves.x), unpack2x16float(halves.y)); }

@@ -60,3 +60,10 @@ wgnn_status wgnn_window_transposed_output(const wgnn_window *w, const int64_t *i
     }
     return WGNN_OK;
 }
+
+wgnn_window wgnn_window_widen(const wgnn_window *window, int rank) {
+    const int added = rank - window->rank;
+    wgnn_window wide = {.rank = rank};
+    for (int i = 0; i < rank; i++) wide.axis[i] = i < added ? (wgnn_window_axis){1, 1, 1} : window->axis[i - added];
+    return wide;
+}

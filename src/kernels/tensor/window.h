@@ -18,6 +18,9 @@ typedef struct wgnn_window {
 
 static inline int64_t wgnn_window_span(const wgnn_window_axis *a) { return a->dilation * (a->size - 1) + 1; }
 
+// The window with axes of size 1 before its own.
+wgnn_window wgnn_window_widen(const wgnn_window *window, int rank);
+
 // The output's spatial sizes from the input's. Refuses a window that makes no sense or yields no output.
 // Ceil mode rounds up, then drops a last window that would start beyond the input.
 wgnn_status wgnn_window_output(const wgnn_window *w, const int64_t *input, bool ceil_mode, int64_t *output,
