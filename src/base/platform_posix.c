@@ -189,10 +189,10 @@ void wgnn_file_remove(const char *path) { unlink(path); }
 void wgnn_folder_visit(const char *path, void (*visit)(void *context, const wgnn_file_info *file), void *context) {
     DIR *folder = opendir(path);
     if (!folder) return;
-    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+    const int descriptor = dirfd(folder);
+    for (const struct dirent *entry = NULL; descriptor >= 0 && (entry = readdir(folder));) {
         struct stat about;
-        if (fstatat(dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(about.st_mode))
-            continue;
+        if (fstatat(descriptor, entry->d_name, &about, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(about.st_mode)) continue;
         const time_t last_use = about.st_atime > about.st_mtime ? about.st_atime : about.st_mtime;
         visit(context, &(wgnn_file_info){entry->d_name, (uint64_t)about.st_size, last_use});
     }

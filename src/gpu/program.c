@@ -97,10 +97,12 @@ wgnn_status wgnn_program_times(wgnn_device *dev, const wgnn_program *program, do
 }
 
 void wgnn_program_free(wgnn_device *dev, wgnn_program *program) {
-    for (wgnn_program *part = program, *next = NULL; part; part = next) {
-        next = part->next;
+    if (program->handle) dev->ops->program_free(dev, program);
+    while (program->next) {
+        wgnn_program *part = program->next;
+        program->next = part->next;
         if (part->handle) dev->ops->program_free(dev, part);
-        if (part != program) wgnn_free(part);
+        wgnn_free(part);
     }
     wgnn_buffer_release(program->params);
     *program = (wgnn_program){0};
