@@ -137,15 +137,16 @@ static wgnn_status try_side(wgnn_survey *s, int64_t side, sample *x, wgnn_error 
     return measure(s, x, err);
 }
 
-// The declared size, or else the first that works.
+// The declared size, or else the first that works. The tile comes last, as it may be too small to show a pattern.
 static wgnn_status find_size(wgnn_survey *s, int64_t first, int64_t tile, sample *x, wgnn_error *err) {
     wgnn_error why;
     const wgnn_status st = try_side(s, first, x, &why);
     if (!st) return WGNN_OK;
     wgnn_error_prefix(&why, "on a window of %" PRId64 " x %" PRId64 " pixels", x->size[0], x->size[1]);
     const bool fixed = s->harness.declared[0] > 0 && s->harness.declared[1] > 0;
-    for (int64_t more = !tile; !fixed && more <= SIZES_TRIED && !s->status; more++)
-        if (!try_side(s, more ? first + more : tile, x, NULL)) return WGNN_OK;
+    for (int64_t more = 1; !fixed && more <= SIZES_TRIED && !s->status; more++)
+        if (!try_side(s, first + more, x, NULL)) return WGNN_OK;
+    if (!fixed && tile && !try_side(s, tile, x, NULL)) return WGNN_OK;
     if (err) *err = why;
     return st;
 }

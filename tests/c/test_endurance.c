@@ -78,7 +78,7 @@ static void eight_threads_share_a_device_and_a_model(void **state) {
     pthread_t threads[THREADS];
     assert_int_equal(test_job_load_model(&loader, &loader.shared), WGNN_OK);
     for (int i = 0; i < THREADS; i++) {
-        jobs[i] = (test_job){loader.dev, .seed = (float)(1 + 4 * i), .runs = 5, .shared = loader.shared};
+        jobs[i] = (test_job){loader.dev, .seed = (float)(1 + 5 * i), .runs = 5, .shared = loader.shared};
         assert_int_equal(pthread_create(&threads[i], NULL, work, &jobs[i]), 0);
     }
     for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);

@@ -141,6 +141,15 @@ def test_a_tile_without_room_for_the_halo_is_enlarged(device):
     assert_close(got, whole(model, pixels))
 
 
+def test_a_small_tile_is_not_taken_for_the_size_of_a_model_that_needs_multiples_of_three():
+    model = build(
+        lambda n, x: n.join(
+            x, n.scale(n.pad(n.conv(n.pool(x, size=3, stride=3), pads=[0] * 4), [0, 0, 2, 2], "edge"), 3)
+        )
+    )
+    assert wgnn.Tiler(wgnn.Model.inspect(model), (3, 99, 99), "float32", tile=12).layout.exact
+
+
 def random_layers(n, x, depth=0):
     """Leaves the size as it is, if that is a multiple of enough."""
     r = n.random

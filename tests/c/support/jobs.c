@@ -46,10 +46,18 @@ static void put_port(message *graph, int field, const char *name) {
     put_bytes(graph, field, port.data, port.size);
 }
 
+static message model_of(const message *graph) {
+    message opset = {0}, model = {0};
+    put_int(&opset, 2, 17);
+    put_bytes(&model, 7, graph->data, graph->size);
+    put_bytes(&model, 8, opset.data, opset.size);
+    return model;
+}
+
 // p = relu(x w), and y = the positive elements of p. That needs weights, a question to the GPU and checked indices.
 static message make_model(void) {
     static const float weights[] = {1, -1, 2, 1};
-    message tensor = {0}, graph = {0}, opset = {0}, model = {0};
+    message tensor = {0}, graph = {0};
     put_int(&tensor, 1, 2);
     put_int(&tensor, 1, 2);
     put_int(&tensor, 2, WGNN_F32);
@@ -64,10 +72,7 @@ static message make_model(void) {
     put_port(&graph, 11, "x");
     put_port(&graph, 12, "y");
     put_port(&graph, 12, "p");
-    put_int(&opset, 2, 17);
-    put_bytes(&model, 7, graph.data, graph.size);
-    put_bytes(&model, 8, opset.data, opset.size);
-    return model;
+    return model_of(&graph);
 }
 
 wgnn_status test_job_load_model(test_job *job, wgnn_model **out) {
@@ -163,4 +168,70 @@ static wgnn_status sheaf_job(test_job *job) {
     return st;
 }
 
-const test_job_kind test_jobs[] = {{"model", model_job}, {"kernels", kernel_job}, {"sheaf", sheaf_job}};
+enum { SCENE_ROWS = 20, SCENE_COLUMNS = 27, SCENE_BANDS = 3 };
+
+typedef struct scene {
+    int seed;
+    int64_t right; // Elements that came back as they should.
+} scene;
+
+static int16_t scene_pixel(const scene *s, int64_t row, int64_t column, int64_t band) {
+    return (int16_t)(s->seed + 100 * row - 7 * column + 1000 * band);
+}
+
+static bool scene_has(int64_t row, int64_t column) { return row != column && (row < 12 || column < 12); }
+
+static int read_scene(void *context, uint32_t reader, const wgnn_rect *rect, void *pixels, uint8_t *mask) {
+    int16_t *next = pixels;
+    for (int64_t row = rect->start[0]; row < rect->start[0] + rect->size[0]; row++)
+        for (int64_t column = rect->start[1]; column < rect->start[1] + rect->size[1]; column++) {
+            *mask++ = scene_has(row, column);
+            for (int64_t band = 0; band < SCENE_BANDS; band++) *next++ = scene_pixel(context, row, column, band);
+        }
+    return reader > 1;
+}
+
+static int check_scene(void *context, const wgnn_rect *rect, const void *pixels) {
+    scene *s = context;
+    const int16_t *next = pixels;
+    for (int64_t row = rect->start[0]; row < rect->start[0] + rect->size[0]; row++)
+        for (int64_t column = rect->start[1]; column < rect->start[1] + rect->size[1]; column++)
+            for (int64_t band = 0; band < SCENE_BANDS; band++) {
+                const int wanted = scene_has(row, column) ? scene_pixel(s, row, column, band) : INT16_MIN;
+                s->right += (next ? *next++ : INT16_MIN) == wanted;
+            }
+    return 0;
+}
+
+static wgnn_status run_tiler(test_job *job, wgnn_tiler *tiler, int seed) {
+    scene s = {seed};
+    WGNN_TRY(wgnn_tiler_run(
+        tiler, WGNN_TILER_RUN_DESC(.read = read_scene, .write = check_scene, .context = &s, .readers = 2), E));
+    return expect(job, "the number of right elements", (float)s.right, SCENE_ROWS * SCENE_COLUMNS * SCENE_BANDS);
+}
+
+// The model gives back its input, but by way of the largest pixel, so that windows are blended.
+static wgnn_status tiler_job(test_job *job) {
+    message graph = {0};
+    put_node(&graph, "GlobalMaxPool", "x", "m");
+    put_node(&graph, "Min", "xm", "y");
+    put_port(&graph, 11, "x");
+    put_port(&graph, 12, "y");
+    const message file = model_of(&graph);
+    const wgnn_tiler_desc *desc =
+        WGNN_TILER_DESC(.size = {SCENE_ROWS, SCENE_COLUMNS}, .bands = SCENE_BANDS, .type = WGNN_I16,
+                        .scale = (float[]){1, 1, 1}, .masked = 1, .interleaved = 1, .output_type = WGNN_I16,
+                        .output_nodata = INT16_MIN, .tile = 16, .batch = 2);
+    wgnn_model *model = NULL;
+    wgnn_tiler *tiler = NULL;
+    wgnn_status st = WGNN_OK;
+    STEP(wgnn_model_load(job->dev, WGNN_MODEL_DESC(.data = file.data, .size = file.size), &model, E));
+    STEP(wgnn_tiler_create(model, desc, &tiler, E));
+    for (int i = 0; i < job->runs || !i; i++) STEP(run_tiler(job, tiler, (int)job->seed + i % 3));
+    wgnn_tiler_free(tiler);
+    wgnn_model_free(model);
+    return st;
+}
+
+const test_job_kind test_jobs[] = {
+    {"model", model_job}, {"kernels", kernel_job}, {"sheaf", sheaf_job}, {"tiler", tiler_job}};
