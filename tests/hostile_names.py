@@ -1,5 +1,6 @@
 """Models whose every string would do harm if it were taken for more than text."""
 
+import json
 import unicodedata
 
 import numpy as np
@@ -25,7 +26,7 @@ def assert_printable(*lines):
         assert not [c for c in line if unicodedata.category(c) in ("Cc", "Cf", "Cs") or c == "\ufffd"], ascii(line)
 
 
-def _serialize(change, name, padding):
+def _serialize(change, name, padding, **metadata):
     """Protobuf takes only UTF-8, so the name replaces a placeholder afterwards."""
     spot = "\1" * len(name)
     n = spot + "é" * padding
@@ -36,7 +37,7 @@ def _serialize(change, name, padding):
     ports = [port(f"x{n}", [n, 4])], [port(f"y{n}", [n, 3])]
     graph = helper.make_graph(nodes, n, *ports, [numpy_helper.from_array(WEIGHT, f"w{n}")])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], producer_name=n, doc_string=n)
-    helper.set_model_props(model, {n: n})
+    helper.set_model_props(model, {n: n} | metadata)
     change(model.graph, n)
     return model.SerializeToString().replace(spot.encode(), name)
 
@@ -68,3 +69,16 @@ def broken_models(padding=0):
         "is outside the model's folder": external,
     }
     return {cause: _serialize(change, NAME, padding) for cause, change in changes.items()}
+
+
+def segmenter():
+    """It pools over the whole image, which draws a warning that names the layer, and it has names for its classes."""
+
+    def change(graph, n):
+        del graph.node[:]
+        graph.node.append(helper.make_node("GlobalAveragePool", [f"x{n}"], [f"t{n}"], n))
+        graph.node.append(helper.make_node("Add", [f"x{n}", f"t{n}"], [f"y{n}"]))
+        for end in (graph.input[0], graph.output[0]):
+            end.CopyFrom(port(end.name, [1, 2, n, n]))
+
+    return _serialize(change, NAME, 0, class_names=json.dumps([NAME.decode(errors="surrogateescape"), "water"]))

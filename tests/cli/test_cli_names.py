@@ -3,13 +3,17 @@
 import json
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from hostile_names import NAME, SHOWN, X, Y, assert_printable, broken_models, named_model
+import rasterio
+from hostile_names import NAME, SHOWN, X, Y, assert_printable, broken_models, named_model, segmenter
 from onnx import numpy_helper
+
+from wgnn.raster._command import main as raster_command
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -82,6 +86,24 @@ def test_a_long_name_does_not_hide_what_follows_it(cli, refused, tmp_path):
     assert lines[1].endswith(", 4]") and max(map(len, lines)) < 5000
     np.save(tmp_path / "wide.npy", X[None])
     assert "has the shape" in refused("run", tmp_path / "m.onnx", "-i", tmp_path / "wide.npy")
+
+
+def test_the_raster_command_escapes_names(tmp_path, capsys):
+    folder = tmp_path / "Mes scènes (猫)"
+    folder.mkdir()
+    model, scene, out = (folder / name for name in ("modèle 1.onnx", "scène 1.tif", "résultat 1.tif"))
+    model.write_bytes(segmenter())
+    grid = {"width": 600, "height": 8, "transform": rasterio.Affine(10, 0, 0, 0, -10, 0)}
+    with rasterio.open(scene, "w", count=2, dtype="uint8", **grid) as file:
+        file.write(np.full((8, 600), 9, np.uint8), 2)
+    with warnings.catch_warnings(action="always"):
+        assert raster_command([str(model), str(scene), str(out), "--argmax", "--quiet"]) == 0
+    said = capsys.readouterr().err
+    assert SHOWN in said
+    assert_printable(*said.split("\n"))
+    with rasterio.open(out) as file:
+        assert (file.read() == 1).all() and file.tags(1)["CLASS_1"] == "water"
+    assert set(folder.iterdir()) == {model, scene, out}
 
 
 def test_text_from_other_files_is_escaped(cli, refused, case, tmp_path):

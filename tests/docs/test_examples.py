@@ -5,6 +5,7 @@ Installing is left to tests/packaging, and `make demo` to tests/cli.
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from manual import ROOT, blocks, snippets
+import rasterio
+from manual import ROOT, snippets
 from onnx import helper, numpy_helper
 from PIL import Image
 from small_models import port
@@ -24,10 +26,12 @@ PRINTED = {
     "docs/cli.md": ["output 0 'y': int64 1x4, from 0 to 7", "999  class 999", "32x3x224x224", "floor"],
     "docs/models.md": ["f16 is sound", "output 0 'logits': float32 1x1000"],
     "docs/python.md": [],
+    "docs/rasters.md": [],
     "docs/sheaves.md": [],
+    "docs/tiler.md": ["exact=True"],
 }
 # What the fragments take for granted.
-PYTHON_START = "import numpy as np, wgnn\npixels = np.load('input.npy')\n"
+PYTHON_START = "import numpy as np, wgnn\npixels = np.ones((1, 3, 224, 224), np.float32)\n"
 C_START = """
 #include <stdio.h>
 #include <wgnn/wgnn.h>
@@ -61,12 +65,17 @@ def classifier():
 
 @pytest.fixture
 def checkout(tmp_path):
-    for name, target in {"build": BUILD, "examples": ROOT / "examples", "include": ROOT / "include"}.items():
+    for name, target in ({"build": BUILD} | {name: ROOT / name for name in ("examples", "include", "scripts")}).items():
         (tmp_path / name).symlink_to(target)
     demo = tmp_path / ".deps/demo"
     demo.mkdir(parents=True)
-    for path in (demo / "resnet50.onnx", *(tmp_path / f"{name}.onnx" for name in ("resnet50", "model", "net"))):
+    for path in (demo / "resnet50.onnx", *(tmp_path / f"{name}.onnx" for name in ("resnet50", "net"))):
         onnx.save(classifier(), path)
+    picture, relu = [1, 3, 224, 224], helper.make_node("Relu", ["input"], ["y"])
+    onnx.save(model([relu], [port("input", picture)], port("y", picture)), tmp_path / "model.onnx")
+    grid = {"width": 20, "height": 10, "transform": rasterio.Affine(10, 0, 0, 0, -10, 0)}
+    with rasterio.open(tmp_path / "scene.tif", "w", count=3, dtype="uint8", **grid) as scene:
+        scene.write(np.ones((3, 10, 20), np.uint8))
     for path in (demo / "chelsea.png", tmp_path / "cup.jpg"):
         Image.new("RGB", (300, 260), "orange").save(path)
     for folder in (demo, tmp_path):
@@ -96,16 +105,15 @@ def without_figures(text):
 
 @pytest.mark.parametrize("page", PRINTED)
 def test_commands_and_python(checkout, page):
-    printed = ""
-    for language, text in blocks(page):
-        if language == "sh":
-            printed += run(checkout, "sh", "-ec", re.sub(r"^(make|pip) .*", "", text, flags=re.MULTILINE))
-        elif language == "console":
-            command, _, shown = text.removeprefix("$ ").partition("\n")
-            assert without_figures(run(checkout, "sh", "-ec", command)) == without_figures(shown)
-    if python := "".join(snippets(page, "python")):
-        lines = run(checkout, BUILD / "python", "-c", PYTHON_START + python).splitlines()
-        assert lines == re.findall(r"^print\(.*\)  # (.*)", python, re.MULTILINE)
+    script, python = "".join(snippets(page, "sh")), "".join(snippets(page, "python"))
+    if python:
+        (checkout / "page.py").write_text(PYTHON_START + python)
+        script += f"python {shlex.quote(str(checkout / 'page.py'))}\n"
+    printed = run(checkout, "sh", "-ec", re.sub(r"^(make|pip) .*", "", script, flags=re.MULTILINE))
+    assert set(re.findall(r"^print\(.*\)  # (.*)", python, re.MULTILINE)) <= set(printed.splitlines())
+    for session in snippets(page, "console"):
+        command, _, shown = session.removeprefix("$ ").partition("\n")
+        assert without_figures(run(checkout, "sh", "-ec", command)) == without_figures(shown)
     assert not [text for text in PRINTED[page] if text not in printed], printed
 
 

@@ -54,7 +54,8 @@ class Deepness:
             if isinstance(value, list) and value and isinstance(value[0], dict):
                 value = value[output]
             pairs = enumerate(value) if isinstance(value, list) else dict(value).items()
-            return {int(number): str(name) for number, name in pairs}
+            # GDAL takes only UTF-8, and the model's bytes need not be that.
+            return {int(number): str(name).encode(errors="replace").decode() for number, name in pairs}
 
         return self._get("class_names", "a dictionary from class to name", convert) or {}
 
