@@ -27,14 +27,15 @@ static void on_read(png_structp png, png_bytep to, size_t size) {
 }
 
 static wgnn_status read_pixels(png_structp png, png_infop info, image *out, wgnn_error *err) {
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); // So that ours is the one that is named.
     png_read_info(png, info);
     const bool deep = png_get_bit_depth(png, info) == 16;
+    TRY(image_allocate(out, png_get_image_width(png, info), png_get_image_height(png, info), deep ? 65535 : 255, err));
     png_set_expand_16(png); // Also expands palettes. An 8-bit sample comes out as that byte twice.
     png_set_strip_alpha(png);
     png_set_gray_to_rgb(png);
     const int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    TRY(image_allocate(out, png_get_image_width(png, info), png_get_image_height(png, info), deep ? 65535 : 255, err));
     if (png_get_rowbytes(png, info) != 6 * out->width) png_error(png, "its rows have an unexpected size");
     for (int pass = 0; pass < passes; pass++)
         for (size_t y = 0; y < out->height; y++) png_read_row(png, (png_bytep)&out->rgb[3 * y * out->width], NULL);

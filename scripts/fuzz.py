@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TARGETS = sorted(path.stem.removeprefix("fuzz_") for path in ROOT.glob("tests/fuzz/fuzz_*.c"))
 # Planning may take 512 MiB of host memory before it refuses, which is slow under the sanitizers.
 OPTIONS = ["-max_len=8192", "-timeout=120", "-malloc_limit_mb=1024", "-rss_limit_mb=4096", "-print_final_stats=1"]
+OPTIONS += ["-entropic_scale_per_exec_time=1"]  # Or the few slow inputs take most of the time.
 
 
 def check_compiler(compiler: str) -> None:

@@ -53,7 +53,9 @@ typedef struct wgnn_device_desc {
     const char *adapter; // An index ("1") or part of a name ("nvidia"). NULL: the WGNN_DEVICE variable, else the best.
     const char *cache_dir; // For shaders and tuning. NULL: WGNN_CACHE_DIR, else the user's cache folder. "": no cache.
     void *webgpu_device;   // An application's own WGPUDevice, from the wgpu-native that wgnn is linked to.
-    uint64_t memory_limit; // Bytes of device memory past which calls fail with WGNN_OUT_OF_MEMORY. 0: the driver's.
+    // Bytes of device memory past which calls fail with WGNN_OUT_OF_MEMORY. 0: the driver's, or for a software or
+    // integrated adapter three quarters of the host's memory.
+    uint64_t memory_limit;
     wgnn_backend backend;
     uint32_t baseline; // Keep to WebGPU's default limits and no optional feature. WGNN_BASELINE=1 does the same.
 } wgnn_device_desc;

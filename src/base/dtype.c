@@ -54,14 +54,22 @@ typedef union element {
     double f64;
 } element;
 
+// With a size that the compiler knows, memcpy is one instruction rather than a call.
+static void copy_element(void *to, const void *from, size_t size) {
+    if (size == 1) memcpy(to, from, 1);
+    if (size == 2) memcpy(to, from, 2);
+    if (size == 4) memcpy(to, from, 4);
+    if (size == 8) memcpy(to, from, 8);
+}
+
 static element load(const void *data, wgnn_dtype type, size_t index) {
     element e = {.u64 = 0};
-    memcpy(&e, (const char *)data + index * dtypes[type].size, dtypes[type].size);
+    copy_element(&e, (const char *)data + index * dtypes[type].size, dtypes[type].size);
     return e;
 }
 
 static void store(void *data, wgnn_dtype type, size_t index, element e) {
-    memcpy((char *)data + index * dtypes[type].size, &e, dtypes[type].size);
+    copy_element((char *)data + index * dtypes[type].size, &e, dtypes[type].size);
 }
 
 static int64_t integer_of(element e, wgnn_dtype type) {
@@ -79,7 +87,7 @@ static int64_t integer_of(element e, wgnn_dtype type) {
 
 static int64_t saturate(double value, wgnn_dtype type) {
     const int bits = (int)dtypes[type].size * 8 - dtypes[type].is_signed;
-    const double end = ldexp(1.0, bits), lowest = dtypes[type].is_signed ? -end : 0.0;
+    const double end = 2 * (double)(UINT64_C(1) << (bits - 1)), lowest = dtypes[type].is_signed ? -end : 0.0;
     if (isnan(value)) return 0;
     if (value >= end) return (int64_t)(UINT64_MAX >> (64 - bits));
     if (value <= lowest) return (int64_t)lowest;

@@ -24,6 +24,21 @@ double wgnn_seconds(void) {
 
 int64_t wgnn_process_id(void) { return getpid(); }
 
+uint64_t wgnn_host_memory(void) {
+    static const char *const groups[] = {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
+    const long pages = sysconf(_SC_PHYS_PAGES), page = sysconf(_SC_PAGESIZE);
+    uint64_t bytes = pages > 0 && page > 0 ? (uint64_t)pages * (uint64_t)page : UINT64_MAX;
+    for (size_t i = 0; i < WGNN_COUNT(groups); i++) {
+        char text[32] = "";
+        const int file = open(groups[i], O_RDONLY | O_CLOEXEC);
+        if (file < 0) continue;
+        const uint64_t limit = read(file, text, sizeof text - 1) > 0 ? strtoull(text, NULL, 10) : 0; // Or "max".
+        if (limit && limit < bytes) bytes = limit;
+        close(file);
+    }
+    return bytes;
+}
+
 struct wgnn_mutex {
     pthread_mutex_t handle;
 };

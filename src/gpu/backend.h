@@ -132,7 +132,8 @@ struct wgnn_device {
     uint64_t cache_limit;   // Bytes of each kind of entry. 0: no limit.
     bool baseline;          // The driver is asked for no optional feature and no raised limit.
     wgnn_pace pace;
-    uint64_t memory_limit;
+    uint64_t memory_limit; // 0: the driver's.
+    uint64_t host_limit;   // For results, and for buffers too if they are in the host's memory.
     uint64_t counters[WGNN_COUNTER_TUNED_STORED + 1];
     wgnn_map pipelines;
     wgnn_map constants; // Buffers that some plan holds, by their contents.
@@ -140,6 +141,11 @@ struct wgnn_device {
     struct wgnn_staging *staging;
     WGNN_LIST(wgnn_attached) attachments;
 };
+
+static inline bool wgnn_device_uses_host_memory(const wgnn_device *dev) {
+    const wgnn_adapter_kind kind = dev->self.caps.adapter.kind;
+    return kind == WGNN_ADAPTER_SOFTWARE || kind == WGNN_ADAPTER_INTEGRATED;
+}
 
 // Waking from a sleep takes as long as several small layers do, so a wait polls until this time before it blocks.
 static inline double wgnn_polling_deadline(const wgnn_device *dev) {

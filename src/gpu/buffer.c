@@ -16,6 +16,15 @@ static wgnn_status check_room(const wgnn_device *dev, uint64_t bytes, wgnn_error
     return WGNN_OK;
 }
 
+wgnn_status wgnn_buffers_expect(const wgnn_device *dev, uint64_t device_bytes, uint64_t host_bytes, wgnn_error *err) {
+    if (host_bytes && wgnn_device_uses_host_memory(dev)) host_bytes += device_bytes;
+    const bool device = dev->memory_limit && device_bytes > dev->memory_limit;
+    if (!device && host_bytes <= dev->host_limit) return WGNN_OK;
+    return wgnn_fail(
+        err, WGNN_OUT_OF_MEMORY, "out of %s memory: %" PRIu64 " bytes are needed at once, with a limit of %" PRIu64,
+        device ? "device" : "host", device ? device_bytes : host_bytes, device ? dev->memory_limit : dev->host_limit);
+}
+
 wgnn_status wgnn_buffer_allocate(wgnn_device *dev, wgnn_buffer_kind kind, uint64_t bytes, wgnn_buffer **out,
                                  wgnn_error *err) {
     *out = NULL;

@@ -12,6 +12,8 @@ typedef struct wgnn_buffer wgnn_buffer;
 wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **out, wgnn_error *err);
 // Creates a buffer and writes all of it. Release *out after a failure too.
 wgnn_status wgnn_buffer_upload(wgnn_device *dev, const void *data, size_t bytes, wgnn_buffer **out, wgnn_error *err);
+// Refuses, before any of it is taken, memory that could not be had even on an idle device.
+wgnn_status wgnn_buffers_expect(const wgnn_device *dev, uint64_t device_bytes, uint64_t host_bytes, wgnn_error *err);
 // Wraps an application's WGPUBuffer.
 wgnn_status wgnn_buffer_import(wgnn_device *dev, void *webgpu_buffer, wgnn_buffer **out, wgnn_error *err);
 wgnn_buffer *wgnn_buffer_retain(wgnn_buffer *buffer);

@@ -101,6 +101,7 @@ static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, i
     WGNN_TRY(wgnn_pace_expect(plan->dev, plan->operations, err));
     const int64_t slices =
         (int64_t)fmin(wgnn_pace_slices(&plan->dev->pace, effort.operations), (double)wgnn_min(groups, most));
+    WGNN_TRY(wgnn_plan_expect(plan, slices, err));
     wgnn_launch_define(l, "THREADS", threads);
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
     wgnn_launch_define(l, "SLICED", slices > 1);

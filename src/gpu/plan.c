@@ -59,10 +59,19 @@ wgnn_status wgnn_plan_constant(wgnn_plan *plan, const void *data, size_t bytes, 
 }
 
 wgnn_status wgnn_plan_layer(wgnn_plan *plan, const char *name, wgnn_error *err) {
-    const char *copy = wgnn_arena_string(&plan->arena, name, strlen(name));
+    enum { MOST_BYTES = 511 }; // A loop can repeat a name a million times.
+    size_t length = 0;
+    while (length < MOST_BYTES && name[length]) length++;
+    const char *copy = wgnn_arena_string(&plan->arena, name, length);
     if (!copy) return wgnn_fail_memory(err);
     plan->layer = copy;
     return WGNN_OK;
+}
+
+wgnn_status wgnn_plan_expect(const wgnn_plan *plan, int64_t dispatches, wgnn_error *err) {
+    enum { MOST_DISPATCHES = 1000000 };
+    if (dispatches <= MOST_DISPATCHES - (int64_t)plan->dispatches.count) return WGNN_OK;
+    return wgnn_fail(err, WGNN_UNSUPPORTED, "the plan would pass the limit of %d dispatches", MOST_DISPATCHES);
 }
 
 size_t wgnn_plan_length(const wgnn_plan *plan) { return plan->dispatches.count; }

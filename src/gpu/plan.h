@@ -26,9 +26,11 @@ wgnn_status wgnn_plan_temporary(wgnn_plan *plan, uint64_t bytes, wgnn_buffer **o
 wgnn_status wgnn_plan_constant(wgnn_plan *plan, const void *data, size_t bytes, const wgnn_key *key, wgnn_buffer **out,
                                wgnn_error *err);
 
-// Names the dispatches that follow, in profiles. The text is copied.
+// Names the dispatches that follow, in profiles. The text is copied, up to 511 bytes.
 wgnn_status wgnn_plan_layer(wgnn_plan *plan, const char *name, wgnn_error *err);
 
+// Fails if so many more dispatches would pass the limit on a plan's length. Adding one checks this too.
+wgnn_status wgnn_plan_expect(const wgnn_plan *plan, int64_t dispatches, wgnn_error *err);
 // To undo a call that failed halfway: the plan forgets the dispatches added since wgnn_plan_length gave `length`.
 size_t wgnn_plan_length(const wgnn_plan *plan);
 void wgnn_plan_truncate(wgnn_plan *plan, size_t length);

@@ -89,6 +89,29 @@ static bool find_needed(const wgnn_plan *plan, bool *needed) {
     return again;
 }
 
+// The most memory that running the needed dispatches will add.
+static uint64_t peak_bytes(const wgnn_plan *plan, const bool *needed) {
+    uint64_t bytes = 0, peak = 0;
+    for (size_t i = 0; i < plan->dispatches.count; i++) {
+        const wgnn_dispatch *d = &plan->dispatches.at[i];
+        if (!needed[i]) continue;
+        FOR_BINDINGS(b, d) {
+            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            if (!s || s->real || s->counted) continue;
+            s->counted = true;
+            bytes += s->buffer.size;
+        }
+        if (bytes > peak) peak = bytes;
+        FOR_BINDINGS(b, d) {
+            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            if (!s || !s->counted || s->kept || s->last_use != i + 1) continue;
+            s->counted = false;
+            bytes -= s->buffer.size;
+        }
+    }
+    return peak;
+}
+
 // Gives a fixed stand-in memory, of which it then owns one reference.
 static wgnn_status materialise(wgnn_plan *plan, wgnn_stand_in *s, wgnn_error *err) {
     if (s->real) return WGNN_OK;
@@ -152,7 +175,7 @@ wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err) {
     for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next)
         if (s->real) wgnn_buffer_retain(s->real);
 
-    wgnn_status st = WGNN_OK;
+    wgnn_status st = wgnn_buffers_expect(plan->dev, peak_bytes(plan, needed), 0, err);
     for (size_t i = 0; i < count && !st; i++)
         if (needed[i]) st = run_once(plan, i, err);
     for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next) {

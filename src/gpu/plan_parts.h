@@ -14,6 +14,7 @@ typedef struct wgnn_stand_in {
     wgnn_buffer *real; // Not owned: the plan holds it.
     bool fixed;        // Its contents follow from constants alone.
     bool read, kept;   // By any dispatch so far; by one that replays.
+    bool counted;      // In the memory that computing the constants will take.
     size_t last_use;   // One more than the index of the last dispatch that needs it; 0 if none does.
     size_t slot;       // One more than the index of the scratch buffer that it lives in.
 } wgnn_stand_in;

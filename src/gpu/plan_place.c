@@ -1,66 +1,148 @@
 // Placing a plan's temporaries. Each gets a whole scratch buffer for as long as it lives: WebGPU tracks hazards by the
 // buffer and forbids reading and writing one in the same dispatch, and no buffer has to be larger than a tensor.
 #include "gpu/plan_parts.h"
+#include <stdlib.h>
 
 typedef struct slot {
     uint64_t size;
-    size_t busy_until; // As wgnn_stand_in.last_use.
     wgnn_buffer *buffer;
+    // The idle slots form a treap, ordered by size and then by age, since a wide graph has thousands of them.
+    bool idle;
+    uint64_t priority;
+    struct slot *less, *more;
 } slot;
 
-typedef WGNN_LIST(slot) slots;
+typedef struct slots {
+    slot *at, *idle;
+    size_t count;
+} slots;
 
-// The smallest that fits, or failing that the largest, which then has to grow least.
-static bool fits_better(uint64_t size, uint64_t rival, uint64_t wanted) {
-    return rival >= wanted ? size >= wanted && size < rival : size > rival;
-}
+static bool precedes(const slot *a, const slot *b) { return a->size != b->size ? a->size < b->size : a < b; }
 
-static bool assign(slots *all, wgnn_stand_in *s, size_t now) {
-    slot *best = NULL;
-    for (slot *free = all->at; free < all->at + all->count; free++)
-        if (free->busy_until <= now && (!best || fits_better(free->size, best->size, s->buffer.size))) best = free;
-    if (!best) {
-        if (!WGNN_LIST_PUSH(*all, (slot){0})) return false;
-        best = &all->at[all->count - 1];
-    }
-    if (best->size < s->buffer.size) best->size = s->buffer.size;
-    best->busy_until = s->last_use;
-    s->slot = (size_t)(best - all->at) + 1;
-    return true;
-}
-
-static bool assign_all(const wgnn_plan *plan, slots *all) {
-    for (int pass = 0; pass < 2; pass++) { // The first finds how long each temporary lives.
-        for (size_t i = 0; i < plan->dispatches.count; i++) {
-            const wgnn_dispatch *d = &plan->dispatches.at[i];
-            for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
-                wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
-                if (!s || s->fixed) continue;
-                if (pass == 0) s->last_use = i + 1;
-                if (pass == 1 && !s->slot && !assign(all, s, i)) return false;
-            }
+static void add_idle(slot **link, slot *s) {
+    while (*link && (*link)->priority > s->priority) link = precedes(s, *link) ? &(*link)->less : &(*link)->more;
+    slot *rest = *link, **less = &s->less, **more = &s->more;
+    *link = s;
+    s->idle = true;
+    while (rest) {
+        if (precedes(rest, s)) {
+            *less = rest;
+            less = &rest->more;
+            rest = rest->more;
+        } else {
+            *more = rest;
+            more = &rest->less;
+            rest = rest->less;
         }
     }
-    return true;
+    *less = *more = NULL;
 }
 
-// The smallest of the device's scratch buffers that is large enough and that this plan has not taken yet.
-static wgnn_buffer *find_shared(const wgnn_map *scratch, const slots *all, uint64_t size) {
-    wgnn_buffer *best = NULL;
+static slot *remove_idle(slot **link) {
+    slot *s = *link, *less = s->less, *more = s->more;
+    s->idle = false;
+    while (less && more) {
+        if (less->priority > more->priority) {
+            *link = less;
+            link = &less->more;
+            less = less->more;
+        } else {
+            *link = more;
+            link = &more->less;
+            more = more->less;
+        }
+    }
+    *link = less ? less : more;
+    return s;
+}
+
+// The smallest that fits, or failing that the largest, which then has to grow least. NULL if none is idle.
+static slot *take_idle(slot **link, uint64_t size) {
+    const slot *largest = *link;
+    while (largest && largest->more) largest = largest->more;
+    if (largest && largest->size < size) size = largest->size;
+    slot **best = NULL;
+    for (; *link; link = (*link)->size >= size ? &(*link)->less : &(*link)->more)
+        if ((*link)->size >= size) best = link;
+    return best ? remove_idle(best) : NULL;
+}
+
+static void assign(slots *all, wgnn_stand_in *s) {
+    slot *best = take_idle(&all->idle, s->buffer.size);
+    if (!best) {
+        wgnn_key scrambled = {0};
+        wgnn_key_add_int(&scrambled, (int64_t)all->count);
+        best = &all->at[all->count++];
+        best->priority = scrambled.low;
+    }
+    if (best->size < s->buffer.size) best->size = s->buffer.size;
+    s->slot = (size_t)(best - all->at) + 1;
+}
+
+static wgnn_stand_in *temporary(const wgnn_dispatch *d, size_t binding) {
+    wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[binding]);
+    return s && !s->fixed ? s : NULL;
+}
+
+static void assign_all(const wgnn_plan *plan, slots *all) {
+    for (size_t i = 0; i < plan->dispatches.count; i++) {
+        const wgnn_dispatch *d = &plan->dispatches.at[i];
+        for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++)
+            if (temporary(d, b)) temporary(d, b)->last_use = i + 1;
+    }
+    for (size_t i = 0; i < plan->dispatches.count; i++) {
+        const wgnn_dispatch *d = &plan->dispatches.at[i];
+        for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
+            wgnn_stand_in *s = temporary(d, b);
+            if (s && !s->slot) assign(all, s);
+        }
+        for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
+            const wgnn_stand_in *s = temporary(d, b);
+            if (s && s->last_use == i + 1 && !all->at[s->slot - 1].idle) add_idle(&all->idle, &all->at[s->slot - 1]);
+        }
+    }
+}
+
+// A slot that needs a buffer, or a scratch buffer that the device has.
+typedef struct party {
+    uint64_t size;
+    slot *slot;
+    wgnn_buffer *buffer;
+} party;
+
+static int largest_first(const void *a, const void *b) {
+    const party *x = a, *y = b;
+    if (x->size != y->size) return x->size < y->size ? 1 : -1;
+    return (x->slot != NULL) - (y->slot != NULL);
+}
+
+// From the largest slot down, each takes the smallest scratch buffer that is large enough and is not taken yet.
+static wgnn_status share(wgnn_plan *plan, const slots *all, wgnn_error *err) {
+    const wgnn_map *scratch = &plan->dev->scratch;
+    party *parties = wgnn_alloc(all->count + scratch->count, sizeof *parties);
+    if (!parties) return wgnn_fail_memory(err);
+    size_t count = 0, offered = 0;
+    for (slot *s = all->at; s < all->at + all->count; s++) parties[count++] = (party){s->size, s, NULL};
     for (size_t i = 0; i < scratch->capacity; i++) {
         wgnn_buffer *buffer = scratch->slots[i].value;
-        if (!buffer || buffer->size < size || (best && best->size <= buffer->size)) continue;
-        size_t taken = 0;
-        while (taken < all->count && all->at[taken].buffer != buffer) taken++;
-        if (taken == all->count) best = buffer;
+        if (buffer) parties[count++] = (party){buffer->size, NULL, buffer};
     }
-    return best;
+    qsort(parties, count, sizeof *parties, largest_first);
+    wgnn_status st = WGNN_OK;
+    for (size_t i = 0; i < count && !st; i++) {
+        if (!parties[i].slot) {
+            parties[offered++] = parties[i];
+        } else if (offered) {
+            parties[i].slot->buffer = parties[--offered].buffer;
+            st = wgnn_plan_hold(plan, wgnn_buffer_retain(parties[offered].buffer), err);
+        }
+    }
+    wgnn_free(parties);
+    return st;
 }
 
-static wgnn_status provide(wgnn_plan *plan, const slots *all, slot *s, wgnn_error *err) {
+static wgnn_status provide(wgnn_plan *plan, slot *s, wgnn_error *err) {
     wgnn_map *scratch = &plan->dev->scratch;
-    s->buffer = find_shared(scratch, all, s->size);
-    if (s->buffer) return wgnn_plan_hold(plan, wgnn_buffer_retain(s->buffer), err);
     WGNN_TRY(wgnn_buffer_create(plan->dev, s->size, &s->buffer, err));
     WGNN_TRY(wgnn_plan_hold(plan, s->buffer, err));
     s->buffer->key = wgnn_key_unique();
@@ -70,15 +152,19 @@ static wgnn_status provide(wgnn_plan *plan, const slots *all, slot *s, wgnn_erro
 }
 
 wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err) {
-    slots all = {0};
-    wgnn_status st = assign_all(plan, &all) ? WGNN_OK : wgnn_fail_memory(err);
-    for (size_t done = 0; done < all.count && !st; done++) { // Largest first: a small one could take any buffer.
-        slot *largest = NULL;
-        for (slot *s = all.at; s < all.at + all.count; s++)
-            if (!s->buffer && (!largest || s->size > largest->size)) largest = s;
-        if (largest) st = provide(plan, &all, largest, err);
-    }
-    for (wgnn_stand_in *s = plan->stand_ins; s && all.at && !st; s = s->next)
+    size_t most = 0;
+    for (const wgnn_stand_in *s = plan->stand_ins; s; s = s->next) most += !s->fixed;
+    if (!most) return WGNN_OK;
+    slots all = {.at = wgnn_alloc(most, sizeof *all.at)};
+    if (!all.at) return wgnn_fail_memory(err);
+    assign_all(plan, &all);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < all.count; i++) bytes += all.at[i].size;
+    wgnn_status st = wgnn_buffers_expect(plan->dev, bytes, 0, err);
+    if (!st) st = share(plan, &all, err);
+    for (size_t i = 0; i < all.count && !st; i++)
+        if (!all.at[i].buffer) st = provide(plan, &all.at[i], err);
+    for (wgnn_stand_in *s = plan->stand_ins; s && !st; s = s->next)
         if (s->slot) s->real = all.at[s->slot - 1].buffer;
     wgnn_free(all.at);
     return st;

@@ -97,7 +97,7 @@ wgnn_lazy *wgnn_lazy_where(wgnn_lazy *condition, wgnn_lazy *a, wgnn_lazy *b) {
 }
 
 static wgnn_lazy *cast_on_host(wgnn_lazy *x, wgnn_dtype type) {
-    void *data = wgnn_trace_alloc(x->trace, x->count, wgnn_dtype_size(type));
+    void *data = wgnn_trace_table(x->trace, x->count, wgnn_dtype_size(type), WGNN_WORK_LIST);
     if (data) wgnn_convert(data, type, x->data, x->type, (size_t)x->count, NULL);
     return wgnn_lazy_host(x->trace, type, &x->shape, data);
 }

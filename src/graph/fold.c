@@ -170,7 +170,7 @@ void wgnn_fold_to(wgnn_lazy *x, const void *data) {
 }
 
 void wgnn_fold(wgnn_lazy *x) {
-    void *out = wgnn_trace_alloc(x->trace, x->count, wgnn_dtype_size(x->type));
+    void *out = wgnn_trace_table(x->trace, x->count, wgnn_dtype_size(x->type), WGNN_WORK_FOLD);
     if (!out) return;
     if (x->kind == WGNN_LAZY_CALL) {
         fold_call(x, out);

@@ -14,6 +14,7 @@ static bool check_indices(const wgnn_lazy *index, int64_t size) {
         wgnn_trace_fail(index->trace, WGNN_INVALID, "indices are %s, not int32 or int64", wgnn_dtype_name(index->type));
     if (!size && index->count) wgnn_trace_fail(index->trace, WGNN_INVALID, "an empty axis cannot be indexed");
     if (index->kind != WGNN_LAZY_HOST) return true;
+    wgnn_trace_work(index->trace, index->count, WGNN_WORK_LIST);
     for (size_t i = 0; i < (size_t)index->count && !index->trace->status; i++) {
         const int64_t at = wgnn_element_int(index->data, index->type, i);
         if (at < -size || at >= size)

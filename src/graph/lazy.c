@@ -34,6 +34,21 @@ void *wgnn_trace_alloc(wgnn_trace *t, int64_t count, size_t size) {
     return block;
 }
 
+void wgnn_trace_count(wgnn_trace *t, int64_t operations) {
+    if (operations > MOST_TENSORS - (int64_t)t->count)
+        wgnn_trace_fail(t, WGNN_UNSUPPORTED, "the run is over the limit of %d operations", MOST_TENSORS);
+    if (!t->status) t->count += (uint32_t)operations;
+}
+
+bool wgnn_trace_work(wgnn_trace *t, int64_t count, wgnn_work cost) {
+    enum { MOST_FOLDED = 1 << 24 };
+    if (count > ((int64_t)MOST_FOLDED * WGNN_WORK_FOLD - t->host_work) / cost)
+        wgnn_trace_fail(t, WGNN_UNSUPPORTED, "planning would pass the limit of %d values computed on the host",
+                        MOST_FOLDED);
+    if (!t->status && count > 0) t->host_work += count * cost;
+    return !t->status;
+}
+
 bool wgnn_trace_need_axes(wgnn_trace *t, int rank) {
     if (rank > WGNN_MAX_RANK)
         wgnn_trace_fail(t, WGNN_UNSUPPORTED, "it needs %d axes, over the limit of %d", rank, WGNN_MAX_RANK);
@@ -59,8 +74,7 @@ wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, co
     if (count > WGNN_MAX_ELEMENTS)
         wgnn_trace_fail(t, WGNN_UNSUPPORTED, "a tensor of shape %s is over the limit of %d elements",
                         wgnn_shape_text(shape).text, WGNN_MAX_ELEMENTS);
-    if (t->count == MOST_TENSORS)
-        wgnn_trace_fail(t, WGNN_UNSUPPORTED, "the run is over the limit of %d operations", MOST_TENSORS);
+    wgnn_trace_count(t, 1);
     for (size_t i = 0; i < arg_count; i++) wgnn_lazy_need_tensor(args[i]);
     wgnn_lazy *x = wgnn_trace_alloc(t, 1, sizeof *x + arg_count * sizeof(wgnn_lazy *));
     if (!x) return NULL;
@@ -69,7 +83,7 @@ wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, co
                      .type = type,
                      .shape = *shape,
                      .count = count,
-                     .id = ++t->count,
+                     .id = t->count,
                      .layer = t->node ? t->node->name : "",
                      .constant = kind != WGNN_LAZY_DEVICE,
                      .activation = kind == WGNN_LAZY_DEVICE && wgnn_dtype_is_float(type),
@@ -169,7 +183,7 @@ wgnn_lazy *wgnn_lazy_full(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shap
 }
 
 wgnn_lazy *wgnn_lazy_iota(wgnn_trace *t, wgnn_dtype type, int64_t count, int axis, int rank) {
-    void *data = wgnn_trace_alloc(t, count, wgnn_dtype_size(type));
+    void *data = wgnn_trace_table(t, count, wgnn_dtype_size(type), WGNN_WORK_LIST);
     for (int64_t i = 0; data && i < count; i++) wgnn_element_set_int(data, type, (size_t)i, i);
     return wgnn_lazy_align(wgnn_lazy_host(t, type, &WGNN_SHAPE(count), data), axis, rank);
 }

@@ -45,6 +45,7 @@ typedef struct wgnn_lazy {
         wgnn_buffer *buffer;     // DEVICE: dense and row-major, of the type that wgnn_dtype_storage gives.
         int axes[WGNN_MAX_RANK]; // PERMUTE
         const char *function;    // CALL
+        size_t room;             // SEQUENCE: the length of `arg`, which longer sequences may share.
         struct {
             int axis; // SLICE and CONCAT; for RESULT, which one it is.
             int64_t start, step;
@@ -68,7 +69,7 @@ typedef struct wgnn_trace {
     const wgnn_node *node; // That is being traced, or NULL.
     bool keep_f32;         // Of that node.
     uint32_t count;
-    int64_t host_bytes;
+    int64_t host_bytes, host_work;
     // Gives the values of an input, or runs what is needed to learn those of any other tensor. They last as long as
     // the trace. The plan that results is good for these values only.
     wgnn_status (*ask)(void *context, wgnn_lazy *x, const void **data);
@@ -88,6 +89,16 @@ wgnn_lazy *wgnn_trace_fail(wgnn_trace *t, wgnn_status status, const char *format
 bool wgnn_trace_try(wgnn_trace *t, wgnn_status status);
 // Zeroed memory that lasts as long as the trace, which has a limit on it. NULL on failure.
 void *wgnn_trace_alloc(wgnn_trace *t, int64_t count, size_t size);
+// Counts operations toward the limit on a run. Each tensor counts as one by itself.
+void wgnn_trace_count(wgnn_trace *t, int64_t operations);
+// The host's work has a limit too, so any loop whose length a model chooses is announced first. The cost is that of one
+// value: one that is only listed, copied or checked, or one that takes arithmetic. False on failure.
+typedef enum wgnn_work { WGNN_WORK_LIST = 1, WGNN_WORK_FOLD = 8 } wgnn_work;
+bool wgnn_trace_work(wgnn_trace *t, int64_t count, wgnn_work cost);
+// Memory for values that the caller is about to work out.
+static inline void *wgnn_trace_table(wgnn_trace *t, int64_t count, size_t size, wgnn_work cost) {
+    return wgnn_trace_work(t, count, cost) ? wgnn_trace_alloc(t, count, size) : NULL;
+}
 static inline wgnn_lazy **wgnn_trace_list(wgnn_trace *t, int64_t count) {
     return (wgnn_lazy **)wgnn_trace_alloc(t, count, sizeof(wgnn_lazy *));
 }

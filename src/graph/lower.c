@@ -31,22 +31,28 @@ static wgnn_status allocate(lowerer *l, wgnn_view *v) {
     return wgnn_plan_temporary(l->plan, (uint64_t)wgnn_view_count(v) * wgnn_dtype_size(v->type), &v->buffer, l->err);
 }
 
+static wgnn_status make_constant(lowerer *l, const wgnn_lazy *x, wgnn_view *v) {
+    v->type = wgnn_dtype_storage(l->trace->caps, x->type);
+    WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, v->type, &x->shape, l->err));
+    const size_t size = wgnn_dtype_size(v->type), bytes = (size_t)x->count * size;
+    const void *data = x->data;
+    if (v->type != x->type) {
+        void *wider = wgnn_trace_table(l->trace, x->count, size, WGNN_WORK_LIST);
+        if (!wider) return l->trace->status;
+        WGNN_TRY(wgnn_convert(wider, v->type, data, x->type, (size_t)x->count, l->err));
+        data = wider;
+    }
+    if (x->key) return wgnn_plan_constant(l->plan, data, bytes, x->key, &v->buffer, l->err);
+    if (!wgnn_trace_work(l->trace, x->count, WGNN_WORK_LIST)) return l->trace->status;
+    wgnn_key contents = {0}; // With a key, the plan makes no copy.
+    wgnn_key_add(&contents, data, bytes);
+    return wgnn_plan_constant(l->plan, data, bytes, &contents, &v->buffer, l->err);
+}
+
 // Host tensors become constants only when a dispatch reads them, since most numbers end up as parameters.
 static wgnn_status view_of(lowerer *l, const wgnn_lazy *x, wgnn_view *out) {
     wgnn_view *v = &x->lowering->view;
-    if (x->kind == WGNN_LAZY_HOST && !v->buffer) {
-        v->type = wgnn_dtype_storage(l->trace->caps, x->type);
-        WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, v->type, &x->shape, l->err));
-        const size_t size = wgnn_dtype_size(v->type);
-        const void *data = x->data;
-        if (v->type != x->type) {
-            void *wider = wgnn_arena_alloc(&l->trace->arena, (size_t)x->count, size);
-            if (!wider) return wgnn_fail_memory(l->err);
-            WGNN_TRY(wgnn_convert(wider, v->type, data, x->type, (size_t)x->count, l->err));
-            data = wider;
-        }
-        WGNN_TRY(wgnn_plan_constant(l->plan, data, (size_t)x->count * size, x->key, &v->buffer, l->err));
-    }
+    if (x->kind == WGNN_LAZY_HOST && !v->buffer) WGNN_TRY(make_constant(l, x, v));
     *out = *v;
     return WGNN_OK;
 }

@@ -73,13 +73,17 @@ typedef struct wgnn_network {
     WGNN_LIST(wgnn_file) files; // Constants point into these.
     wgnn_graph graph;
     wgnn_port *inputs, *outputs; // One for each of the graph's. Required inputs come first.
-    const char *unsupported;     // NULL, or why an input or output cannot be used.
+    wgnn_map inputs_by_name;
+    const char *unsupported; // NULL, or why an input or output cannot be used.
     WGNN_LIST(wgnn_property) properties;
     WGNN_LIST(wgnn_node *) nodes; // Those of subgraphs too.
     uint32_t value_count;
 } wgnn_network;
 
 const wgnn_attribute *wgnn_node_attribute(const wgnn_node *node, const char *name); // NULL if absent.
+// The index of the first input with that name, or the number of inputs.
+size_t wgnn_network_input(const wgnn_network *network, const char *name);
+bool wgnn_network_index_inputs(wgnn_network *network); // Prepares for that. False if there is no memory.
 void wgnn_network_free(wgnn_network *network);
 
 #endif

@@ -49,7 +49,7 @@ const void *wgnn_lazy_read(wgnn_lazy *x) {
 
 wgnn_ints wgnn_lazy_ints(wgnn_lazy *x) {
     const void *data = x ? wgnn_lazy_read(x) : NULL;
-    int64_t *at = data ? wgnn_trace_alloc(x->trace, x->count, sizeof *at) : NULL;
+    int64_t *at = data ? wgnn_trace_table(x->trace, x->count, sizeof *at, WGNN_WORK_LIST) : NULL;
     if (!at) return (wgnn_ints){0};
     for (int64_t i = 0; i < x->count; i++) at[i] = wgnn_element_int(data, x->type, (size_t)i);
     return (wgnn_ints){(int)x->count, at};

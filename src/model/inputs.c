@@ -63,7 +63,7 @@ static wgnn_status match_inputs(wgnn_run *run, const wgnn_array *inputs, size_t 
     for (size_t i = 0; i < count; i++) {
         const char *name = inputs[i].name;
         if (!name || !*name) continue;
-        const size_t port = wgnn_port_find(net->inputs, ports, name);
+        const size_t port = wgnn_network_input(net, name);
         if (port == ports) return unknown_input(net, name, run->err);
         if (run->given[port]) return wgnn_fail(run->err, WGNN_INVALID, "input '%s' is given twice", name);
         run->given[port] = &inputs[i];

@@ -41,10 +41,11 @@ static wgnn_status find_roots(planner *p, wgnn_lazy *asked) {
     p->roots.count = 0;
     WGNN_TRY(add_root(p, asked, NULL));
     if (p->trace.held && worth_keeping(p->trace.held)) WGNN_TRY(add_root(p, p->trace.held, NULL));
-    for (uint32_t i = 0; i < p->walk.network->value_count; i++) {
-        wgnn_lazy *x = wgnn_walk_pending(&p->walk, i);
-        const bool list = x && x->kind == WGNN_LAZY_SEQUENCE;
-        for (size_t n = 0; x && n < (list ? x->arg_count : 1); n++) {
+    // Those that an earlier question saw are on the device by now, or are never worth it.
+    for (wgnn_lazy *x; (x = wgnn_walk_take_pending(&p->walk));) {
+        const bool list = x->kind == WGNN_LAZY_SEQUENCE;
+        if (list && !wgnn_trace_work(&p->trace, (int64_t)x->arg_count, WGNN_WORK_LIST)) return p->trace.status;
+        for (size_t n = 0; n < (list ? x->arg_count : 1); n++) {
             wgnn_lazy *item = list ? x->arg[n] : x;
             if (item != asked && worth_keeping(item)) WGNN_TRY(add_root(p, item, NULL));
         }
@@ -103,7 +104,28 @@ static wgnn_status place_output(planner *p, size_t index, wgnn_lazy *x, wgnn_slo
     return add_root(p, x, slot->buffer);
 }
 
+// A graph can list one large tensor any number of times. One that is too large by itself is refused later, by name.
+static wgnn_status expect_outputs(const planner *p, wgnn_lazy *const *outputs) {
+    const wgnn_model *model = p->run->model;
+    uint64_t on_device = 0, on_host = 0;
+    for (size_t i = 0; i < model->network.graph.out_count; i++) {
+        const wgnn_lazy *x = outputs[i];
+        const uint64_t bytes = (uint64_t)x->count * wgnn_dtype_size(x->type);
+        const uint64_t stored = (uint64_t)x->count * wgnn_dtype_size(wgnn_dtype_storage(p->trace.caps, x->type));
+        if (x->kind == WGNN_LAZY_HOST && !model->is_state[i]) {
+            on_host += 2 * bytes; // The step keeps a copy.
+        } else if (stored <= p->trace.caps->adapter.max_tensor_bytes) {
+            on_device += stored;
+            if (!model->is_state[i]) on_host += stored == bytes ? bytes : stored + bytes;
+        }
+    }
+    const wgnn_status st = wgnn_buffers_expect(model->dev, on_device, on_host, p->run->err);
+    if (st) wgnn_error_prefix(p->run->err, "the outputs");
+    return st;
+}
+
 static wgnn_status plan_outputs(planner *p, wgnn_lazy **outputs) {
+    WGNN_TRY(expect_outputs(p, outputs));
     wgnn_step *step = wgnn_step_create(p->walk.network->graph.out_count);
     if (!step) return wgnn_fail_memory(p->run->err);
     step->kind = WGNN_STEP_FINISH;

@@ -128,7 +128,7 @@ wgnn_status wgnn_model_run(wgnn_model *model, const wgnn_array *inputs, size_t i
 static wgnn_status bind_state(wgnn_model *model, const char *input, const char *output, wgnn_error *err) {
     const wgnn_network *net = &model->network;
     const size_t from = output ? wgnn_port_find(net->outputs, net->graph.out_count, output) : 0;
-    const size_t to = input ? wgnn_port_find(net->inputs, net->graph.in_count, input) : net->graph.in_count;
+    const size_t to = input ? wgnn_network_input(net, input) : net->graph.in_count;
     if (to == net->graph.in_count)
         return wgnn_fail(err, WGNN_INVALID, "the model has no input '%s'", input ? input : "");
     if (from == net->graph.out_count) return wgnn_fail(err, WGNN_INVALID, "the model has no output '%s'", output);

@@ -13,8 +13,9 @@ enum {
     ATTRIBUTE_STRINGS = 9,
     ATTRIBUTE_TYPE = 20, // Each of its values is one less than the number of the field that it stands for.
     ATTRIBUTE_REFERENCE = 21,
-    MOST_ATTRIBUTES = 256,
 };
+
+enum { MOST_IN_NODE = 256, MOST_IN_MODEL = 1000000 };
 
 static uint32_t field_in_use(wgnn_wire message) {
     const uint64_t type = wgnn_wire_last(message, ATTRIBUTE_TYPE).value;
@@ -73,8 +74,12 @@ static const wgnn_attribute *find(const wgnn_attribute *a, wgnn_wire name) {
 
 wgnn_status wgnn_read_attributes(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, uint32_t number,
                                  wgnn_attribute **out) {
-    if (wgnn_wire_count(message, number) > MOST_ATTRIBUTES)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "a node is over the limit of %d attributes", MOST_ATTRIBUTES);
+    const size_t count = wgnn_wire_count(message, number);
+    r->attributes += count;
+    if (count > MOST_IN_NODE)
+        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "a node is over the limit of %d attributes", MOST_IN_NODE);
+    if (r->attributes > MOST_IN_MODEL)
+        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "the model is over the limit of %d attributes", MOST_IN_MODEL);
     WGNN_EACH_FIELD(f, message, number) {
         wgnn_attribute *a = NULL;
         WGNN_READER_NEW(r, a, 1);

@@ -23,7 +23,7 @@ enum {
     FUNCTION_DEFAULT = 11,
 };
 
-enum { MOST_NODES = 250000, MOST_DEPTH = 32 };
+enum { MOST_NODES = 250000, MOST_DEPTH = 32, INLINED_MEGABYTES = 16 };
 
 // Where the next node of a graph is linked in.
 typedef const wgnn_node **graph_end;
@@ -72,9 +72,14 @@ static wgnn_status read_names(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire
     return WGNN_OK;
 }
 
-static wgnn_status append(wgnn_reader *r, wgnn_node *node, graph_end *end) {
-    if (r->net->nodes.count == MOST_NODES)
+static wgnn_status new_node(wgnn_reader *r, wgnn_node **out) {
+    if (++r->nodes > MOST_NODES)
         return wgnn_fail(r->err, WGNN_UNSUPPORTED, "the model is over the limit of %d nodes", MOST_NODES);
+    WGNN_READER_NEW(r, *out, 1);
+    return WGNN_OK;
+}
+
+static wgnn_status append(wgnn_reader *r, wgnn_node *node, graph_end *end) {
     node->id = (uint32_t)r->net->nodes.count;
     if (!WGNN_LIST_PUSH(r->net->nodes, node)) return wgnn_fail_memory(r->err);
     while (node->in_count && !node->in[node->in_count - 1]) node->in_count--;
@@ -108,7 +113,7 @@ static wgnn_status return_results(wgnn_reader *r, const wgnn_scope *body, const 
         if (!call->out[i]) continue;
         if (i >= count) return wgnn_fail(r->err, WGNN_INVALID, "the function %s has no output %zu", call->type, i);
         wgnn_node *node = NULL;
-        WGNN_READER_NEW(r, node, 1);
+        WGNN_TRY(new_node(r, &node));
         *node = (wgnn_node){.name = call->name,
                             .type = "Identity",
                             .in_count = 1,
@@ -122,9 +127,11 @@ static wgnn_status return_results(wgnn_reader *r, const wgnn_scope *body, const 
 
 static wgnn_status inline_call(wgnn_reader *r, const wgnn_scope *scope, const wgnn_node *call, wgnn_wire function,
                                graph_end *end) {
-    r->inlining_left -= (int64_t)function.size + 16;
-    if (r->inlining_left < 0)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "the model's functions expand past the limit on their size");
+    r->inlined_bytes += function.size;
+    if (r->inlined_bytes > ((size_t)INLINED_MEGABYTES << 20) + 4 * r->file_bytes)
+        return wgnn_fail(r->err, WGNN_UNSUPPORTED,
+                         "the model's functions expand past the limit of %d MiB plus four times the file",
+                         INLINED_MEGABYTES);
     const int64_t opset = wgnn_reader_opset(function, FUNCTION_OPSET);
     wgnn_scope body = {.opset = opset ? opset : scope->opset, .prefix = call->name, .arguments = call->attributes};
     WGNN_TRY(descend(r, &body));
@@ -143,7 +150,7 @@ static wgnn_status inline_call(wgnn_reader *r, const wgnn_scope *scope, const wg
 
 static wgnn_status read_node(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, graph_end *end) {
     wgnn_node *node = NULL;
-    WGNN_READER_NEW(r, node, 1);
+    WGNN_TRY(new_node(r, &node));
     WGNN_TRY(read_names(r, scope, message, NODE_INPUT, &node->in, &node->in_count));
     WGNN_TRY(read_names(r, scope, message, NODE_OUTPUT, &node->out, &node->out_count));
     WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(message, NODE_NAME).bytes, &node->name));

@@ -94,7 +94,7 @@ static wgnn_status read_model(wgnn_reader *r, wgnn_wire model) {
         if (!body || !wgnn_map_put(&r->functions, key, body)) return wgnn_fail_memory(r->err);
     }
     r->from_pytorch = wgnn_wire_is(wgnn_wire_last(model, MODEL_PRODUCER).bytes, "pytorch");
-    r->inlining_left = (16 << 20) + 4 * (int64_t)model.size;
+    r->file_bytes = model.size;
     const wgnn_scope top = {.opset = wgnn_reader_opset(model, MODEL_OPSET)};
     if (!wgnn_wire_first(model, MODEL_OPSET).found && wgnn_wire_last(model, MODEL_IR_VERSION).value >= 3)
         return wgnn_fail(r->err, WGNN_INVALID, "the ONNX file names no operator set; it may be truncated");

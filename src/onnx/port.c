@@ -77,6 +77,7 @@ wgnn_status wgnn_read_ports(wgnn_reader *r, wgnn_wire message) {
         }
     }
     net->graph.in = sorted;
+    if (!wgnn_network_index_inputs(net)) return wgnn_fail_memory(r->err);
     count = 0;
     WGNN_EACH_FIELD(f, message, GRAPH_OUTPUT) {
         WGNN_TRY(read_port(r, f.bytes, "output", net->graph.out[count]->name, &net->outputs[count]));

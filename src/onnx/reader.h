@@ -14,7 +14,8 @@ typedef struct wgnn_reader {
     wgnn_map functions; // By domain, name and overload: the message of each.
     wgnn_map external;  // By location: the bytes of each data file.
     int scopes, depth;
-    int64_t inlining_left; // Bytes of function bodies that may still be expanded.
+    size_t file_bytes, inlined_bytes;
+    size_t nodes, attributes; // So far. Calls of functions count.
 } wgnn_reader;
 
 // The names that a graph or a function body can see.

@@ -1,6 +1,11 @@
 // What operators share in reading a node's attributes and inputs.
 #include "ops/op.h"
 
+wgnn_lazy *wgnn_call_too_long(wgnn_call *c, const char *what, double length) {
+    return wgnn_call_unsupported(c, "%s would be %.15g long, over the limit of %d elements", what, length,
+                                 WGNN_MAX_ELEMENTS);
+}
+
 const wgnn_attribute *wgnn_call_attribute(wgnn_call *c, const char *name, wgnn_attribute_kind kind) {
     static const char *const kinds[] = {"", "integers", "floats", "text", "a tensor", "a graph"};
     const wgnn_attribute *a = wgnn_node_attribute(c->node, name);

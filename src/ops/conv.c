@@ -50,7 +50,11 @@ static wgnn_lazy *conv_transpose(wgnn_call *c) {
         wgnn_window_share_padding(a, wgnn_max(shape.dim[2 + i] - size, 0), mode == WGNN_PAD_SAME_UPPER);
         shape.dim[2 + i] = size;
     }
-    return add_bias(c, wgnn_lazy_conv(c->in[0], c->in[1], &p, &shape));
+    wgnn_lazy *y = wgnn_lazy_conv(c->in[0], c->in[1], &p, &shape);
+    int64_t phases = y->count != 0; // Each is a convolution of its own.
+    for (int i = 0; i < rank && !c->trace->status; i++) phases *= wgnn_min(p.window.axis[i].stride, shape.dim[2 + i]);
+    wgnn_trace_count(c->trace, phases);
+    return add_bias(c, y);
 }
 
 const wgnn_op wgnn_ops_conv[] = {

@@ -41,10 +41,11 @@ static wgnn_lazy *range(wgnn_call *c) {
     const uint64_t stride = (uint64_t)wgnn_element_int(c->in[2]->data, c->in[2]->type, 0);
     const double span = real || fabs(end - start) > 0x1p60 ? end - start : (double)(int64_t)(last - first);
     const double steps = ceil(span / step);
-    if (!(steps <= WGNN_MAX_ELEMENTS) || step == 0)
-        return wgnn_call_invalid(c, "the range from %g to %g by %g is too long", start, end, step);
+    if (step == 0 || isnan(steps))
+        return wgnn_call_invalid(c, "there is no range from %g to %g by %g", start, end, step);
+    if (steps > WGNN_MAX_ELEMENTS) return wgnn_call_too_long(c, "the range", steps);
     const int64_t count = steps > 0 ? (int64_t)steps : 0;
-    void *data = wgnn_trace_alloc(c->trace, count, wgnn_dtype_size(type));
+    void *data = wgnn_trace_table(c->trace, count, wgnn_dtype_size(type), WGNN_WORK_LIST);
     for (size_t i = 0; data && i < (size_t)count; i++) {
         if (real) wgnn_element_set_float(data, type, i, start + (double)i * step);
         if (!real) wgnn_element_set_int(data, type, i, (int64_t)(first + i * stride));
@@ -74,7 +75,8 @@ static wgnn_lazy *trilu(wgnn_call *c) {
 static wgnn_lazy *one_hot(wgnn_call *c) {
     const int rank = c->in[0]->shape.rank + 1, axis = wgnn_call_axis(c, wgnn_call_int(c, "axis", -1), rank);
     const double depth = trunc(wgnn_lazy_number(c->in[1]));
-    if (!(depth >= 1 && depth <= WGNN_MAX_ELEMENTS)) return wgnn_call_invalid(c, "the depth is %g", depth);
+    if (!(depth >= 1)) return wgnn_call_invalid(c, "the depth is %g", depth);
+    if (depth > WGNN_MAX_ELEMENTS) return wgnn_call_too_long(c, "the new axis", depth);
     if (!wgnn_call_need_shape(c, "values", c->in[2], &WGNN_SHAPE(2))) return &c->trace->failed;
     wgnn_lazy *index = wgnn_lazy_from_end(wgnn_lazy_cast(c->in[0], WGNN_I64), (int64_t)depth);
     wgnn_lazy *hot = wgnn_lazy_compare("equal", wgnn_lazy_merge(index, axis, 0),
@@ -85,10 +87,11 @@ static wgnn_lazy *one_hot(wgnn_call *c) {
 // A sum of cosines. The row gives the first two coefficients; all three add up to 1.
 static wgnn_lazy *window(wgnn_call *c) {
     const double length = wgnn_lazy_number(c->in[0]), *a = c->node->op->number;
-    if (!(length >= 0 && length <= WGNN_MAX_ELEMENTS)) return wgnn_call_invalid(c, "the size is %g", length);
+    if (!(length >= 0)) return wgnn_call_invalid(c, "the size is %g", length);
+    if (length > WGNN_MAX_ELEMENTS) return wgnn_call_too_long(c, "the window", length);
     const wgnn_dtype type = wgnn_call_type(c, "output_datatype", WGNN_F32);
     const double turn = 2 * acos(-1) / (wgnn_call_int(c, "periodic", 1) ? length : length - 1);
-    void *data = wgnn_trace_alloc(c->trace, (int64_t)length, wgnn_dtype_size(type));
+    void *data = wgnn_trace_table(c->trace, (int64_t)length, wgnn_dtype_size(type), WGNN_WORK_FOLD);
     for (size_t i = 0; data && i < (size_t)length; i++)
         wgnn_element_set_float(data, type, i,
                                a[0] - a[1] * cos(turn * (double)i) + (1 - a[0] - a[1]) * cos(2 * turn * (double)i));

@@ -36,6 +36,8 @@ wgnn_status wgnn_op_check_inputs(const wgnn_node *node, wgnn_error *err);
 
 #define wgnn_call_invalid(c, ...) wgnn_trace_fail((c)->trace, WGNN_INVALID, __VA_ARGS__)
 #define wgnn_call_unsupported(c, ...) wgnn_trace_fail((c)->trace, WGNN_UNSUPPORTED, __VA_ARGS__)
+// Fails the trace for a length that is over WGNN_MAX_ELEMENTS.
+wgnn_lazy *wgnn_call_too_long(wgnn_call *c, const char *what, double length);
 // Leaves an operator's function if something has failed.
 #define WGNN_CALL_CHECK(c)                                                                                             \
     do {                                                                                                               \

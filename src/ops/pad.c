@@ -7,10 +7,10 @@ static wgnn_lazy *pad_from_inside(wgnn_call *c, wgnn_lazy *x, int axis, int64_t 
     const int64_t size = x->shape.dim[axis], count = before + size + after;
     if (!before && !after) return x;
     if (!size) return wgnn_call_invalid(c, "an empty axis can only be padded with a constant");
-    int32_t *from = wgnn_trace_alloc(c->trace, count, sizeof *from);
+    int32_t *from = wgnn_trace_table(c->trace, count, sizeof *from, WGNN_WORK_LIST);
     const int64_t period = mode == PAD_WRAP ? size : wgnn_max(2 * size - 2, 1);
-    for (int64_t i = 0; from && i < count; i++) {
-        const int64_t phase = ((i - before) % period + period) % period;
+    int64_t phase = (period - before % period) % period;
+    for (int64_t i = 0; from && i < count; i++, phase = phase + 1 == period ? 0 : phase + 1) {
         from[i] = (int32_t)(mode == PAD_EDGE ? wgnn_min(wgnn_max(i - before, 0), size - 1)
                             : phase < size   ? phase
                                              : period - phase);
@@ -21,8 +21,9 @@ static wgnn_lazy *pad_from_inside(wgnn_call *c, wgnn_lazy *x, int axis, int64_t 
 // Negative amounts crop.
 static wgnn_lazy *pad_axis(wgnn_call *c, wgnn_lazy *x, int axis, int64_t before, int64_t after, int mode) {
     const int64_t size = x->shape.dim[axis];
-    if (before < -size || after < -size || before > INT32_MAX || after > INT32_MAX ||
-        size + wgnn_min(before, 0) + wgnn_min(after, 0) < 0)
+    if (before > INT32_MAX || after > INT32_MAX)
+        return wgnn_call_too_long(c, "the padding", (double)wgnn_max(before, after));
+    if (before < -size || after < -size || size + wgnn_min(before, 0) + wgnn_min(after, 0) < 0)
         return wgnn_call_invalid(c, "axis %d of %s cannot be padded by %" PRId64 " and %" PRId64, axis,
                                  wgnn_shape_text(&x->shape).text, before, after);
     x = wgnn_lazy_slice(x, axis, -wgnn_min(before, 0), size + wgnn_min(before, 0) + wgnn_min(after, 0), 1);

@@ -88,7 +88,7 @@ static wgnn_lazy *resample(const resizing *r, wgnn_lazy *x, int first, int secon
     const struct resized_axis *a = &r->axis[first], *b = &r->axis[second];
     const wgnn_resampling how = {{first, second}, {tap_count(r, a), tap_count(r, b)}};
     const int64_t count = a->to * how.taps[0] + b->to * how.taps[1];
-    tap *taps = wgnn_trace_alloc(x->trace, count, sizeof *taps);
+    tap *taps = wgnn_trace_table(x->trace, count, sizeof *taps, WGNN_WORK_FOLD);
     if (!taps) return x;
     fill_taps(r, a, taps);
     fill_taps(r, b, taps + a->to * how.taps[0]);
@@ -115,7 +115,7 @@ static wgnn_lazy *resample_all(resizing r, wgnn_lazy *x) {
 static wgnn_lazy *gather_nearest(const resizing *r, wgnn_lazy *x) {
     for (int axis = 0; axis < x->shape.rank; axis++) {
         const struct resized_axis *a = &r->axis[axis];
-        int32_t *from = changes(r, a) ? wgnn_trace_alloc(x->trace, a->to, sizeof *from) : NULL;
+        int32_t *from = changes(r, a) ? wgnn_trace_table(x->trace, a->to, sizeof *from, WGNN_WORK_FOLD) : NULL;
         for (int64_t i = 0; from && i < a->to; i++) from[i] = nearest(r, a, i);
         if (from) x = wgnn_lazy_gather(x, axis, wgnn_lazy_host(x->trace, WGNN_I32, &WGNN_SHAPE(a->to), from));
     }
@@ -125,7 +125,7 @@ static wgnn_lazy *gather_nearest(const resizing *r, wgnn_lazy *x) {
 static wgnn_lazy *extrapolate(const resizing *r, wgnn_lazy *y, double value) {
     for (int axis = 0; axis < y->shape.rank; axis++) {
         const struct resized_axis *a = &r->axis[axis];
-        bool *inside = changes(r, a) ? wgnn_trace_alloc(y->trace, a->to, sizeof *inside) : NULL;
+        bool *inside = changes(r, a) ? wgnn_trace_table(y->trace, a->to, sizeof *inside, WGNN_WORK_FOLD) : NULL;
         if (!inside) continue;
         for (int64_t i = 0; i < a->to; i++)
             inside[i] = source_of(r, a, i) >= 0 && source_of(r, a, i) <= (double)a->from - 1;
@@ -165,8 +165,8 @@ static void read_sizes(wgnn_call *c, resizing *r) {
         struct resized_axis *a = named[i];
         if (policy) a->scale = common;
         const double size = by_size ? round(a->scale * (double)a->from) : floorf((float)a->scale * (float)a->from);
-        if (!(a->scale >= 0 && size <= WGNN_MAX_ELEMENTS))
-            wgnn_call_invalid(c, "a scale of %g is out of range", a->scale);
+        if (!(a->scale >= 0) || isnan(size)) wgnn_call_invalid(c, "a scale of %g is out of range", a->scale);
+        if (size > WGNN_MAX_ELEMENTS) wgnn_call_too_long(c, "an axis", size);
         if (!c->trace->status && a->scale != 1) a->to = (int64_t)size;
     }
 }

@@ -46,7 +46,26 @@ static wgnn_lazy *edited(wgnn_call *c, wgnn_lazy *item, wgnn_lazy *where) {
     return sequence_of(c, items, used);
 }
 
-static wgnn_lazy *insert(wgnn_call *c) { return edited(c, c->in[1], c->in[2]); }
+// The longer sequence shares the list of the shorter one, so that a loop which appends takes linear time.
+static wgnn_lazy *appended(wgnn_call *c, wgnn_lazy *item) {
+    const wgnn_lazy *old = c->in[0];
+    const size_t count = (size_t)length_of(c);
+    wgnn_lazy *y = sequence_of(c, &item, 1);
+    WGNN_CALL_CHECK(c);
+    const bool shares = count < old->room && !old->arg[count];
+    wgnn_lazy **items = shares ? old->arg : wgnn_trace_list(c->trace, 2 * (int64_t)count + 1);
+    if (!items) return &c->trace->failed;
+    for (size_t i = 0; !shares && i < count; i++) items[i] = old->arg[i];
+    items[count] = item;
+    y->arg = items;
+    y->arg_count = count + 1;
+    y->room = shares ? old->room : 2 * count + 1;
+    y->constant &= old->constant;
+    y->activation |= old->activation;
+    return y;
+}
+
+static wgnn_lazy *insert(wgnn_call *c) { return c->in[2] ? edited(c, c->in[1], c->in[2]) : appended(c, c->in[1]); }
 
 static wgnn_lazy *erase(wgnn_call *c) { return edited(c, NULL, c->in[1]); }
 

@@ -113,8 +113,9 @@ static wgnn_lazy *split(wgnn_call *c) {
     const wgnn_ints sizes = wgnn_lazy_ints(c->in[1]);
     const int64_t size = c->in[0]->shape.dim[axis];
     const int64_t parts = sizes.count ? sizes.count : wgnn_call_int(c, "num_outputs", (int64_t)c->node->out_count);
-    if (parts < wgnn_max((int64_t)c->node->out_count, 1) || parts > UINT16_MAX + 1)
+    if (parts < wgnn_max((int64_t)c->node->out_count, 1))
         return wgnn_call_invalid(c, "it has %zu outputs but %" PRId64 " parts", c->node->out_count, parts);
+    if (!wgnn_trace_work(c->trace, parts, WGNN_WORK_LIST)) return c->in[0];
     int64_t start = 0;
     for (int64_t i = 0; i < parts; i++) {
         const int64_t length = sizes.count ? sizes.at[i] : wgnn_min(wgnn_ceil_div(size, parts), size - start);

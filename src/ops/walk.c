@@ -7,15 +7,22 @@ enum { MOST_DEPTH = 64 };
 void wgnn_walk_begin(wgnn_walk *w, wgnn_trace *trace, const wgnn_network *network, const bool *keep_f32) {
     *w = (wgnn_walk){.trace = trace, .network = network, .keep_f32 = keep_f32};
     w->values = wgnn_trace_alloc(trace, network->value_count, sizeof *w->values);
+    w->recent = wgnn_trace_alloc(trace, network->value_count, sizeof *w->recent);
     w->progress = wgnn_trace_alloc(trace, (int64_t)network->nodes.count, sizeof *w->progress);
 }
 
-wgnn_lazy *wgnn_walk_pending(const wgnn_walk *w, uint32_t value) {
-    return w->values[value].readers ? w->values[value].tensor : NULL;
+wgnn_lazy *wgnn_walk_take_pending(wgnn_walk *w) {
+    while (w->recent_count) {
+        struct wgnn_walk_value *v = &w->values[w->recent[--w->recent_count]];
+        v->recent = false;
+        if (v->readers && v->tensor) return v->tensor;
+    }
+    return NULL;
 }
 
 static void assign(wgnn_walk *w, const wgnn_value *value, wgnn_lazy *x, int depth) {
-    w->values[value->id] = (struct wgnn_walk_value){x, value->uses, depth};
+    if (!w->values[value->id].recent) w->recent[w->recent_count++] = value->id;
+    w->values[value->id] = (struct wgnn_walk_value){x, value->uses, depth, true};
     if (x) x->shared |= value->uses - value->shape_uses > 1;
 }
 
@@ -29,6 +36,16 @@ static wgnn_lazy *tensor_of(wgnn_walk *w, const wgnn_value *value) {
     return v->tensor ? v->tensor : wgnn_trace_fail(w->trace, WGNN_INVALID, "the tensor '%s' has no value", value->name);
 }
 
+// What a node costs before it computes anything. A loop can repeat it millions of times.
+static int64_t reading_work(const wgnn_node *node) {
+    int64_t work = 32;
+    for (const wgnn_attribute *a = node->attributes; a; a = a->next) {
+        work += 8 + (int64_t)a->count;
+        if (a->kind == WGNN_ATTRIBUTE_STRINGS) work += (int64_t)strlen(a->strings[0]);
+    }
+    return work;
+}
+
 static void call(wgnn_walk *w, const wgnn_node *node) {
     wgnn_trace *t = w->trace;
     const wgnn_node *outer = t->node;
@@ -38,7 +55,7 @@ static void call(wgnn_walk *w, const wgnn_node *node) {
     const int64_t in_count = wgnn_max((int64_t)node->in_count, WGNN_CALL_SLOTS);
     const int64_t slot_count = in_count + wgnn_max((int64_t)node->out_count, WGNN_CALL_SLOTS);
     wgnn_lazy **slots = wgnn_trace_list(t, slot_count);
-    if (!slots) return;
+    if (!slots || !wgnn_trace_work(t, reading_work(node), WGNN_WORK_LIST)) return;
     wgnn_call c = {.trace = t, .walk = w, .node = node, .in = slots, .out = slots + in_count};
     for (size_t i = 0; i < node->in_count; i++) c.in[i] = node->in[i] ? tensor_of(w, node->in[i]) : NULL;
     if (!t->status) c.out[0] = node->op->run(&c);

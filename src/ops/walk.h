@@ -12,7 +12,10 @@ typedef struct wgnn_walk {
         wgnn_lazy *tensor;
         uint32_t readers; // That have yet to finish.
         int depth;        // Of the graph that defines it.
+        bool recent;
     } *values;
+    uint32_t *recent; // The values that wgnn_walk_take_pending has not looked at since they were set.
+    size_t recent_count;
     uint8_t *progress; // For each node.
     int depth;
 } wgnn_walk;
@@ -22,7 +25,7 @@ void wgnn_walk_begin(wgnn_walk *w, wgnn_trace *trace, const wgnn_network *networ
 // Gives a graph its inputs; one that is NULL takes its default. Then wgnn_walk_graph traces it.
 void wgnn_walk_bind(wgnn_walk *w, const wgnn_graph *graph, wgnn_lazy *const *in);
 void wgnn_walk_graph(wgnn_walk *w, const wgnn_graph *graph, wgnn_lazy **out);
-// The tensor that a value stands for, if a node has yet to read it, or NULL.
-wgnn_lazy *wgnn_walk_pending(const wgnn_walk *w, uint32_t value);
+// Gives the tensors that a node has yet to read, each once for every time that it became a value, and then NULL.
+wgnn_lazy *wgnn_walk_take_pending(wgnn_walk *w);
 
 #endif

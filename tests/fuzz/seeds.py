@@ -10,6 +10,8 @@ from onnx import helper, numpy_helper
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "models"))
 from graphs import Graph
+from large_graphs import SHAPES, build
+from random_graphs import Case
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 MOST_BYTES = 6000
@@ -100,6 +102,18 @@ def networks():
     yield model
 
 
+def mixed_graphs(count):
+    """With the sizes of their inputs declared, since fuzz_onnx.c has nothing else to go by."""
+    cases = [Case(seed) for seed in range(count)]
+    for model, feeds in [(case.model, case.feeds) for case in cases] + [build(shape, 10) for shape in SHAPES]:
+        for port in model.graph.input:
+            if port.name in feeds:
+                port.type.CopyFrom(
+                    helper.make_tensor_type_proto(port.type.tensor_type.elem_type, feeds[port.name].shape)
+                )
+        yield model
+
+
 def external_tensor():
     tensor = onnx.TensorProto(name="w", dims=[2, 4], data_type=onnx.TensorProto.FLOAT, data_location=1)
     for key, value in {"location": "weights", "offset": "16", "length": "32"}.items():
@@ -107,10 +121,10 @@ def external_tensor():
     return tensor
 
 
-def onnx_seeds():
+def onnx_seeds(mixed=20):
     """fuzz_onnx.c reads its options from model_version."""
     ours = [model for _ in range(5) for model in networks()]
-    for index, model in enumerate([*ours, *onnx_cases()]):
+    for index, model in enumerate([*ours, *onnx_cases(), *mixed_graphs(mixed)]):
         shorten(model.graph, {})
         model.ClearField("producer_name")
         model.model_version = index % 23
@@ -157,12 +171,12 @@ def cache_seeds():
 SEEDS = {"onnx": onnx_seeds, "pb": pb_seeds, "g2o": g2o_seeds, "cache": cache_seeds, "npy": npy_seeds}
 
 
-def write_seeds(target, folder):
+def write_seeds(target, folder, **options):
     folder.mkdir(parents=True, exist_ok=True)
-    for index, data in enumerate(SEEDS[target]()):
+    for index, data in enumerate(SEEDS[target](**options)):
         (folder / f"{index:04}").write_bytes(data)
     return sorted(folder.iterdir())
 
 
 if __name__ == "__main__":
-    write_seeds(sys.argv[1], Path(sys.argv[2]))
+    write_seeds(sys.argv[1], Path(sys.argv[2]), **({"mixed": 500} if sys.argv[1] == "onnx" else {}))

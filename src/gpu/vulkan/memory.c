@@ -18,18 +18,28 @@ typedef struct wgnn_vk_block {
     wgnn_buffer_kind kind;
     uint8_t *mapped;
     WGNN_LIST(range) used; // In order.
+    // So that thousands of buffers take linear time: how many ranges have no gap before them, and a size that no gap
+    // has.
+    size_t packed;
+    uint64_t refused;
 } block;
 
 // Takes the first gap that fits.
 static bool take(block *b, const VkMemoryRequirements *need, uint64_t *offset) {
+    if (b->refused && need->size >= b->refused) return false;
     if (!wgnn_list_reserve((void *)&b->used.at, &b->used.capacity, b->used.count + 1, sizeof(range))) return false;
-    for (size_t i = 0; i <= b->used.count; i++) {
-        *offset = i ? (uint64_t)wgnn_round_up((int64_t)b->used.at[i - 1].end, (int64_t)need->alignment) : 0;
+    for (size_t i = b->packed; i <= b->used.count; i++) {
+        const int64_t end = i ? (int64_t)b->used.at[i - 1].end : 0;
+        if (i == b->packed && i < b->used.count &&
+            (uint64_t)wgnn_round_up(end, WGNN_BINDING_ALIGN) >= b->used.at[i].start)
+            b->packed++;
+        *offset = (uint64_t)wgnn_round_up(end, (int64_t)need->alignment);
         if (*offset + need->size > (i < b->used.count ? b->used.at[i].start : b->size)) continue;
         memmove(b->used.at + i + 1, b->used.at + i, (b->used.count++ - i) * sizeof(range));
         b->used.at[i] = (range){*offset, *offset + need->size};
         return true;
     }
+    b->refused = need->size;
     return false;
 }
 
@@ -147,7 +157,15 @@ void wgnn_vk_buffer_free(wgnn_buffer *buffer) {
     block *b = own->block;
     if (b) {
         size_t i = 0;
-        while (b->used.at[i].start != own->offset) i++;
+        for (size_t end = b->used.count; end - i > 1;) {
+            const size_t middle = (i + end) / 2;
+            if (b->used.at[middle].start > own->offset)
+                end = middle;
+            else
+                i = middle;
+        }
+        if (i < b->packed) b->packed = i;
+        b->refused = 0;
         memmove(b->used.at + i, b->used.at + i + 1, (--b->used.count - i) * sizeof(range));
         if (!b->used.count) free_block(buffer->dev, b);
     }

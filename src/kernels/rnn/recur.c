@@ -173,6 +173,7 @@ static wgnn_status plan_resident(wgnn_plan *plan, const wgnn_recur_variant *v, c
 static wgnn_status plan_steps(wgnn_plan *plan, const wgnn_recur_variant *v, wgnn_recursion *r, const wgnn_view *weights,
                               wgnn_error *err) {
     const int phases = phases_of(r);
+    WGNN_TRY(wgnn_plan_expect(plan, r->steps * phases, err));
     wgnn_sink other = {0}; // Every unit reads all of h, so a dispatch writes the new one elsewhere.
     WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, &r->h.shape, WGNN_ROW_MAJOR, &other.view, err));
     if (r->size % 4) WGNN_TRY(wgnn_plan_elementwise(plan, &other, err));
