@@ -12,7 +12,7 @@ static bool as_json, with_profile;
 static profile dispatches;
 
 static const option options[] = {
-    {"shape", "[NAME=]1x3x224x224", parse_words, &shapes, "of a random input; an open first size defaults to 1"},
+    {"shape", "[NAME=]1x3x224x224", parse_shapes, &shapes, "of a random input; an open first size defaults to 1"},
     {"runs", "N", parse_count, &runs, "timed runs of each kind (default 50; 5 on a software adapter)"},
     {"json", NULL, parse_flag, &as_json, "print one JSON object"},
     {"profile", NULL, parse_flag, &with_profile, "show each dispatch's time and rate"},

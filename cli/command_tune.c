@@ -6,7 +6,7 @@
 static words shapes;
 
 static const option options[] = {
-    {"shape", "[NAME=]1x3x224x224", parse_words, &shapes, "of an input to tune for; an open first size defaults to 1"},
+    {"shape", "[NAME=]1x3x224x224", parse_shapes, &shapes, "of an input to tune for; an open first size defaults to 1"},
     {0},
 };
 

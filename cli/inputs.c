@@ -133,14 +133,24 @@ static wgnn_status fill_randomly(const wgnn_port *port, wgnn_array *out, wgnn_er
     return array_convert(out, port->type, err);
 }
 
-static wgnn_status invent_shaped(const char *shape, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
-    for (const char *at = shape;; at++) {
+// Reads what follows the last '='. False if it is no shape.
+static bool read_sizes(const char *word, wgnn_array *out) {
+    for (const char *at = strchr(word, '=') ? strrchr(word, '=') + 1 : word;; at++) {
         char *end = (char *)at;
         if (*at >= '0' && *at <= '9' && out->rank < WGNN_MAX_RANK) out->dim[out->rank++] = strtoll(at, &end, 10);
-        if (end == at || (*end && *end != 'x' && *end != ','))
-            usage_error("--shape is '%s', expected up to %d sizes as in 1x3x224x224", shape, WGNN_MAX_RANK);
-        if (!*(at = end)) return fill_randomly(port, out, err);
+        if (end == at || (*end && *end != 'x' && *end != ',')) return false;
+        if (!*(at = end)) return true;
     }
+}
+
+const char *parse_shapes(const char *text, void *to) {
+    _Static_assert(WGNN_MAX_RANK == 8, "the message names it");
+    return read_sizes(text, &(wgnn_array){0}) ? parse_words(text, to) : "up to 8 sizes as in 1x3x224x224";
+}
+
+static wgnn_status invent_shaped(const char *shape, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
+    read_sizes(shape, out);
+    return fill_randomly(port, out, err);
 }
 
 // An open first size is taken for the batch.

@@ -14,6 +14,7 @@ extern const option input_options[];
 // Call inputs_free after a failure too.
 wgnn_status inputs_create(const wgnn_model *model, inputs *out, wgnn_error *err);
 wgnn_status inputs_read(const wgnn_model *model, inputs *out, wgnn_error *err); // Creates them, then reads -i.
+const char *parse_shapes(const char *text, void *to); // As parse_words, for [NAME=]1x3x224x224.
 // Adds random data for each [NAME=]1x3x224x224 in shapes, and for every required input still missing.
 wgnn_status inputs_invent(const wgnn_model *model, words shapes, inputs *in, wgnn_error *err);
 // Gives the next array to port, or if that is NULL to the first required input still missing. source is for errors.

@@ -96,5 +96,5 @@ def test_bench_asks_for_sizes_that_it_cannot_guess(refused, tmp_path):
     model = difference(tmp_path / "m.onnx", ["n", "width"])
     assert "--shape" in refused("bench", model)
     assert "no input 'c'; it takes 'a', 'b'" in refused("bench", model, "--shape", "c=1x2")
-    assert "--shape is '2xx3'" in refused("bench", model, "--shape", "a=2xx3", status=2)
+    assert "--shape is 'a=2xx3'" in refused("bench", model, "--shape", "a=2xx3", status=2)
     assert "memory" in refused("bench", model, "--shape", "a=99999999999x99999999999")

@@ -62,6 +62,7 @@ def test_a_run_releases_the_gil(default, tmp_path):
     assert 0 < len(runs) < 5000
 
 
+@pytest.mark.skipif("VK_INSTANCE_LAYERS" in os.environ, reason="at exit the validation layer joins its lost thread")
 def test_a_child_forked_in_the_middle_of_a_run_gets_errors(python):
     lines = python("""
 session, tensor, stop = wgnn.InferenceSession(sys.argv[1]), wgnn.Tensor(a), threading.Event()
