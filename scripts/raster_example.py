@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 
 import wgnn
 
-SIDE = 1024
+SIDE = 600
 # Reflectance in blue, green, red and near infrared.
 COVERS = {
     "water": (0.085, 0.075, 0.04, 0.02),
@@ -39,27 +39,27 @@ def landscape() -> tuple[NDArray[Any], NDArray[Any]]:
     random = np.random.default_rng(3)
     y, x = np.mgrid[:SIDE, :SIDE]
     along, across = 0.98 * y - 0.2 * x, 0.2 * y + 0.98 * x
-    height, parcel = relief(random, 0.1), ((along // 38).astype(int), ((across + 23 * (along // 38)) // 55).astype(int))
+    height, parcel = relief(random, 0.1), ((along // 24).astype(int), ((across + 15 * (along // 24)) // 35).astype(int))
     farmed = 3 + (random.random((64, 64)) < 0.4)[parcel]
     truth = np.select([height < -0.55, height < -0.42, height + 0.3 * relief(random, 0.6) > 0.5], [0, 1, 2], farmed)
     light = 1 + 0.07 * relief(random, 1) + np.where(truth >= 3, random.normal(0, 0.06, (64, 64))[parcel], 0)
     pixels = np.array(list(COVERS.values())).T[:, truth] * light + random.normal(0, 0.012, (4, SIDE, SIDE))
-    return np.where((across > 170) & (across < 1050), pixels.clip(1e-4), 0), truth
+    return np.where((across > 100) & (across < 615), pixels.clip(1e-4), 0), truth
 
 
 def fitted_model(pixels: NDArray[Any], truth: NDArray[Any]) -> onnx.ModelProto:
-    """One convolution, which averages 5x5 pixels and scores each class."""
+    """One convolution, which averages 3x3 pixels and scores each class."""
     samples, classes = pixels[:, pixels[0] > 0].T, truth[pixels[0] > 0]
     means = np.array([samples[classes == number].mean(axis=0) for number in range(len(COVERS))])
     directions = np.linalg.solve(np.cov((samples - means[classes]).T), means.T).T
-    taps = np.array([1, 4, 6, 4, 1]) / 16
+    taps = np.array([1, 2, 1]) / 4
     centre = samples.mean(axis=0)
     weights = {
         "weight": directions[:, :, None, None] * np.outer(taps, taps),
         "bias": (directions * (centre - means / 2)).sum(axis=1),
     }
     graph = helper.make_graph(
-        [helper.make_node("Conv", ["bands", *weights], ["scores"], pads=[2] * 4)],
+        [helper.make_node("Conv", ["bands", *weights], ["scores"], pads=[1] * 4)],
         "land cover",
         [helper.make_tensor_value_info("bands", onnx.TensorProto.FLOAT, ["n", 4, "h", "w"])],
         [helper.make_tensor_value_info("scores", onnx.TensorProto.FLOAT, ["n", len(COVERS), "h", "w"])],

@@ -87,6 +87,8 @@ def test_the_wheel(wheel, tmp_path):
     pixels = "import numpy as np\npixels = np.load('input.npy')\n"
     run(python, "-c", pixels + "".join(snippets("docs/python.md", "python")), cwd=tmp_path, **DRIVER)
 
+    assert "pip install 'wgnn[raster]'" in run(python.with_name("wgnn-raster"), "model.onnx", "in", "out", status=1)
+
     no_driver = {"cwd": tmp_path, "status": 1, "VK_DRIVER_FILES": tmp_path / "none.json"}
     advice = "install your GPU's Vulkan driver"
     assert advice in run(python, "-c", "import wgnn; wgnn.InferenceSession('model.onnx')", **no_driver)

@@ -15,6 +15,11 @@ def convolution(tmp_path_factory):
     return scenes.convolution(tmp_path_factory.mktemp("model") / "convolution.onnx")
 
 
+@pytest.fixture(scope="session")
+def blur(tmp_path_factory):
+    return scenes.blur(tmp_path_factory.mktemp("model") / "blur.onnx")
+
+
 @pytest.fixture
 def out(tmp_path):
     """In a folder of its own, to show what else a run leaves there."""

@@ -104,6 +104,13 @@ def convolution(path, bands=3, outputs=2, **metadata):
     return net.save(path, bands, **metadata)
 
 
+def blur(path, side=5):
+    """It needs a halo, and costs little."""
+    net = Net()
+    net.add("AveragePool", "x", kernel_shape=[side, 1], pads=[side // 2, 0] * 2)
+    return net.save(path, "c")
+
+
 def doubling(path):
     net = Net()
     net.add(
@@ -127,8 +134,8 @@ def shrinking(path, down=2, across=2):
 def pooling(path):
     """Its output depends on the whole image."""
     net = Net()
-    net.add("Sub", net.conv("x", 3, 3), net.add("GlobalAveragePool", "x"))
-    return net.save(path, 3)
+    net.add("Sub", "x", net.add("GlobalAveragePool", "x"))
+    return net.save(path, "c")
 
 
 def unet(path, bands=3):

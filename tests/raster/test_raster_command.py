@@ -8,8 +8,9 @@ import sys
 import numpy as np
 import pytest
 from rasterio.windows import Window
-from scenes import COMMAND, UTM, assert_close, command, noise, opened, read, whole, write
+from scenes import COMMAND, assert_close, command, noise, opened, read, whole, write
 
+from wgnn.raster import predict
 from wgnn.raster._command import main
 
 
@@ -86,12 +87,12 @@ def peak_bytes(*arguments):
 @pytest.mark.parametrize("tiled", [True, False], ids=["tiles", "strips"])
 def test_memory_does_not_grow_with_the_raster(identity, tmp_path, out, tiled):
     """The larger raster is ten times as wide, which is the harder way to grow."""
-    part, peaks = noise((2, 2048, 1), "uint16").repeat(2048, 2), []
-    for parts in (1, 1, 10):  # The first run compiles shaders.
-        profile = {"count": 2, "height": 2048, "width": 2048 * parts, "dtype": "uint16", "compress": "zstd"}
-        with opened(tmp_path / "in.tif", "w", **profile, **UTM, tiled=tiled) as dataset:
-            dataset.write(np.tile(part, parts))
-        peaks.append(peak_bytes(identity, tmp_path / "in.tif", out, "--tile", 512, "--batch", 1, "--compress", "zstd"))
+    part, peaks, path = noise((1, 1024, 1), "uint16").repeat(1536, 2), [], tmp_path / "in.tif"
+    for parts in (1, 10):
+        write(path, np.tile(part, parts), compress="zstd", tiled=tiled)
+        if parts == 1:  # Compiling the shaders would raise the first peak.
+            predict(identity, path, out, tile=512, batch=1)
+        peaks.append(peak_bytes(identity, path, out, "--tile", 512, "--batch", 1, "--compress", "zstd"))
     with opened(out) as result:
-        np.testing.assert_array_equal(result.read(window=Window(9 * 2048, 0, 2048, 2048)), part)
-    assert peaks[2] < min(1.1 * peaks[1], 1.5e9)
+        np.testing.assert_array_equal(result.read(window=Window(9 * 1536, 0, 1536, 1024)), part)
+    assert peaks[1] < min(1.1 * peaks[0], 1.5e9)

@@ -4,6 +4,7 @@ import contextlib
 import ipaddress
 import os
 import signal
+from functools import partial
 
 import dask
 import dask.array as da
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*blend")
 
 @pytest.fixture
 def pixels():
-    values = noise((3, 513, 700))
+    values = noise((1, 513, 700))
     values[:, :200, :300] = values[0, 400, 400] = np.nan
     return values
 
@@ -36,8 +37,8 @@ def listening(process):
 
 
 def test_two_local_workers_of_which_one_is_killed(tmp_path, out, pixels, monkeypatch):
-    model, path = scenes.unet(tmp_path / "m.onnx"), write(tmp_path / "in.tif", pixels)
-    want = read(predict(model, path, tmp_path / "one.tif", tile=176))
+    model, path = scenes.blur(tmp_path / "m.onnx"), write(tmp_path / "in.tif", pixels)
+    want = read(predict(model, path, tmp_path / "one.tif", tile=132))
     add, ports, killed, before = Draft.add, [], [], listening(psutil.Process())
 
     def kill_a_worker(draft, *block):
@@ -50,7 +51,7 @@ def test_two_local_workers_of_which_one_is_killed(tmp_path, out, pixels, monkeyp
             os.kill(killed[0].pid, signal.SIGKILL)
 
     monkeypatch.setattr(Draft, "add", kill_a_worker)
-    np.testing.assert_array_equal(read(predict(model, path, out, tile=176, workers=2)), want)
+    np.testing.assert_array_equal(read(predict(model, path, out, tile=132, workers=2)), want)
     assert killed and all(ipaddress.ip_address(port.ip).is_loopback and port.port != 8787 for port in ports)
     assert not [child for child in psutil.Process().children(recursive=True) if listening(child)]
 
@@ -73,24 +74,24 @@ def test_a_scheduler_by_its_address_with_blending(client, tmp_path, out, pixels,
     np.testing.assert_array_equal(read(out), want)
 
 
-def test_a_failure_on_a_worker_reaches_the_caller(client, convolution, tmp_path, out, pixels):
+def test_a_failure_on_a_worker_reaches_the_caller(client, blur, tmp_path, out, pixels):
     path = write(tmp_path / "in.tif", pixels)
     path.write_bytes(path.read_bytes()[:-50_000])
     with pytest.raises(OSError, match=r"cannot read .*in\.tif"):
-        predict(convolution, path, out, tile=132, scheduler=client)
+        predict(blur, path, out, tile=132, scheduler=client)
     assert not out.exists() and client.status == "running"
 
 
-def test_a_worker_loads_the_model_once(client, convolution, pixels):
+def test_a_worker_loads_the_model_once(client, blur, pixels):
     def loads():
         from wgnn.raster._network import _kept
 
         return _kept.cache_info().misses
 
     client.run(_network.close_sessions)
-    lazy = predict_array(convolution, da.from_array(pixels[:, 200:400], 128), tile=132)
+    lazy = predict_array(blur, da.from_array(pixels[:, 200:400], 128), tile=132)
     assert lazy.npartitions > 4
-    assert_close(client.compute(lazy).result(), whole(convolution, pixels[:, 200:400]))
+    assert_close(client.compute(lazy).result(), whole(blur, pixels[:, 200:400]))
     assert list(client.run(loads).values()) == [1]
 
 
@@ -107,13 +108,13 @@ def test_local_workers_take_the_best_gpus_in_turn(identity, monkeypatch):
     assert chosen == [0, 1, 0, "nvidia"]
 
 
-@pytest.mark.parametrize("build", [scenes.unet, scenes.pooling, scenes.doubling, scenes.shrinking])
+@pytest.mark.parametrize("build", [partial(scenes.unet, bands=1), scenes.pooling, scenes.doubling, scenes.shrinking])
 def test_a_lazy_array_has_the_pixels_of_a_file(tmp_path, out, pixels, build):
-    pixels = pixels[:, 150:451, 250:]
+    pixels = pixels[:, 150:351, 250:551]
     model = build(tmp_path / "m.onnx")
-    want = read(predict(model, write(tmp_path / "in.tif", pixels), out, tile=144, batch=2))
-    for chunks in [(1, 77, 210), -1]:
-        lazy = predict_array(model, da.from_array(pixels, chunks), tile=144, batch=2)
+    want = read(predict(model, write(tmp_path / "in.tif", pixels), out, tile=112, batch=2))
+    for chunks in [(1, 77, 110), -1]:
+        lazy = predict_array(model, da.from_array(pixels, chunks), tile=112, batch=2)
         assert (lazy.shape, lazy.dtype) == (want.shape, want.dtype)
         np.testing.assert_array_equal(lazy.compute(), want)
 

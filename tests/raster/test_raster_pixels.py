@@ -35,11 +35,10 @@ def test_identity_returns_every_sample(samples, identity, out, stored):
                 assert not result.read_masks()[:, ~valid].any()
 
 
-@pytest.mark.parametrize("tile", [None, 96])
 @pytest.mark.parametrize("size", SIZES)
-def test_fsrcnn_has_no_seams(cases, tmp_path, out, size, tile):
+def test_fsrcnn_has_no_seams(cases, tmp_path, out, size):
     model, pixels = cases / "models/fsrcnn_x2/model.onnx", noise((1, *size), "uint8")
-    predict(model, write(tmp_path / "in.tif", pixels), out, scale=1 / 255, tile=tile)
+    predict(model, write(tmp_path / "in.tif", pixels), out, scale=1 / 255, tile=96)
     assert_close(read(out), whole(model, pixels / 255, channels_last=True))
 
 

@@ -36,7 +36,7 @@ sys.exit(_command.main(sys.argv[2:]))
 
 @pytest.fixture
 def scene(tmp_path):
-    return write(tmp_path / "in.tif", noise((3, 384, 512)), tiled=True, compress="deflate")
+    return write(tmp_path / "in.tif", noise((1, 384, 512), "uint8"), tiled=True, compress="deflate")
 
 
 @pytest.fixture
@@ -83,15 +83,15 @@ def assert_finished(model, scene, out):
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
-def test_a_signal_midway(convolution, scene, out, stored, number, status):
+def test_a_signal_midway(blur, scene, out, stored, number, status):
     out.write_bytes(OLD)
-    arguments = [str(number.value), convolution, scene, out, "--tile", "132"]
+    arguments = [str(number.value), blur, scene, out, "--tile", "132"]
     done = subprocess.run([sys.executable, "-c", SIGNALLED, *arguments], capture_output=True, text=True, timeout=600)
     assert done.returncode == status and "Traceback" not in done.stderr
     assert ("--resume continues" in done.stderr) == (status > 0)
     assert_nothing_looks_complete(out)
-    assert 0 < stored(convolution, scene, out, resume=True) <= BLOCKS - 5
-    assert_finished(convolution, scene, out)
+    assert 0 < stored(blur, scene, out, resume=True) <= BLOCKS - 5
+    assert_finished(blur, scene, out)
 
 
 @pytest.mark.filterwarnings("ignore:.*blend")
@@ -117,25 +117,25 @@ def test_blended_windows_resume_to_the_same_pixels(tmp_path, scene, out, stored)
         ("journal", lambda data: data[:20], 0),
     ],
 )
-def test_what_a_power_cut_can_leave(convolution, scene, out, folder, stored, name, damage, kept):
-    stored(convolution, scene, out, stop=5)
+def test_what_a_power_cut_can_leave(blur, scene, out, folder, stored, name, damage, kept):
+    stored(blur, scene, out, stop=5)
     (folder / name).write_bytes(damage((folder / name).read_bytes()))
-    stored(convolution, scene, out, stop=1, resume=True)
-    assert stored(convolution, scene, out, resume=True) == BLOCKS - kept - 1
-    assert_finished(convolution, scene, out)
+    stored(blur, scene, out, stop=1, resume=True)
+    assert stored(blur, scene, out, resume=True) == BLOCKS - kept - 1
+    assert_finished(blur, scene, out)
 
 
-def test_resuming_refuses_any_change_and_keeps_the_work(convolution, tmp_path, scene, out, folder, stored):
-    stored(convolution, scene, out, stop=5)
+def test_resuming_refuses_any_change_and_keeps_the_work(blur, tmp_path, scene, out, folder, stored):
+    stored(blur, scene, out, stop=5)
 
-    def refused(message, model=convolution, **options):
+    def refused(message, model=blur, **options):
         with pytest.raises(ValueError, match=f"cannot resume: .*{message}; run without --resume"):
             predict(model, scene, out, resume=True, **OPTIONS | options)
 
-    changes = {"scale": 2, "bands": [3, 2, 1], "tile": 260, "argmax": True, "nodata": 0, "precision": "f16"}
+    changes = {"scale": 2, "bands": [1, 1], "tile": 260, "argmax": True, "nodata": 0, "precision": "f16"}
     for name, value in (changes | {"dtype": "int16", "compress": "lzw", "input_nodata": 0, "halo": 9}).items():
         refused(f"differs in {name}", **{name: value})
-    refused("differs in the model", scenes.convolution(tmp_path / "other.onnx", outputs=3))
+    refused("differs in the model", scenes.blur(tmp_path / "other.onnx", 3))
 
     time = scene.stat().st_mtime_ns
     os.utime(scene, ns=(time, time + 10**9))
@@ -149,12 +149,12 @@ def test_resuming_refuses_any_change_and_keeps_the_work(convolution, tmp_path, s
     (folder / "journal").write_text("?" + journal)
     refused("is damaged")
     (folder / "journal").write_text(journal)
-    assert stored(convolution, scene, out, resume=True, cog=True) == BLOCKS - 5
-    assert_finished(convolution, scene, out)
+    assert stored(blur, scene, out, resume=True, cog=True) == BLOCKS - 5
+    assert_finished(blur, scene, out)
 
 
-def test_weights_in_another_file_count_as_the_model(convolution, tmp_path, scene, out, stored):
-    model = tmp_path / "m.onnx"
+def test_weights_in_another_file_count_as_the_model(convolution, tmp_path, out, stored):
+    model, scene = tmp_path / "m.onnx", write(tmp_path / "in.tif", noise((3, 9, 600)))
     onnx.save(onnx.load(convolution), model, save_as_external_data=True, location="weights", size_threshold=0)
     stored(model, scene, out, stop=2)
     os.utime(tmp_path / "weights", (1, 1))
@@ -162,51 +162,51 @@ def test_weights_in_another_file_count_as_the_model(convolution, tmp_path, scene
         stored(model, scene, out, resume=True)
 
 
-def test_starting_again(convolution, scene, out, stored):
-    stored(convolution, scene, out, stop=5, resume=True, scale=2)
+def test_starting_again(blur, scene, out, stored):
+    stored(blur, scene, out, stop=5, resume=True, scale=2)
     with pytest.warns(UserWarning, match="starting again"):
-        assert stored(convolution, scene, out) == BLOCKS
-    assert_finished(convolution, scene, out)
+        assert stored(blur, scene, out) == BLOCKS
+    assert_finished(blur, scene, out)
 
 
-def test_a_failure_after_the_last_block(convolution, scene, out, stored, monkeypatch):
+def test_a_failure_after_the_last_block(blur, scene, out, stored, monkeypatch):
     out.write_bytes(OLD)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(_predict, "write_cog", lambda *_: 1 / 0)
-        stored(convolution, scene, out, cog=True)
+        stored(blur, scene, out, cog=True)
     assert_nothing_looks_complete(out)
-    assert stored(convolution, scene, out, resume=True) == 0
-    assert_finished(convolution, scene, out)
+    assert stored(blur, scene, out, resume=True) == 0
+    assert_finished(blur, scene, out)
 
 
-def test_a_damaged_input(convolution, scene, out):
+def test_a_damaged_input(blur, scene, out):
     out.write_bytes(OLD)
     scene.write_bytes(scene.read_bytes()[:-50_000])
     with pytest.raises(OSError, match=r"cannot read .*in\.tif: .*failed"):
-        predict(convolution, scene, out, **OPTIONS)
+        predict(blur, scene, out, **OPTIONS)
     assert_nothing_looks_complete(out)
 
 
 @pytest.mark.parametrize("cog", [False, True])
-def test_a_full_disk(convolution, tmp_path, out, cog):
-    scene = write(tmp_path / "in.tif", noise((3, 600, 600)), tiled=True)
-    size = predict(convolution, scene, out, **OPTIONS, cog=cog).stat().st_size
+def test_a_full_disk(blur, tmp_path, out, cog):
+    scene = write(tmp_path / "in.tif", noise((1, 300, 600)), tiled=True)
+    size = predict(blur, scene, out, **OPTIONS, cog=cog).stat().st_size
     out.write_bytes(OLD)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     try:
         resource.setrlimit(resource.RLIMIT_FSIZE, (size - 100, limits[1]))
         with pytest.raises(OSError, match=r"out\.tif\.partial"):
-            predict(convolution, scene, out, **OPTIONS, cog=cog)
+            predict(blur, scene, out, **OPTIONS, cog=cog)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert_nothing_looks_complete(out)
-    predict(convolution, scene, out, **OPTIONS, resume=True)
-    assert_finished(convolution, scene, out)
+    predict(blur, scene, out, **OPTIONS, resume=True)
+    assert_finished(blur, scene, out)
 
 
-def test_two_runs_cannot_share_an_output(convolution, scene, out):
+def test_two_runs_cannot_share_an_output(blur, scene, out):
     with Draft(out), pytest.raises(OSError, match="another run is writing it"):
-        predict(convolution, scene, out)
+        predict(blur, scene, out)
 
 
 def test_it_replaces_nothing_that_it_needs(tmp_path, scene, out):

@@ -4,6 +4,7 @@ import logging
 import operator
 import os
 import sys
+import threading
 import warnings
 import zlib
 from collections.abc import Callable, Sequence
@@ -34,6 +35,13 @@ _log = logging.getLogger(__name__)
 _OPTION_NAMES = {"nodata": "input_nodata", "output": "model_output", "output_dtype": "dtype", "output_nodata": "nodata"}
 
 
+class _Bar(tqdm):  # type: ignore[type-arg]
+    """tqdm's own lock would fix the program's multiprocessing start method, and its monitor is a lasting thread."""
+
+    monitor_interval = 0
+    _lock = threading.RLock()
+
+
 def _identity(network: Network, dataset: Any, source: Source, recipe: Recipe, compress: str) -> dict[str, Any]:
     """What has to stay the same for a run to be resumed, under the names that its user knows."""
     options = asdict(recipe)
@@ -52,7 +60,7 @@ def _fill(draft: Draft, grid: Grid, progress: bool | None, run: Callable[[Delive
     watched = sys.stderr is not None and sys.stderr.isatty()
     look: dict[str, Any] = {"unit": "px", "unit_scale": True, "smoothing": 0.05, "mininterval": 0.2 if watched else 5}
     try:
-        with tqdm(total=total, initial=before, disable=not (watched if progress is None else progress), **look) as bar:
+        with _Bar(total=total, initial=before, disable=not (watched if progress is None else progress), **look) as bar:
 
             def deliver(block: Block, tiles: list[bytes]) -> None:
                 draft.add(block, tiles)
