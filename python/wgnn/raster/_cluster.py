@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import signal
 import uuid
 import warnings
 from collections.abc import Container, Iterator
@@ -30,6 +31,11 @@ _LOCAL = {
 }
 
 
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each local worker. Ctrl-C reaches them too, but it is for the caller to stop them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @contextmanager
 def _connect(scheduler: Any, workers: int | None) -> Iterator[Any]:
     with ExitStack() as stack:
@@ -44,6 +50,7 @@ def _connect(scheduler: Any, workers: int | None) -> Iterator[Any]:
                 # Without a dashboard the scheduler still opens a port for one, and by default it is 8787.
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 memory_limit=0,
+                preload=[__name__],
                 silence_logs=logging.CRITICAL,
             )
             stack.enter_context(scheduler)
