@@ -180,6 +180,14 @@ def test_einsum(device, equation, shapes):
     assert_close(g.load(device, y).run(g.feeds), [np.einsum(equation, *g.feeds.values())])
 
 
+@pytest.mark.parametrize("opset", [12, 19])
+def test_average_does_not_count_cells_beyond_the_padding(device, opset):
+    g = Graph(opset)
+    x = g.input(np.float32([[[1, 2, 3, 4, 5, 6]]]))
+    y = g.AveragePool(x, kernel_shape=[3], strides=[2], pads=[1, 1], ceil_mode=1, count_include_pad=1)
+    assert_close(g.load(device, y).run(g.feeds), [np.float32([[[1, 3, 5, 3]]])])
+
+
 def test_detector_head(device):
     g = Graph()
     corners = g.random.random((2, 300, 2), np.float32) * 20

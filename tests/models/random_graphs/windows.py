@@ -78,7 +78,9 @@ def pool(g, x):
         require(how["auto_pad"] != "VALID" or np.all(np.less_equal(how["kernel_shape"], x.shape[2:])))
     if operator == "MaxPool" and g.chance(0.15):
         return g.pick(*g.MaxPool(x, outputs=2, **how))
-    return g.add(operator, x, count_include_pad=g.pick(0, 1), p=g.pick(1, 2, 3), **how)
+    # Before opset 19, ONNX Runtime also counts the cells that a window has beyond the padding.
+    counted = g.pick(0, int(g.opset >= 19 or not how.get("ceil_mode")))
+    return g.add(operator, x, count_include_pad=counted, p=g.pick(1, 2, 3), **how)
 
 
 @step(1, "f", IMAGES, empty=False)
