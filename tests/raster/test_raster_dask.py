@@ -58,11 +58,7 @@ def test_two_local_workers_of_which_one_is_killed(tmp_path, out, pixels, monkeyp
 
 @pytest.fixture(scope="module")
 def client():
-    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with (
-        distributed.LocalCluster(n_workers=1, threads_per_worker=2, host="127.0.0.1", **quiet) as cluster,
-        distributed.Client(cluster, set_as_default=False) as connected,
-    ):
+    with _cluster._local_cluster(1) as cluster, distributed.Client(cluster, set_as_default=False) as connected:
         yield connected
 
 

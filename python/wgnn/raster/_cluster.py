@@ -36,24 +36,24 @@ def dask_setup(worker: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
+def _local_cluster(workers: int) -> Any:
+    """Every process opens a port for a dashboard, even if it has none. LocalCluster leaves the workers' to Dask, older
+    releases of which then listen on all interfaces."""
+    private = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"nthreads": 1, "memory_limit": 0, "preload": [__name__], "silence_logs": logging.CRITICAL}
+    return distributed.SpecCluster(
+        {name: {"cls": distributed.Nanny, "options": private | options} for name in range(workers)},
+        {"cls": distributed.Scheduler, "options": private | {"port": 0}},
+        silence_logs=logging.CRITICAL,
+    )
+
+
 @contextmanager
 def _connect(scheduler: Any, workers: int | None) -> Iterator[Any]:
     with ExitStack() as stack:
         if workers:
             stack.enter_context(dask.config.set(_LOCAL))
-            scheduler = distributed.LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                processes=True,
-                host="127.0.0.1",
-                dashboard_address=None,
-                # Without a dashboard the scheduler still opens a port for one, and by default it is 8787.
-                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                memory_limit=0,
-                preload=[__name__],
-                silence_logs=logging.CRITICAL,
-            )
-            stack.enter_context(scheduler)
+            scheduler = stack.enter_context(_local_cluster(workers))
         if not isinstance(scheduler, distributed.Client):
             scheduler = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
         yield scheduler
