@@ -3,9 +3,11 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -160,6 +162,23 @@ def test_weights_in_another_file_count_as_the_model(convolution, tmp_path, out, 
     os.utime(tmp_path / "weights", (1, 1))
     with pytest.raises(ValueError, match="differs in the model"):
         stored(model, scene, out, resume=True)
+
+
+def ramp(path):
+    """The same file on every machine, down to its time."""
+    pixels = np.arange(384, dtype=np.uint8)[None].repeat(256, 0)
+    path.write_bytes(b"P5 384 256 255\n" + pixels.tobytes())
+    os.utime(path, (10**9, 10**9))
+    return pixels
+
+
+def test_work_that_the_first_release_left(tmp_path, out, folder, stored):
+    """version1 holds four of six blocks of this job. It must never be made again."""
+    recorded = Path(__file__).with_name("version1")
+    pixels = ramp(tmp_path / "in.pgm")
+    shutil.copytree(recorded / "out.tif.partial", folder)
+    assert stored(recorded / "model.onnx", tmp_path / "in.pgm", out, resume=True) == 2
+    scenes.assert_close(read(out), scenes.whole(recorded / "model.onnx", pixels[None]))
 
 
 def test_starting_again(blur, scene, out, stored):

@@ -86,10 +86,10 @@ class Draft:
             if found["version"] != _VERSION:
                 raise ValueError(f"cannot resume: {self.folder} is from another version of wgnn; {_AFRESH}")
             changed = [
-                key for key, value in identity.items() if json.dumps(value) != json.dumps(found["identity"][key])
+                key for key, value in identity.items() if json.dumps(value) != json.dumps(found["identity"].get(key))
             ]
             choices = dict(found["choices"])
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
             raise ValueError(f"cannot resume: the journal in {self.folder} is damaged; {_AFRESH}") from None
         if changed:
             raise ValueError(f"cannot resume: the earlier run differs in {', '.join(changed)}; {_AFRESH}")

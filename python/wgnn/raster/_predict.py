@@ -6,7 +6,6 @@ import os
 import sys
 import threading
 import warnings
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -24,7 +23,7 @@ from wgnn.raster._draft import Draft
 from wgnn.raster._encoding import CODECS
 from wgnn.raster._gdal import environment, open_raster
 from wgnn.raster._grid import Block, Grid
-from wgnn.raster._header import make_header
+from wgnn.raster._header import Header, make_header
 from wgnn.raster._network import ModelSource, Network
 from wgnn.raster._preview import as_png, render
 from wgnn.raster._publish import check_destination, publish_bytes, publish_raster
@@ -50,6 +49,13 @@ def _identity(network: Network, dataset: Any, source: Source, recipe: Recipe, co
     named = {_OPTION_NAMES.get(name, name): value for name, value in options.items()}
     rest = {"bands": source.bands, "precision": network.precision, "compress": compress}
     return {"the model": network.digest, "the input": raster} | rest | named
+
+
+def _choices(job: Job, header: Header) -> dict[str, Any]:
+    """What the stored blocks rest on that wgnn chose, and that another release might choose differently."""
+    cut = {name: getattr(job.layout, name) for name in ("tile", "batch", "cell", "window")}
+    blocks = {"block": (job.grid.rows.step, job.grid.columns.step), "nodata": repr(job.fill)}
+    return cut | blocks | {"tiff": job.encoding.profile(job.layout.size), "header_bytes": len(header.tiff)}
 
 
 def _fill(draft: Draft, grid: Grid, progress: bool | None, run: Callable[[Deliver], None]) -> None:
@@ -157,8 +163,7 @@ def predict(
             )
             if draft.has_work and not resume:
                 warnings.warn(f"starting again, without the unfinished work in {draft.folder}", stacklevel=2)
-            choices = {name: getattr(job.layout, name) for name in ("tile", "batch", "cell", "window")}
-            draft.begin(identity, choices | {"header": zlib.crc32(header.tiff)}, job.grid, header.tiff, resuming)
+            draft.begin(identity, _choices(job, header), job.grid, header.tiff, resuming)
             _fill(draft, job.grid, progress, partial(site.compute, job, draft.done))
 
             finished = draft.finish()
