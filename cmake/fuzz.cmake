@@ -10,6 +10,10 @@ target_compile_definitions(wgnn_fuzz_support PUBLIC $<TARGET_PROPERTY:wgnn_objec
 target_link_libraries(wgnn_fuzz_support PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 if(WGNN_FUZZ)
   target_link_options(wgnn_fuzz_support PUBLIC -fsanitize=fuzzer)
+  # Past the reader, compared values are not bytes of the file, and tracing them takes a quarter of the time.
+  file(GLOB_RECURSE untraced src/*.c)
+  list(FILTER untraced EXCLUDE REGEX "/src/onnx/")
+  set_source_files_properties(${untraced} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
   # Coverage of the mutator would only slow it down, as would that of loops over shader text, keys and elements.
   file(GLOB uncovered src/gpu/shader/*.c src/gpu/launch.c src/base/map.c src/base/dtype.c src/base/text.c)
   set_source_files_properties(${uncovered} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=fuzzer-no-link")

@@ -60,7 +60,7 @@ static void run(wgnn_model *model) {
     if (fuzz_accepted(wgnn_model_run(model, inputs, count, &outputs, &err), &err)) {
         wgnn_arrays_free(outputs);
         // The plan is replayed, after all that was needed to make it has gone.
-        if (wgnn_model_run(model, inputs, count, &outputs, &err)) REQUIRE(err.status == WGNN_OUT_OF_MEMORY);
+        if (wgnn_model_run(model, inputs, count, &outputs, &err)) REQUIRE(strstr(err.message, "the idle device"));
         wgnn_arrays_free(outputs);
     }
     while (count) free((void *)inputs[--count].data);

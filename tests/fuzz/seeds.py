@@ -1,5 +1,6 @@
 """The files that each fuzzer starts from. `seeds.py TARGET FOLDER` writes them."""
 
+import copy
 import io
 import sys
 from pathlib import Path
@@ -72,6 +73,16 @@ def networks():
         y = g.Concat(g.Add(g.Mul(y, g.Sigmoid(y)), x), x, axis=1)
         yield g.model(g.Flatten(g.GlobalAveragePool(g.MaxPool(y, kernel_shape=[2, 2], strides=[2, 2]))))
 
+    for size, channels, side in [(3, 256, 56), (3, 128, 14), (31, 64, 64), (9, 128, 128), (7, 3, 224), (3, 3, 64)]:
+        g = Graph()  # These are worth Winograd, the FFT or a copy of the input.
+        x = g.Softmax(filled(g, 8, channels, side, side))
+        yield g.model(g.Conv(x, g.ConstantOfShape([128, channels, size, size]), pads=[1] * 4, strides=[1, 1]))
+
+    for dtype in (np.int8, np.uint8):
+        g = Graph()
+        weights = g.DequantizeLinear(np.zeros((1025, 4), dtype), 0.5)
+        yield g.model(g.MatMul(filled(g, 3, 1025), weights))
+
     g = Graph()
     x = filled(g, 2, 16, 32)
     centred = g.Sub(x, g.ReduceMean(x, axes=[-1]))
@@ -102,6 +113,14 @@ def networks():
     yield model
 
 
+def emptied(model):
+    """With no elements, the other sizes of an input can be far over every limit."""
+    for port in model.graph.input:
+        for axis, dim in enumerate(port.type.tensor_type.shape.dim):
+            dim.dim_value = {0: 0, 1: dim.dim_value}.get(axis, 1 << 24)
+    return model
+
+
 def mixed_graphs(count):
     """With the sizes of their inputs declared, since fuzz_onnx.c has nothing else to go by."""
     cases = [Case(seed) for seed in range(count)]
@@ -124,7 +143,9 @@ def external_tensor():
 def onnx_seeds(mixed=20):
     """fuzz_onnx.c reads its options from model_version."""
     ours = [model for _ in range(5) for model in networks()]
-    for index, model in enumerate([*ours, *onnx_cases(), *mixed_graphs(mixed)]):
+    cases = list(onnx_cases())
+    empty = [emptied(copy.deepcopy(model)) for model in cases[1::6]]
+    for index, model in enumerate([*ours, *cases, *empty, *mixed_graphs(mixed)]):
         shorten(model.graph, {})
         model.ClearField("producer_name")
         model.model_version = index % 23

@@ -68,7 +68,7 @@ static bool is_inside(const wgnn_buffer *buffer, uint64_t offset, uint64_t bytes
 
 static wgnn_status start_work(const wgnn_device *dev, wgnn_error *err) {
     if (dev->counters[WGNN_COUNTER_BYTES] <= MOST_BYTES_AT_WORK) return WGNN_OK;
-    return wgnn_fail(err, WGNN_OUT_OF_MEMORY, "the idle device runs nothing this large");
+    return wgnn_fail(err, WGNN_UNSUPPORTED, "the idle device runs nothing this large");
 }
 
 static wgnn_status copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err) {
