@@ -12,7 +12,7 @@ from typing import Any
 
 import wgnn
 
-TESTS = Path(__file__).resolve().parent.parent / "tests" / "fuzz"
+TESTS = Path(__file__).resolve().parent.parent / "tests"
 NODES = (2_000, 20_000)
 WORST_GROWTH = 25
 
@@ -34,7 +34,7 @@ def measure(small: tuple[bytes, Any], large: tuple[bytes, Any], backend: str) ->
 
 
 def main() -> None:
-    sys.path.append(str(TESTS))
+    sys.path += [str(TESTS / "fuzz"), str(TESTS / "models")]
     graphs = importlib.import_module("large_graphs")
     shapes = {shape.__name__: shape for shape in graphs.SHAPES}
     parser = argparse.ArgumentParser(description=__doc__)
@@ -59,7 +59,7 @@ def main() -> None:
     for name in args.shapes:
         least = []
         for nodes in NODES:
-            small, large = files(name, 100), files(name, nodes)
+            small, large = files(name, 1000), files(name, nodes)
             runs = [in_new_process(small, large) for _ in range(args.repeats)]
             least.append([min(figures) for figures in zip(*runs, strict=True)])
         (ms, memory), (more_ms, more_memory) = least

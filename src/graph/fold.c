@@ -164,7 +164,7 @@ bool wgnn_fold_possible(const wgnn_lazy *x) {
 void wgnn_fold_to(wgnn_lazy *x, const void *data) {
     x->kind = WGNN_LAZY_HOST;
     x->data = data;
-    x->arg_count = 0;
+    x->arg_count = x->height = 0;
     x->constant = true;
     x->activation = false;
 }

@@ -92,6 +92,7 @@ wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, co
                      .arg = (wgnn_lazy **)(x + 1)};
     for (size_t i = 0; i < arg_count; i++) {
         x->arg[i] = args[i];
+        if (args[i]->height >= x->height) x->height = args[i]->height + 1;
         x->constant &= args[i]->constant;
         x->activation |= args[i]->activation && wgnn_dtype_is_float(type);
     }

@@ -32,6 +32,7 @@ typedef struct wgnn_lazy {
     int64_t count;
     uint32_t id;       // Greater than those of its arguments.
     uint32_t input;    // 1 + the index of the input that it is, if the host has its values; else 0.
+    uint32_t height;   // The longest way from it to a tensor on the host or on the device.
     const char *layer; // The node that made it.
     bool constant;     // It depends on no input.
     bool activation; // It comes from float inputs or from products, unlike a mask or a position. Only these become f16.

@@ -31,8 +31,10 @@ static wgnn_status add_step(planner *p, wgnn_step *step, wgnn_status st) {
 
 // Whether computing x again in a later plan would repeat work.
 static bool worth_keeping(const wgnn_lazy *x) {
-    if (x->constant || !wgnn_dtype_runs(x->type) || x->kind == WGNN_LAZY_EXPAND || x->kind == WGNN_LAZY_SEQUENCE)
-        return false;
+    enum { LONG_CHAIN = 32 }; // Of views or constants, which cost a run nothing but which each plan has to lower.
+    if (!wgnn_dtype_runs(x->type) || x->kind == WGNN_LAZY_EXPAND || x->kind == WGNN_LAZY_SEQUENCE) return false;
+    if (x->height > LONG_CHAIN) return true;
+    if (x->constant) return false;
     while (x->kind >= WGNN_LAZY_RESHAPE && x->kind <= WGNN_LAZY_EXPAND) x = x->arg[0];
     return x->kind != WGNN_LAZY_DEVICE;
 }
@@ -83,7 +85,8 @@ static wgnn_status ask(void *context, wgnn_lazy *asked, const void **data) {
     for (size_t i = 1; i < step->slot_count; i++) {
         wgnn_lazy *x = p->roots.at[i].tensor;
         x->kind = WGNN_LAZY_DEVICE;
-        x->arg_count = 0;
+        x->arg_count = x->height = 0;
+        x->constant = false;
         x->buffer = step->slots[i].buffer;
     }
     *data = run->answers.at[p->position++];

@@ -1,13 +1,8 @@
 """Small models that ask for too much. GREEDY gives each one's builder, and the words that name the limit it passes."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
-from onnx import TensorProto, helper
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "models"))
 from graphs import Graph
+from onnx import TensorProto, helper
 
 ELEMENTS = "limit of 2147483647 elements"
 AXES = "limit of 8"

@@ -1,13 +1,8 @@
 """Graphs of any size, in the shapes that make a planner slow. Each takes a Graph, an input and a node count."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
-from onnx import TensorProto, helper
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "models"))
 from graphs import Graph
+from onnx import TensorProto, helper
 
 
 def chain(g, x, nodes):
@@ -60,6 +55,17 @@ def branches(g, x, nodes):
     return [x]
 
 
+def branches_on_views(g, x, nodes):
+    """Each takes one row off a tensor, and one step along a chain of constants that the host cannot compute."""
+    rows, constant = g.input(g.normal(nodes, 8)), g.normal(8)
+    for index in range(nodes // 10):
+        rows, constant = g.Slice(rows, [1], [nodes]), g.Sin(constant)
+        then, otherwise = Graph(prefix=f"t{index}_"), Graph(prefix=f"e{index}_")
+        graphs = {"then_branch": then.graph(then.Neg(x)), "else_branch": otherwise.graph(otherwise.Identity(x))}
+        x = g.If(g.Greater(g.ReduceSum(g.Mul(g.Gather(rows, 0), constant)), 0.0), **graphs)
+    return [x, rows, constant]
+
+
 def loop_over_a_list(g, x, nodes):
     """Two nodes on each trip."""
     body = Graph(prefix="body")
@@ -73,7 +79,7 @@ def loop_over_a_list(g, x, nodes):
 
 
 SHAPES = [chain, reversed_chain, fan_out, wide_concat, many_initializers, many_inputs, many_outputs, long_skips]
-SHAPES += [branches, loop_over_a_list]
+SHAPES += [branches, branches_on_views, loop_over_a_list]
 
 
 def build(shape, nodes):

@@ -10,7 +10,7 @@ import wgnn
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_large_graph(device, shape):
-    model, feeds = build(shape, 300)
+    model, feeds = build(shape, 400)
     assert_close(wgnn.Model(model.SerializeToString(), device).run(feeds), oracle(model, feeds))
 
 
