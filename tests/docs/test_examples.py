@@ -1,6 +1,6 @@
 """The code in the manual runs as it is written, in a checkout in which small models stand in for real ones.
 
-Installing is left to tests/packaging, and `make demo` to tests/cli.
+Installing is left to tests/packaging, `make demo` to tests/cli, and the page on rasters to tests/raster.
 """
 
 import os
@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import rasterio
 from manual import ROOT, snippets
 from onnx import helper, numpy_helper
 from PIL import Image
@@ -26,7 +25,6 @@ PRINTED = {
     "docs/cli.md": ["output 0 'y': int64 1x4, from 0 to 7", "999  class 999", "32x3x224x224", "floor"],
     "docs/models.md": ["f16 is sound", "output 0 'logits': float32 1x1000"],
     "docs/python.md": [],
-    "docs/rasters.md": [],
     "docs/sheaves.md": [],
     "docs/tiler.md": ["exact=True"],
 }
@@ -65,7 +63,7 @@ def classifier():
 
 @pytest.fixture
 def checkout(tmp_path):
-    for name, target in ({"build": BUILD} | {name: ROOT / name for name in ("examples", "include", "scripts")}).items():
+    for name, target in {"build": BUILD, "examples": ROOT / "examples", "include": ROOT / "include"}.items():
         (tmp_path / name).symlink_to(target)
     demo = tmp_path / ".deps/demo"
     demo.mkdir(parents=True)
@@ -73,9 +71,6 @@ def checkout(tmp_path):
         onnx.save(classifier(), path)
     picture, relu = [1, 3, 224, 224], helper.make_node("Relu", ["input"], ["y"])
     onnx.save(model([relu], [port("input", picture)], port("y", picture)), tmp_path / "model.onnx")
-    grid = {"width": 20, "height": 10, "transform": rasterio.Affine(10, 0, 0, 0, -10, 0)}
-    with rasterio.open(tmp_path / "scene.tif", "w", count=3, dtype="uint8", **grid) as scene:
-        scene.write(np.ones((3, 10, 20), np.uint8))
     for path in (demo / "chelsea.png", tmp_path / "cup.jpg"):
         Image.new("RGB", (300, 260), "orange").save(path)
     for folder in (demo, tmp_path):
