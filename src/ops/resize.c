@@ -15,6 +15,12 @@ typedef struct resizing {
     } axis[WGNN_MAX_RANK];
 } resizing;
 
+// Measured from the middle, which often lies just between two pixels and has to be found there exactly.
+static double symmetric_source(const struct resized_axis *a, double x) {
+    const double from = (double)a->from, to = (double)a->to, offset = x - (to - 1) / 2;
+    return (from - 1) / 2 + (a->scale == to / from ? offset * from / to : offset / a->scale);
+}
+
 // Where in the input a position of the output lies.
 static double source_of(const resizing *r, const struct resized_axis *a, int64_t position) {
     const double x = (double)position, from = (double)a->from, exact = a->scale * from;
@@ -27,7 +33,7 @@ static double source_of(const resizing *r, const struct resized_axis *a, int64_t
     case HALF_PIXEL_FOR_NEAREST: return scaled;
     case ALIGN_CORNERS: return a->to > 1 ? x * (from - 1) / (to - 1) : 0;
     case PYTORCH_HALF_PIXEL: return a->to > 1 ? scaled - 0.5 : 0;
-    case SYMMETRIC: return from / 2 * (1 - (double)a->to / exact) + scaled - 0.5;
+    case SYMMETRIC: return symmetric_source(a, x);
     case CROP: return (from - 1) * (a->start + (a->end - a->start) * (a->to > 1 ? x / (to - 1) : 0.5));
     default: return scaled - 0.5;
     }

@@ -1,7 +1,9 @@
 """Operators at the sizes, types and values that ONNX's own small cases do not reach."""
 
 import itertools
+import math
 import re
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -186,6 +188,30 @@ def test_average_does_not_count_cells_beyond_the_padding(device, opset):
     x = g.input(np.float32([[[1, 2, 3, 4, 5, 6]]]))
     y = g.AveragePool(x, kernel_shape=[3], strides=[2], pads=[1, 1], ceil_mode=1, count_include_pad=1)
     assert_close(g.load(device, y).run(g.feeds), [np.float32([[[1, 3, 5, 3]]])])
+
+
+HALF = Fraction(1, 2)
+ROUNDINGS = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "round_prefer_floor": lambda x: math.ceil(x - HALF),
+    "round_prefer_ceil": lambda x: math.floor(x + HALF),
+}
+
+
+@pytest.mark.parametrize("rounding", ROUNDINGS)
+def test_symmetric_resize_settles_ties_exactly(device, rounding):
+    g, outputs, wanted = Graph(opset=19), [], []
+    how = {"mode": "nearest", "nearest_mode": rounding, "coordinate_transformation_mode": "half_pixel_symmetric"}
+    for size in range(2, 15):
+        for scale in (Fraction(3, 4), Fraction(5, 4), Fraction(3, 2), Fraction(1, size), Fraction(19, size)):
+            count = math.floor(size * scale)
+            target = [[float(scale)]] if scale.denominator in (2, 4) else ["", [count]]
+            outputs.append(g.Resize(np.arange(size), "", *target, **how))
+            offset = size * HALF * (1 - count / (size * scale))
+            sources = [ROUNDINGS[rounding](offset + (i + HALF) / scale - HALF) for i in range(count)]
+            wanted.append(np.clip(sources, 0, size - 1))
+    assert_close(g.load(device, *outputs).run({}), wanted)
 
 
 def test_detector_head(device):

@@ -99,6 +99,8 @@ def resize(g, x):
     mapping = g.pick(
         "half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", *["half_pixel_symmetric"] * (g.opset >= 19)
     )
+    if (mode, mapping) == ("nearest", "half_pixel_symmetric"):  # ONNX Runtime's rounding would settle the many ties.
+        mode = "linear"
     how = {"mode": mode, "coordinate_transformation_mode": mapping}
     how["nearest_mode"] = g.pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
     if mode == "cubic":
