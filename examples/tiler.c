@@ -42,7 +42,7 @@ int main(int argc, char **argv) {
             model, WGNN_TILER_DESC(.size = {1024, 2048}, .bands = 1, .type = WGNN_U8, .scale = &scale), &tiler, &err);
     if (!st) {
         const wgnn_tiler_layout *layout = wgnn_tiler_get_layout(tiler);
-        totals t = {layout->bands};
+        totals t = {.bands = layout->bands};
         if (layout->warning) fprintf(stderr, "%s\n", layout->warning);
         st = wgnn_tiler_run(tiler, WGNN_TILER_RUN_DESC(.read = draw, .write = add_up, .context = &t), &err);
         if (!st)

@@ -1,6 +1,7 @@
 """Fixtures for every Python test: the back ends, a device on each, the command line and the outside test cases."""
 
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +12,14 @@ CLI = os.environ.get("WGNN_CLI", str(ROOT / "build" / "wgnn"))
 
 os.environ.setdefault("WGNN_CACHE_DIR", str(ROOT / "build" / "cache"))
 os.environ.setdefault("XDG_RUNTIME_DIR", str(ROOT / "build"))  # Mesa complains on stderr without it.
+
+# A shell starts a background job with SIGINT ignored, and the tests of interruption would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("optional_features") and os.environ.get("WGNN_BASELINE") == "1":
+        pytest.skip("the baseline has neither f16 nor timestamps")
 
 
 @pytest.fixture(scope="session", params=os.environ.get("WGNN_TEST_BACKENDS", "vulkan,webgpu").split(","))

@@ -5,7 +5,7 @@
 
 typedef struct slot {
     uint64_t size;
-    wgnn_buffer *buffer;
+    wgnn_buffer *buffer, *offer; // Its own, and one of the device's that it could have.
     // The idle slots form a treap, ordered by size and then by age, since a wide graph has thousands of them.
     bool idle;
     uint64_t priority;
@@ -116,38 +116,59 @@ static int largest_first(const void *a, const void *b) {
     return (x->slot != NULL) - (y->slot != NULL);
 }
 
-// From the largest slot down, each takes the smallest scratch buffer that is large enough and is not taken yet.
-static wgnn_status share(wgnn_plan *plan, const slots *all, wgnn_error *err) {
+// From the largest slot down, each without a buffer is offered the smallest scratch buffer that is large enough and is
+// not on offer yet.
+static wgnn_status make_offers(const wgnn_plan *plan, const slots *all, wgnn_error *err) {
     const wgnn_map *scratch = &plan->dev->scratch;
     party *parties = wgnn_alloc(all->count + scratch->count, sizeof *parties);
     if (!parties) return wgnn_fail_memory(err);
     size_t count = 0, offered = 0;
-    for (slot *s = all->at; s < all->at + all->count; s++) parties[count++] = (party){s->size, s, NULL};
+    for (slot *s = all->at; s < all->at + all->count; s++)
+        if (!s->buffer) parties[count++] = (party){s->size, s, NULL};
     for (size_t i = 0; i < scratch->capacity; i++) {
         wgnn_buffer *buffer = scratch->slots[i].value;
         if (buffer) parties[count++] = (party){buffer->size, NULL, buffer};
     }
     qsort(parties, count, sizeof *parties, largest_first);
-    wgnn_status st = WGNN_OK;
-    for (size_t i = 0; i < count && !st; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (!parties[i].slot) {
             parties[offered++] = parties[i];
-        } else if (offered) {
-            parties[i].slot->buffer = parties[--offered].buffer;
-            st = wgnn_plan_hold(plan, wgnn_buffer_retain(parties[offered].buffer), err);
+        } else {
+            parties[i].slot->offer = offered ? parties[--offered].buffer : NULL;
         }
     }
     wgnn_free(parties);
-    return st;
+    return WGNN_OK;
 }
 
-static wgnn_status provide(wgnn_plan *plan, slot *s, wgnn_error *err) {
+static wgnn_status create_missing(wgnn_plan *plan, const slots *all, wgnn_error *err) {
+    for (slot *s = all->at; s < all->at + all->count; s++) {
+        if (s->buffer || s->offer) continue;
+        WGNN_TRY(wgnn_buffer_create(plan->dev, s->size, &s->buffer, err));
+        WGNN_TRY(wgnn_plan_hold(plan, s->buffer, err));
+    }
+    return WGNN_OK;
+}
+
+// No offer is taken before the missing buffers are made: where memory is short, the device's buffers have to be free to
+// make way for them. That is also why the offers are made again.
+static wgnn_status provide(wgnn_plan *plan, const slots *all, wgnn_error *err) {
     wgnn_map *scratch = &plan->dev->scratch;
-    WGNN_TRY(wgnn_buffer_create(plan->dev, s->size, &s->buffer, err));
-    WGNN_TRY(wgnn_plan_hold(plan, s->buffer, err));
-    s->buffer->key = wgnn_key_unique();
-    if (!wgnn_map_put(scratch, s->buffer->key, s->buffer)) return wgnn_fail_memory(err);
-    s->buffer->shelf = scratch;
+    WGNN_TRY(make_offers(plan, all, err));
+    WGNN_TRY(create_missing(plan, all, err));
+    WGNN_TRY(make_offers(plan, all, err));
+    for (slot *s = all->at; s < all->at + all->count; s++) {
+        if (!s->offer) continue;
+        s->buffer = s->offer;
+        WGNN_TRY(wgnn_plan_hold(plan, wgnn_buffer_retain(s->buffer), err));
+    }
+    WGNN_TRY(create_missing(plan, all, err));
+    for (slot *s = all->at; s < all->at + all->count; s++) {
+        if (s->offer) continue;
+        s->buffer->key = wgnn_key_unique();
+        if (!wgnn_map_put(scratch, s->buffer->key, s->buffer)) return wgnn_fail_memory(err);
+        s->buffer->shelf = scratch;
+    }
     return WGNN_OK;
 }
 
@@ -161,9 +182,7 @@ wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err) {
     uint64_t bytes = 0;
     for (size_t i = 0; i < all.count; i++) bytes += all.at[i].size;
     wgnn_status st = wgnn_buffers_expect(plan->dev, bytes, 0, err);
-    if (!st) st = share(plan, &all, err);
-    for (size_t i = 0; i < all.count && !st; i++)
-        if (!all.at[i].buffer) st = provide(plan, &all.at[i], err);
+    if (!st) st = provide(plan, &all, err);
     for (wgnn_stand_in *s = plan->stand_ins; s && !st; s = s->next)
         if (s->slot) s->real = all.at[s->slot - 1].buffer;
     wgnn_free(all.at);

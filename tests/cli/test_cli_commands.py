@@ -73,6 +73,7 @@ def test_bad_model_files(refused, tmp_path, command):
         assert name in refused(command, tmp_path / name)
 
 
+@pytest.mark.optional_features
 def test_bench_json_and_profile(cli, tmp_path, backend):
     weight = numpy_helper.from_array(np.ones((32, 16), np.float32), "w")
     node = helper.make_node("MatMul", ["x", "w"], ["y"], "product")

@@ -37,8 +37,8 @@ def case(tmp_path):
         ("run MODEL -i X", 0),
         ("run MODEL", 1),
         ("run MODEL -i z=none.npy", 1),
-        ("bench MODEL --profile --runs 1", 0),
-        ("check MODEL -i X --layers", 0),
+        pytest.param("bench MODEL --profile --runs 1", 0, marks=pytest.mark.optional_features),
+        pytest.param("check MODEL -i X --layers", 0, marks=pytest.mark.optional_features),
         ("tune MODEL --shape 1x9", 1),
         ("test CASE", 1),
     ],
@@ -50,6 +50,7 @@ def test_every_command_escapes_names(cli, case, arguments, status):
     assert_printable(*done.stdout.split("\n"), *done.stderr.split("\n"))
 
 
+@pytest.mark.optional_features
 def test_json_holds_the_names_themselves(cli, case):
     text = cli("bench", case / "model.onnx", "--json", "--profile", "--runs", 1).stdout
     assert_printable(*text.split("\n"))

@@ -55,6 +55,7 @@ def test_the_table_and_the_chart_show_losses_and_failures(capsys):
 
 
 @pytest.mark.parametrize("precision", ["f32", "f16"])
+@pytest.mark.optional_features
 def test_the_gemm_row_times_only_products(tmp_path, backend, precision):
     measures = gemm.row(128, precision, Settings(tmp_path, 1, Path())).trials[backend]()
     assert measures["dispatches"] in (BACK_TO_BACK, 2 * BACK_TO_BACK)  # A product this small may be split along K.

@@ -50,6 +50,7 @@ def test_whatever_names_no_device_takes_the_default(default, tmp_path):
     assert default.counter("readbacks") > before
 
 
+@pytest.mark.optional_features
 def test_names_from_a_model_are_escaped_in_errors_and_can_be_used(default):
     session, name = wgnn.InferenceSession(named_model()), NAME.decode(errors="surrogateescape")
     np.testing.assert_array_equal(session.run([f"y{name}"], {f"x{name}": X})[0], Y)
@@ -95,6 +96,7 @@ def test_threads_share_a_model(model):
     np.testing.assert_array_equal(outputs, [A * (i - 1) for i in range(40)])
 
 
+@pytest.mark.optional_features
 def test_replay_and_profile(model):
     model.run([A, A])
     model.replay()
