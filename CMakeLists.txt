@@ -78,10 +78,6 @@ if(WGNN_CLI AND cli_sources)
 endif()
 
 if(WGNN_PYTHON)
-  foreach(launcher python wgnn-raster)
-    configure_file(cmake/${launcher}.in ${launcher} @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-                   GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-  endforeach()
   if(WGNN_SANITIZE)
     # The sanitizer has to load first, and to find the C++ runtime when it does. Python frees little as it exits.
     execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE asan
@@ -89,6 +85,10 @@ if(WGNN_PYTHON)
     find_library(CXX_RUNTIME libstdc++.so.6 REQUIRED)
     set(python_sanitizers "export LD_PRELOAD=\"${asan}:${CXX_RUNTIME}\" ASAN_OPTIONS=detect_leaks=0")
   endif()
+  foreach(launcher python wgnn-raster)
+    configure_file(cmake/${launcher}.in ${launcher} @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+                   GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  endforeach()
 endif()
 include(cmake/install.cmake)
 if(WGNN_TESTS)
