@@ -35,25 +35,31 @@ class Relay:
     def serve(self, work: Callable[[], object]) -> None:
         """Returns, or raises the first exception, once the work has ended."""
 
+        # Thread.join and is_alive will not do: before Python 3.13 an interrupted join marks the thread as ended.
+        working = threading.Lock()
+
         def background() -> None:
-            self.here(work)
+            with working:
+                self.here(work)
             self._requests.put(None)
 
-        thread = threading.Thread(target=background, name="wgnn", daemon=True)
         try:
-            thread.start()
+            threading.Thread(target=background, name="wgnn", daemon=True).start()
             while request := self._requests.get():
                 request[0](*request[1])
                 self._answers.put(None)
         except BaseException as failure:
             self._failures.append(failure)
             self._answers.put(None)
-        # The work may be using memory that belongs to the caller, so a second interruption has to wait too.
-        while thread.is_alive():
+        # The work may be using memory that belongs to the caller, so a second interruption has to wait too. If it has
+        # yet to start, the failure keeps it from starting.
+        while True:
             try:
-                thread.join()
+                with working:
+                    break
             except BaseException as failure:
                 self._failures.append(failure)
         if self._failures:
-            first, self._failures = self._failures[0], []
+            # The list must not keep the exception, whose traceback holds it, nor become empty.
+            first, self._failures = self._failures[0], [RuntimeError("the call has ended")]
             raise first
