@@ -41,7 +41,7 @@ static int64_t in_input(const side *s, int64_t output) {
 
 static int64_t whole_outputs(const wgnn_grid *g, int64_t input) { return input * g->step.under / g->step.over; }
 
-static bool is_plain(const side *s) { return s->traits.resizable && !s->traits.reach.obstacle; }
+static bool is_plain(const side *s) { return wgnn_traits_are_plain(&s->traits); }
 
 // The smallest size from `least` on that the model takes. Only those below the surveyed one are in doubt.
 static int64_t workable(cutter *c, int axis, int64_t least) {
@@ -49,7 +49,7 @@ static int64_t workable(cutter *c, int axis, int64_t least) {
     const wgnn_traits *t = &s->traits;
     int64_t size = t->size + wgnn_div_up(least - t->size, s->alignment) * s->alignment;
     while (size < t->size && (!t->resizable || size < 1 || wgnn_traits_output(t, size) < 1 ||
-                              wgnn_survey_output(c->survey, axis, size) != wgnn_traits_output(t, size)))
+                              !wgnn_survey_shrinks(c->survey, axis, t, size)))
         size += s->alignment;
     return size;
 }
@@ -173,7 +173,9 @@ static int64_t usual_tile(const cutter *c) {
     const int64_t block =
         wgnn_lcm(unit, BLOCK) <= 4 * (int64_t)BLOCK ? wgnn_lcm(unit, BLOCK) : wgnn_round_up(BLOCK, unit);
     int64_t cell = block;
-    while (cell > unit && !affordable(c, cell)) cell = wgnn_max(cell / 2 / unit, 1) * unit;
+    // Once a window is nearly all halo, a smaller cell saves little memory and multiplies the work.
+    while (cell > unit && !affordable(c, cell) && tile_for(c, cell) < 4 * in_input(c->sides, cell))
+        cell = wgnn_max(cell / 2 / unit, 1) * unit;
     while (cell >= block && affordable(c, cell + block) &&
            (in_input(c->sides, cell) < least || 7 * tile_for(c, cell) > 8 * in_input(c->sides, cell)))
         cell += block;
@@ -211,14 +213,14 @@ static void divide(cutter *c, int axis, int64_t cell) {
 
 static void place_windows(cutter *c) {
     wgnn_cut *out = c->out;
-    out->tile = c->desc->tile;
-    if (!out->tile && !(is_plain(&c->sides[0]) && is_plain(&c->sides[1])))
-        out->tile = wgnn_max(c->survey->traits[0].size, c->survey->traits[1].size);
+    const wgnn_traits *traits = c->survey->traits;
+    const bool plain = wgnn_traits_are_plain(&traits[0]) && wgnn_traits_are_plain(&traits[1]);
+    out->tile = c->desc->tile || plain ? c->desc->tile : wgnn_max(traits[0].size, traits[1].size);
     for (int axis = 0; axis < 2; axis++) {
         side *s = &c->sides[axis];
-        const wgnn_traits *t = &c->survey->traits[axis];
+        const wgnn_traits *t = &traits[axis];
         out->grid[axis] = (wgnn_grid){.step = t->reach.step, .size = c->desc->size[axis], .cells = 1};
-        s->grid = &out->grid[axis];
+        *s = (side){*t, &out->grid[axis]};
         s->alignment = out->alignment[axis] = t->reach.alignment;
         s->unit = whole_outputs(s->grid, s->alignment);
         pad(c, axis);
@@ -228,7 +230,7 @@ static void place_windows(cutter *c) {
     int64_t rooms[2];
     for (int axis = 0; axis < 2; axis++)
         rooms[axis] = room(&c->sides[axis], largest_window(&c->sides[axis], out->tile));
-    const bool square = is_plain(&c->sides[0]) && is_plain(&c->sides[1]) && c->sides[0].unit == c->sides[1].unit;
+    const bool square = plain && c->sides[0].unit == c->sides[1].unit;
     for (int axis = 0; axis < 2; axis++) {
         wgnn_grid *g = &out->grid[axis];
         g->window = 0;
@@ -238,6 +240,16 @@ static void place_windows(cutter *c) {
         if (g->cells == 1) g->ramp = 0;
         out->halo[axis] = c->sides[axis].halo;
     }
+}
+
+// Whether the model treats the whole raster as it does the size that was surveyed.
+static bool holds_on_the_whole(cutter *c) {
+    bool holds = true;
+    for (int axis = 0; axis < 2; axis++) {
+        const side *s = &c->sides[axis];
+        if (is_plain(s)) holds &= wgnn_survey_grows(c->survey, axis, &s->traits, s->grid->padded);
+    }
+    return holds;
 }
 
 static bool confirm(cutter *c, int64_t batch) {
@@ -272,7 +284,6 @@ static void explain(cutter *c) {
     for (const side *s = c->sides; s < c->sides + 2 && c->out->exact; s++) {
         const wgnn_reach *r = &s->traits.reach;
         if (!s->blended || s->grid->window == s->grid->padded) continue;
-        // A pixel that stands for a whole window is what such a model is meant to give.
         c->out->exact = false;
         if (s->traits.output == 1) {
             warn(c,
@@ -295,6 +306,13 @@ static void explain(cutter *c) {
     if (c->desc->tile && (rigid ? largest != tile : largest > tile))
         warn(c, "the model needs windows of %" PRId64 " x %" PRId64 " pixels rather than %" PRId64, g[0].window,
              g[1].window, tile);
+    for (int axis = 0; axis < 2; axis++) {
+        const int64_t cell = in_input(&c->sides[axis], g[axis].cell);
+        if (rigid || g[axis].cells < 2 || g[axis].window <= 8 * cell) continue;
+        warn(c, "of a window's %" PRId64 " pixels all but %" PRId64 " are halo, so a larger tile would be far faster",
+             g[axis].window, cell);
+        break;
+    }
 }
 
 wgnn_status wgnn_cut_raster(wgnn_survey *s, const wgnn_tiler_desc *desc, wgnn_cut *out, wgnn_error *err) {
@@ -305,12 +323,11 @@ wgnn_status wgnn_cut_raster(wgnn_survey *s, const wgnn_tiler_desc *desc, wgnn_cu
     cutter c = {s, desc, out};
     // Each axis was surveyed with the other held. If they do not go together, the model is held to the size that works.
     for (int attempt = 0; attempt < 2 && !s->status; attempt++) {
-        *out = (wgnn_cut){.budget = wgnn_min(megabytes << 20, (int64_t)adapter->max_tensor_bytes / 2)};
-        for (int axis = 0; axis < 2; axis++) {
-            s->traits[axis].resizable &= attempt == 0;
-            c.sides[axis] = (side){s->traits[axis]};
-        }
-        place_windows(&c);
+        for (int axis = 0; axis < 2; axis++) s->traits[axis].resizable &= attempt == 0;
+        do {
+            *out = (wgnn_cut){.budget = wgnn_min(megabytes << 20, (int64_t)adapter->max_tensor_bytes / 2)};
+            place_windows(&c);
+        } while (!holds_on_the_whole(&c));
         if (!confirm(&c, s->batch)) continue;
         explain(&c);
         choose_batch(&c);

@@ -5,6 +5,8 @@
 enum { LONGEST_PERIOD = 64 };
 // Weights that differ by less are the same but for rounding.
 static const double SAME_WEIGHT = 1e-6;
+// A fingerprint has to round them, and does so coarsely so that equal ones seldom fall apart.
+static const double NOTED_WEIGHT = 1.0 / 1009;
 
 static int64_t position_of(const wgnn_table *t, int64_t entry, int64_t tap) {
     const int64_t index = (t->start + entry * t->taps + tap) * (t->weighted ? 2 : 1);
@@ -49,6 +51,15 @@ bool wgnn_table_period(const wgnn_table *table, wgnn_period *out) {
             if (entry < out->first ? twice > table->from : twice < table->from) return false;
         }
     return true;
+}
+
+void wgnn_table_fingerprint(const wgnn_table *table, const wgnn_period *period, wgnn_key *key) {
+    wgnn_key_add_int(key, period->first);
+    for (int64_t entry = period->first; entry < period->first + period->length; entry++)
+        for (int64_t tap = 0; tap < table->taps; tap++) {
+            wgnn_key_add_int(key, position_of(table, entry, tap));
+            wgnn_key_add_int(key, llround(weight_of(table, entry, tap) / NOTED_WEIGHT));
+        }
 }
 
 // The lowest or highest position that an entry reads, with the pattern continued without end.

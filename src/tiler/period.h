@@ -18,6 +18,8 @@ typedef struct wgnn_period {
 
 // False if no pattern covers the middle half of the table, or if one end of it reads from the other.
 bool wgnn_table_period(const wgnn_table *table, wgnn_period *out);
+// Adds one turn of the pattern to a key.
+void wgnn_table_fingerprint(const wgnn_table *table, const wgnn_period *period, wgnn_key *key);
 // Narrows a range of the positions read to the range of entries that read nothing else. Either may be empty, with its
 // ends crossed by as much as is lacking.
 void wgnn_table_inside(const wgnn_table *table, const wgnn_period *period, int64_t *first, int64_t *end);

@@ -4,7 +4,7 @@
 #include "graph/indexing.h"
 #include "tiler/period.h"
 
-enum { LARGEST_TERM = 1 << 24 };
+enum { LARGEST_TERM = 1 << 24, NUMBERS_NOTED = 64 };
 
 static const char *const POOLS = "pools over the whole image", *const MIXES = "mixes pixels that are far apart",
                          *const PLACES = "treats a pixel by its place in the image",
@@ -75,14 +75,8 @@ static span side_by_side(follower *f, uint32_t apart) {
         s.axis += y->shape.rank - y->arg[i]->shape.rank;
         all = meet(f, all, s);
     }
-    for (size_t i = 0; all.size && i < y->arg_count; i++) {
-        const wgnn_lazy *x = y->arg[i];
-        if (span_of(f, i).size || apart >> all.axis & 1) continue;
-        if (!is_uniform(x, all.axis, y->shape.rank)) obstruct(f, PLACES, all);
-        if (x->kind == WGNN_LAZY_EXPAND) x = x->arg[0];
-        if (x->kind == WGNN_LAZY_HOST && x->count == 1)
-            wgnn_key_add(&f->reach->print, x->data, wgnn_dtype_size(x->type));
-    }
+    for (size_t i = 0; all.size && !(apart >> all.axis & 1) && i < y->arg_count; i++)
+        if (!span_of(f, i).size && !is_uniform(y->arg[i], all.axis, y->shape.rank)) obstruct(f, PLACES, all);
     return all;
 }
 
@@ -102,7 +96,7 @@ static span slide(follower *f, span s, const wgnn_window_axis *a, bool transpose
     const int64_t reach = wgnn_window_span(a), size = f->at->shape.dim[s.axis];
     if (reach == 1 && a->stride == 1 && !a->pad_before && size == f->at->arg[0]->shape.dim[s.axis]) return s;
     if (!fills_axis(f, s) || reach > INT32_MAX) return lose(f, MIXES);
-    wgnn_key_add_int(&f->reach->print, a->pad_before);
+    wgnn_key_add_int(&f->reach->geometry, a->pad_before);
     if (transposed) {
         s.first = (s.first - 1) * a->stride + reach - a->pad_before;
         s.end = s.end * a->stride - a->pad_before;
@@ -138,7 +132,7 @@ static span concat(follower *f) {
         start += y->arg[i]->shape.dim[y->axis];
     }
     if (!largest.size) return side_by_side(f, 0);
-    wgnn_key_add_int(&f->reach->print, offset);
+    wgnn_key_add_int(&f->reach->geometry, offset);
     largest.first += offset;
     largest.end += offset;
     largest.size = y->shape.dim[y->axis];
@@ -158,6 +152,7 @@ static span look_up(follower *f, span s, wgnn_table table) {
     // A pattern that repeats only after several positions needs the input moved by all of them.
     const int64_t turn = wgnn_ratio_of(s.step.over * period.advance, s.step.under).over;
     f->reach->alignment = wgnn_min(wgnn_lcm(f->reach->alignment, wgnn_min(turn, LARGEST_TERM)), LARGEST_TERM);
+    wgnn_table_fingerprint(&table, &period, &f->reach->geometry);
     wgnn_table_inside(&table, &period, &s.first, &s.end);
     return rescale(f, s, period.advance, period.length, table.to);
 }
@@ -239,6 +234,27 @@ static span follow(follower *f) {
     }
 }
 
+// A span's step, and by how much it is longer than the input, stay the same when the input grows by the alignment.
+static void note_geometry(follower *f, span s, int64_t input_size) {
+    if (!s.size || (s.size == span_of(f, 0).size && wgnn_ratio_equal(s.step, span_of(f, 0).step))) return;
+    const int64_t numbers[] = {s.step.over, s.step.under, s.size * s.step.over - input_size * s.step.under};
+    wgnn_key_add(&f->reach->geometry, numbers, sizeof numbers);
+}
+
+// Views are left out, since they vanish where a size happens to be 1, and so are tables, which grow with the input.
+static void note_recipe(wgnn_key *recipe, const wgnn_lazy *y) {
+    const wgnn_kernel *k = y->kind == WGNN_LAZY_KERNEL ? y->kernel : NULL;
+    if (y->constant || !(k || y->kind == WGNN_LAZY_CALL || y->kind == WGNN_LAZY_CONCAT)) return;
+    wgnn_key_add_string(recipe, y->layer ? y->layer : "");
+    if (y->kind == WGNN_LAZY_CALL) wgnn_key_add_string(recipe, y->function);
+    const bool has_table = k == &wgnn_kernel_take || k == &wgnn_kernel_take_checked || k == &wgnn_kernel_resample;
+    for (size_t i = 0; i < (has_table ? 1 : y->arg_count); i++) {
+        const wgnn_lazy *x = y->arg[i]->kind == WGNN_LAZY_EXPAND ? y->arg[i]->arg[0] : y->arg[i];
+        if (x->kind == WGNN_LAZY_HOST)
+            wgnn_key_add(recipe, x->data, (size_t)wgnn_min(x->count, NUMBERS_NOTED) * wgnn_dtype_size(x->type));
+    }
+}
+
 wgnn_status wgnn_reach_find(wgnn_traced *traced, int axis, wgnn_reach *out) {
     const wgnn_lazy *input = traced->input, *output = traced->output;
     const uint32_t count = traced->trace.count + 1;
@@ -258,6 +274,8 @@ wgnn_status wgnn_reach_find(wgnn_traced *traced, int axis, wgnn_reach *out) {
         if (!needed[id]) continue;
         f.at = needed[id];
         f.spans[id] = follow(&f);
+        note_geometry(&f, f.spans[id], size);
+        note_recipe(&out->recipe, f.at);
         if (!f.at->constant) out->largest = wgnn_max(out->largest, f.at->count);
     }
     const span s = f.spans[output->id];

@@ -14,7 +14,9 @@ typedef struct wgnn_reach {
     // NULL, or what a layer does that makes the output depend on more than nearby pixels. The other fields then
     // describe the rest of the model.
     const char *obstacle, *layer;
-    wgnn_key print;  // Of the offsets and numbers on the way, some of which a model may derive from the input's size.
+    // A model may derive anything from the input's size. These two fingerprints are the same at two sizes only if the
+    // tensors lie alike along the axis, and if the same layers run with the same numbers.
+    wgnn_key geometry, recipe;
     int64_t largest; // The elements of the largest tensor that depends on the input.
 } wgnn_reach;
 

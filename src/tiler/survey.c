@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { USUAL_SIZE = 512, SIZES_TRIED = 64, LARGEST_ALIGNMENT_TRIED = 256 };
+enum { USUAL_SIZE = 512, SIZES_TRIED = 64, LARGEST_ALIGNMENT_TRIED = 256, LARGEST_SIZE_TRIED = 1 << 15 };
 
 // One trace, with the reach along the rows, the columns and the batch.
 typedef struct sample {
@@ -40,16 +40,30 @@ int64_t wgnn_survey_output(wgnn_survey *s, int axis, int64_t size) {
 
 static bool keeps_apart(const wgnn_reach *r) { return !r->obstacle && r->axis == 0 && !r->before && !r->after; }
 
+static bool gives(wgnn_survey *s, sample *x, const int64_t *output) {
+    return !measure(s, x, NULL) && wgnn_shape_equal(&x->shape, &WGNN_SHAPE(x->batch, s->bands, output[0], output[1])) &&
+           (x->batch == 1 || keeps_apart(&x->reach[2]));
+}
+
 bool wgnn_survey_confirm(wgnn_survey *s, int64_t batch, const int64_t *window, const int64_t *output) {
-    sample x = {batch, {window[0], window[1]}};
-    return !measure(s, &x, NULL) && wgnn_shape_equal(&x.shape, &WGNN_SHAPE(batch, s->bands, output[0], output[1])) &&
-           (batch == 1 || keeps_apart(&x.reach[2]));
+    return gives(s, &(sample){batch, {window[0], window[1]}}, output);
+}
+
+// Its tensors may be too small to show their geometry.
+bool wgnn_survey_shrinks(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size) {
+    wgnn_traits small;
+    return measure_axis(s, axis, size, &small) && small.output == wgnn_traits_output(t, size) &&
+           (t->reach.obstacle || wgnn_key_equal(t->reach.recipe, small.reach.recipe));
+}
+
+static bool is_alike(const wgnn_traits *a, const wgnn_traits *b) {
+    return b->output == wgnn_traits_output(a, b->size) && !b->reach.obstacle &&
+           wgnn_key_equal(a->reach.geometry, b->reach.geometry) && wgnn_key_equal(a->reach.recipe, b->reach.recipe);
 }
 
 // Whether a larger window is treated as more of the same.
 static bool continues(const wgnn_traits *a, const wgnn_traits *b) {
-    return b->output == wgnn_traits_output(a, b->size) && !b->reach.obstacle && a->reach.before == b->reach.before &&
-           a->reach.after == b->reach.after && wgnn_key_equal(a->reach.print, b->reach.print);
+    return is_alike(a, b) && a->reach.before == b->reach.before && a->reach.after == b->reach.after;
 }
 
 bool wgnn_survey_near(wgnn_survey *s, int axis, int64_t size, wgnn_traits *out) {
@@ -81,30 +95,56 @@ static void obstruct(wgnn_traits *t, const char *obstacle) {
     settle_step(t);
 }
 
+// For a model that runs at other sizes but does something else there. A size that it declares is the one that it means.
+static void hold_to_size(wgnn_survey *s, int axis, bool runs) {
+    wgnn_traits *t = &s->traits[axis];
+    if (runs && s->harness.declared[axis] < 1) {
+        obstruct(t, "computes something from the image's size");
+        return;
+    }
+    t->resizable = false;
+    if (4 * t->reach.alignment > t->size) obstruct(t, "has strides nearly as large as its input");
+}
+
+// Traces the largest size up to that one at which the tensors are not too large. False if there is none.
+static bool measure_large(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size, wgnn_traits *out) {
+    const int64_t alignment = t->reach.alignment;
+    for (int64_t times = (wgnn_min(size, LARGEST_SIZE_TRIED) - t->size) / alignment; times > 1; times /= 2)
+        if (measure_axis(s, axis, t->size + times * alignment, out)) return true;
+    return false;
+}
+
+bool wgnn_survey_grows(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size) {
+    const wgnn_traits *usual = &s->traits[axis];
+    wgnn_traits large;
+    bool grows = !measure_large(s, axis, usual, size, &large) || continues(usual, &large);
+    // At other sizes the margins may differ: resizing 4097 pixels to 8193 picks the last few by the rounding of an f32.
+    if (grows && t->size != usual->size) grows = !measure_large(s, axis, t, size, &large) || is_alike(t, &large);
+    if (!grows) hold_to_size(s, axis, true);
+    return grows;
+}
+
 // A model may pad to a multiple of more than its strides need, so larger alignments are tried too.
 static void try_resizing(wgnn_survey *s, int axis) {
     wgnn_traits *t = &s->traits[axis], larger;
     wgnn_reach *r = &t->reach;
-    int64_t loose = 0;
+    int64_t loose = 0; // The first at which the output's size, at least, is right.
     bool runs = false;
-    for (int64_t by = r->alignment; by <= wgnn_max(r->alignment, LARGEST_ALIGNMENT_TRIED); by *= 2) {
-        if (!measure_axis(s, axis, t->size + by, &larger)) continue;
-        runs = true;
-        if (larger.output != wgnn_traits_output(t, larger.size)) continue;
-        if (!loose) loose = by;
-        if (!r->obstacle && !continues(t, &larger)) continue;
-        t->resizable = true;
-        r->alignment = by;
-        return;
-    }
+    for (int64_t odd = 1; odd == 1 || (loose && odd <= 7); odd += 2)
+        for (int64_t by = odd * r->alignment; by <= wgnn_max(r->alignment, LARGEST_ALIGNMENT_TRIED); by *= 2) {
+            if (!measure_axis(s, axis, t->size + by, &larger)) continue;
+            runs = true;
+            if (larger.output != wgnn_traits_output(t, larger.size)) continue;
+            if (!loose) loose = by;
+            if (!r->obstacle && !continues(t, &larger)) continue;
+            t->resizable = true;
+            r->alignment = by;
+            return;
+        }
     if (r->obstacle) return;
-    if (runs && s->harness.declared[axis] < 1) {
-        obstruct(t, "computes something from the image's size");
-        t->resizable = loose;
-        r->alignment = wgnn_lcm(r->alignment, wgnn_max(loose, 1));
-    } else if (4 * r->alignment > t->size) {
-        obstruct(t, "has strides nearly as large as its input");
-    }
+    t->resizable = loose;
+    hold_to_size(s, axis, runs);
+    if (t->resizable) r->alignment = wgnn_lcm(r->alignment, loose);
 }
 
 static wgnn_status find_form(wgnn_survey *s, const sample *x, wgnn_error *err) {
@@ -173,8 +213,27 @@ static wgnn_status survey_at(wgnn_survey *s, int64_t side, int64_t tile, wgnn_er
         settle_step(&s->traits[axis]);
     }
     for (int axis = 0; axis < 2; axis++) try_resizing(s, axis);
-    s->any_batch = s->harness.batched && wgnn_survey_confirm(s, x.batch + 1, x.size, x.shape.dim + 2);
+    sample more = {x.batch + 1, {x.size[0], x.size[1]}};
+    s->any_batch = s->harness.batched && gives(s, &more, x.shape.dim + 2) &&
+                   wgnn_key_equal(x.reach[0].recipe, more.reach[0].recipe);
     return WGNN_OK;
+}
+
+// At a small declared size the coarsest tensors have too few positions to show a pattern, which looks like an obstacle.
+static void try_larger(wgnn_survey *s) {
+    wgnn_survey other = *s;
+    bool hope = false;
+    for (int axis = 0; axis < 2; axis++) {
+        const wgnn_traits *t = &s->traits[axis];
+        if (!t->resizable || !t->reach.obstacle || s->harness.declared[axis] < 1 || t->size >= USUAL_SIZE) continue;
+        other.harness.declared[axis] = wgnn_round_up(USUAL_SIZE, t->size);
+        hope = true;
+    }
+    if (!hope) return;
+    if (!survey_at(&other, USUAL_SIZE, 0, NULL) && wgnn_traits_are_plain(&other.traits[0]) &&
+        wgnn_traits_are_plain(&other.traits[1]))
+        *s = other;
+    s->status = other.status;
 }
 
 wgnn_status wgnn_survey_model(wgnn_survey *s, const wgnn_model *model, const wgnn_tiler_desc *desc, wgnn_error *err) {
@@ -188,5 +247,6 @@ wgnn_status wgnn_survey_model(wgnn_survey *s, const wgnn_model *model, const wgn
         if (!survey_at(&other, desc->tile, 0, NULL)) *s = other;
         s->status = other.status;
     }
+    if (!st) try_larger(s);
     return s->status ? wgnn_fail_memory(err) : st;
 }

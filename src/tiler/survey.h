@@ -24,12 +24,18 @@ typedef struct wgnn_survey {
 
 wgnn_status wgnn_survey_model(wgnn_survey *s, const wgnn_model *model, const wgnn_tiler_desc *desc, wgnn_error *err);
 
+static inline bool wgnn_traits_are_plain(const wgnn_traits *t) { return t->resizable && !t->reach.obstacle; }
+
 static inline int64_t wgnn_traits_output(const wgnn_traits *t, int64_t size) {
     return t->output + (size - t->size) / t->reach.step.over * t->reach.step.under;
 }
 
 // The length of the output for that of the input, or 0 if the model cannot take it.
 int64_t wgnn_survey_output(wgnn_survey *s, int axis, int64_t size);
+// Whether a window of that size, which is smaller than the one that has these traits, is treated like a part of it.
+bool wgnn_survey_shrinks(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size);
+// The same for a whole raster that is larger. If not, the survey's own traits are corrected.
+bool wgnn_survey_grows(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size);
 // Whether the model gives outputs of the size `output` for a batch of windows of the size `window`.
 bool wgnn_survey_confirm(wgnn_survey *s, int64_t batch, const int64_t *window, const int64_t *output);
 // The traits at sizes like this one. False unless the model is resizable and free of obstacles there too.

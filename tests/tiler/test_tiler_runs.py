@@ -4,6 +4,7 @@ import _thread
 import gc
 import itertools
 import pickle
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,6 +88,24 @@ def test_an_exception_ends_the_run_and_the_tiler_still_works(device, failing, af
     np.testing.assert_array_equal(tiler.apply(pixels), pixels)
 
 
+def test_a_second_interruption_still_waits_for_the_readers(device):
+    pixels = image(64, 64)
+    tiler = wgnn.Tiler(wgnn.Model(identity(), device), pixels.shape, pixels.dtype, tile=16)
+    returned, late = threading.Event(), []
+
+    def read(*_):
+        for _ in range(3):
+            if not returned.is_set():
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            late.append(returned.wait(0.2))
+
+    with pytest.raises(KeyboardInterrupt):
+        tiler.run(read, print)
+    returned.set()
+    assert late == [False] * 3
+    np.testing.assert_array_equal(tiler.apply(pixels), pixels)
+
+
 def test_threads_share_a_tiler_that_has_outlived_its_model(device):
     with wgnn.Model(identity(), device) as model:
         tiler = wgnn.Tiler(model, (3, 90, 70), "float32", tile=32)
@@ -117,6 +136,13 @@ def test_the_rasters_size_does_not_change_the_windows():
     model = wgnn.Model.inspect(build(unet))
     layouts = [wgnn.Tiler(model, (3, side, side), "uint16").layout for side in (8000, 2**30)]
     assert len({(layout.window, layout.batch) for layout in layouts}) == 1
+
+
+def test_a_halo_that_fills_the_budget_does_not_shrink_the_cells_to_nothing():
+    model = wgnn.Model.inspect(build(lambda n, x: n.conv(x, dilation=420), 13))
+    layout = wgnn.Tiler(model, (13, 10980, 10980), "float32").layout
+    assert layout.cell == (256, 256) and not layout.warning
+    assert "all but 10 are halo" in wgnn.Tiler(model, (13, 10980, 10980), "float32", tile=850).layout.warning
 
 
 @pytest.mark.parametrize(
