@@ -75,7 +75,7 @@ static bool is_progression(const wgnn_lazy *index, int64_t size, int64_t *start,
         if (i == 1) *step = at - *start;
         if (at != *start + i * *step) return false;
     }
-    return *step != 0;
+    return wgnn_trace_work(index->trace, index->count, WGNN_WORK_LIST) && *step != 0;
 }
 
 wgnn_lazy *wgnn_lazy_gather(wgnn_lazy *x, int axis, wgnn_lazy *index) {
