@@ -277,9 +277,8 @@ static void choose_batch(cutter *c) {
     }
 }
 
-static void explain(cutter *c) {
+static void explain_seams(cutter *c) {
     const wgnn_grid *g = c->out->grid;
-    const int64_t tile = c->out->tile;
     c->out->exact = true;
     for (const side *s = c->sides; s < c->sides + 2 && c->out->exact; s++) {
         const wgnn_reach *r = &s->traits.reach;
@@ -301,6 +300,23 @@ static void explain(cutter *c) {
         else
             warn(c, "the model needs a halo of %" PRId64 " pixels and has %" PRId64 "; %s", s->needed, s->halo, remedy);
     }
+}
+
+// Then a run on the raster as it is would work too, and give other numbers everywhere.
+static bool avoids_stretch(cutter *c, int axis) {
+    const wgnn_grid *g = &c->out->grid[axis];
+    return is_plain(&c->sides[axis]) && g->padded > g->size && !g->pad_before &&
+           wgnn_survey_stretches(c->survey, axis, g->size);
+}
+
+static void explain_sizes(cutter *c) {
+    const wgnn_grid *g = c->out->grid;
+    const int64_t tile = c->out->tile;
+    if (avoids_stretch(c, 0) || avoids_stretch(c, 1))
+        warn(c,
+             "the model would stretch a raster of this size, which windows cannot repeat; the result is that of the "
+             "raster mirrored to %" PRId64 " x %" PRId64,
+             g[0].padded, g[1].padded);
     const bool rigid = !c->sides[0].traits.resizable || !c->sides[1].traits.resizable;
     const int64_t largest = wgnn_max(g[0].window, g[1].window);
     if (c->desc->tile && (rigid ? largest != tile : largest > tile))
@@ -329,7 +345,8 @@ wgnn_status wgnn_cut_raster(wgnn_survey *s, const wgnn_tiler_desc *desc, wgnn_cu
             place_windows(&c);
         } while (!holds_on_the_whole(&c));
         if (!confirm(&c, s->batch)) continue;
-        explain(&c);
+        explain_seams(&c);
+        explain_sizes(&c);
         choose_batch(&c);
         if (!s->status) return WGNN_OK;
     }

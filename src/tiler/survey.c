@@ -66,10 +66,20 @@ static bool continues(const wgnn_traits *a, const wgnn_traits *b) {
     return is_alike(a, b) && a->reach.before == b->reach.before && a->reach.after == b->reach.after;
 }
 
+// The first size from the surveyed one on that differs from this one by a multiple of the alignment.
+static int64_t size_like(const wgnn_traits *t, int64_t size) {
+    return size - wgnn_div_down(size - t->size, t->reach.alignment) * t->reach.alignment;
+}
+
+bool wgnn_survey_stretches(wgnn_survey *s, int axis, int64_t size) {
+    wgnn_traits t;
+    return measure_axis(s, axis, size_like(&s->traits[axis], size), &t) && t.reach.obstacle;
+}
+
 bool wgnn_survey_near(wgnn_survey *s, int axis, int64_t size, wgnn_traits *out) {
     const wgnn_traits *usual = &s->traits[axis];
     const int64_t alignment = usual->reach.alignment;
-    const int64_t near = size - wgnn_div_down(size - usual->size, alignment) * alignment;
+    const int64_t near = size_like(usual, size);
     wgnn_traits larger;
     if (!usual->resizable || usual->reach.obstacle || !measure_axis(s, axis, near, out) || out->reach.obstacle ||
         !wgnn_ratio_equal(out->reach.step, usual->reach.step) || alignment % out->reach.alignment)

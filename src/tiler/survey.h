@@ -40,5 +40,7 @@ bool wgnn_survey_grows(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t s
 bool wgnn_survey_confirm(wgnn_survey *s, int64_t batch, const int64_t *window, const int64_t *output);
 // The traits at sizes like this one. False unless the model is resizable and free of obstacles there too.
 bool wgnn_survey_near(wgnn_survey *s, int axis, int64_t size, wgnn_traits *out);
+// Whether the model runs at sizes like this one, but with an obstacle.
+bool wgnn_survey_stretches(wgnn_survey *s, int axis, int64_t size);
 
 #endif

@@ -80,3 +80,15 @@ def test_a_small_declared_size_is_no_obstacle(device, side, layers):
     tiler = wgnn.Tiler(wgnn.Model(build(layers, shape=(1, 3, side, side)), device), pixels.shape, "float32", tile=96)
     assert tiler.layout.exact and not tiler.layout.warning
     assert_close(tiler.apply(pixels), whole(build(layers), mirrored(pixels, tiler.layout))[:, :100, :203])
+
+
+@pytest.mark.parametrize(
+    ("size", "words"), [((513, 257), "mirrored to 516 x 260"), ((100, 700), None), ((99, 90), None)]
+)
+def test_mirroring_is_announced_where_the_model_would_run_without_it(device, size, words):
+    model = build(lambda n, x: unet(n, x, lambda n, below, x: n.resize_like(below, x, "linear")))
+    pixels = image(*size)
+    tiler = wgnn.Tiler(wgnn.Model(model, device), pixels.shape, pixels.dtype, tile=128)
+    assert words in tiler.layout.warning if words else not tiler.layout.warning
+    expected = whole(model, mirrored(pixels, tiler.layout) if words else pixels)
+    assert_close(tiler.apply(pixels), expected[:, : size[0], : size[1]])
