@@ -244,10 +244,11 @@ static void place_windows(cutter *c) {
 
 // Whether the model treats the whole raster as it does the size that was surveyed.
 static bool holds_on_the_whole(cutter *c) {
+    const int64_t whole[] = {c->out->grid[0].padded, c->out->grid[1].padded};
     bool holds = true;
     for (int axis = 0; axis < 2; axis++) {
         const side *s = &c->sides[axis];
-        if (is_plain(s)) holds &= wgnn_survey_grows(c->survey, axis, &s->traits, s->grid->padded);
+        if (is_plain(s)) holds &= wgnn_survey_grows(c->survey, axis, &s->traits, whole);
     }
     return holds;
 }

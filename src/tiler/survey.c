@@ -2,7 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { USUAL_SIZE = 512, SIZES_TRIED = 64, LARGEST_ALIGNMENT_TRIED = 256, LARGEST_SIZE_TRIED = 1 << 15 };
+enum { USUAL_SIZE = 512, SIZES_TRIED = 64, LARGEST_ALIGNMENT_TRIED = 256 };
+enum { SMALLEST_SIZE_TRIED = 64, LARGEST_SIZE_TRIED = 1 << 15, WIDEST_TRIED = 2048 };
 
 // One trace, with the reach along the rows, the columns and the batch.
 typedef struct sample {
@@ -124,12 +125,30 @@ static bool measure_large(wgnn_survey *s, int axis, const wgnn_traits *t, int64_
     return false;
 }
 
-bool wgnn_survey_grows(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size) {
+// With the other axis held, a model that goes by the shorter side would never show it.
+static bool grows_when_wider(wgnn_survey *s, int axis, const int64_t *whole) {
+    const wgnn_traits *usual = &s->traits[axis], *other = &s->traits[1 - axis];
+    const int64_t times = (wgnn_min(whole[1 - axis], WIDEST_TRIED) - other->size) / other->reach.alignment;
+    if (!other->resizable || times < 1) return true;
+    wgnn_survey wider = *s;
+    wider.traits[1 - axis].size += times * other->reach.alignment;
+    wgnn_traits start, large;
+    bool grows = true;
+    if (measure_axis(&wider, axis, usual->size, &start))
+        grows = start.reach.before == usual->reach.before && start.reach.after == usual->reach.after &&
+                (!measure_large(&wider, axis, usual, whole[axis], &large) || continues(&start, &large));
+    s->status = wider.status;
+    return grows;
+}
+
+bool wgnn_survey_grows(wgnn_survey *s, int axis, const wgnn_traits *t, const int64_t *whole) {
+    const int64_t size = whole[axis];
     const wgnn_traits *usual = &s->traits[axis];
     wgnn_traits large;
     bool grows = !measure_large(s, axis, usual, size, &large) || continues(usual, &large);
     // At other sizes the margins may differ: resizing 4097 pixels to 8193 picks the last few by the rounding of an f32.
     if (grows && t->size != usual->size) grows = !measure_large(s, axis, t, size, &large) || is_alike(t, &large);
+    grows = grows && grows_when_wider(s, axis, whole);
     if (!grows) hold_to_size(s, axis, true);
     return grows;
 }
@@ -196,6 +215,8 @@ static wgnn_status find_size(wgnn_survey *s, int64_t first, int64_t tile, sample
     const bool fixed = s->harness.declared[0] > 0 && s->harness.declared[1] > 0;
     for (int64_t more = 1; !fixed && more <= SIZES_TRIED && !s->status; more++)
         if (!try_side(s, first + more, x, NULL)) return WGNN_OK;
+    for (int64_t side = first / 2; !fixed && first == USUAL_SIZE && side >= SMALLEST_SIZE_TRIED; side /= 2)
+        if (!try_side(s, side, x, NULL)) return WGNN_OK;
     if (!fixed && tile && !try_side(s, tile, x, NULL)) return WGNN_OK;
     if (err) *err = why;
     return st;

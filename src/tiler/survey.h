@@ -34,8 +34,8 @@ static inline int64_t wgnn_traits_output(const wgnn_traits *t, int64_t size) {
 int64_t wgnn_survey_output(wgnn_survey *s, int axis, int64_t size);
 // Whether a window of that size, which is smaller than the one that has these traits, is treated like a part of it.
 bool wgnn_survey_shrinks(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size);
-// The same for a whole raster that is larger. If not, the survey's own traits are corrected.
-bool wgnn_survey_grows(wgnn_survey *s, int axis, const wgnn_traits *t, int64_t size);
+// The same along one axis of a whole raster, which is larger. If not, the survey's own traits are corrected.
+bool wgnn_survey_grows(wgnn_survey *s, int axis, const wgnn_traits *t, const int64_t *whole);
 // Whether the model gives outputs of the size `output` for a batch of windows of the size `window`.
 bool wgnn_survey_confirm(wgnn_survey *s, int64_t batch, const int64_t *window, const int64_t *output);
 // The traits at sizes like this one. False unless the model is resizable and free of obstacles there too.

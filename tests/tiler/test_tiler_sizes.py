@@ -39,6 +39,7 @@ INEXACT = {
     "resizes to a constant and back": works_at_256,
     "splits into a constant number of parts": centres_each_eighth,
     "weighs bands": lambda n, x: n.op("Mul", x, n.op("Div", n.noise(3, 1, 1), n.op("Cast", rows_of(n, x), to=1))),
+    "goes by the shorter side": lambda n, x: n.op("Div", x, n.op("Cast", n.op("ReduceMin", n.size(x)), to=1)),
     "branches when large": lambda n, x: branches(n, x, 600),
     "scales by nearly 1": lambda n, x: n.scale(x, 1.001, "nearest", "asymmetric"),
     "crops when large": lambda n, x: n.op("Slice", x, n.constant([0]), n.constant([1000]), n.constant([2])),
@@ -55,7 +56,7 @@ EXACT = {
 @pytest.mark.parametrize("name", INEXACT)
 @pytest.mark.parametrize("tile", [None, 128])
 def test_what_windows_cannot_repeat_gets_a_warning(name, tile):
-    layout = wgnn.Tiler(wgnn.Model.inspect(build(INEXACT[name])), (3, 3000, 40), "float32", tile=tile).layout
+    layout = wgnn.Tiler(wgnn.Model.inspect(build(INEXACT[name])), (3, 3000, 900), "float32", tile=tile).layout
     assert not layout.exact and "computes something from the image's size" in layout.warning
 
 
@@ -65,6 +66,12 @@ def test_windows_get_a_size_that_is_treated_like_the_whole(device, name):
     tiler = wgnn.Tiler(wgnn.Model(model, device), pixels.shape, pixels.dtype, tile=128)
     assert tiler.layout.exact and tiler.layout.cells[0] > 1
     assert_close(tiler.apply(pixels), whole(model, pixels))
+
+
+def test_a_model_whose_tensors_are_too_large_at_the_usual_size_is_traced_at_a_smaller_one():
+    model = wgnn.Model.inspect(build(lambda n, x: n.conv(n.scale(n.conv(x, 64), 16), 3)))
+    layout = wgnn.Tiler(model, (3, 300, 300), "float32").layout
+    assert layout.exact and layout.size == (4800, 4800)
 
 
 @pytest.mark.parametrize(
