@@ -98,6 +98,7 @@ def without_figures(text):
     return re.sub(r"\d+\.\d+(e[-+]\d+)?|iterations \d+", "#", text).split()
 
 
+@pytest.mark.optional_features
 @pytest.mark.parametrize("page", PRINTED)
 def test_commands_and_python(checkout, page):
     script, python = "".join(snippets(page, "sh")), "".join(snippets(page, "python"))
