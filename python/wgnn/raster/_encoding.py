@@ -52,7 +52,7 @@ class Encoding:
             anywhere = Affine.scale(2)  # rasterio warns of a file with no transform.
             with file.open(**self.profile(whole.shape[1:]), transform=anywhere, num_threads=1) as dataset:
                 dataset.write(whole)
-            return tiles_of(file.read())
+            return tiles_of(memoryview(file.getbuffer()))
 
 
 @lru_cache(maxsize=4)

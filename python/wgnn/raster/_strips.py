@@ -19,7 +19,7 @@ from wgnn.raster._source import Source
 
 Read = Callable[[int, Rect, NDArray[Any], NDArray[np.uint8] | None], None]
 
-_SLAB_BYTES = 2 << 20
+_SLAB_BYTES = 1 << 20
 
 
 class StripCache:
@@ -31,6 +31,7 @@ class StripCache:
         row_bytes = source.size[1] * (len(source.bands) * self._dtype.itemsize + source.masked)
         self._height = max(1, _SLAB_BYTES // (row_bytes * source.block[0])) * source.block[0]
         self._slot_bytes = -(-self._height * row_bytes // mmap.ALLOCATIONGRANULARITY) * mmap.ALLOCATIONGRANULARITY
+        self._buffers = np.zeros((readers, self._slot_bytes), np.uint8)
         self._held = [-1] * (rows_kept // self._height + 2)
         self._locks = [threading.Lock() for _ in self._held]
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -47,7 +48,7 @@ class StripCache:
         return pixels, np.ndarray(size, np.uint8, memory, pixels.nbytes) if self._source.masked else None
 
     def _fill(self, reader: int, slot: int, rows: slice) -> None:
-        memory = np.zeros(self._slot_bytes, np.uint8)
+        memory = self._buffers[reader]
         self._decode(reader, (rows, slice(0, self._source.size[1])), *self._views(memory, rows))
         done = 0
         while done < memory.size:  # Not through a mapping, where a full disk would be a fatal signal.

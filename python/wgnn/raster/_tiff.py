@@ -14,7 +14,7 @@ _TILE_OFFSETS, _TILE_BYTE_COUNTS = 324, 325
 _TYPES = {3: "<u2", 4: "<u4", 16: "<u8"}
 
 
-def _table(tiff: bytes | bytearray, wanted: int) -> NDArray[Any]:
+def _table(tiff: memoryview | bytearray, wanted: int) -> NDArray[Any]:
     """A view of the values of a tag."""
     big = tiff[2] == 43
     word, counter = ("Q", "<Q") if big else ("I", "<H")
@@ -30,9 +30,9 @@ def _table(tiff: bytes | bytearray, wanted: int) -> NDArray[Any]:
     raise RuntimeError("GDAL wrote a TIFF without tiles")
 
 
-def tiles_of(tiff: bytes) -> list[bytes]:
+def tiles_of(tiff: memoryview) -> list[bytes]:
     places = zip(_table(tiff, _TILE_OFFSETS).tolist(), _table(tiff, _TILE_BYTE_COUNTS).tolist(), strict=True)
-    return [tiff[offset : offset + size] for offset, size in places]
+    return [bytes(tiff[offset : offset + size]) for offset, size in places]
 
 
 def with_tiles(header: bytes, offsets: Sequence[int] | NDArray[Any], sizes: Sequence[int] | NDArray[Any]) -> bytearray:
