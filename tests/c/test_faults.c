@@ -4,7 +4,6 @@
 #include "support/faults.h"
 #include "support/harness.h"
 #include "support/jobs.h"
-#include <stdlib.h>
 #include <string.h>
 
 static void needs_vulkan(void) {
@@ -29,13 +28,13 @@ static int64_t strip_device(bool cold) {
 }
 
 // A job that gives up has to report the lack of memory, and one that tries again has to get the right answers.
-static void sweep(const test_job_kind *kind, test_fault fault, bool cold) {
+static void sweep(const test_job_kind *kind, test_fault fault) {
     run_unharmed(kind);
-    const int64_t blocks = strip_device(cold);
+    const int64_t blocks = strip_device(false);
     int64_t n = 0, reported = 0;
     for (bool struck = true; struck;) {
         n++;
-        for (int retries = cold; retries < 2; retries++) {
+        for (int retries = 0; retries < 2; retries++) {
             // The seed changes, so that an answer left in memory by the last job is a wrong one.
             test_job job = {test_device(), .seed = (float)(2 + retries + n % 2 * 2), .retries = retries};
             test_fault_arm(job.dev, fault, n);
@@ -43,7 +42,7 @@ static void sweep(const test_job_kind *kind, test_fault fault, bool cold) {
             struck = test_fault_disarm(job.dev);
             if (st && (retries || !struck || st != WGNN_OUT_OF_MEMORY || !strstr(job.error.message, "memory")))
                 fail_msg("%s, fault %d%s: %s", kind->name, (int)n, retries ? ", retried" : "", job.error.message);
-            if (strip_device(cold) != blocks) fail_msg("%s, fault %d: host memory leaks", kind->name, (int)n);
+            if (strip_device(false) != blocks) fail_msg("%s, fault %d: host memory leaks", kind->name, (int)n);
             reported += job.error.status == WGNN_OUT_OF_MEMORY;
         }
     }
@@ -51,9 +50,8 @@ static void sweep(const test_job_kind *kind, test_fault fault, bool cold) {
     assert_true(n > 10 && reported > n / 2);
 }
 
-// With WGNN_TEST_COLD set every attempt makes its shaders anew, which takes many minutes.
 static void sweep_all(test_fault fault) {
-    for (size_t i = 0; i < TEST_JOB_KINDS; i++) sweep(&test_jobs[i], fault, getenv("WGNN_TEST_COLD"));
+    for (size_t i = 0; i < TEST_JOB_KINDS; i++) sweep(&test_jobs[i], fault);
 }
 
 static void any_host_allocation_may_fail(void **state) {

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,10 @@ def run_example(backend, tmp_path, name, *arguments):
     program = tmp_path / name
     link = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]
     subprocess.run([COMPILER, *STRICT, ROOT / "examples" / f"{name}.c", *link, "-o", program], check=True)
-    printed = subprocess.check_output([program, *arguments], env=os.environ | {"WGNN_BACKEND": backend}, text=True)
+    environment = os.environ | {"WGNN_BACKEND": backend}
+    if "asan" in environment.get("LD_PRELOAD", ""):  # Its dlopen does not look along the library's run path.
+        environment["LD_LIBRARY_PATH"] = f"{sys.prefix}/lib"
+    printed = subprocess.check_output([program, *arguments], env=environment, text=True)
     return printed.splitlines()
 
 
