@@ -202,7 +202,8 @@ static void divide(cutter *c, int axis, int64_t cell) {
     if (g->cell < wgnn_max(g->ramp, 1) && s->traits.resizable)
         g->cell = wgnn_round_up(wgnn_max(whole_outputs(g, s->halo), 1), s->unit);
     if (s->traits.resizable)
-        g->window = workable(c, axis, wgnn_max(window_for(s, g->cell), is_plain(s) ? 1 : g->window));
+        g->window =
+            workable(c, axis, wgnn_max(window_for(s, g->cell), is_plain(s) ? s->traits.reach.shortest : g->window));
     g->ramp = wgnn_min(g->ramp, g->cell);
     g->window = wgnn_min(g->window, g->padded);
     g->output = wgnn_traits_output(&s->traits, g->window);

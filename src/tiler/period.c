@@ -62,6 +62,16 @@ void wgnn_table_fingerprint(const wgnn_table *table, const wgnn_period *period, 
         }
 }
 
+int64_t wgnn_table_slack(const wgnn_table *table, const wgnn_period *period, int64_t first, int64_t end) {
+    // Resizing to a single entry is a special case in some modes.
+    int64_t slack = wgnn_min((table->to - 2) * period->advance / period->length, table->from);
+    for (int64_t entry = 0; entry < period->first; entry++)
+        slack = wgnn_min(slack, end - 1 - position_of(table, entry, table->taps - 1));
+    for (int64_t entry = period->end; entry < table->to; entry++)
+        slack = wgnn_min(slack, position_of(table, entry, 0) - first);
+    return slack;
+}
+
 // The lowest or highest position that an entry reads, with the pattern continued without end.
 static int64_t extreme(const wgnn_table *t, const wgnn_period *p, int64_t entry, bool highest) {
     const int64_t turns = wgnn_div_down(entry - p->first, p->length);

@@ -20,6 +20,9 @@ typedef struct wgnn_period {
 bool wgnn_table_period(const wgnn_table *table, wgnn_period *out);
 // Adds one turn of the pattern to a key.
 void wgnn_table_fingerprint(const wgnn_table *table, const wgnn_period *period, wgnn_key *key);
+// How many positions could be taken out of the middle before the entries at one end, which a mirror makes look far
+// inwards, read past the range from `first` up to `end` at the other. It may be negative.
+int64_t wgnn_table_slack(const wgnn_table *table, const wgnn_period *period, int64_t first, int64_t end);
 // Narrows a range of the positions read to the range of entries that read nothing else. Either may be empty, with its
 // ends crossed by as much as is lacking.
 void wgnn_table_inside(const wgnn_table *table, const wgnn_period *period, int64_t *first, int64_t *end);

@@ -21,6 +21,7 @@ typedef struct follower {
     wgnn_reach *reach;
     span *spans; // By id.
     const wgnn_lazy *at;
+    int64_t input_size;
 } follower;
 
 static span obstruct(follower *f, const char *obstacle, span rest) {
@@ -153,6 +154,10 @@ static span look_up(follower *f, span s, wgnn_table table) {
     const int64_t turn = wgnn_ratio_of(s.step.over * period.advance, s.step.under).over;
     f->reach->alignment = wgnn_min(wgnn_lcm(f->reach->alignment, wgnn_min(turn, LARGEST_TERM)), LARGEST_TERM);
     wgnn_table_fingerprint(&table, &period, &f->reach->geometry);
+    const int64_t slack = wgnn_table_slack(&table, &period, s.first, s.end);
+    if (slack < table.from)
+        f->reach->shortest =
+            wgnn_max(f->reach->shortest, f->input_size - wgnn_div_down(slack * s.step.over, s.step.under));
     wgnn_table_inside(&table, &period, &s.first, &s.end);
     return rescale(f, s, period.advance, period.length, table.to);
 }
@@ -235,9 +240,9 @@ static span follow(follower *f) {
 }
 
 // A span's step, and by how much it is longer than the input, stay the same when the input grows by the alignment.
-static void note_geometry(follower *f, span s, int64_t input_size) {
+static void note_geometry(follower *f, span s) {
     if (!s.size || (s.size == span_of(f, 0).size && wgnn_ratio_equal(s.step, span_of(f, 0).step))) return;
-    const int64_t numbers[] = {s.step.over, s.step.under, s.size * s.step.over - input_size * s.step.under};
+    const int64_t numbers[] = {s.step.over, s.step.under, s.size * s.step.over - f->input_size * s.step.under};
     wgnn_key_add(&f->reach->geometry, numbers, sizeof numbers);
 }
 
@@ -268,13 +273,13 @@ wgnn_status wgnn_reach_find(wgnn_traced *traced, int axis, wgnn_reach *out) {
             needed[needed[id]->arg[i]->id] = needed[id]->arg[i];
 
     f.at = output;
-    const int64_t size = input->shape.dim[axis];
-    if (size > 1) f.spans[input->id] = (span){axis, size, {1, 1}, 0, size};
+    f.input_size = input->shape.dim[axis];
+    if (f.input_size > 1) f.spans[input->id] = (span){axis, f.input_size, {1, 1}, 0, f.input_size};
     for (uint32_t id = input->id + 1; id <= output->id; id++) {
         if (!needed[id]) continue;
         f.at = needed[id];
         f.spans[id] = follow(&f);
-        note_geometry(&f, f.spans[id], size);
+        note_geometry(&f, f.spans[id]);
         note_recipe(&out->recipe, f.at);
         if (!f.at->constant) out->largest = wgnn_max(out->largest, f.at->count);
     }

@@ -10,6 +10,7 @@ typedef struct wgnn_reach {
     wgnn_ratio step; // Input pixels for each position there.
     // The positions at each end that differ from those of a larger image. They may be more than there are.
     int64_t before, after;
+    int64_t shortest;  // Below this size, an input's ends come out differently from those of a larger one.
     int64_t alignment; // Moving the input by a multiple of this moves every tensor by whole positions.
     // NULL, or what a layer does that makes the output depend on more than nearby pixels. The other fields then
     // describe the rest of the model.

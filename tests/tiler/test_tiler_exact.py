@@ -141,6 +141,20 @@ def test_a_tile_without_room_for_the_halo_is_enlarged(device):
     assert_close(got, whole(model, pixels))
 
 
+@pytest.mark.parametrize(
+    ("layers", "tile"),
+    [
+        (lambda n, x: n.pad(n.conv(x), [12, 0, -12, 0], "reflect"), 16),
+        (lambda n, x: n.scale(x, 0.25, mapping="pytorch_half_pixel"), 4),
+    ],
+)
+def test_a_window_is_large_enough_for_the_models_ends_to_come_out_alike(device, layers, tile):
+    model, pixels = build(layers), image(60, 40)
+    got, layout = tiled(device, model, pixels, tile=tile)
+    assert min(layout.cells) > 1 and layout.window[0] > tile
+    assert_close(got, whole(model, pixels))
+
+
 def test_a_small_tile_is_not_taken_for_the_size_of_a_model_that_needs_multiples_of_three():
     model = build(
         lambda n, x: n.join(
