@@ -214,6 +214,12 @@ def test_symmetric_resize_settles_ties_exactly(device, rounding):
     assert_close(g.load(device, *outputs).run({}), wanted)
 
 
+def test_batch_of_empty_sums_is_zero(device):
+    g = Graph()
+    y = g.MatMul(g.normal(4, 0), g.input(g.normal(3, 0, 5)))
+    assert_close(g.load(device, y).run(g.feeds), [np.zeros((3, 4, 5), np.float32)])
+
+
 def test_detector_head(device):
     g = Graph()
     corners = g.random.random((2, 300, 2), np.float32) * 20

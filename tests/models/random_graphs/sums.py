@@ -14,6 +14,7 @@ def factor(g, x, shape, terms):
 
 @step(5, "fi", RANKED)
 def matmul(g, x):
+    require(x.rank < 3 or all(x.shape[-2:]))  # ONNX Runtime does not write all of a batch of empty sums.
     other, way = g.pick(1, 3, 4, 8, 17, 64), g.between(0, 5)
     batch = [g.pick(1, size) for size in x.shape[g.pick(0, 1, 9, 9) : -2]]
     if x.real and g.chance(0.2):
