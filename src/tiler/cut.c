@@ -215,7 +215,7 @@ static void divide(cutter *c, int axis, int64_t cell) {
 static void place_windows(cutter *c) {
     wgnn_cut *out = c->out;
     const wgnn_traits *traits = c->survey->traits;
-    const bool plain = wgnn_traits_are_plain(&traits[0]) && wgnn_traits_are_plain(&traits[1]);
+    const bool plain = wgnn_survey_is_plain(c->survey);
     out->tile = c->desc->tile || plain ? c->desc->tile : wgnn_max(traits[0].size, traits[1].size);
     for (int axis = 0; axis < 2; axis++) {
         side *s = &c->sides[axis];

@@ -82,7 +82,7 @@ bool wgnn_survey_near(wgnn_survey *s, int axis, int64_t size, wgnn_traits *out) 
     const int64_t alignment = usual->reach.alignment;
     const int64_t near = size_like(usual, size);
     wgnn_traits larger;
-    if (!usual->resizable || usual->reach.obstacle || !measure_axis(s, axis, near, out) || out->reach.obstacle ||
+    if (!wgnn_traits_are_plain(usual) || !measure_axis(s, axis, near, out) || out->reach.obstacle ||
         !wgnn_ratio_equal(out->reach.step, usual->reach.step) || alignment % out->reach.alignment)
         return false;
     out->reach.alignment = alignment;
@@ -261,9 +261,7 @@ static void try_larger(wgnn_survey *s) {
         hope = true;
     }
     if (!hope) return;
-    if (!survey_at(&other, USUAL_SIZE, 0, NULL) && wgnn_traits_are_plain(&other.traits[0]) &&
-        wgnn_traits_are_plain(&other.traits[1]))
-        *s = other;
+    if (!survey_at(&other, USUAL_SIZE, 0, NULL) && wgnn_survey_is_plain(&other)) *s = other;
     s->status = other.status;
 }
 

@@ -26,6 +26,10 @@ wgnn_status wgnn_survey_model(wgnn_survey *s, const wgnn_model *model, const wgn
 
 static inline bool wgnn_traits_are_plain(const wgnn_traits *t) { return t->resizable && !t->reach.obstacle; }
 
+static inline bool wgnn_survey_is_plain(const wgnn_survey *s) {
+    return wgnn_traits_are_plain(&s->traits[0]) && wgnn_traits_are_plain(&s->traits[1]);
+}
+
 static inline int64_t wgnn_traits_output(const wgnn_traits *t, int64_t size) {
     return t->output + (size - t->size) / t->reach.step.over * t->reach.step.under;
 }
