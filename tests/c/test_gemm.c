@@ -96,6 +96,8 @@ static void every_variant(void **state) {
         for (int i = 0; i < 3; i++)
             check(&(gemm_case){test_between(2, 2L * t.v.m), i * t.v.k + tail, 8 * test_between(1, t.v.n / 4)}, type,
                   wgnn_variant_name(row).name);
+        if (row->loop == WGNN_LOOP_TILED && test_adapter()->has_f16) // It fetches eight of these at a time.
+            check(&(gemm_case){t.v.m + 1, 3L * t.v.k + tail, t.v.n + 8}, WGNN_F16, wgnn_variant_name(row).name);
     }
 }
 

@@ -1,9 +1,11 @@
 #include "kernels/attention/attention.h"
 #include "kernels/tensor/bind.h"
+#include <string.h>
 
 typedef struct form {
-    bool matrix;
+    const char *shader;
     int threads, queries; // Of a workgroup.
+    bool matrix;
 } form;
 
 // matrix.wgsl shares a fragment's rows out among a subgroup, and its tiles take at most 28 KiB.
@@ -12,11 +14,21 @@ static bool suits_matrix_units(const wgnn_adapter *a) {
            a->matrix_n % 8 == 0 && a->matrix_k % 8 == 0 && a->workgroup_bytes >= 28 << 10;
 }
 
+// As tiled.wgsl lays it out.
+static int64_t tiled_bytes(form f, int64_t features, int64_t values) {
+    const int64_t pitch = wgnn_ceil_div(features, 4) / 2 * 2 + 1;
+    return 16 * (f.queries * (pitch + 9) + 32 * wgnn_max(pitch, 8 * wgnn_ceil_div(values, 32)) + f.threads);
+}
+
 // A software adapter is better off with a thread for each query, but f16 is no use to it anyway: it runs the GPUs'
 // forms then, so that they get tested.
-static form choose_form(const wgnn_adapter *a, bool half) {
-    if (half && suits_matrix_units(a)) return (form){true, 4 * (int)a->subgroup_size, 4 * (int)a->matrix_m};
-    return a->kind == WGNN_ADAPTER_SOFTWARE && !half ? (form){false, 32, 32} : (form){false, 128, 32};
+static form choose_form(const wgnn_adapter *a, bool half, int64_t features, int64_t values) {
+    if (half && suits_matrix_units(a))
+        return (form){"kernels/attention/matrix", 4 * (int)a->subgroup_size, 4 * (int)a->matrix_m, true};
+    if (a->kind == WGNN_ADAPTER_SOFTWARE && !half) return (form){"kernels/attention/rows", 32, 32};
+    const form tiled = {"kernels/attention/tiled", 64, 32};
+    return tiled_bytes(tiled, features, values) <= a->workgroup_bytes ? tiled
+                                                                      : (form){"kernels/attention/rows", 128, 32};
 }
 
 static wgnn_status bind_input(wgnn_launch *l, const char *name, const wgnn_view *v, wgnn_shape shape, int64_t rows,
@@ -43,11 +55,11 @@ wgnn_status wgnn_plan_attention(wgnn_plan *plan, const wgnn_attention_op *op, wg
         return wgnn_fail(err, WGNN_UNSUPPORTED, "attention takes a key or more, and 1 to %d features",
                          WGNN_ATTENTION_FEATURES);
     if (!wgnn_view_count(&op->out.view)) return WGNN_OK;
-    const form f = choose_form(adapter, op->half);
+    const form f = choose_form(adapter, op->half, features, values);
 
     wgnn_launch l;
-    wgnn_launch_begin(&l, f.matrix ? "kernels/attention/matrix" : "kernels/attention/rows");
-    wgnn_launch_label(&l, "attention-%s", f.matrix ? "matrix" : "rows");
+    wgnn_launch_begin(&l, f.shader);
+    wgnn_launch_label(&l, "attention-%s", strrchr(f.shader, '/') + 1);
     WGNN_TRY(bind_input(&l, "q", &op->q, shape, queries, features, f.matrix, err));
     WGNN_TRY(bind_input(&l, "k", &op->k, shape, keys, features, f.matrix, err));
     WGNN_TRY(bind_input(&l, "v", &op->v, shape, keys, values, f.matrix, err));

@@ -10,7 +10,7 @@ const FRAGMENT_K: u32 = ${FK}u;
 #let SUM_ROWS = TY * FM, SUM_PITCH = BN / 4 + 2
 #shared tile: vec4u[${max(BUFFERS * STEP, SLICES * SUM_ROWS * SUM_PITCH)}]
 #include kernels/product/tile
-#include kernels/product/stage WIDTH = 8
+#include kernels/product/stage WIDTH = 8, WIDEN = 0
 #include kernels/product/drain ROWS = SUM_ROWS, PITCH = SUM_PITCH, RUN = FM, SPACING = TM, CAST = "bitcast<vec4f>"
 
 #for i in 0..TM / FM

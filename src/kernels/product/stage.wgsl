@@ -1,5 +1,6 @@
 // Moving a step's tiles from memory into registers, and from there into `tile`, in units of 16 bytes: WIDTH elements.
-// Both lie row by row. A thread keeps to one column of units, and takes every so many rows.
+// Both lie row by row. A thread keeps to one column of units, and takes every so many rows. With WIDEN, a unit of f16
+// becomes two of f32, and only on its way into `tile`: converting it sooner would mean waiting for the fetch.
 #let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "octet" : "quad"
 #let A_ACROSS = BK / WIDTH, A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(BM, A_DOWN)
 #let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
@@ -7,6 +8,15 @@
 #for i in 0..A_SLOTS
     var<private> row${i}: Row;
 #end
+
+fn put(row: u32, across: u32, unit: ${UNIT}) {
+    #if WIDEN
+        tile[row + 2u * across] = vec4f(unpack2x16float(unit.x), unpack2x16float(unit.y));
+        tile[row + 2u * across + 1u] = vec4f(unpack2x16float(unit.z), unpack2x16float(unit.w));
+    #else
+        tile[row + across] = unit;
+    #end
+}
 
 // Where a tile has fewer units than there are threads, the surplus threads repeat the loads and skip the stores.
 fn prepare(t: Tile, thread: u32) {
@@ -50,12 +60,12 @@ fn prepare(t: Tile, thread: u32) {
     fn stage${set}(thread: u32, base: u32) {
         #for i in 0..A_SLOTS
             if (${(i + 1) * A_DOWN <= BM ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${BM}u) {
-                tile[base + thread / ${A_ACROSS}u * ${A_PITCH}u + thread % ${A_ACROSS}u + ${i * A_DOWN * A_PITCH}u] = held_a${set}_${i};
+                put(base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
             }
         #end
         #for i in 0..B_SLOTS
             if (${(i + 1) * B_DOWN <= TAPS * BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${TAPS * BK}u) {
-                tile[base + thread / ${B_ACROSS}u * ${B_PITCH}u + thread % ${B_ACROSS}u + ${B_START + i * B_DOWN * B_PITCH}u] = held_b${set}_${i};
+                put(base + thread / ${B_ACROSS}u * ${B_PITCH}u + ${B_START + i * B_DOWN * B_PITCH}u, thread % ${B_ACROSS}u, held_b${set}_${i});
             }
         #end
     }

@@ -6,7 +6,7 @@
 #let B_START = BM * A_PITCH, STEP = B_START + BK * B_PITCH
 #shared tile: vec4f[${max(BUFFERS * STEP, SLICES > 1 ? SLICES * BM * BN / 4 : 0)}]
 #include kernels/product/tile
-#include kernels/product/stage WIDTH = 4
+#include kernels/product/stage WIDTH = b_MODE == "octet" ? 8 : 4, WIDEN = b_MODE == "octet"
 #include kernels/product/sums IN_FLIGHT = 8
 
 // 32 threads cover 4 by 8 (or 8 by 4), with the lowest bit going down. NVIDIA serves a 16-byte read in two cycles
