@@ -35,6 +35,7 @@ static void every_variant(void **state) {
         conv_check(&c, &(conv_setup){"implicit_gemm", name.name, row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32,
                                      WGNN_CHANNELS_LAST});
     }
+    conv_check(&c, &(conv_setup){"implicit_gemm", "tiled-64x32x16-4x4", half_if_possible(), WGNN_CHANNELS_LAST});
 }
 
 // The padding decides how long a line of the image is in the tile.

@@ -15,9 +15,9 @@ static bool suits_matrix_units(const wgnn_adapter *a) {
 }
 
 // As tiled.wgsl lays it out.
-static int64_t tiled_bytes(form f, int64_t features, int64_t values) {
+static int64_t tiled_bytes(int64_t features, int64_t values) {
     const int64_t pitch = wgnn_ceil_div(features, 4) / 2 * 2 + 1;
-    return 16 * (f.queries * (pitch + 9) + 32 * wgnn_max(pitch, 8 * wgnn_ceil_div(values, 32)) + f.threads);
+    return 32L * 16 * (pitch + wgnn_max(pitch, wgnn_ceil_div(values, 4)) + 11);
 }
 
 // A software adapter is better off with a thread for each query, but f16 is no use to it anyway: it runs the GPUs'
@@ -26,9 +26,8 @@ static form choose_form(const wgnn_adapter *a, bool half, int64_t features, int6
     if (half && suits_matrix_units(a))
         return (form){"kernels/attention/matrix", 4 * (int)a->subgroup_size, 4 * (int)a->matrix_m, true};
     if (a->kind == WGNN_ADAPTER_SOFTWARE && !half) return (form){"kernels/attention/rows", 32, 32};
-    const form tiled = {"kernels/attention/tiled", 64, 32};
-    return tiled_bytes(tiled, features, values) <= a->workgroup_bytes ? tiled
-                                                                      : (form){"kernels/attention/rows", 128, 32};
+    if (tiled_bytes(features, values) <= a->workgroup_bytes) return (form){"kernels/attention/tiled", 64, 32};
+    return (form){"kernels/attention/rows", 128, 32};
 }
 
 static wgnn_status bind_input(wgnn_launch *l, const char *name, const wgnn_view *v, wgnn_shape shape, int64_t rows,

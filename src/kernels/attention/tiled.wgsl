@@ -1,40 +1,40 @@
-// Attention as two tiled products in f32, 32 keys at a time. Eight threads share four queries: each has their scores
-// with four keys, and every eighth vector of their sums.
+// Attention as two tiled products in f32: 64 threads take 32 queries through 32 keys at a time. Eight threads share
+// four queries. Each has their scores with four keys, and every eighth vector of their sums.
 #include kernels/attention/head
-#let TY = THREADS / 8, DV = ceil_div(D, 4), EV = ceil_div(E, 4), OWN = ceil_div(EV, 8)
+#let DV = ceil_div(D, 4), EV = ceil_div(E, 4), OWN = ceil_div(EV, 8)
 // Odd pitches put neighbouring rows in different banks. Keys and values take turns in one place.
-#let PITCH = DV / 2 * 2 + 1, V_PITCH = 8 * OWN
-#let KV_START = QUERIES * PITCH, W_START = KV_START + 32 * max(PITCH, V_PITCH), SHARE_START = W_START + QUERIES * 9
-#shared tile: vec4f[${SHARE_START + THREADS}]
+#let PITCH = DV / 2 * 2 + 1, KV_START = 32 * PITCH, W_START = KV_START + 32 * max(PITCH, EV), SHARE_START = W_START + 32 * 9
+#shared tile: vec4f[${SHARE_START + 64}]
 
-#for i in 0..3
-    #let NAME = i == 0 ? "q" : i == 1 ? "k" : "v", ACROSS = i == 2 ? EV : DV, ROWS = i == 0 ? QUERIES : 32
-    // Rows past the end repeat the last one. A thread's four keys lie eight rows apart.
+// Most of the bounds on places in `tile` change nothing, but let a driver drop WebGPU's clamp on every index.
+#for kind in 0..3
+    #let NAME = kind == 0 ? "q" : kind == 1 ? "k" : "v", ACROSS = kind == 2 ? EV : DV, APART = kind == 2 ? EV : PITCH
+    // Rows past the end repeat the last one. Four neighbouring keys go to rows that are eight apart.
     fn stage_${NAME}(thread: u32, first: u32, last: u32) {
-        #for slot in 0..ceil_div(ROWS * ACROSS, THREADS)
-            let item${slot}: u32 = min(thread + ${slot * THREADS}u, ${ROWS * ACROSS - 1}u);
-            let row${slot}: u32 = item${slot} / ${ACROSS}u;
-            let held${slot}: vec4f = ${NAME}_load(${NAME}_row(min(first + row${slot}, last)), item${slot} % ${ACROSS}u * 4u);
+        #for i in 0..4
+            let row${i}: u32 = ${NAME}_row(min(first + thread / 8u * ${kind == 1 ? 4 : 1}u + ${kind == 1 ? i : 8 * i}u, last));
+            #for j in 0..ceil_div(ACROSS, 8)
+                let held${i}_${j}: vec4f = ${NAME}_load(row${i}, min(thread % 8u + ${8 * j}u, ${ACROSS - 1}u) * 4u);
+            #end
         #end
-        #for slot in 0..ceil_div(ROWS * ACROSS, THREADS)
-            if (${(slot + 1) * THREADS <= ROWS * ACROSS ? "true ||" : ""} thread + ${slot * THREADS}u < ${ROWS * ACROSS}u) {
-                #if NAME == "k"
-                    let place: u32 = row${slot} % 4u * 8u + row${slot} / 4u;
-                #else
-                    let place: u32 = row${slot};
+        let at: u32 = min(thread / 8u * ${APART}u + thread % 8u, ${7 * APART + 7}u);
+        #for j in 0..ceil_div(ACROSS, 8)
+            if (${8 * j + 8 <= ACROSS ? "true ||" : ""} thread % 8u + ${8 * j}u < ${ACROSS}u) {
+                #for i in 0..4
+                    tile[at + ${(kind ? KV_START : 0) + 8 * i * APART + 8 * j}u] = held${i}_${j};
                 #end
-                tile[${i ? KV_START : 0}u + place * ${i == 2 ? V_PITCH : PITCH}u + item${slot} % ${ACROSS}u] = held${slot};
             }
         #end
     }
 #end
 
-fn run(group: u32, any_thread: u32) {
-    // The bound changes nothing, but lets a driver drop the clamp that WebGPU puts on every index.
-    let thread: u32 = min(any_thread, ${THREADS - 1}u);
+fn run(group: u32, thread: u32) {
     let start: vec2u = enter(group);
-    let x: u32 = thread / 2u % 8u; // As in kernels/product/tiled.wgsl.
-    let y: u32 = thread / 16u * 2u + thread % 2u;
+    let x: u32 = min(thread / 2u % 8u, 7u); // As in kernels/product/tiled.wgsl.
+    let y: u32 = min(thread / 16u * 2u + thread % 2u, 7u);
+    let at_q: u32 = min(y * ${PITCH}u, ${7 * PITCH}u);
+    let at_k: u32 = min(x * ${PITCH}u, ${7 * PITCH}u);
+    let at_w: u32 = min(y * 9u, 63u);
     stage_q(thread, start.x, p.queries - 1u);
     #for i in 0..4
         #for e in 0..OWN
@@ -52,25 +52,25 @@ fn run(group: u32, any_thread: u32) {
         #end
         #for d in 0..DV
             #for j in 0..4
-                let k${d}_${j}: vec4f = tile[x * ${PITCH}u + ${KV_START + 8 * j * PITCH + d}u];
+                let k${d}_${j}: vec4f = tile[at_k + ${KV_START + 8 * j * PITCH + d}u];
             #end
             #for i in 0..4
-                let q${d}_${i}: vec4f = tile[y * ${PITCH}u + ${i * TY * PITCH + d}u];
+                let q${d}_${i}: vec4f = tile[at_q + ${8 * i * PITCH + d}u];
                 #for c in 0..4
                     s${i} = fma(vec4f(q${d}_${i}[${c}]), vec4f(k${d}_0[${c}], k${d}_1[${c}], k${d}_2[${c}], k${d}_3[${c}]), s${i});
                 #end
             #end
         #end
         #for i in 0..4
-            s${i} = scores(s${i}, min(start.x + y + ${i * TY}u, p.queries - 1u), first + 4u * x);
+            s${i} = scores(s${i}, min(start.x + y + ${8 * i}u, p.queries - 1u), first + 4u * x);
         #end
-        tile[${SHARE_START}u + x * ${TY}u + y] = vec4f(largest(s0), largest(s1), largest(s2), largest(s3));
+        tile[${SHARE_START}u + x * 8u + y] = vec4f(largest(s0), largest(s1), largest(s2), largest(s3));
         workgroupBarrier();
 
         stage_v(thread, first, p.keys - 1u);
         var higher: vec4f = top;
         #for other in 0..8
-            higher = max(higher, tile[${SHARE_START + other * TY}u + y]);
+            higher = max(higher, tile[y + ${SHARE_START + 8 * other}u]);
         #end
         let fade: vec4f = exp(top - higher);
         top = higher;
@@ -78,7 +78,7 @@ fn run(group: u32, any_thread: u32) {
         #for i in 0..4
             let w${i}: vec4f = weights(s${i}, top[${i}], first + 4u * x);
             total[${i}] += dot(w${i}, vec4f(1.0));
-            tile[y * 9u + x + ${W_START + i * TY * 9}u] = w${i};
+            tile[at_w + x + ${W_START + 72 * i}u] = w${i};
             #for e in 0..OWN
                 sum${i}_${e} *= fade[${i}];
             #end
@@ -87,11 +87,11 @@ fn run(group: u32, any_thread: u32) {
 
         #for four in 0..8
             #for i in 0..4
-                let w${four}_${i}: vec4f = tile[y * 9u + ${W_START + i * TY * 9 + four}u];
+                let w${four}_${i}: vec4f = tile[at_w + ${W_START + 72 * i + four}u];
             #end
             #for c in 0..4
                 #for e in 0..OWN
-                    let v${four}_${c}_${e}: vec4f = tile[min(x, ${min(7, EV - 1 - 8 * e)}u) + ${KV_START + (4 * four + c) * V_PITCH + 8 * e}u];
+                    let v${four}_${c}_${e}: vec4f = tile[min(x, ${min(7, EV - 1 - 8 * e)}u) + ${KV_START + (4 * four + c) * EV + 8 * e}u];
                     #for i in 0..4
                         sum${i}_${e} = fma(vec4f(w${four}_${i}[${c}]), v${four}_${c}_${e}, sum${i}_${e});
                     #end
@@ -101,18 +101,18 @@ fn run(group: u32, any_thread: u32) {
         workgroupBarrier();
     }
 
-    tile[${SHARE_START}u + x * ${TY}u + y] = total;
+    tile[${SHARE_START}u + x * 8u + y] = total;
     workgroupBarrier();
     total = vec4f(0.0);
     #for other in 0..8
-        total += tile[${SHARE_START + other * TY}u + y];
+        total += tile[y + ${SHARE_START + 8 * other}u];
     #end
     for (var item: u32 = 0u; item < ${4 * OWN}u; item++) { // Rolled, so that the epilogue is compiled once.
         var sum: vec4f = sum0_0;
         #for i in 1..4 * OWN
             sum = select(sum, sum${i % 4}_${i / 4}, item == ${i}u);
         #end
-        let query: u32 = start.x + y + item % 4u * ${TY}u;
+        let query: u32 = start.x + y + item % 4u * 8u;
         let vector: u32 = x + item / 4u * 8u;
         if (query < p.queries && vector < ${EV}u) {
             emit(start.y + query, 4u * vector, normalised(sum, total[item % 4u]));

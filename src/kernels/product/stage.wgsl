@@ -9,10 +9,13 @@
     var<private> row${i}: Row;
 #end
 
-fn put(row: u32, across: u32, unit: ${UNIT}) {
+fn put(thread: u32, row: u32, across: u32, unit: ${UNIT}) {
     #if WIDEN
-        tile[row + 2u * across] = vec4f(unpack2x16float(unit.x), unpack2x16float(unit.y));
-        tile[row + 2u * across + 1u] = vec4f(unpack2x16float(unit.z), unpack2x16float(unit.w));
+        // Four threads in eight store their second half first, so that all eight reach different banks.
+        let turn: u32 = thread / 4u % 2u;
+        let halves: vec4u = select(unit, unit.zwxy, turn == 1u);
+        tile[row + 2u * across + turn] = vec4f(unpack2x16float(halves.x), unpack2x16float(halves.y));
+        tile[row + 2u * across + 1u - turn] = vec4f(unpack2x16float(halves.z), unpack2x16float(halves.w));
     #else
         tile[row + across] = unit;
     #end
@@ -60,12 +63,12 @@ fn prepare(t: Tile, thread: u32) {
     fn stage${set}(thread: u32, base: u32) {
         #for i in 0..A_SLOTS
             if (${(i + 1) * A_DOWN <= BM ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${BM}u) {
-                put(base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
+                put(thread, base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
             }
         #end
         #for i in 0..B_SLOTS
             if (${(i + 1) * B_DOWN <= TAPS * BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${TAPS * BK}u) {
-                put(base + thread / ${B_ACROSS}u * ${B_PITCH}u + ${B_START + i * B_DOWN * B_PITCH}u, thread % ${B_ACROSS}u, held_b${set}_${i});
+                put(thread, base + thread / ${B_ACROSS}u * ${B_PITCH}u + ${B_START + i * B_DOWN * B_PITCH}u, thread % ${B_ACROSS}u, held_b${set}_${i});
             }
         #end
     }
