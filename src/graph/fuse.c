@@ -154,9 +154,13 @@ static bool takes_logits(const wgnn_lazy *x) {
     return x->kind == WGNN_LAZY_KERNEL && x->kernel == &wgnn_kernel_softmax && x->count <= FEW;
 }
 
-// The lowest f32 would become an infinity, and a row that is all masked NaN.
+// Whether the argument may be a mask, or scores that have one. In f16 the lowest f32 would become an infinity, and a
+// row that is all masked NaN.
 static bool takes_mask(const wgnn_lazy *x, size_t argument) {
-    return x->kind == WGNN_LAZY_KERNEL && x->kernel == &wgnn_kernel_attention && argument == 3;
+    const wgnn_lazy *a = x->arg[argument];
+    if (x->kind == WGNN_LAZY_KERNEL && x->kernel == &wgnn_kernel_attention) return argument == 3;
+    if (a->kind != WGNN_LAZY_CALL && !wgnn_lazy_is_view(a)) return false;
+    return x->kind == WGNN_LAZY_KERNEL ? x->kernel == &wgnn_kernel_softmax : x->lowering->masked;
 }
 
 static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
@@ -179,8 +183,9 @@ static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
             !s->group || x->kind == WGNN_LAZY_KERNEL || (a->group && (a->group != s->group || a->depth != depth));
         a->group = s->group;
         a->depth = depth;
+        a->masked |= takes_mask(x, i);
         // A layer that is kept in f32 gets its inputs unrounded.
-        a->precise |= x->keep_f32 || takes_logits(x) || takes_mask(x, i) ||
+        a->precise |= x->keep_f32 || takes_logits(x) || a->masked ||
                       (s->precise && (wgnn_lazy_is_view(x) || x->kind == WGNN_LAZY_CONCAT));
     }
     return WGNN_OK;

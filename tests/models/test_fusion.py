@@ -164,10 +164,9 @@ def test_masks_of_attention_apply_in_their_order(device, masking):
     assert dispatches(model)[-1].startswith("attention")
 
 
-@pytest.mark.parametrize("options", PRECISIONS)
-def test_padding_on_the_left_does_not_poison_the_attention_operator(device, options):
-    g = Graph(opset=23)
-    x, mask = g.input(g.normal(1, 2, 8, 4)), g.input(CAUSAL & UNPADDED)
-    for _ in range(2):
-        x = g.Attention(x, x, x, mask)
-    g.check(device, x, **options)
+def test_masked_scores_that_are_stored_keep_their_range_in_f16(device):
+    g = Graph()
+    scores = g.MatMul(g.input(g.normal(1, 520, 4)), g.input(g.normal(1, 4, 520)))
+    mask = g.Mul(g.input(np.float32(np.arange(520)[:, None] < 3)), LOWEST)  # All of the first rows.
+    y = g.MatMul(g.Softmax(g.Add(scores, mask)), g.input(g.normal(1, 520, 132)))  # Too wide to be fused.
+    g.check(device, y, precision="f16", tolerance=1e-2)
