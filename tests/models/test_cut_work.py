@@ -6,7 +6,7 @@ from graphs import Graph, assert_close, dispatches, oracle
 
 
 def layers(g):
-    x = g.Relu(g.conv(g.input(g.normal(2, 8, 20, 20)), 8, 16, 3))
+    x = g.Relu(g.conv(g.input(g.normal(2, 8, 60, 60)), 8, 16, 3))
     return [g.Softmax(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]))]
 
 

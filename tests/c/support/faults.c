@@ -37,6 +37,12 @@ static VkResult refuse(void *handle, int filling) {
     return VK_ERROR_OUT_OF_DEVICE_MEMORY;
 }
 
+// Or the number of calls would depend on how long the device is polled.
+static VkFence awaited(VkDevice device, VkFence fence) {
+    driver.WaitForFences(device, 1, &fence, VK_TRUE, UINT64_MAX);
+    return fence;
+}
+
 // Each row ends with what happens in place of the call. Vulkan clears some outputs, and leaves the rest undefined.
 // clang-format off
 #define CREATION(X, name, Info, Handle) \
@@ -64,7 +70,7 @@ static VkResult refuse(void *handle, int filling) {
     X(ResetFences, (VkDevice d, uint32_t n, const VkFence *f), (d, n, f), refuse(NULL, 0))
 #define QUEUE_CALLS(X) \
     X(QueueSubmit, (VkQueue q, uint32_t n, const VkSubmitInfo *i, VkFence f), (q, n, i, f), refuse(NULL, 0)) \
-    X(GetFenceStatus, (VkDevice d, VkFence f), (d, f), refuse(NULL, 0))
+    X(GetFenceStatus, (VkDevice d, VkFence f), (d, awaited(d, f)), refuse(NULL, 0))
 #define DEFINE(name, parameters, arguments, instead) \
     static VKAPI_ATTR VkResult VKAPI_CALL faulty_##name parameters { \
         if (may_lose && strikes(TEST_FAULT_LOSS)) return VK_ERROR_DEVICE_LOST; \
