@@ -1,6 +1,5 @@
 // Attention, and the rotary position embedding that goes with it.
 #include "ops/op.h"
-#include <float.h>
 
 // From [batch, length, heads * size] to [batch, heads, length, size], unless it is that already.
 static wgnn_lazy *split_heads(wgnn_call *c, wgnn_lazy *x, const char *attribute) {
@@ -20,30 +19,48 @@ static wgnn_lazy *after(wgnn_lazy *past, wgnn_lazy *x) {
     return past ? wgnn_lazy_concat((wgnn_lazy *[]){past, x}, 2, 2) : x;
 }
 
-static wgnn_lazy *as_bias(wgnn_lazy *allowed, double otherwise) {
+static wgnn_lazy *as_bias(wgnn_lazy *allowed) {
     wgnn_trace *t = allowed->trace;
-    return wgnn_lazy_where(allowed, wgnn_lazy_scalar(t, WGNN_F32, 0), wgnn_lazy_scalar(t, WGNN_F32, otherwise));
+    return wgnn_lazy_where(allowed, wgnn_lazy_scalar(t, WGNN_F32, 0), wgnn_lazy_scalar(t, WGNN_F32, -INFINITY));
 }
 
 static wgnn_lazy *plus(wgnn_lazy *bias, wgnn_lazy *more) { return bias ? wgnn_lazy_add(bias, more) : more; }
 
-// What the mask, causality and padding add to the scores, or NULL.
+// How far a query sees to one side, or -1 for all the way.
+static double window_size(wgnn_call *c, const char *name) {
+    const int64_t size = wgnn_call_int(c, name, -1);
+    if (size < -1) wgnn_call_invalid(c, "%s is %" PRId64 ", which is below -1", name, size);
+    return (double)wgnn_min(size, INT32_MAX);
+}
+
+// What the mask, causality, the window and padding add to the scores, or NULL.
 static wgnn_lazy *score_bias(wgnn_call *c, int64_t queries, int64_t keys) {
     wgnn_lazy *bias = c->in[3], *key = wgnn_lazy_iota(c->trace, WGNN_I32, keys, 3, 4);
     if (bias && wgnn_call_need_rank(c, "the mask", bias, 1, 4)) {
-        // A row that is all masked stays finite, as in ONNX Runtime: the next layer would spread a NaN to every row.
-        bias = bias->type == WGNN_BOOL ? as_bias(bias, -FLT_MAX) : wgnn_lazy_cast(bias, WGNN_F32);
+        bias = bias->type == WGNN_BOOL ? as_bias(bias) : wgnn_lazy_cast(bias, WGNN_F32);
         const int last = (int)wgnn_max(bias->shape.rank - 1, 0);
         bias = wgnn_lazy_pad(bias, last, 0, wgnn_max(keys - bias->shape.dim[last], 0), wgnn_lazy_like(bias, -INFINITY));
     }
-    if (wgnn_call_int(c, "is_causal", 0)) {
-        wgnn_lazy *ahead = wgnn_lazy_sub(key, wgnn_lazy_iota(c->trace, WGNN_I32, queries, 2, 4));
-        const double past = c->in[4] ? (double)c->in[4]->shape.dim[2] : 0;
-        bias = plus(bias, as_bias(wgnn_lazy_test("less_equal", ahead, past), -INFINITY));
-    }
-    if (!c->in[6]) return bias;
-    wgnn_lazy *lengths = wgnn_lazy_align(wgnn_lazy_cast(c->in[6], WGNN_I32), 0, 4);
-    return plus(bias, as_bias(wgnn_lazy_compare("less", key, lengths), -INFINITY));
+    wgnn_lazy *lengths = c->in[6] ? wgnn_lazy_align(wgnn_lazy_cast(c->in[6], WGNN_I32), 0, 4) : NULL;
+    if (lengths) bias = plus(bias, as_bias(wgnn_lazy_compare("less", key, lengths)));
+    const double left = window_size(c, "left_window_size"), window = window_size(c, "right_window_size"),
+                 right = wgnn_call_int(c, "is_causal", 0) ? 0 : window;
+    if (left < 0 && right < 0) return bias;
+
+    // The queries follow the past keys, or end where the unpadded ones do.
+    wgnn_lazy *place = wgnn_lazy_iota(c->trace, WGNN_I32, queries, 2, 4);
+    if (c->in[4]) place = wgnn_lazy_with("add", place, (double)c->in[4]->shape.dim[2]);
+    if (!c->in[4] && lengths) place = wgnn_lazy_add(place, wgnn_lazy_with("sub", lengths, (double)queries));
+    wgnn_lazy *ahead = wgnn_lazy_sub(key, place);
+    if (left >= 0) bias = plus(bias, as_bias(wgnn_lazy_test("greater_equal", ahead, -left)));
+    return right < 0 ? bias : plus(bias, as_bias(wgnn_lazy_test("less_equal", ahead, right)));
+}
+
+// Clears the rows of x whose query sees no key.
+static wgnn_lazy *unless_blind(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *bias) {
+    if (!bias || (!c->in[3] && !c->in[6] && window_size(c, "left_window_size") < 0)) return x;
+    wgnn_lazy *top = wgnn_lazy_reduce(bias, WGNN_REDUCE_MAX, wgnn_axes_from(bias, bias->shape.rank - 1));
+    return wgnn_lazy_where(wgnn_lazy_test("equal", top, -INFINITY), wgnn_lazy_like(x, 0), x);
 }
 
 // Multiplies each head of x by that of y; neighbouring heads of x may share one.
@@ -61,13 +78,21 @@ static wgnn_lazy *attention(wgnn_call *c) {
     if (!wgnn_call_need_rank(c, "K", k, 4, 4) || !wgnn_call_need_rank(c, "V", v, 4, 4)) return q;
     const double scale = wgnn_call_float(c, "scale", 1 / sqrt((double)q->shape.dim[3])),
                  cap = wgnn_call_float(c, "softcap", 0);
-    wgnn_lazy *stage[4], *bias = score_bias(c, q->shape.dim[2], k->shape.dim[2]);
+    wgnn_lazy *stage[3], *bias = score_bias(c, q->shape.dim[2], k->shape.dim[2]);
     stage[0] = wgnn_lazy_with("mul", by_heads(q, wgnn_lazy_move_axis(k, 3, 2)), scale);
-    stage[1] = stage[2] = bias ? wgnn_lazy_add(stage[0], wgnn_lazy_expand(bias, &stage[0]->shape)) : stage[0];
-    if (cap > 0) stage[2] = wgnn_lazy_with("mul", wgnn_lazy_unary("tanh", wgnn_lazy_with("div", stage[1], cap)), cap);
-    stage[3] = wgnn_lazy_softmax(stage[2], 1U << 3, false);
-    c->out[3] = stage[wgnn_call_int(c, "qk_matmul_output_mode", 0) & 3];
-    return join_heads(c, by_heads(stage[3], v));
+    stage[1] = stage[0];
+    if (cap > 0) stage[1] = wgnn_lazy_with("mul", wgnn_lazy_unary("tanh", wgnn_lazy_with("div", stage[0], cap)), cap);
+    stage[2] = bias ? wgnn_lazy_add(stage[1], wgnn_lazy_expand(bias, &stage[0]->shape)) : stage[1];
+    wgnn_lazy *weights = wgnn_lazy_softmax(stage[2], 1U << 3, false);
+    if (wgnn_call_wants(c, 3)) {
+        const int64_t mode = wgnn_call_int(c, "qk_matmul_output_mode", 0) & 3;
+        if ((mode == 1 && (bias || cap > 0)) || (mode == 2 && bias && cap > 0))
+            return wgnn_call_unsupported(
+                c, "releases of ONNX disagree on what qk_matmul_output_mode %" PRId64 " gives with a mask or a softcap",
+                mode);
+        c->out[3] = mode == 3 ? unless_blind(c, weights, bias) : stage[mode];
+    }
+    return join_heads(c, unless_blind(c, by_heads(weights, v), bias));
 }
 
 static wgnn_lazy *angles(wgnn_call *c, wgnn_lazy *cache) {
@@ -92,7 +117,9 @@ static wgnn_lazy *rotary_embedding(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_attention[] = {
-    {"Attention", 3, 7, "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+    {"Attention", 3, 7,
+     "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
+     "softmax_precision",
      attention},
     {"RotaryEmbedding", 3, 4, "interleaved num_heads rotary_embedding_dim", rotary_embedding},
     {0},

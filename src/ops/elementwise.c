@@ -82,6 +82,8 @@ static wgnn_lazy *swish(wgnn_call *c) {
     return wgnn_lazy_mul(c->in[0], wgnn_lazy_unary("sigmoid", wgnn_lazy_with("mul", c->in[0], alpha)));
 }
 
+static wgnn_lazy *swiglu(wgnn_call *c) { return wgnn_lazy_mul(swish(c), c->in[1]); }
+
 // f32 would round a large power, so a whole exponent is taken as an integer.
 static wgnn_lazy *integer_to_float_power(wgnn_lazy *x, wgnn_lazy *exponent) {
     wgnn_lazy *whole = wgnn_lazy_cast(exponent, x->type);
@@ -178,6 +180,7 @@ const wgnn_op wgnn_ops_elementwise[] = {
     {"Selu", 1, 1, "alpha gamma", parametric, "selu", {1.6732632423543772, 1.0507009873554805}},
     {"Shrink", 1, 1, "lambd bias", shrink},
     {"Swish", 1, 1, "alpha", swish},
+    {"SwiGLU", 2, 2, "alpha", swiglu},
     {"Gelu", 1, 1, "approximate", gelu},
     {"PRelu", 2, 2, "per_channel", prelu},
 

@@ -154,7 +154,9 @@ static wgnn_lazy *depth_to_space(wgnn_call *c) {
 static wgnn_lazy *space_to_depth(wgnn_call *c) {
     const int64_t b = block_size(c, true), *size = c->in[0]->shape.dim;
     wgnn_lazy *y = wgnn_lazy_regroup(c->in[0], 2, 2, &WGNN_SHAPE(size[2] / b, b, size[3] / b, b));
-    return wgnn_lazy_merge(wgnn_lazy_permute(y, (int[]){0, 3, 5, 1, 2, 4}), 1, 3);
+    const bool channels_first = wgnn_call_choice(c, "mode", "DCR CRD");
+    y = wgnn_lazy_permute(y, channels_first ? (int[]){0, 1, 3, 5, 2, 4} : (int[]){0, 3, 5, 1, 2, 4});
+    return wgnn_lazy_merge(y, 1, 3);
 }
 
 const wgnn_op wgnn_ops_shape[] = {
@@ -169,6 +171,6 @@ const wgnn_op wgnn_ops_shape[] = {
     {"Split", 1, 2, "axis num_outputs", split, .steering = "1"},
     {"Concat", 1, WGNN_ANY_COUNT, "axis", concat},
     {"DepthToSpace", 1, 1, "blocksize mode", depth_to_space},
-    {"SpaceToDepth", 1, 1, "blocksize", space_to_depth},
+    {"SpaceToDepth", 1, 1, "blocksize mode", space_to_depth},
     {0},
 };

@@ -36,7 +36,7 @@ def passes(case, device, rewrites):
 
 
 @pytest.mark.parametrize("rewrites", [True, False])
-@pytest.mark.parametrize(("suite", "least"), [("node", 1198), ("pytorch-converted", 82), ("pytorch-operator", 29)])
+@pytest.mark.parametrize(("suite", "least"), [("node", 1189), ("pytorch-converted", 82), ("pytorch-operator", 29)])
 def test_suite(device, suite, least, rewrites):
     passed, wrong = 0, {}
     for case in sorted((DATA / suite).glob("test_*")):

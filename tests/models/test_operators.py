@@ -93,6 +93,29 @@ def test_integers_wrap_and_keep_every_bit(device, dtype, where):
     assert_close(g.load(device, *names).run(g.feeds), wanted)
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.uint32, np.int8, np.uint8])
+def test_shifts_keep_the_sign_and_take_any_count(device, dtype):
+    x, counts = np.array(EDGES).astype(dtype)[:, None], np.array([0, 1, 7, 8, 31, 32, 40, 63, 64, -1]).astype(dtype)
+    g = Graph(opset=28)
+    names = [g.BitShift(g.input(x), g.input(counts), direction=direction) for direction in ("LEFT", "RIGHT")]
+    assert_close(g.load(device, *names).run(g.feeds), [x << counts, x >> counts])
+
+
+def test_space_to_depth_undoes_depth_to_space_in_both_modes(device):
+    g = Graph(opset=28)
+    x = g.normal(2, 12, 3, 5)
+    spread = [(g.DepthToSpace(g.input(x), blocksize=2, mode=mode), mode) for mode in ("DCR", "CRD")]
+    names = [g.SpaceToDepth(y, blocksize=2, mode=mode) for y, mode in spread]
+    assert_close(g.load(device, *names).run(g.feeds), [x, x], 0)
+
+
+def test_swiglu(device):
+    g = Graph(opset=28)
+    a, b = g.normal(2, 3, 7)
+    y = g.SwiGLU(g.input(a), g.input(b), alpha=1.5)
+    assert_close(g.load(device, y).run(g.feeds), [a / (1 + np.exp(-1.5 * a)) * b])
+
+
 def test_casts_of_floats(device):
     x = np.array([0.9, -0.9, 2.5, -3e9, 3e9, 1e18, 65519, 65520, 1e-7, 6.1e-5, 1 + 2**-11, 1 + 3 * 2**-11], np.float32)
     g = Graph()

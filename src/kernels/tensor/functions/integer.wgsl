@@ -97,16 +97,22 @@ fn quotient_i64(a: Longs, b: Longs) -> Longs {
         return where_${T}(number_${T}(0i), product, negative_${T}(y) & not_equal_${T}(abs_${T}(x), number_${T}(1i)));
     }
 
-    // For the unsigned types that these carry, which have at most 32 bits.
-    #for right in 0..2
-        fn shift_${right ? "right" : "left"}_${T}(x: ${V}, count: ${V}) -> ${V} {
-            var moved: ${V} = x;
-            for (var i: i32 = 0i; i < 32i; i++) {
-                moved = where_${T}(${right ? "halved" : "doubled"}_${T}(moved), moved, less_${T}(number_${T}(i), count));
-            }
-            return moved;
+    // A negative count moves every bit out, as one that is too large does.
+    fn shift_left_${T}(x: ${V}, count: ${V}) -> ${V} {
+        var moved: ${V} = x;
+        for (var i: i32 = 0i; i < ${32 + 32 * wide}i; i++) {
+            moved = where_${T}(doubled_${T}(moved), moved, less_${T}(number_${T}(i), count) | negative_${T}(count));
         }
-    #end
+        return moved;
+    }
+    fn shift_right_${T}(x: ${V}, count: ${V}) -> ${V} {
+        let sign: ${V} = where_${T}(number_${T}(-1i), number_${T}(0i), negative_${T}(x));
+        var moved: ${V} = xor_${T}(x, sign);
+        for (var i: i32 = 0i; i < ${32 + 32 * wide}i; i++) {
+            moved = where_${T}(halved_${T}(moved), moved, less_${T}(number_${T}(i), count) | negative_${T}(count));
+        }
+        return xor_${T}(moved, sign);
+    }
 #end
 
 fn to_i32_i64(x: Longs) -> vec4i { return bitcast<vec4i>(x.low); }
