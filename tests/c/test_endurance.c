@@ -38,7 +38,7 @@ static void assert_level(const char *name, usage before) {
 static void loading_and_freeing_200_times_holds_memory_level(void **state) {
     (void)state;
     for (const test_job_kind *kind = test_jobs; kind < test_jobs + TEST_JOB_KINDS; kind++) {
-        repeat(kind, 20, 3);
+        repeat(kind, test_adapter()->kind == WGNN_ADAPTER_SOFTWARE ? 20 : 300, 3); // A card's pools fill slowly.
         const usage before = usage_now();
         repeat(kind, 200, 1);
         assert_level(kind->name, before);

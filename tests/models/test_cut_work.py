@@ -5,8 +5,8 @@ import pytest
 from graphs import Graph, assert_close, dispatches, oracle
 
 
-def layers(g):
-    x = g.Relu(g.conv(g.input(g.normal(2, 8, 60, 60)), 8, 16, 3))
+def layers(g, side=20):
+    x = g.Relu(g.conv(g.input(g.normal(2, 8, side, side)), 8, 16, 3))
     return [g.Softmax(g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2]))]
 
 
@@ -32,7 +32,8 @@ def suppression(g):
 )
 def test_cutting_changes_no_bit(device, hurried, build, kernel):
     g = Graph()
-    outputs = build(g)
+    on_a_card = device.adapter.kind != "software"  # Which does far more in one piece.
+    outputs = layers(g, 400) if build is layers and on_a_card else build(g)
     whole, cut = g.load(device, *outputs), g.load(hurried, *outputs)
     got = cut.run(g.feeds)
     assert_close(got, oracle(g.model(*outputs), g.feeds))

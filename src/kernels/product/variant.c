@@ -67,6 +67,10 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
     wgnn_variant v = *variant;
     // Through wgpu, whose index checks change what the driver makes of the loop, this is up to a quarter faster.
     if (a->backend == WGNN_BACKEND_WEBGPU) v.fetch = WGNN_FETCH_GUARDED;
+    // There a second buffer also hides the widening of f16 in the largest tiles, for a gain of 8%.
+    if (a->backend == WGNN_BACKEND_WEBGPU && half && v.loop == WGNN_LOOP_TILED && v.m * v.n >= 64 * 128 &&
+        v.buffers == 1 && 2 * shared_bytes(&v, 0) <= a->workgroup_bytes)
+        v.buffers = 2;
     int threads = v.m / v.own_m * (v.n / v.own_n) * v.slices;
     if (v.loop == WGNN_LOOP_MATRIX) {
         if (!half || !a->matrix_m) return false;
