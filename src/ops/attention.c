@@ -59,6 +59,7 @@ static wgnn_lazy *score_bias(wgnn_call *c, int64_t queries, int64_t keys) {
 // Clears the rows of x whose query sees no key.
 static wgnn_lazy *unless_blind(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *bias) {
     if (!bias || (!c->in[3] && !c->in[6] && window_size(c, "left_window_size") < 0)) return x;
+    WGNN_CALL_CHECK(c);
     wgnn_lazy *top = wgnn_lazy_reduce(bias, WGNN_REDUCE_MAX, wgnn_axes_from(bias, bias->shape.rank - 1));
     return wgnn_lazy_where(wgnn_lazy_test("equal", top, -INFINITY), wgnn_lazy_like(x, 0), x);
 }

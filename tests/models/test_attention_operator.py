@@ -59,3 +59,14 @@ def test_scores_whose_meaning_depends_on_the_release_are_refused(device, mode, c
     outputs = g.Attention(x, x, x, is_causal=1, softcap=cap, qk_matmul_output_mode=mode, outputs=4)
     with pytest.raises(wgnn.Error, match=f"disagree on what qk_matmul_output_mode {mode}"):
         g.load(device, *outputs).run(g.feeds)
+
+
+@pytest.mark.parametrize(
+    ("mask", "attributes", "words"), [(np.bool_(True), {}, "the mask"), (None, {"left_window_size": -2}, "below -1")]
+)
+def test_masks_that_make_no_sense_are_refused(device, mask, attributes, words):
+    g = Graph(opset=25)
+    x = g.input(g.normal(1, 1, 4, 4))
+    y = g.Attention(x, x, x, "" if mask is None else g.input(mask), **attributes)
+    with pytest.raises(wgnn.Error, match=words):
+        g.load(device, y).run(g.feeds)

@@ -121,7 +121,9 @@ def test_multi_head_attention_as_pytorch_writes_it(device, options):
 
 
 @pytest.mark.parametrize("options", PRECISIONS)
-@pytest.mark.parametrize(("queries", "keys", "features", "values"), [(8, 1, 5, 3), (70, 67, 24, 40), (33, 45, 128, 100)])
+@pytest.mark.parametrize(
+    ("queries", "keys", "features", "values"), [(8, 1, 5, 3), (70, 67, 24, 40), (33, 45, 128, 100)]
+)
 @pytest.mark.parametrize("mask", ["added", "chosen", "guarded"])
 def test_masked_attention(device, options, queries, keys, features, values, mask):
     g = Graph()
