@@ -116,6 +116,16 @@ def test_swiglu(device):
     assert_close(g.load(device, y).run(g.feeds), [a / (1 + np.exp(-1.5 * a)) * b])
 
 
+def test_division_rounds_as_on_a_cpu_so_that_ties_quantise_alike(device):
+    g = Graph()
+    scale = np.abs(g.normal(64)) + np.float32(0.01)
+    x = (np.arange(-127, 127, dtype=np.float32)[:, None] + 0.5) * scale
+    a, b = g.input(x), g.input(scale)
+    got = g.load(device, g.Div(a, b), g.QuantizeLinear(a, b, np.zeros(64, np.int8))).run(g.feeds)
+    np.testing.assert_array_equal(got[0], x / scale)
+    np.testing.assert_array_equal(got[1], np.round(x / scale).astype(np.int8))
+
+
 def test_casts_of_floats(device):
     x = np.array([0.9, -0.9, 2.5, -3e9, 3e9, 1e18, 65519, 65520, 1e-7, 6.1e-5, 1 + 2**-11, 1 + 3 * 2**-11], np.float32)
     g = Graph()

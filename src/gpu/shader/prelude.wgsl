@@ -39,6 +39,9 @@ fn neither(a: vec4<bool>) -> vec4<bool> { return !a; }
 // By the bits, because a compiler may assume that x != x is never true.
 fn is_nan(x: vec4f) -> vec4<bool> { return lt_u(vec4u(0x7f800000u), bitcast<vec4u>(x) & vec4u(0x7fffffffu)); }
 
+// Keeps a compiler from regrouping arithmetic across this value, as NVIDIA's does: it cannot know that the bit is 0.
+fn opaque(x: vec4f) -> vec4f { return bitcast<vec4f>(bitcast<vec4u>(x) ^ vec4u(p.groups >> 31u)); }
+
 // WGSL refuses these as constant expressions, so they depend on a parameter that is never above 2^31.
 fn infinity() -> f32 { return bitcast<f32>(0x7f800000u | (p.groups >> 31u)); }
 fn not_a_number() -> f32 { return bitcast<f32>(0x7fc00000u | (p.groups >> 31u)); }

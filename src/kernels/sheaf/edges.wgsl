@@ -53,12 +53,6 @@ fn residual(source: vec2u, target_span: vec2u, left: vec4u, right: vec4u, item: 
     #end
 }
 
-// Keeps a compiler from regrouping a product across this value, as NVIDIA's does: it cannot know that the bit is 0.
-fn opaque(v: ${ITEM}) -> ${ITEM} {
-    #let BITS = WIDE ? "vec4u" : "u32"
-    return bitcast<${ITEM}>(bitcast<${BITS}>(v) ^ ${BITS}(p.groups >> 31u));
-}
-
 // This thread's part of the energy.
 fn visit(number: u32, lane: u32) -> f32 {
     let edge: vec4u = edges[number];
@@ -76,7 +70,7 @@ fn visit(number: u32, lane: u32) -> f32 {
         #for e in 0..EACH
             #if RESULT == "energy"
                 // The weight comes first, so that the square of a large residual need not fit by itself.
-                sum += select(${ITEM}(0.0), opaque(weight * r${e}) * r${e}, item + ${e * LANES}u < place.y);
+                sum += select(${ITEM}(0.0), opaque(vec4f(weight * r${e}))${WIDE ? "" : ".x"} * r${e}, item + ${e * LANES}u < place.y);
             #elif RESULT == "pulled"
                 weighted[number % ${EDGES}u * ${QUADS * 4}u + item] = weight * r${e};
             #else

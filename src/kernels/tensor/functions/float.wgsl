@@ -10,9 +10,9 @@ fn truth(holds: vec4<bool>) -> vec4i { return select(vec4i(0i), vec4i(1i), holds
 fn add_f32(a: vec4f, b: vec4f) -> vec4f { return a + b; }
 fn sub_f32(a: vec4f, b: vec4f) -> vec4f { return a - b; }
 fn mul_f32(a: vec4f, b: vec4f) -> vec4f { return a * b; }
-// A GPU multiplies by the reciprocal. The correction keeps a whole quotient whole, for a Floor or a Cast after it.
+// A GPU multiplies by the reciprocal. The correction rounds as a true division does, for a Floor or a Round after it.
 fn div_f32(a: vec4f, b: vec4f) -> vec4f {
-    let q: vec4f = a / b;
+    let q: vec4f = opaque(a / b);
     let corrected: vec4f = q + fma(-q, b, a) / b;
     return select(q, corrected, is_finite(corrected));
 }
