@@ -36,6 +36,7 @@ def test_vulkan_use_is_valid_and_synchronised(program, driver):
         VK_INSTANCE_LAYERS="VK_LAYER_KHRONOS_validation",
         VK_KHRONOS_VALIDATION_VALIDATE_SYNC="true",
         VK_KHRONOS_VALIDATION_REPORT_FLAGS="error,warn,info",
+        VK_KHRONOS_VALIDATION_DEBUG_ACTION="VK_DBG_LAYER_ACTION_LOG_MSG",  # make validate would stop at the greeting.
         **driver,
     )
     assert "Validation Layer Active" in output  # An instance is created even if the layer fails to load.
