@@ -20,6 +20,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("optional_features") and os.environ.get("WGNN_BASELINE") == "1":
         pytest.skip("the baseline has neither f16 nor timestamps")
+    if (marker := item.get_closest_marker("unsanitized")) and "asan" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip(*marker.args)
 
 
 @pytest.fixture(scope="session", params=os.environ.get("WGNN_TEST_BACKENDS", "vulkan,webgpu").split(","))

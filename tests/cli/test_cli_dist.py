@@ -19,7 +19,7 @@ def output_of(*command, **environment):
 
 
 @pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="needs a build folder")
-@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="a sanitized build is not for distribution")
+@pytest.mark.unsanitized("a sanitized build is not for distribution")
 def test_a_moved_distribution(tmp_path):
     output_of(sys.executable, ROOT / "scripts/make_dist.py", "--build", BUILD, "--to", tmp_path / "made")
     dist = (tmp_path / "made").rename(tmp_path / "some where")

@@ -101,6 +101,8 @@ def without_figures(text):
 @pytest.mark.optional_features
 @pytest.mark.parametrize("page", PRINTED)
 def test_commands_and_python(checkout, page):
+    if page == "docs/getting-started.md" and "asan" in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("the sanitizer's dlopen ignores the library's run path, so the page's program finds no driver")
     script, python = "".join(snippets(page, "sh")), "".join(snippets(page, "python"))
     if python:
         (checkout / "page.py").write_text(PYTHON_START + python)

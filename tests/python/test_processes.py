@@ -63,6 +63,7 @@ def test_a_run_releases_the_gil(default, tmp_path):
 
 
 @pytest.mark.skipif("VK_INSTANCE_LAYERS" in os.environ, reason="at exit the validation layer joins its lost thread")
+@pytest.mark.unsanitized("the child may inherit the sanitizer's allocator with a lock held")
 def test_a_child_forked_in_the_middle_of_a_run_gets_errors(python):
     lines = python("""
 session, tensor, stop = wgnn.InferenceSession(sys.argv[1]), wgnn.Tensor(a), threading.Event()

@@ -84,6 +84,7 @@ def peak_bytes(*arguments):
     return 1024 * int(subprocess.check_output([sys.executable, "-c", code, *COMMAND, *map(str, arguments), "-q"]))
 
 
+@pytest.mark.unsanitized("the sanitizer holds on to freed memory")
 @pytest.mark.parametrize("tiled", [True, False], ids=["tiles", "strips"])
 def test_memory_does_not_grow_with_the_raster(identity, tmp_path, out, tiled):
     """The larger raster is ten times as wide, which is the harder way to grow."""
