@@ -127,6 +127,7 @@ def test_argmax_threshold_and_rounding(identity, tmp_path, out):
         np.testing.assert_array_equal(read(out), want, strict=True)
 
 
+@pytest.mark.optional_features
 def test_each_back_end_in_f16(convolution, tmp_path, out, backend):
     pixels = noise((3, 40, 60))
     predict(convolution.read_bytes(), write(tmp_path / "in.tif", pixels), out, precision="f16", backend=backend)
