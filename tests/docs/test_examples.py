@@ -28,6 +28,7 @@ PRINTED = {
     "docs/sheaves.md": [],
     "docs/tiler.md": ["exact=True"],
 }
+MARKS = {"docs/getting-started.md": pytest.mark.unsanitized("its dlopen ignores the run path, and finds no driver")}
 # What the fragments take for granted.
 PYTHON_START = "import numpy as np, wgnn\npixels = np.ones((1, 3, 224, 224), np.float32)\n"
 C_START = """
@@ -99,10 +100,8 @@ def without_figures(text):
 
 
 @pytest.mark.optional_features
-@pytest.mark.parametrize("page", PRINTED)
+@pytest.mark.parametrize("page", [pytest.param(page, marks=MARKS.get(page, ())) for page in PRINTED])
 def test_commands_and_python(checkout, page):
-    if page == "docs/getting-started.md" and "asan" in os.environ.get("LD_PRELOAD", ""):
-        pytest.skip("the sanitizer's dlopen ignores the library's run path, so the page's program finds no driver")
     script, python = "".join(snippets(page, "sh")), "".join(snippets(page, "python"))
     if python:
         (checkout / "page.py").write_text(PYTHON_START + python)

@@ -39,7 +39,7 @@ static wgnn_status bind_input(wgnn_launch *l, const char *name, const wgnn_view 
     if (!wgnn_view_broadcast(v, &shape, &wide))
         return wgnn_fail(err, WGNN_INVALID, "attention's %s has the shape %s, which does not broadcast to %s", name,
                          wgnn_shape_text(&v->shape).text, wgnn_shape_text(&shape).text);
-    octets = octets && wide.type == WGNN_F16 && wgnn_view_has_vectors(&wide, last, 8);
+    octets = octets && wgnn_view_has_octets(&wide, last);
     (octets ? wgnn_launch_octets : wgnn_launch_view)(l, name, &wide, last);
     return WGNN_OK;
 }

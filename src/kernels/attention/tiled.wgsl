@@ -6,7 +6,8 @@
 #let PITCH = DV / 2 * 2 + 1, KV_START = 32 * PITCH, W_START = KV_START + 32 * max(PITCH, EV), SHARE_START = W_START + 32 * 9
 #shared tile: vec4f[${SHARE_START + 64}]
 
-// Most of the bounds on places in `tile` change nothing, but let a driver drop WebGPU's clamp on every index.
+// Most of the bounds on places in `tile` change nothing. A driver could use them to drop WebGPU's clamp on every
+// index, though they gain no time on an H100.
 #for kind in 0..3
     #let NAME = kind == 0 ? "q" : kind == 1 ? "k" : "v", ACROSS = kind == 2 ? EV : DV, APART = kind == 2 ? EV : PITCH
     // Rows past the end repeat the last one. Four neighbouring keys go to rows that are eight apart.

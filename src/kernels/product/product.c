@@ -46,10 +46,6 @@ static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const w
     wgnn_launch_define_text(l, "FETCH", fetches[v->fetch]);
 }
 
-static bool has_octets(const wgnn_view *v, int axis) {
-    return v->type == WGNN_F16 && wgnn_view_has_vectors(v, axis, 8);
-}
-
 static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_job *job, int64_t k_each, wgnn_error *err) {
     const wgnn_product *p = &job->p;
     const wgnn_product_size *s = &job->size;
@@ -61,8 +57,8 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_job *job, int64_t k_e
     wgnn_launch_begin(&l, shaders[t->v.loop]);
     wgnn_launch_label(&l, "%s", wgnn_variant_name(&t->v).name);
     l.flops = 2.0 * (double)s->batch * (double)s->m * (double)s->n * (double)s->k;
-    const bool a_octets = has_octets(&p->a, WGNN_A_DEPTH),
-               b_octets = matrix || (t->v.loop == WGNN_LOOP_TILED && a_octets && has_octets(&p->b, 3));
+    const bool a_octets = wgnn_view_has_octets(&p->a, WGNN_A_DEPTH),
+               b_octets = matrix || (t->v.loop == WGNN_LOOP_TILED && a_octets && wgnn_view_has_octets(&p->b, 3));
     (a_octets && b_octets ? wgnn_launch_octets : wgnn_launch_view)(&l, "a", &p->a, WGNN_A_DEPTH);
     (b_octets ? wgnn_launch_octets : wgnn_launch_view)(&l, "b", &p->b, 3);
     WGNN_TRY(wgnn_launch_sink(&l, &p->out, err));

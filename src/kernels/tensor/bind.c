@@ -18,6 +18,10 @@ bool wgnn_view_has_vectors(const wgnn_view *v, int axis, int width) {
     return true;
 }
 
+bool wgnn_view_has_octets(const wgnn_view *v, int axis) {
+    return v->type == WGNN_F16 && wgnn_view_has_vectors(v, axis, 8);
+}
+
 // The stride of an axis of size 1 is arbitrary, and could be too large for a parameter.
 static int64_t stride_of(const wgnn_view *v, int axis) { return v->shape.dim[axis] > 1 ? v->stride[axis] : 0; }
 

@@ -9,6 +9,7 @@ enum { WGNN_NO_LANES = -1 };
 
 // Whether every aligned run of `width` elements along the axis is one aligned vector in memory.
 bool wgnn_view_has_vectors(const wgnn_view *v, int axis, int width);
+bool wgnn_view_has_octets(const wgnn_view *v, int axis); // Vectors of eight f16.
 
 // Binds a view as NAME, to be accessed four elements at a time along `lane_axis`, or with WGNN_NO_LANES one at a time.
 // Also sets the parameters NAME_size0, NAME_stride0 and so on for each axis, and counts its bytes as traffic.

@@ -98,21 +98,17 @@ fn quotient_i64(a: Longs, b: Longs) -> Longs {
     }
 
     // A negative count moves every bit out, as one that is too large does.
-    fn shift_left_${T}(x: ${V}, count: ${V}) -> ${V} {
-        var moved: ${V} = x;
-        for (var i: i32 = 0i; i < ${32 + 32 * wide}i; i++) {
-            moved = where_${T}(doubled_${T}(moved), moved, less_${T}(number_${T}(i), count) | negative_${T}(count));
+    #for right in 0..2
+        fn shift_${right ? "right" : "left"}_${T}(x: ${V}, count: ${V}) -> ${V} {
+            let fill: ${V} = where_${T}(number_${T}(${right ? -1 : 0}i), number_${T}(0i), negative_${T}(x));
+            var moved: ${V} = xor_${T}(x, fill);
+            for (var i: i32 = 0i; i < ${32 + 32 * wide}i; i++) {
+                let more: vec4i = less_${T}(number_${T}(i), count) | negative_${T}(count);
+                moved = where_${T}(${right ? "halved" : "doubled"}_${T}(moved), moved, more);
+            }
+            return xor_${T}(moved, fill);
         }
-        return moved;
-    }
-    fn shift_right_${T}(x: ${V}, count: ${V}) -> ${V} {
-        let sign: ${V} = where_${T}(number_${T}(-1i), number_${T}(0i), negative_${T}(x));
-        var moved: ${V} = xor_${T}(x, sign);
-        for (var i: i32 = 0i; i < ${32 + 32 * wide}i; i++) {
-            moved = where_${T}(halved_${T}(moved), moved, less_${T}(number_${T}(i), count) | negative_${T}(count));
-        }
-        return xor_${T}(moved, sign);
-    }
+    #end
 #end
 
 fn to_i32_i64(x: Longs) -> vec4i { return bitcast<vec4i>(x.low); }
