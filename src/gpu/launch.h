@@ -60,4 +60,13 @@ wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int
 wgnn_status wgnn_launch_add_serial(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, int64_t steps,
                                    wgnn_error *err);
 
+typedef struct wgnn_change {
+    const char *name;
+    int64_t value; // Below 2^31.
+} wgnn_change;
+
+// Adds again what was added between two values of wgnn_plan_length, with new values for some parameters.
+wgnn_status wgnn_launch_repeat(wgnn_plan *plan, size_t first, size_t end, const wgnn_change *changes, size_t count,
+                               wgnn_error *err);
+
 #endif

@@ -6,8 +6,12 @@
 #include <math.h>
 #include <string.h>
 
-// For n below 2^31, n / d is (mul_hi(n, words[1]) + n) >> words[2] (Granlund and Montgomery).
-static void encode_divisor(uint32_t d, uint32_t *words) {
+static int words_of(const wgnn_shader_param *p) { return p->divisor ? 3 : 1; }
+
+// For a divisor d and n below 2^31, n / d is (mul_hi(n, words[1]) + n) >> words[2] (Granlund and Montgomery).
+static void encode(const wgnn_shader_param *p, uint32_t d, uint32_t *words) {
+    words[0] = d;
+    if (!p->divisor) return;
     uint32_t shift = 0;
     while (UINT64_C(1) << shift < d) shift++;
     words[1] = d ? (uint32_t)((((UINT64_C(1) << shift) - d) << 32) / d + 1) : 0;
@@ -21,9 +25,8 @@ static wgnn_status fill_params(const wgnn_launch *l, const wgnn_shader *shader, 
         if (v->number < INT32_MIN || v->number > (p->divisor ? INT32_MAX : (int64_t)UINT32_MAX))
             return wgnn_fail(err, WGNN_UNSUPPORTED, "%s: %s is %" PRId64 ", which is too large for a kernel", l->label,
                              p->name, v->number);
-        *words = (uint32_t)v->number;
-        if (p->divisor) encode_divisor(*words, words);
-        words += p->divisor ? 3 : 1;
+        encode(p, (uint32_t)v->number, words);
+        words += words_of(p);
     }
     return WGNN_OK;
 }
@@ -59,20 +62,15 @@ static uint32_t find_aliases(const wgnn_shader *shader, const wgnn_binding *bind
     return inputs;
 }
 
-// Adds one dispatch of `groups` groups, which do `share` of the launch's work.
-static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, int64_t groups, wgnn_effort whole, double share,
-                          wgnn_error *err) {
+// Adds a dispatch that is complete but for its share of the groups.
+static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, wgnn_error *err) {
     if (l->overflowed) return wgnn_fail(err, WGNN_INTERNAL, "%s was given too many values", l->shader);
-    // WebGPU promises only 65535 groups along an axis, so a long dispatch folds into rows.
-    const int64_t rows = wgnn_ceil_div(groups, 65535);
-    wgnn_dispatch d = {.grid = {(uint32_t)wgnn_ceil_div(groups, rows), (uint32_t)rows},
-                       .effort = {whole.operations * share, whole.trips}};
+    wgnn_dispatch d = {.about.layer = plan->layer};
     WGNN_TRY(wgnn_pipeline_get(plan->dev, l, 0, &d.pipeline, err));
     const wgnn_shader *shader = &d.pipeline->shader;
     d.bindings = wgnn_arena_alloc(&plan->arena, shader->buffer_count, sizeof *d.bindings);
     d.params = wgnn_arena_alloc(&plan->arena, shader->param_bytes, 1);
-    d.about = (wgnn_timing){plan->layer, wgnn_arena_string(&plan->arena, l->label, strlen(l->label)), 0,
-                            l->flops * share, l->bytes * share};
+    d.about.kernel = wgnn_arena_string(&plan->arena, l->label, strlen(l->label));
     if (!d.bindings || !d.params || !d.about.kernel) return wgnn_fail_memory(err);
     WGNN_TRY(fill_params(l, shader, d.params, err));
     for (size_t b = 0; b < shader->buffer_count; b++) {
@@ -83,6 +81,32 @@ static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, int64_t groups,
     const uint32_t aliases = plan->dev->ops->exclusive_writes ? find_aliases(shader, d.bindings) : 0;
     if (aliases) WGNN_TRY(wgnn_pipeline_get(plan->dev, l, aliases, &d.pipeline, err));
     return WGNN_LIST_PUSH(plan->dispatches, d) ? WGNN_OK : wgnn_fail_memory(err);
+}
+
+// Adds a copy of a dispatch. The two share all but their parameters, so a million take a fraction of a second.
+static wgnn_status append_copy(wgnn_plan *plan, size_t index, const wgnn_change *changes, size_t count,
+                               wgnn_error *err) {
+    wgnn_dispatch d = plan->dispatches.at[index];
+    const wgnn_shader *shader = &d.pipeline->shader;
+    uint32_t *words = d.params = wgnn_arena_copy(&plan->arena, d.params, shader->param_bytes);
+    if (!words) return wgnn_fail_memory(err);
+    for (const wgnn_shader_param *p = shader->params.at; p < shader->params.at + shader->params.count; p++) {
+        for (const wgnn_change *c = changes; c < changes + count; c++)
+            if (c->name[0] == p->name[0] && !strcmp(c->name, p->name)) encode(p, (uint32_t)c->value, words);
+        words += words_of(p);
+    }
+    return WGNN_LIST_PUSH(plan->dispatches, d) ? WGNN_OK : wgnn_fail_memory(err);
+}
+
+static void give_share(wgnn_dispatch *d, const wgnn_launch *l, wgnn_effort whole, int64_t groups, int64_t of) {
+    // WebGPU promises only 65535 groups along an axis, so a long dispatch folds into rows.
+    const int64_t rows = wgnn_ceil_div(groups, 65535);
+    const double share = (double)groups / (double)of;
+    d->grid[0] = (uint32_t)wgnn_ceil_div(groups, rows);
+    d->grid[1] = (uint32_t)rows;
+    d->effort = (wgnn_effort){whole.operations * share, whole.trips};
+    d->about.flops = l->flops * share;
+    d->about.bytes = l->bytes * share;
 }
 
 // A launch becomes at most this many dispatches, so that absurd sizes cannot make planning endless.
@@ -106,17 +130,29 @@ static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, i
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
     wgnn_launch_define(l, "SLICED", slices > 1);
     wgnn_launch_param(l, "groups", groups);
+    wgnn_launch_param(l, "slice_start", 0);
+    wgnn_launch_param(l, "slice_end", groups / slices);
+    const size_t first = plan->dispatches.count;
     for (int64_t i = 0; i < slices; i++) {
-        const int64_t start = groups * i / slices, end = groups * (i + 1) / slices;
-        wgnn_launch_param(l, "slice_start", start);
-        wgnn_launch_param(l, "slice_end", end);
-        WGNN_TRY(append(l, plan, end - start, effort, (double)(end - start) / (double)groups, err));
+        const wgnn_change range[] = {{"slice_start", groups * i / slices}, {"slice_end", groups * (i + 1) / slices}};
+        WGNN_TRY(i ? append_copy(plan, first, range, WGNN_COUNT(range), err) : append(l, plan, err));
+        give_share(&plan->dispatches.at[first + (size_t)i], l, effort, range[1].value - range[0].value, groups);
     }
     return WGNN_OK;
 }
 
 wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, wgnn_error *err) {
     return add_slices(l, plan, groups, threads, MOST_PARTS, err);
+}
+
+wgnn_status wgnn_launch_repeat(wgnn_plan *plan, size_t first, size_t end, const wgnn_change *changes, size_t count,
+                               wgnn_error *err) {
+    WGNN_TRY(wgnn_plan_expect(plan, (int64_t)(end - first), err));
+    for (size_t i = first; i < end; i++) {
+        plan->operations += plan->dispatches.at[i].effort.operations;
+        WGNN_TRY(append_copy(plan, i, changes, count, err));
+    }
+    return wgnn_pace_expect(plan->dev, plan->operations, err);
 }
 
 wgnn_status wgnn_launch_add_serial(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, int64_t steps,
@@ -127,10 +163,14 @@ wgnn_status wgnn_launch_add_serial(wgnn_launch *l, wgnn_plan *plan, int64_t grou
     l->bytes /= (double)stages;
     l->trips *= (double)steps / (double)stages;
     wgnn_launch_define(l, "STAGED", stages > 1);
-    for (int64_t i = 0; i < stages; i++) {
-        wgnn_launch_param(l, "stage_start", steps * i / stages);
-        wgnn_launch_param(l, "stage_end", steps * (i + 1) / stages);
-        WGNN_TRY(add_slices(l, plan, groups, threads, MOST_PARTS / stages, err));
+    wgnn_launch_param(l, "stage_start", 0);
+    wgnn_launch_param(l, "stage_end", steps / stages);
+    const size_t first = plan->dispatches.count;
+    WGNN_TRY(add_slices(l, plan, groups, threads, MOST_PARTS / stages, err));
+    const size_t end = plan->dispatches.count;
+    for (int64_t i = 1; i < stages; i++) {
+        const wgnn_change range[] = {{"stage_start", steps * i / stages}, {"stage_end", steps * (i + 1) / stages}};
+        WGNN_TRY(wgnn_launch_repeat(plan, first, end, range, WGNN_COUNT(range), err));
     }
     return WGNN_OK;
 }

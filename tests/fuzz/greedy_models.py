@@ -95,6 +95,12 @@ def long_scan(g):
     return g.model(g.Scan(ones(g, SIDE), body=body.graph(body.Neg(body.input(np.float32(0)))), num_scan_inputs=1))
 
 
+@greedy(DISPATCHES)
+def repeated_layers(g):
+    w, start = ones(g, 1, 3, 1), g.Expand(g.input(np.float32(1)), [1 << 15, 1, 1])
+    return g.model(loop(g, 100, lambda b, _, x: [b.Squeeze(b.GRU(x, w, w), [1])], start))
+
+
 @greedy(FOLDING)
 def repeated_indices(g):
     indices, table = g.Range(0, MEGA, 1), ones(g, MEGA)

@@ -26,9 +26,23 @@ def suppression(g):
     return [g.NonMaxSuppression(boxes, g.input(g.random.random((1, 3, 60), np.float32)), [9], [0.3], [0.2])]
 
 
+def recurrent_steps(g):
+    """One dispatch or two for each step, and an odd number of steps."""
+    size = 300
+    x = g.input(g.normal(5, 40, 3))
+    weights = {gates: (g.normal(1, gates * size, 3), g.normal(1, gates * size, size) / 20) for gates in (3, 4)}
+    return [g.GRU(x, *weights[3], hidden_size=size), g.LSTM(x, *weights[4], hidden_size=size)]
+
+
 @pytest.mark.parametrize(
     ("build", "kernel"),
-    [(layers, "pool"), (running_totals, "scan"), (updates_that_meet, "put"), (suppression, "suppress")],
+    [
+        (layers, "pool"),
+        (running_totals, "scan"),
+        (updates_that_meet, "put"),
+        (suppression, "suppress"),
+        (recurrent_steps, "rnn step"),
+    ],
 )
 def test_cutting_changes_no_bit(device, hurried, build, kernel):
     g = Graph()

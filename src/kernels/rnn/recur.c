@@ -192,12 +192,19 @@ static wgnn_status plan_steps(wgnn_plan *plan, const wgnn_recur_variant *v, wgnn
     wgnn_launch_param(&l, "bands", wgnn_ceil_div(r->batch, (int64_t)v->bands * v->rows));
     l.flops /= (double)(r->steps * phases);
     l.bytes = (l.bytes / (double)r->steps + wgnn_view_bytes(weights)) / phases;
+    size_t lengths[3] = {wgnn_plan_length(plan)}; // Around the first two launches, which the others repeat.
     for (int64_t i = 0; i < r->steps * phases; i++) {
-        wgnn_launch_define(&l, "PHASE", i % phases);
-        wgnn_launch_param(&l, "turn", i / phases);
-        bind_whole(&l, "source", &r->h);
-        bind_whole(&l, "state", &other.view);
-        WGNN_TRY(wgnn_launch_add(&l, plan, groups_of(v, r), v->threads, err));
+        const wgnn_change turn = {"turn", i / phases};
+        if (i < 2) {
+            wgnn_launch_define(&l, "PHASE", i % phases);
+            wgnn_launch_param(&l, turn.name, turn.value);
+            bind_whole(&l, "source", &r->h);
+            bind_whole(&l, "state", &other.view);
+            WGNN_TRY(wgnn_launch_add(&l, plan, groups_of(v, r), v->threads, err));
+            lengths[i + 1] = wgnn_plan_length(plan);
+        } else {
+            WGNN_TRY(wgnn_launch_repeat(plan, lengths[i % 2], lengths[i % 2 + 1], &turn, 1, err));
+        }
         wgnn_buffer *written = other.view.buffer;
         other.view.buffer = r->h.buffer;
         r->h.buffer = written;
