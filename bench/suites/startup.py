@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -19,6 +20,7 @@ __all__ = ["prepare", "rows"]
 
 # Where wgnn, NVIDIA's driver and Mesa keep compiled shaders.
 CACHE_VARIABLES = ("WGNN_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "XDG_CACHE_HOME", "HOME")
+STARTS = 7
 
 
 def nvidia_mb() -> float:
@@ -53,21 +55,31 @@ def weights_mb(work: Work) -> float:
     return float(count) * (2 if work.precision == "f16" else 4) / 1e6
 
 
-def start_wgnn(work: Work, cli: Path, backend: str) -> Measures:
+def cold_then_warm(work: Work, run: list[str]) -> Measures:
+    measures = {}
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | dict.fromkeys(CACHE_VARIABLES, folder)
+        for name in ("cold_s", "warm_s"):
+            measures[name], process = first_result([*run, "-o", f"{folder}/{name}"], environment)
+            process.communicate()  # Caches are written by the time that it ends.
+            got = np.load(f"{folder}/{name}/output_0.npy")
+            measures["error"] = check(got, work.expected(), TOLERANCE[work.precision])
+    return measures
+
+
+def start_wgnn(work: Work, cli: Path, backend: str, starts: int) -> Measures:
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | dict.fromkeys(CACHE_VARIABLES, folder)
         np.save(f"{folder}/input.npy", work.input())
         arguments = [str(work.file(".onnx")), "-i", f"{folder}/input.npy"]
         arguments += ["--backend", backend, "--precision", work.precision]
         run = [str(cli), "run", *arguments]
-        measures = {"weights_mb": weights_mb(work)}
-        for name in ("cold_s", "warm_s"):
-            measures[name], process = first_result([*run, "-o", f"{folder}/{name}"], environment)
-            process.communicate()  # Caches are written by the time that it ends.
-            got = np.load(f"{folder}/{name}/output_0.npy")
-            measures["error"] = check(got, work.expected(), TOLERANCE[work.precision])
+        # This goes first, so that no timed start has to fetch the program, the driver or the model from the disk.
         bench = [str(cli), "bench", *arguments, "--json", "--runs", "1"]
         report = json.loads(subprocess.run(bench, env=environment, capture_output=True, check=True).stdout)
+        samples = [cold_then_warm(work, run) for _ in range(starts)]
+        measures = {name: statistics.median(sample[name] for sample in samples) for name in samples[0]}
+        measures["weights_mb"] = weights_mb(work)
         measures |= {"gpu_mb": report["gpu_bytes"] / 1e6, "gpu_held_mb": report["gpu_held_bytes"] / 1e6}
         if "dispatches" in report:
             measures["dispatches"] = report["dispatches"]
@@ -78,4 +90,5 @@ def start_wgnn(work: Work, cli: Path, backend: str) -> Measures:
 
 def rows(settings: Settings) -> list[Row]:
     work = Work("resnet50", 1, "f32", settings.cache)
-    return [Row(f"start {work.name}", {side: partial(start_wgnn, work, settings.cli, side) for side in BACKENDS}, work)]
+    trials = {side: partial(start_wgnn, work, settings.cli, side, min(STARTS, settings.runs)) for side in BACKENDS}
+    return [Row(f"start {work.name}", dict(trials), work)]
