@@ -6,7 +6,8 @@
 
 double wgnn_seconds(void); // From a monotonic clock.
 int64_t wgnn_process_id(void);
-uint64_t wgnn_host_memory(void); // In bytes: the machine's, or a container's share of it. UINT64_MAX if unknown.
+uint64_t wgnn_host_memory(void);   // In bytes: the machine's, or a container's share of it. UINT64_MAX if unknown.
+uint64_t wgnn_host_mappings(void); // How many ranges of memory a process may map. 0 if no limit is known.
 
 typedef struct wgnn_mutex wgnn_mutex;
 wgnn_mutex *wgnn_mutex_create(void); // Recursive. NULL if there is no memory.

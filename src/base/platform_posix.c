@@ -24,17 +24,25 @@ double wgnn_seconds(void) {
 
 int64_t wgnn_process_id(void) { return getpid(); }
 
+// 0 if the file is missing or starts with something else, such as "max".
+static uint64_t number_in(const char *path) {
+    char text[32] = "";
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    const uint64_t number = read(file, text, sizeof text - 1) > 0 ? strtoull(text, NULL, 10) : 0;
+    close(file);
+    return number;
+}
+
+uint64_t wgnn_host_mappings(void) { return number_in("/proc/sys/vm/max_map_count"); }
+
 uint64_t wgnn_host_memory(void) {
     static const char *const groups[] = {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
     const long pages = sysconf(_SC_PHYS_PAGES), page = sysconf(_SC_PAGESIZE);
     uint64_t bytes = pages > 0 && page > 0 ? (uint64_t)pages * (uint64_t)page : UINT64_MAX;
     for (size_t i = 0; i < WGNN_COUNT(groups); i++) {
-        char text[32] = "";
-        const int file = open(groups[i], O_RDONLY | O_CLOEXEC);
-        if (file < 0) continue;
-        const uint64_t limit = read(file, text, sizeof text - 1) > 0 ? strtoull(text, NULL, 10) : 0; // Or "max".
+        const uint64_t limit = number_in(groups[i]);
         if (limit && limit < bytes) bytes = limit;
-        close(file);
     }
     return bytes;
 }

@@ -57,6 +57,7 @@ typedef struct wgnn_program {
     size_t count;
     wgnn_buffer *params;
     bool timed;
+    size_t mappings;           // Taken for this program and those that follow.
     void *handle;              // The back end's.
     struct wgnn_program *next; // The dispatches that follow. No back end looks at it.
 } wgnn_program;
@@ -132,8 +133,9 @@ struct wgnn_device {
     uint64_t cache_limit;   // Bytes of each kind of entry. 0: no limit.
     bool baseline;          // The driver is asked for no optional feature and no raised limit.
     wgnn_pace pace;
-    uint64_t memory_limit; // 0: the driver's.
-    uint64_t host_limit;   // For results, and for buffers too if they are in the host's memory.
+    uint64_t memory_limit;  // 0: the driver's.
+    uint64_t host_limit;    // For results, and for buffers too if they are in the host's memory.
+    uint64_t mapping_limit; // See gpu/mappings.h. 0: none.
     uint64_t counters[WGNN_COUNTER_TUNED_STORED + 1];
     wgnn_map pipelines;
     wgnn_map constants; // Buffers that some plan holds, by their contents.

@@ -58,10 +58,7 @@ wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **o
         return st;
     }
     WGNN_TRY(wgnn_staging_flush(dev, err)); // A write that is still gathering keeps its buffer alive.
-    for (size_t i = 0; i < dev->attachments.count; i++) {
-        const wgnn_attached *a = &dev->attachments.at[i];
-        if (a->kind->reclaim) a->kind->reclaim(a->state);
-    }
+    wgnn_device_reclaim(dev);
     return wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, err);
 }
 

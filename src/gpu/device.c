@@ -28,6 +28,13 @@ wgnn_device *wgnn_device_retain(wgnn_device *dev) {
 
 void wgnn_device_count(wgnn_device *dev, wgnn_counter counter) { dev->counters[counter]++; }
 
+void wgnn_device_reclaim(wgnn_device *dev) {
+    for (size_t i = 0; i < dev->attachments.count; i++) {
+        const wgnn_attached *a = &dev->attachments.at[i];
+        if (a->kind->reclaim) a->kind->reclaim(a->state);
+    }
+}
+
 void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind) {
     for (size_t i = 0; i < dev->attachments.count; i++)
         if (dev->attachments.at[i].kind == kind) return dev->attachments.at[i].state;
@@ -110,6 +117,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
     memset(dev->counters, 0, sizeof dev->counters); // The probe has given back all its memory.
     // The system promises more memory than it has, and ends a process that takes it at its word.
     dev->host_limit = wgnn_host_memory() / 4 * 3;
+    if (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE) dev->mapping_limit = wgnn_host_mappings() / 4 * 3;
     dev->memory_limit = desc->memory_limit || !wgnn_device_uses_host_memory(dev) ? desc->memory_limit : dev->host_limit;
     return WGNN_OK;
 }

@@ -36,5 +36,6 @@ typedef struct wgnn_attachment {
 } wgnn_attachment;
 // The state is all zeros at first. NULL if there is no memory.
 void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind);
+void wgnn_device_reclaim(wgnn_device *dev); // Calls `reclaim` on every state.
 
 #endif

@@ -1,5 +1,6 @@
 // Turning a list of dispatches into something that a back end replays: its submissions, barriers and parameters.
 #include "base/shape.h"
+#include "gpu/mappings.h"
 #include "gpu/plan_parts.h"
 #include "gpu/transfer.h"
 #include <string.h>
@@ -68,6 +69,7 @@ wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, siz
                                 wgnn_program *out, wgnn_error *err) {
     *out = (wgnn_program){0};
     if (!count) return WGNN_OK;
+    WGNN_TRY(wgnn_mappings_take(dev, count, &out->mappings, err));
     WGNN_TRY(upload_params(dev, dispatches, count, &out->params, err));
     for (wgnn_program *part = out;; part = part->next) {
         part->dispatches = dispatches;
@@ -97,6 +99,7 @@ wgnn_status wgnn_program_times(wgnn_device *dev, const wgnn_program *program, do
 }
 
 void wgnn_program_free(wgnn_device *dev, wgnn_program *program) {
+    if (program->mappings) dev->ops->wait(dev, NULL); // The driver keeps them while the work runs.
     if (program->handle) dev->ops->program_free(dev, program);
     while (program->next) {
         wgnn_program *part = program->next;
@@ -104,6 +107,7 @@ void wgnn_program_free(wgnn_device *dev, wgnn_program *program) {
         if (part->handle) dev->ops->program_free(dev, part);
         wgnn_free(part);
     }
+    wgnn_mappings_give_back(program->mappings);
     wgnn_buffer_release(program->params);
     *program = (wgnn_program){0};
 }

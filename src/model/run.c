@@ -69,7 +69,8 @@ wgnn_status wgnn_run_step(wgnn_run *run, wgnn_step *step) {
     return WGNN_LIST_PUSH(run->answers, answer) ? WGNN_OK : wgnn_fail_memory(run->err);
 }
 
-wgnn_status wgnn_run_model(wgnn_run *run, const wgnn_array *inputs, size_t count) {
+// *again says that it failed for lack of memory, has dropped plans of other runs, and has changed no state.
+static wgnn_status attempt(wgnn_run *run, const wgnn_array *inputs, size_t count, bool *again) {
     wgnn_steps *steps = run->steps;
     const size_t known = steps->by_key.count;
     steps->clock++;
@@ -80,6 +81,9 @@ wgnn_status wgnn_run_model(wgnn_run *run, const wgnn_array *inputs, size_t count
         st = step ? wgnn_run_step(run, step) : wgnn_run_plan(run);
         step = wgnn_map_get(&steps->by_key, run->next);
     }
+    const size_t taken = steps->path.count;
+    const bool finishing = taken && steps->path.at[taken - 1]->kind == WGNN_STEP_FINISH;
+    *again = st == WGNN_OUT_OF_MEMORY && !finishing && known && steps->by_key.count > taken;
     if (st) {
         steps->clock++;
         steps->path.count = 0;
@@ -89,6 +93,21 @@ wgnn_status wgnn_run_model(wgnn_run *run, const wgnn_array *inputs, size_t count
     if (st || steps->by_key.count != known) wgnn_steps_trim(steps, st == WGNN_OUT_OF_MEMORY);
     wgnn_free((void *)run->answers.at);
     wgnn_arena_free(&run->arena);
+    return st;
+}
+
+wgnn_status wgnn_run_model(wgnn_run *run, const wgnn_array *inputs, size_t count) {
+    const wgnn_run fresh = *run;
+    wgnn_error first; // The caller's is written only if the run fails in the end.
+    bool again = false;
+    run->err = &first;
+    const wgnn_status st = attempt(run, inputs, count, &again);
+    run->err = fresh.err;
+    if (again) {
+        *run = fresh;
+        return attempt(run, inputs, count, &again);
+    }
+    if (st && run->err) *run->err = first;
     return st;
 }
 

@@ -79,6 +79,18 @@ def test_memory_limit_is_an_error_that_the_model_survives(backend):
         assert model.run([-B])[0].tolist() == [0] * 4
 
 
+def test_earlier_shapes_make_way_and_the_state_moves_once(backend):
+    g = Graph()
+    x = g.input(B, "x")
+    count = g.Add(g.input(B[:1], "count"), 1.0)
+    with wgnn.Device(backend=backend, memory_limit=32 << 20) as small:
+        model = g.load(small, g.Add(x, count), count)
+        model.bind_state("count", count)
+        for turn in range(4):  # Each takes 20 MiB.
+            feeds = {"x": np.zeros((5 << 19) + turn, np.float32)} | ({} if turn else {"count": np.float32([0])})
+            assert np.unique(model.run(feeds)[0]).tolist() == [turn + 1]
+
+
 def test_values_that_steer_choose_the_plan(device):
     g, inner = Graph(), [Graph(prefix="then"), Graph(prefix="else")]
     x = g.Tanh(g.input(g.normal(2, 6), "x"))
