@@ -2,7 +2,7 @@
 #include "graph/fold.h"
 #include "graph/rewrite.h"
 
-enum { MOST_TENSORS = 1000000, MOST_HOST_MEGABYTES = 512 };
+enum { MOST_TENSORS = 500000, MOST_HOST_MEGABYTES = 256 };
 
 bool wgnn_trace_try(wgnn_trace *t, wgnn_status status) {
     if (status && !t->status) {

@@ -9,8 +9,8 @@ AXES = "limit of 8"
 NODES = "limit of 250000 nodes"
 NESTING = "limit of 32"
 TRIPS = "limit of 10000 trips"
-OPERATIONS = "limit of 1000000 operations"
-PLANNING = "limit of 512 MiB of host memory"
+OPERATIONS = "limit of 500000 operations"
+PLANNING = "limit of 256 MiB of host memory"
 FOLDING = "limit of 16777216 values computed on the host"
 STEERING = "limit of 65536"
 DISPATCHES = "limit of 1000000 dispatches"
@@ -82,7 +82,7 @@ case("repeated Range", PLANNING, lambda g: repeated(g, lambda b, _: b.Range(0, M
 case("repeated window", FOLDING, lambda g: repeated(g, lambda b, _: b.BlackmanWindow(MEGA)))
 case("repeated sum", FOLDING, lambda g: repeated(g, lambda b, x: b.Add(x, b.Range(0.0, 4096.0, 1.0))))
 case("repeated Split", FOLDING, lambda g: repeated(g, lambda b, _: b.Split(np.float32([]), num_outputs=60_000)))
-case("SplitToSequence", OPERATIONS, lambda g: g.SequenceLength(g.SplitToSequence(ones(g, SIDE))))
+case("SplitToSequence", OPERATIONS, lambda g: g.SequenceLength(g.SplitToSequence(ones(g, MEGA))))
 case("nested loops", OPERATIONS, lambda g: repeated(g, lambda b, x: b.Neg(x)))
 case("long Loop", TRIPS, lambda g: loop(g, TERA, lambda b, _, x: [b.Neg(x)], 1.0))
 case("endless Loop", TRIPS, lambda g: loop(g, "", lambda b, _, x: [b.Neg(x)], 1.0))
