@@ -90,5 +90,5 @@ def start_wgnn(work: Work, cli: Path, backend: str, starts: int) -> Measures:
 
 def rows(settings: Settings) -> list[Row]:
     work = Work("resnet50", 1, "f32", settings.cache)
-    trials = {side: partial(start_wgnn, work, settings.cli, side, min(STARTS, settings.runs)) for side in BACKENDS}
-    return [Row(f"start {work.name}", dict(trials), work)]
+    start = partial(start_wgnn, work, settings.cli, starts=min(STARTS, settings.runs))
+    return [Row(f"start {work.name}", {side: partial(start, side) for side in BACKENDS}, work)]

@@ -115,9 +115,9 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
         (dev->self.doubt_subgroups && dev->self.caps.adapter.subgroup_size))
         WGNN_TRY(wgnn_probe_driver(dev, err));
     memset(dev->counters, 0, sizeof dev->counters); // The probe has given back all its memory.
+    if (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE) dev->mapping_limit = wgnn_host_mappings() / 4 * 3;
     // The system promises more memory than it has, and ends a process that takes it at its word.
     dev->host_limit = wgnn_host_memory() / 4 * 3;
-    if (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE) dev->mapping_limit = wgnn_host_mappings() / 4 * 3;
     dev->memory_limit = desc->memory_limit || !wgnn_device_uses_host_memory(dev) ? desc->memory_limit : dev->host_limit;
     return WGNN_OK;
 }

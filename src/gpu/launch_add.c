@@ -6,8 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-static int words_of(const wgnn_shader_param *p) { return p->divisor ? 3 : 1; }
-
 // For a divisor d and n below 2^31, n / d is (mul_hi(n, words[1]) + n) >> words[2] (Granlund and Montgomery).
 static void encode(const wgnn_shader_param *p, uint32_t d, uint32_t *words) {
     words[0] = d;
@@ -26,7 +24,7 @@ static wgnn_status fill_params(const wgnn_launch *l, const wgnn_shader *shader, 
             return wgnn_fail(err, WGNN_UNSUPPORTED, "%s: %s is %" PRId64 ", which is too large for a kernel", l->label,
                              p->name, v->number);
         encode(p, (uint32_t)v->number, words);
-        words += words_of(p);
+        words += wgnn_param_words(p);
     }
     return WGNN_OK;
 }
@@ -93,7 +91,7 @@ static wgnn_status append_copy(wgnn_plan *plan, size_t index, const wgnn_change 
     for (const wgnn_shader_param *p = shader->params.at; p < shader->params.at + shader->params.count; p++) {
         for (const wgnn_change *c = changes; c < changes + count; c++)
             if (c->name[0] == p->name[0] && !strcmp(c->name, p->name)) encode(p, (uint32_t)c->value, words);
-        words += words_of(p);
+        words += wgnn_param_words(p);
     }
     return WGNN_LIST_PUSH(plan->dispatches, d) ? WGNN_OK : wgnn_fail_memory(err);
 }

@@ -4,7 +4,7 @@
 
 static _Atomic uint64_t in_use;
 
-static bool fits(uint64_t count, uint64_t limit) {
+static bool reserve(uint64_t count, uint64_t limit) {
     uint64_t used = atomic_load(&in_use);
     while (used + count <= limit)
         if (atomic_compare_exchange_weak(&in_use, &used, used + count)) return true;
@@ -14,9 +14,9 @@ static bool fits(uint64_t count, uint64_t limit) {
 wgnn_status wgnn_mappings_take(wgnn_device *dev, size_t dispatches, size_t *taken, wgnn_error *err) {
     *taken = 0;
     if (!dev->mapping_limit) return WGNN_OK;
-    if (!fits(dispatches, dev->mapping_limit)) {
+    if (!reserve(dispatches, dev->mapping_limit)) {
         wgnn_device_reclaim(dev);
-        if (!fits(dispatches, dev->mapping_limit))
+        if (!reserve(dispatches, dev->mapping_limit))
             return wgnn_fail(err, WGNN_OUT_OF_MEMORY,
                              "a plan of %zu dispatches, with %" PRIu64 " in other plans, is over the limit of %" PRIu64
                              " on software adapters; it follows from the system's vm.max_map_count",

@@ -70,7 +70,7 @@ void wgnn_declarations_finish(wgnn_declarations *d) {
     for (const wgnn_shader_param *p = s->params.at; p < s->params.at + s->params.count; p++) {
         wgnn_text_format(d->body, "    %s: %s,\n", p->name, p->type);
         if (p->divisor) wgnn_text_format(d->body, "    %s_mul: u32, %s_shift: u32,\n", p->name, p->name);
-        s->param_bytes += p->divisor ? 12 : 4;
+        s->param_bytes += wgnn_param_words(p) * sizeof(uint32_t);
     }
     s->param_bytes = (size_t)wgnn_round_up((int64_t)s->param_bytes, 16);
     wgnn_text_add(d->body, "}\n@group(0) @binding(0) var<uniform> p: Params;\n");

@@ -17,8 +17,10 @@ typedef struct wgnn_shader_buffer {
 typedef struct wgnn_shader_param {
     char name[WGNN_SHADER_NAME];
     char type[4];
-    bool divisor; // Takes three words, where the others take one.
+    bool divisor;
 } wgnn_shader_param;
+
+static inline size_t wgnn_param_words(const wgnn_shader_param *p) { return p->divisor ? 3 : 1; }
 
 typedef struct wgnn_shader {
     char name[WGNN_SHADER_NAME];
