@@ -67,6 +67,9 @@ add_library(wgnn SHARED)
 target_link_libraries(wgnn PRIVATE wgnn_objects)
 target_include_directories(wgnn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(wgnn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_link_options(wgnn PRIVATE LINKER:-z,nodelete) # It may register an exit handler, which dlclose would not remove.
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 if(WGNN_CLI AND cli_sources)

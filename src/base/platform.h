@@ -9,6 +9,12 @@ int64_t wgnn_process_id(void);
 uint64_t wgnn_host_memory(void);   // In bytes: the machine's, or a container's share of it. UINT64_MAX if unknown.
 uint64_t wgnn_host_mappings(void); // How many ranges of memory a process may map. 0 if no limit is known.
 
+// A child that is forked between a `begin` and its `end`, and that later calls exit, runs only the exit handlers that
+// were registered after the `begin`. Its streams are flushed and its status is kept. Pairs may overlap. Each `begin`
+// keeps a few bytes until the process ends, and is false if there are none.
+bool wgnn_exit_guard_begin(void);
+void wgnn_exit_guard_end(void);
+
 typedef struct wgnn_mutex wgnn_mutex;
 wgnn_mutex *wgnn_mutex_create(void); // Recursive. NULL if there is no memory.
 void wgnn_mutex_lock(wgnn_mutex *mutex);

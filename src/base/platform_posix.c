@@ -24,6 +24,28 @@ double wgnn_seconds(void) {
 
 int64_t wgnn_process_id(void) { return getpid(); }
 
+static atomic_int exit_guards, guarding_process;
+
+#ifdef __GLIBC__
+static void finish_exit_in_child(int status, void *unused) {
+    (void)unused;
+    if (!exit_guards || guarding_process == getpid()) return;
+    fflush(NULL);
+    _exit(status);
+}
+#endif
+
+bool wgnn_exit_guard_begin(void) {
+    guarding_process = getpid();
+#ifdef __GLIBC__ // Only it tells a handler the status, and the one driver that needs a guard needs it too.
+    if (on_exit(finish_exit_in_child, NULL)) return false; // Every time, since the newest handler runs first.
+#endif
+    exit_guards++;
+    return true;
+}
+
+void wgnn_exit_guard_end(void) { exit_guards--; }
+
 // 0 if the file is missing or starts with something else, such as "max".
 static uint64_t number_in(const char *path) {
     char text[32] = "";

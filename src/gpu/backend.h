@@ -128,6 +128,7 @@ struct wgnn_device {
     void *handle; // The back end's.
     wgnn_mutex *mutex;
     int64_t process;
+    bool guards_exit;
     atomic_size_t references;
     wgnn_text cache_folder; // Empty: no cache.
     uint64_t cache_limit;   // Bytes of each kind of entry. 0: no limit.

@@ -81,6 +81,13 @@ static wgnn_status read_number(const char *variable, int64_t *value, wgnn_error 
     return WGNN_OK;
 }
 
+// In a forked child, the exit handler of NVIDIA's driver never returns, and the parent may lose its device.
+static wgnn_status guard_exit(wgnn_device *dev, wgnn_error *err) {
+    if (strncmp(dev->self.driver, "NVIDIA", strlen("NVIDIA")) != 0) return WGNN_OK;
+    dev->guards_exit = wgnn_exit_guard_begin();
+    return dev->guards_exit ? WGNN_OK : wgnn_fail_memory(err);
+}
+
 static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_error *err) {
     dev->mutex = wgnn_mutex_create();
     find_cache_folder(&dev->cache_folder, desc->cache_dir);
@@ -104,6 +111,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
     }
     if (dev->baseline) keep_to_baseline(&dev->self);
     if (!desc->webgpu_device) WGNN_TRY(dev->ops->open(dev, err));
+    WGNN_TRY(guard_exit(dev, err));
     wgnn_candidate_settle(&dev->self);
     dev->pace = wgnn_pace_guess(&dev->self.caps);
     if (submission_us >= 0) dev->pace.budget = submission_us ? 1e-6 * (double)submission_us : INFINITY;
@@ -154,6 +162,7 @@ void wgnn_device_close(wgnn_device *dev) {
         dev->ops->close(dev);
     }
     wgnn_connection_close(&dev->connection);
+    if (dev->guards_exit) wgnn_exit_guard_end();
     wgnn_map_free(&dev->constants);
     wgnn_map_free(&dev->scratch);
     wgnn_text_free(&dev->cache_folder);

@@ -93,6 +93,41 @@ print(status, session.run(None, feed)[0].sum())
     assert lines == ["True"] * 7 + ["0 12.0"]
 
 
+@pytest.mark.skipif("VK_INSTANCE_LAYERS" in os.environ, reason="at exit the validation layer joins its lost thread")
+@pytest.mark.unsanitized("the child may inherit the sanitizer's allocator with a lock held")
+def test_a_child_that_exits_keeps_its_status_and_leaves_its_parent_working(python):
+    lines = python("""
+import atexit
+atexit.register(print, "farewell")
+def fork():
+    if not os.fork():
+        signal.alarm(20)
+        sys.exit(3)
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+wgnn.adapters()
+fork()
+for _ in range(2):
+    with wgnn.Device() as device, wgnn.Model(sys.argv[1], device) as model:
+        model.run(feed)
+        fork()
+        print(model.run(feed)[0].sum(), flush=True)
+    fork()
+""")
+    child = ["farewell", "3"]
+    assert lines == child + [*child, "12.0", *child] * 2 + ["farewell"]
+
+
+def test_the_library_outlasts_dlclose_as_its_exit_handler_does():
+    code = """
+import _ctypes, ctypes, sys
+_ctypes.dlclose(ctypes.CDLL(sys.argv[1])._handle)
+sys.exit(sys.argv[1] not in open("/proc/self/maps").read())
+"""
+    with open("/proc/self/maps") as maps:
+        library = next(line.split(maxsplit=5)[5].strip() for line in maps if "/libwgnn.so" in line)
+    assert subprocess.run([sys.executable, "-c", code, library]).returncode == 0
+
+
 def test_a_child_forked_before_any_use_works(python):
     lines = python("""
 if not os.fork():

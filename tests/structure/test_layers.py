@@ -116,7 +116,11 @@ def test_webgpu_is_called_from_its_back_end_alone_and_never_where_it_aborts():
 
 
 def test_the_library_never_prints_aborts_or_allocates_on_its_own():
-    calls = "printf|fprintf|puts|fputs|perror|abort|exit|malloc|calloc|realloc|free|strdup|setenv|setlocale|signal"
+    calls = "printf|fprintf|puts|fputs|perror|abort|_?[eE]xit|malloc|calloc|realloc|free|strdup|setenv|setlocale|signal"
+    exceptions = {
+        "src/base/memory.c": {"malloc", "calloc", "realloc", "free"},
+        "src/base/platform_posix.c": {"_exit"},  # In a forked child that has called exit itself.
+    }
     for path in sources("src"):
-        allowed = {"malloc", "calloc", "realloc", "free"} if path == ROOT / "src/base/memory.c" else set()
+        allowed = exceptions.get(name_of(path), set())
         assert set(re.findall(rf"(?<![\w.>])({calls})\(", path.read_text())) <= allowed, path
