@@ -38,7 +38,7 @@ static int ascending(const void *a, const void *b) {
 }
 
 static wgnn_status median_ms(const job *j, bool resident, double *out, wgnn_error *err) {
-    const double warm_until = process_seconds() + 0.2; // An idle GPU takes this long to raise its clocks.
+    const double warm_until = process_seconds() + 0.4; // An idle H100 takes 0.2 to 0.3 s to raise its clocks.
     while (process_seconds() < warm_until) TRY(run_once(j, resident, err));
     double *times = calloc(runs, sizeof *times);
     if (!times) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 BACK_TO_BACK = 20  # Calls of a single kernel in one timing, so that the round trip does not dominate.
-WARM_UP_SECONDS = 0.2  # An idle GPU takes about this long to raise its clocks.
+WARM_UP_SECONDS = 0.4  # An idle H100 takes 0.2 to 0.3 s to raise its clocks, and runs at under half speed until then.
 TOLERANCE = {"f32": 1e-3, "tf32": 1e-2, "f16": 1e-2}
 
 
