@@ -1,5 +1,6 @@
 """The benchmark's own machinery, which decides what gets published."""
 
+import json
 import os
 import time
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import chart
+import compare
 from harness.measure import BACK_TO_BACK, check
 from harness.rows import Result, Settings
 from harness.table import Table
@@ -67,3 +69,19 @@ def test_a_crashed_c_test_counts_as_a_failure():
     assert count_cmocka(output + "[ RUN      ] c\n", -11)["failed"] == 1
     assert count_cmocka(output, 23)["failed"] == 1
     assert count_cmocka("", 0) == {"failed": 1}
+
+
+def test_a_comparison_fails_for_a_slower_or_missing_time_of_ours_alone(tmp_path, capsys):
+    def saved(name, ours, peer=1.0):
+        measures = {"vulkan": {"resident_ms": ours, "gb_s": 1 / ours, "error": ours}, "torch": {"resident_ms": peer}}
+        (tmp_path / name).write_text(json.dumps({"rows": [{"name": "relu", "measures": measures}]}))
+        return tmp_path / name
+
+    old, slower, level = compare.least_times([saved("a", 2.0)]), saved("b", 3.0), saved("c", 2.08, peer=9.0)
+    assert old == {"relu, vulkan, resident_ms": 2.0}
+    assert not compare.compare(old, compare.least_times([slower]), 0.05)
+    assert "1.50  relu, vulkan, resident_ms: 2 to 3" in capsys.readouterr().out
+    assert compare.compare(old, compare.least_times([level, slower]), 0.05)
+    assert compare.compare(old, compare.least_times([saved("d", 1.0)]), 0.05)
+    assert not compare.compare(old, {}, 0.05)
+    assert "missing  relu" in capsys.readouterr().out
