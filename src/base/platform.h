@@ -10,8 +10,8 @@ uint64_t wgnn_host_memory(void);   // In bytes: the machine's, or a container's 
 uint64_t wgnn_host_mappings(void); // How many ranges of memory a process may map. 0 if no limit is known.
 
 // A child that is forked between a `begin` and its `end`, and that later calls exit, runs only the exit handlers that
-// were registered after the `begin`. Its streams are flushed and its status is kept. Pairs may overlap. Each `begin`
-// keeps a few bytes until the process ends, and is false if there are none.
+// were registered after the `begin`, and no library's destructors. Its stdio streams are flushed and its status is
+// kept. Pairs may overlap. Each `begin` keeps a few bytes until the process ends, and is false if there are none.
 bool wgnn_exit_guard_begin(void);
 void wgnn_exit_guard_end(void);
 

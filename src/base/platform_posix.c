@@ -30,7 +30,7 @@ static atomic_int exit_guards, guarding_process;
 static void finish_exit_in_child(int status, void *unused) {
     (void)unused;
     if (!exit_guards || guarding_process == getpid()) return;
-    fflush(NULL);
+    fcloseall(); // Flushes as exit does. fflush would wait for a thread that is reading.
     _exit(status);
 }
 #endif

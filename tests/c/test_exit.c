@@ -3,6 +3,7 @@
 #include "support/harness.h"
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,53 +27,85 @@ static bool ends_with_status(pid_t process) {
     return waitpid(process, &status, 0) == process && WIFEXITED(status) && WEXITSTATUS(status) == STATUS;
 }
 
-static void fork_and_exit(void) {
+static void keep_locked(void *stream) { flockfile(stream); }
+
+// With `reading`, another thread has the lock of the child's input, as one that waits for a line would.
+static void fork_and_exit(bool reading) {
     const pid_t child = fork();
     if (child == 0) {
         FILE *stream = fdopen(channel[1], "w");
         if (stream) fputs("B", stream); // It stays in the buffer.
+        if (reading) wgnn_thread_join(wgnn_thread_start(keep_locked, stdin));
+        alarm(reading ? 3 : 60);
         exit(STATUS);
     }
     say(ends_with_status(child) ? "." : "!");
 }
 
-// Runs a script in a new process, which then exits, and checks what it and its children said.
-static void check(const char *script, const char *expected) {
+static wgnn_device *open_and_name_driver(void) {
+    wgnn_device *dev = NULL;
+    if (wgnn_device_open(NULL, &dev, NULL)) _exit(1);
+    say(strstr(wgnn_device_adapter(dev)->driver, "NVIDIA") ? "n" : "o");
+    return dev;
+}
+
+// Runs a script in a new process, which then exits. Gives what it and its children said.
+static const char *perform(const char *script) {
     assert_int_equal(pipe(channel), 0);
     fflush(NULL);
     const pid_t process = fork();
     if (process == 0) {
-        for (; *script; script++) {
+        for (wgnn_device *dev = NULL; *script; script++) {
             if (*script == 'd') atexit(driver_handler);
             if (*script == 'l') atexit(later_handler);
             if (*script == '(' && !wgnn_exit_guard_begin()) say("!");
             if (*script == ')') wgnn_exit_guard_end();
-            if (*script == 'f') fork_and_exit();
+            if (*script == '[') dev = open_and_name_driver();
+            if (*script == ']') wgnn_device_close(dev);
+            if (*script == 'f' || *script == 'r') fork_and_exit(*script == 'r');
         }
         exit(STATUS);
     }
     close(channel[1]);
     assert_true(ends_with_status(process));
-    char said[32] = "";
+    static char said[32];
+    memset(said, 0, sizeof said);
     assert_true(read(channel[0], said, sizeof said - 1) > 0);
     close(channel[0]);
-    assert_string_equal(said, expected);
+    return said;
 }
 
 static void a_child_skips_the_earlier_handlers_and_its_parent_does_not(void **state) {
     (void)state;
-    check("d(f", "B.D");
-    check("d(lf", "LB.LD");
+    assert_string_equal(perform("d(f"), "B.D");
+    assert_string_equal(perform("d(lf"), "LB.LD");
 }
 
 static void the_guard_lasts_until_the_last_end(void **state) {
     (void)state;
-    check("d(()f)f", "B.D.D");
+    assert_string_equal(perform("d(()f)f"), "B.D.D");
 }
 
 static void a_driver_that_is_loaded_again_is_guarded_again(void **state) {
     (void)state;
-    check("()d(f", "B.D");
+    assert_string_equal(perform("()d(f"), "B.D");
+}
+
+// Some versions of glibc wait for the reader in any case.
+static void a_reader_holds_up_a_child_no_more_than_without_the_guard(void **state) {
+    (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); // The unguarded child would reach the search for leaks.
+#endif
+    const bool ends = strchr(perform("r"), '.');
+    assert_int_equal(strchr(perform("d(r"), '.') != NULL, ends);
+}
+
+static void only_an_open_device_on_the_driver_of_nvidia_is_guarded(void **state) {
+    (void)state;
+    if (getenv("VK_INSTANCE_LAYERS")) skip(); // At exit the validation layer joins its lost thread.
+    const char *said = perform("d[f]f");
+    assert_string_equal(said, said[0] == 'n' ? "nB.D.D" : "oD.D.D");
 }
 
 int main(void) {
@@ -80,6 +113,8 @@ int main(void) {
         cmocka_unit_test(a_child_skips_the_earlier_handlers_and_its_parent_does_not),
         cmocka_unit_test(the_guard_lasts_until_the_last_end),
         cmocka_unit_test(a_driver_that_is_loaded_again_is_guarded_again),
+        cmocka_unit_test(a_reader_holds_up_a_child_no_more_than_without_the_guard),
+        cmocka_unit_test(only_an_open_device_on_the_driver_of_nvidia_is_guarded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
