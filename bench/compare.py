@@ -13,9 +13,12 @@ Times = dict[str, float]
 
 
 def least_times(paths: list[Path]) -> Times:
+    """Leaves out a trial that failed in any of the files."""
+    rows = [row for path in paths for row in json.loads(path.read_text())["rows"]]
+    failed = {(row["name"], side) for row in rows for side in row["failures"]}
     times: Times = {}
-    for row in (row for path in paths for row in json.loads(path.read_text())["rows"]):
-        for side in BACKENDS:
+    for row in rows:
+        for side in (side for side in BACKENDS if (row["name"], side) not in failed):
             for measure, time in row["measures"].get(side, {}).items():
                 if measure.endswith(("_ms", "_s")) and measure != "gb_s":
                     name = f"{row['name']}, {side}, {measure}"
@@ -28,7 +31,7 @@ def compare(old: Times, new: Times, tolerance: float) -> bool:
     ratios = {name: new.get(name, math.inf) / time for name, time in old.items()}
     for name in sorted(ratios, key=lambda name: -ratios[name]):
         if name not in new:
-            print(f"missing  {name}")
+            print(f"no time  {name}")
         elif abs(ratios[name] - 1) > tolerance:
             print(f"{ratios[name]:7.2f}  {name}: {old[name]:.3g} to {new[name]:.3g}")
     if shared := [ratios[name] for name in old if name in new]:

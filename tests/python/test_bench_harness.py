@@ -72,16 +72,19 @@ def test_a_crashed_c_test_counts_as_a_failure():
 
 
 def test_a_comparison_fails_for_a_slower_or_missing_time_of_ours_alone(tmp_path, capsys):
-    def saved(name, ours, peer=1.0):
+    def saved(name, ours, peer=1.0, **failures):
         measures = {"vulkan": {"resident_ms": ours, "gb_s": 1 / ours, "error": ours}, "torch": {"resident_ms": peer}}
-        (tmp_path / name).write_text(json.dumps({"rows": [{"name": "relu", "measures": measures}]}))
+        (tmp_path / name).write_text(
+            json.dumps({"rows": [{"name": "relu", "measures": measures, "failures": failures}]})
+        )
         return tmp_path / name
 
-    old, slower, level = compare.least_times([saved("a", 2.0)]), saved("b", 3.0), saved("c", 2.08, peer=9.0)
+    old, slower, level = compare.least_times([saved("a", 2.0)]), saved("b", 3.0), saved("c", 2.08, 9.0, ort="")
     assert old == {"relu, vulkan, resident_ms": 2.0}
     assert not compare.compare(old, compare.least_times([slower]), 0.05)
     assert "1.50  relu, vulkan, resident_ms: 2 to 3" in capsys.readouterr().out
     assert compare.compare(old, compare.least_times([level, slower]), 0.05)
     assert compare.compare(old, compare.least_times([saved("d", 1.0)]), 0.05)
     assert not compare.compare(old, {}, 0.05)
-    assert "missing  relu" in capsys.readouterr().out
+    assert "no time  relu" in capsys.readouterr().out
+    assert not compare.compare(old, compare.least_times([level, saved("e", 2.0, vulkan="wrong output")]), 0.05)
