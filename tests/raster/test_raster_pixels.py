@@ -1,6 +1,7 @@
 """The output's pixels: seams, input encodings, options, and the model's own defaults."""
 
 import json
+import time
 
 import numpy as np
 import onnx
@@ -94,9 +95,15 @@ def test_a_virtual_raster_of_unlike_bands(identity, tmp_path, out):
     np.testing.assert_array_equal(read(out), want)
 
 
-@pytest.mark.parametrize("interleave", ["pixel", "band"])
-def test_many_readers_decode_each_strip_once(identity, tmp_path, out, monkeypatch, interleave):
-    pixels, mask = noise((2, 700, 600), "uint16"), noise((700, 600)) > 0.1
+@pytest.mark.parametrize(("interleave", "width"), [("pixel", 600), ("band", 600), ("pixel", 300)])
+def test_many_readers_decode_each_strip_once(identity, tmp_path, out, monkeypatch, interleave, width):
+    def read_the_first_late(cache, reader, rect, *arrays, read=_strips.StripCache.read):
+        if rect[0].start == rect[1].start == 0:
+            time.sleep(0.5)  # The others get as far ahead as the tiler lets them.
+        read(cache, reader, rect, *arrays)
+
+    monkeypatch.setattr(_strips.StripCache, "read", read_the_first_late)
+    pixels, mask = noise((2, 1400, width), "uint16"), noise((1400, width)) > 0.1
     path = write(tmp_path / "in.tif", pixels, mask=mask, compress="deflate", blockysize=3, interleave=interleave)
     decoded, decode = [], _reader._read
     monkeypatch.setattr(_reader, "cores", lambda: 8)
@@ -104,7 +111,7 @@ def test_many_readers_decode_each_strip_once(identity, tmp_path, out, monkeypatc
     monkeypatch.setattr(_reader, "_read", lambda *given: (decoded.append(given[3][0]), decode(*given)))
     predict(identity, path, out, tile=128)
     np.testing.assert_array_equal(read(out), np.where(mask, pixels, np.nan))
-    assert sum(rows.stop - rows.start for rows in decoded) == 700
+    assert sum(rows.stop - rows.start for rows in decoded) == 1400
 
 
 def test_bands_scale_mean_and_std(convolution, tmp_path, out):

@@ -50,5 +50,7 @@ def open_readers(source: Source, layout: Layout, width: int, scratch: Path | Non
         datasets = [stack.enter_context(open_raster(source.path, sharing=False)) for _ in range(count)]
         read: Read = partial(_read, source, datasets)
         if source.striped and width > 2:
-            read = stack.enter_context(StripCache(source, read, count, 3 * layout.window[0], scratch)).read
+            # The tiler may read a window for each reader and a batch more while the earliest is still being read.
+            rows = max(3, 1 + -(-(count + layout.batch) // width))
+            read = stack.enter_context(StripCache(source, read, count, rows * layout.window[0], scratch)).read
         yield read, count
