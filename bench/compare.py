@@ -7,21 +7,21 @@ import statistics
 import sys
 from pathlib import Path
 
-from harness.rows import BACKENDS
+from harness.rows import BACKENDS, Result
 
 Times = dict[str, float]
 
 
 def least_times(paths: list[Path]) -> Times:
     """Leaves out a trial that failed in any of the files."""
-    rows = [row for path in paths for row in json.loads(path.read_text())["rows"]]
-    failed = {(row["name"], side) for row in rows for side in row["failures"]}
+    rows = [Result(**row) for path in paths for row in json.loads(path.read_text())["rows"]]
+    failed = {(row.name, side) for row in rows for side in row.failures}
     times: Times = {}
     for row in rows:
-        for side in (side for side in BACKENDS if (row["name"], side) not in failed):
-            for measure, time in row["measures"].get(side, {}).items():
+        for side in (side for side in BACKENDS if (row.name, side) not in failed):
+            for measure, time in row.measures.get(side, {}).items():
                 if measure.endswith(("_ms", "_s")) and measure != "gb_s":
-                    name = f"{row['name']}, {side}, {measure}"
+                    name = f"{row.name}, {side}, {measure}"
                     times[name] = min(time, times.get(name, time))
     return times
 

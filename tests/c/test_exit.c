@@ -49,7 +49,8 @@ static wgnn_device *open_and_name_driver(void) {
     return dev;
 }
 
-// Runs a script in a new process, which then exits. Gives what it and its children said.
+// Runs a script in a new process, which then exits. Gives what it and its children said: D and L from the two
+// handlers, B from a child's buffer, and for each child a dot if it ended with its status.
 static const char *perform(const char *script) {
     assert_int_equal(pipe(channel), 0);
     fflush(NULL);

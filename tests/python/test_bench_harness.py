@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -74,9 +75,7 @@ def test_a_crashed_c_test_counts_as_a_failure():
 def test_a_comparison_fails_for_a_slower_or_missing_time_of_ours_alone(tmp_path, capsys):
     def saved(name, ours, peer=1.0, **failures):
         measures = {"vulkan": {"resident_ms": ours, "gb_s": 1 / ours, "error": ours}, "torch": {"resident_ms": peer}}
-        (tmp_path / name).write_text(
-            json.dumps({"rows": [{"name": "relu", "measures": measures, "failures": failures}]})
-        )
+        (tmp_path / name).write_text(json.dumps({"rows": [asdict(Result("memory", "relu", 0, measures, failures))]}))
         return tmp_path / name
 
     old, slower, level = compare.least_times([saved("a", 2.0)]), saved("b", 3.0), saved("c", 2.08, 9.0, ort="")

@@ -32,6 +32,13 @@ def python(backend, tmp_path):
     return run
 
 
+def child_exits(test):
+    """For a test in which a child that was forked after the driver started calls exit."""
+    test = pytest.mark.unsanitized("the child may inherit the sanitizer's allocator with a lock held")(test)
+    reason = "at exit the validation layer joins its lost thread"
+    return pytest.mark.skipif("VK_INSTANCE_LAYERS" in os.environ, reason=reason)(test)
+
+
 def test_threads_share_a_session_and_the_default_device(default, tmp_path):
     session = wgnn.InferenceSession(difference(tmp_path / "m.onnx"))
 
@@ -62,8 +69,7 @@ def test_a_run_releases_the_gil(default, tmp_path):
     assert 0 < len(runs) < 5000
 
 
-@pytest.mark.skipif("VK_INSTANCE_LAYERS" in os.environ, reason="at exit the validation layer joins its lost thread")
-@pytest.mark.unsanitized("the child may inherit the sanitizer's allocator with a lock held")
+@child_exits
 def test_a_child_forked_in_the_middle_of_a_run_gets_errors(python):
     lines = python("""
 session, tensor, stop = wgnn.InferenceSession(sys.argv[1]), wgnn.Tensor(a), threading.Event()
@@ -93,8 +99,7 @@ print(status, session.run(None, feed)[0].sum())
     assert lines == ["True"] * 7 + ["0 12.0"]
 
 
-@pytest.mark.skipif("VK_INSTANCE_LAYERS" in os.environ, reason="at exit the validation layer joins its lost thread")
-@pytest.mark.unsanitized("the child may inherit the sanitizer's allocator with a lock held")
+@child_exits
 def test_a_child_that_exits_keeps_its_status_and_leaves_its_parent_working(python):
     lines = python("""
 import atexit
