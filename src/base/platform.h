@@ -6,8 +6,12 @@
 
 double wgnn_seconds(void); // From a monotonic clock.
 int64_t wgnn_process_id(void);
+size_t wgnn_host_cores(void);      // Those that this thread may run on; at least 1.
 uint64_t wgnn_host_memory(void);   // In bytes: the machine's, or a container's share of it. UINT64_MAX if unknown.
 uint64_t wgnn_host_mappings(void); // How many ranges of memory a process may map. 0 if no limit is known.
+
+// As memcpy, but where the processor can, without first reading each cache line that it replaces.
+void wgnn_copy_past_cache(uint8_t *to, const uint8_t *from, size_t bytes);
 
 // A child that is forked between a `begin` and its `end`, and that later calls exit, runs only the exit handlers that
 // were registered after the `begin`, and no library's destructors. Its stdio streams are flushed and its status is

@@ -1,4 +1,4 @@
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for dladdr.
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for dladdr and sched_getaffinity.
 #include "base/memory.h"
 #include "base/platform.h"
 #include <dirent.h>
@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,9 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 double wgnn_seconds(void) {
     struct timespec now;
@@ -56,6 +60,15 @@ static uint64_t number_in(const char *path) {
     return number;
 }
 
+size_t wgnn_host_cores(void) {
+#ifdef CPU_COUNT
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return (size_t)CPU_COUNT(&allowed);
+#endif
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    return cores > 0 ? (size_t)cores : 1;
+}
+
 uint64_t wgnn_host_mappings(void) { return number_in("/proc/sys/vm/max_map_count"); }
 
 uint64_t wgnn_host_memory(void) {
@@ -67,6 +80,22 @@ uint64_t wgnn_host_memory(void) {
         if (limit && limit < bytes) bytes = limit;
     }
     return bytes;
+}
+
+void wgnn_copy_past_cache(uint8_t *to, const uint8_t *from, size_t bytes) {
+    size_t done = 0;
+#ifdef __SSE2__
+    enum { LINE = 64 };
+    if (bytes >= LINE) {
+        done = (0 - (uintptr_t)to) % LINE;
+        memcpy(to, from, done);
+        for (; bytes - done >= LINE; done += LINE)
+            for (size_t i = done; i < done + LINE; i += sizeof(__m128i))
+                _mm_stream_si128((__m128i *)(to + i), _mm_loadu_si128((const __m128i *)(from + i)));
+        _mm_sfence();
+    }
+#endif
+    memcpy(to + done, from + done, bytes - done);
 }
 
 struct wgnn_mutex {
@@ -164,13 +193,13 @@ static void *take_jobs(void *argument) {
 void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void *context) {
     enum { MOST_THREADS = 32, STACK_BYTES = 16 << 20 };
     batch b = {.job = job, .context = context, .count = count};
-    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    const size_t cores = wgnn_host_cores();
     pthread_t threads[MOST_THREADS];
     pthread_attr_t options;
     pthread_attr_init(&options);
     pthread_attr_setstacksize(&options, STACK_BYTES);
     size_t started = 0;
-    while (started < count && started < MOST_THREADS && (long)started < cores &&
+    while (started < count && started < MOST_THREADS && started < cores &&
            pthread_create(&threads[started], &options, take_jobs, &b) == 0)
         started++;
     pthread_attr_destroy(&options);

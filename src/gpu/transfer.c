@@ -1,5 +1,6 @@
 // Data crosses in chunks that take turns, so the host fills or drains one while the device copies another.
 #include "gpu/transfer.h"
+#include "base/copier.h"
 #include "base/shape.h"
 #include <inttypes.h>
 #include <string.h>
@@ -66,20 +67,16 @@ static bool overwrites(const chunk *c, const wgnn_buffer *buffer, uint64_t offse
     return false;
 }
 
-wgnn_status wgnn_buffer_write(wgnn_buffer *buffer, uint64_t offset, const void *data, size_t bytes, wgnn_error *err) {
+static wgnn_status upload(wgnn_copier *copier, wgnn_buffer *buffer, uint64_t offset, const void *data, size_t bytes,
+                          wgnn_error *err) {
     wgnn_device *dev = buffer->dev;
-    WGNN_TRY(prepare(dev, buffer, offset, bytes, err));
     staging *s = dev->staging;
-    // A copy to an application's buffer may be refused, and must not take others with it.
-    const chunk *gathering = &s->up[s->filling];
-    if (buffer->kind == WGNN_BUFFER_IMPORTED || is_full(gathering) || overwrites(gathering, buffer, offset, bytes))
-        WGNN_TRY(wgnn_staging_flush(dev, err));
     for (size_t done = 0; done < bytes;) {
         chunk *c = &s->up[s->filling];
         if (!c->buffer) WGNN_TRY(wgnn_buffer_allocate(dev, WGNN_BUFFER_UPLOAD, CHUNK_BYTES, &c->buffer, err));
         if (!s->mapped) WGNN_TRY(dev->ops->map(c->buffer, &s->mapped, err));
         const size_t piece = (size_t)wgnn_min((int64_t)(bytes - done), (int64_t)(CHUNK_BYTES - c->used));
-        memcpy(s->mapped + c->used, (const uint8_t *)data + done, piece);
+        wgnn_copier_copy(copier, s->mapped + c->used, (const uint8_t *)data + done, piece);
         memset(s->mapped + c->used + piece, 0, whole_words(piece) - piece);
         c->copies[c->count++] =
             (wgnn_copy){c->buffer, wgnn_buffer_retain(buffer), c->used, offset + done, whole_words(piece)};
@@ -91,30 +88,40 @@ wgnn_status wgnn_buffer_write(wgnn_buffer *buffer, uint64_t offset, const void *
     return WGNN_OK;
 }
 
-static wgnn_status drain(wgnn_device *dev, chunk *c, wgnn_error *err) {
+wgnn_status wgnn_buffer_write(wgnn_buffer *buffer, uint64_t offset, const void *data, size_t bytes, wgnn_error *err) {
+    wgnn_device *dev = buffer->dev;
+    WGNN_TRY(prepare(dev, buffer, offset, bytes, err));
+    // A copy to an application's buffer may be refused, and must not take others with it.
+    const chunk *gathering = &dev->staging->up[dev->staging->filling];
+    if (buffer->kind == WGNN_BUFFER_IMPORTED || is_full(gathering) || overwrites(gathering, buffer, offset, bytes))
+        WGNN_TRY(wgnn_staging_flush(dev, err));
+    wgnn_copier *copier = wgnn_copier_start(wgnn_copier_helpers(bytes));
+    const wgnn_status st = upload(copier, buffer, offset, data, bytes, err);
+    wgnn_copier_stop(copier);
+    return st;
+}
+
+static wgnn_status drain(wgnn_copier *copier, wgnn_device *dev, chunk *c, wgnn_error *err) {
     if (!c->count) return WGNN_OK;
     uint8_t *mapped = NULL;
     WGNN_TRY(dev->ops->map(c->buffer, &mapped, err));
     for (size_t i = 0; i < c->count; i++)
-        memcpy(c->targets[i].data, mapped + c->copies[i].to_offset, c->targets[i].bytes);
+        wgnn_copier_copy(copier, c->targets[i].data, mapped + c->copies[i].to_offset, c->targets[i].bytes);
     dev->ops->unmap(c->buffer);
     c->used = c->count = 0;
     return WGNN_OK;
 }
 
 // Submits the chunk whose turn it is, and empties the next.
-static wgnn_status request(wgnn_device *dev, size_t *turn, wgnn_error *err) {
+static wgnn_status request(wgnn_copier *copier, wgnn_device *dev, size_t *turn, wgnn_error *err) {
     chunk *c = &dev->staging->down[*turn];
     WGNN_TRY(dev->ops->copy(dev, c->copies, c->count, &c->buffer->last_use, err));
     *turn = (*turn + 1) % CHUNKS;
-    return drain(dev, &dev->staging->down[*turn], err);
+    return drain(copier, dev, &dev->staging->down[*turn], err);
 }
 
-wgnn_status wgnn_buffers_read(wgnn_device *dev, const wgnn_read *reads, size_t count, wgnn_error *err) {
-    for (size_t i = 0; i < count; i++) WGNN_TRY(prepare(dev, reads[i].buffer, reads[i].offset, reads[i].bytes, err));
-    if (!count) return WGNN_OK;
-    WGNN_TRY(wgnn_staging_flush(dev, err));
-    dev->counters[WGNN_COUNTER_READBACKS]++;
+static wgnn_status download(wgnn_copier *copier, wgnn_device *dev, const wgnn_read *reads, size_t count,
+                            wgnn_error *err) {
     chunk *chunks = dev->staging->down;
     for (size_t i = 0; i < CHUNKS; i++) chunks[i].used = chunks[i].count = 0; // A failed read may have left some.
     size_t turn = 0;
@@ -127,12 +134,27 @@ wgnn_status wgnn_buffers_read(wgnn_device *dev, const wgnn_read *reads, size_t c
             c->copies[c->count++] = (wgnn_copy){r->buffer, c->buffer, r->offset + done, c->used, whole_words(piece)};
             c->used += whole_words(piece);
             done += piece;
-            if (is_full(c)) WGNN_TRY(request(dev, &turn, err));
+            if (is_full(c)) WGNN_TRY(request(copier, dev, &turn, err));
         }
     }
-    if (chunks[turn].count) WGNN_TRY(request(dev, &turn, err));
-    for (size_t i = 0; i < CHUNKS; i++) WGNN_TRY(drain(dev, &chunks[(turn + i) % CHUNKS], err));
+    if (chunks[turn].count) WGNN_TRY(request(copier, dev, &turn, err));
+    for (size_t i = 0; i < CHUNKS; i++) WGNN_TRY(drain(copier, dev, &chunks[(turn + i) % CHUNKS], err));
     return WGNN_OK;
+}
+
+wgnn_status wgnn_buffers_read(wgnn_device *dev, const wgnn_read *reads, size_t count, wgnn_error *err) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        WGNN_TRY(prepare(dev, reads[i].buffer, reads[i].offset, reads[i].bytes, err));
+        bytes += reads[i].bytes;
+    }
+    if (!count) return WGNN_OK;
+    WGNN_TRY(wgnn_staging_flush(dev, err));
+    dev->counters[WGNN_COUNTER_READBACKS]++;
+    wgnn_copier *copier = wgnn_copier_start(wgnn_copier_helpers(bytes));
+    const wgnn_status st = download(copier, dev, reads, count, err);
+    wgnn_copier_stop(copier);
+    return st;
 }
 
 void wgnn_staging_free(wgnn_device *dev) {
