@@ -93,6 +93,21 @@ static void depthwise(void **state) {
     test_reset();
 }
 
+// Such windows are walked a row at a time. The rows of a block's outputs overlap, touch, lie apart or interleave.
+static void depthwise_with_large_windows(void **state) {
+    (void)state;
+    static const conv_case cases[] = {
+        {2, 8, 8, {9, 10}, {7, 7}, .before = {3, 3}, .after = {3, 3}, .groups = 8},
+        {1, 5, 5, {19, 17}, {6, 5}, .stride = {2, 3}, .before = {2, 0}, .after = {3, 1}, .groups = 5},
+        {1, 4, 4, {22, 21}, {3, 9}, .stride = {4, 1}, .before = {1, 4}, .groups = 4},
+        {1, 4, 4, {21, 18}, {7, 4}, .stride = {2, 1}, .dilation = {2, 3}, .before = {5, 2}, .groups = 4},
+        {2, 4, 4, {70}, {31}, .before = {15}, .after = {15}, .groups = 4}, // Its one row needs no walk.
+    };
+    for (const char *const *variant = wgnn_depthwise_variants; *variant; variant++)
+        for (size_t i = 0; i < WGNN_COUNT(cases); i++)
+            conv_check(&cases[i], &(conv_setup){"depthwise", *variant, WGNN_F32, WGNN_CHANNELS_LAST, true});
+}
+
 static void transposed(void **state) {
     (void)state;
     static const conv_case cases[] = {
@@ -141,6 +156,7 @@ int main(void) {
         cmocka_unit_test(taps_that_share_a_tile),
         cmocka_unit_test(large_input_in_another_layout_is_repacked),
         cmocka_unit_test(depthwise),
+        cmocka_unit_test(depthwise_with_large_windows),
         cmocka_unit_test(transposed),
         cmocka_unit_test(random_shapes),
     };

@@ -28,9 +28,10 @@ static bool is_preferred(const wgnn_caps *caps, const wgnn_conv_op *op) {
 static const char *choose(const wgnn_caps *caps, const wgnn_conv_op *op) {
     const int64_t *out = op->out.view.shape.dim; // [N, H, W, C]
     const int64_t vectors = wgnn_view_count(&op->out.view) / 4 / caps->compute_units;
-    const wgnn_window_axis *across = &op->window.axis[1];
-    if (vectors < 700 || across->size > 15) return "1x1";
-    if (out[1] == 1) return "1x4";
+    const wgnn_window_axis *down = &op->window.axis[0], *across = &op->window.axis[1];
+    if (vectors < 700) return "1x1";
+    if (across->size > 15) return across->stride > 1 || across->dilation > 1 ? "1x1" : "1x4";
+    if (out[1] == 1 || (down->dilation > 1 && down->size * across->size > 25)) return "1x4";
     if (across->stride > 1 || across->dilation > 1) return "2x2";
     if (across->size <= 3) return "4x2";
     return out[2] % 7 == 0 ? "2x7" : "2x4";
@@ -65,6 +66,7 @@ static wgnn_status launch(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *e
         wgnn_launch_param(&l, i ? "blocks_x" : "blocks_y", wgnn_ceil_div(out[1 + i], own[i]));
         items *= wgnn_ceil_div(out[1 + i], own[i]);
     }
+    wgnn_launch_define(&l, "LOOPED", wgnn_plan_caps(plan)->adapter.backend == WGNN_BACKEND_VULKAN);
     wgnn_launch_param(&l, "chunk", chunk);
     wgnn_launch_param(&l, "chunks", vectors / chunk);
     wgnn_launch_param(&l, "items", items);

@@ -7,6 +7,16 @@
 #param items, height, width, pad_y, pad_x: u32
 #param x_size2, x_size3, x_stride0, x_stride2, x_stride3, taps_stride0, taps_stride1: u32
 
+// Without dilation, neighbouring outputs share the pixels of the block's patch. With it, each tap has its own.
+#let APART_Y = DH > 1 ? KH : min(SH, KH), APART_X = DW > 1 ? KW : min(SW, KW)
+#let PATCH_H = (TH - 1) * APART_Y + KH, PATCH_W = (TW - 1) * APART_X + KW
+
+// How far into the image a row or a column of the patch lies.
+fn down(y: u32) -> u32 { return select(y, y / ${KH}u * ${SH}u + y % ${KH}u * ${DH}u, ${APART_Y}u == ${KH}u); }
+fn across(x: u32) -> u32 { return select(x, x / ${KW}u * ${SW}u + x % ${KW}u * ${DW}u, ${APART_X}u == ${KW}u); }
+
+fn tap(y: u32, x: u32, lane: u32) -> vec4f { return taps_load(y * p.taps_stride0 + x * p.taps_stride1, lane); }
+
 fn pixel(image: u32, row: u32, column: u32, lane: u32) -> vec4f {
     var v: vec4f = vec4f(0.0);
     if (row < p.x_size2 && column < p.x_size3) {
@@ -28,35 +38,50 @@ fn run(group: u32, thread: u32) {
     let lane: u32 = ((by_chunk - n * p.chunks) * p.chunk + item - by_row * p.chunk) * 4u;
     let top: u32 = (by_row - by_column * p.blocks_y) * ${TH}u;
     let left: u32 = (by_column - by_chunk * p.blocks_x) * ${TW}u;
+    let image: u32 = n * p.x_stride0;
     let first_y: u32 = top * ${SH}u - p.pad_y;
     let first_x: u32 = left * ${SW}u - p.pad_x;
     #for i in 0..TH * TW
         var sum${i}: vec4f = vec4f(0.0);
     #end
 
-    // A large window is walked a row at a time, to keep the shader short.
-    #let ROLLED = KH * KW > 25 || (KH * KW > 9 && TH * TW > 4)
-    for (var row: u32 = 0u; row < ${ROLLED ? KH : 1}u; row++) {
-        #let TAP_ROWS = ROLLED ? 1 : KH
-        #for tap in 0..TAP_ROWS * KW
-            let weight${tap}: vec4f = taps_load((row + ${tap / KW}u) * p.taps_stride0 + ${tap % KW}u * p.taps_stride1, lane);
-        #end
-        // Without dilation, neighbouring outputs share the patch's pixels. With it, each tap has pixels of its own.
-        #let APART_Y = DH > 1 ? TAP_ROWS : min(SH, TAP_ROWS), APART_X = DW > 1 ? KW : min(SW, KW)
-        #for y in 0..(TH - 1) * APART_Y + TAP_ROWS
-            #for x in 0..(TW - 1) * APART_X + KW
-                #let dy = APART_Y == TAP_ROWS ? y / APART_Y * SH + y % APART_Y * DH : y
-                #let dx = APART_X == KW ? x / APART_X * SW + x % APART_X * DW : x
-                let v${y}_${x}: vec4f = pixel(n * p.x_stride0, first_y + row * ${DH}u + ${dy}u, first_x + ${dx}u, lane);
-                #for i in 0..TH * TW
-                    #let ky = y - i / TW * APART_Y, kx = x - i % TW * APART_X
-                    #if ky >= 0 && ky < TAP_ROWS && kx >= 0 && kx < KW
-                        sum${i} = fma(v${y}_${x}, weight${ky * KW + kx}, sum${i});
+    #if KH > 1 && (KH * KW > 25 || (KH * KW > 9 && TH * TW > 4))
+        // A large patch is walked a row at a time, to keep the shader short. Taps cost less to load again than pixels.
+        for (var y: u32 = 0u; y < ${PATCH_H}u; y++) {
+            #for x in 0..PATCH_W
+                let v${x}: vec4f = pixel(image, first_y + down(y), first_x + across(${x}u), lane);
+            #end
+            #for i in 0..TH
+                let ky${i}: u32 = y - ${i * APART_Y}u;
+                if (ky${i} < ${KH}u) {
+                    #for kx in 0..KW
+                        let weight${kx}: vec4f = tap(ky${i}, ${kx}u, lane);
+                        #for j in 0..TW
+                            sum${i * TW + j} = fma(v${j * APART_X + kx}, weight${kx}, sum${i * TW + j});
+                        #end
+                    #end
+                }
+            #end
+        }
+    #else
+        // NVIDIA's compiler makes up to 10% faster code of this inside a loop, unless wgpu has added its checks to it.
+        ${LOOPED ? "for (var once: u32 = 0u; once < 1u; once++)" : ""} {
+            #for t in 0..KH * KW
+                let weight${t}: vec4f = tap(${t / KW}u, ${t % KW}u, lane);
+            #end
+            #for y in 0..PATCH_H
+                #for x in 0..PATCH_W
+                    let v${y}_${x}: vec4f = pixel(image, first_y + down(${y}u), first_x + across(${x}u), lane);
+                    #for i in 0..TH * TW
+                        #let ky = y - i / TW * APART_Y, kx = x - i % TW * APART_X
+                        #if ky >= 0 && ky < KH && kx >= 0 && kx < KW
+                            sum${i} = fma(v${y}_${x}, weight${ky * KW + kx}, sum${i});
+                        #end
                     #end
                 #end
             #end
-        #end
-    }
+        }
+    #end
 
     #for i in 0..TH * TW
         let at${i}: u32 = (n * p.height + min(top + ${i / TW}u, p.height - 1u)) * p.width + min(left + ${i % TW}u, p.width - 1u);
