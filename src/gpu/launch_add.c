@@ -126,8 +126,9 @@ static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, i
     WGNN_TRY(wgnn_plan_expect(plan, slices, err));
     wgnn_launch_define(l, "THREADS", threads);
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
-    wgnn_launch_define(l, "SLICED", slices > 1);
-    wgnn_launch_param(l, "groups", groups);
+    const bool sliced = slices > 1 || groups >= WGNN_BACKWARDS; // A slice's ends have room for any count.
+    wgnn_launch_define(l, "SLICED", sliced);
+    wgnn_launch_param(l, "launch", groups % WGNN_BACKWARDS);
     wgnn_launch_param(l, "slice_start", 0);
     wgnn_launch_param(l, "slice_end", groups / slices);
     const size_t first = plan->dispatches.count;

@@ -1,11 +1,12 @@
 // A plan: dispatches that are recorded once and replayed many times.
 //
-// Whoever records a plan does not manage its memory. Finishing it does three things:
+// Whoever records a plan does not manage its memory. Finishing it does four things:
 //  - A dispatch that reads only constants and writes only temporaries runs once, there and then. Its result is a
 //    constant too, shared by every plan on the device that computes the same thing. Weights are packed this way.
 //  - The other temporaries take turns in a few buffers, which all the plans on the device share. A temporary
 //    therefore holds nothing before its first write, and nothing once the plan has run.
 //  - Barriers go between the dispatches that depend on each other.
+//  - A dispatch may have its workgroups reversed, to start on the input that is still in the cache.
 #ifndef WGNN_GPU_PLAN_H
 #define WGNN_GPU_PLAN_H
 

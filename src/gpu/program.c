@@ -1,4 +1,5 @@
-// Turning a list of dispatches into something that a back end replays: its submissions, barriers and parameters.
+// Turning a list of dispatches into something that a back end replays: its submissions, barriers, directions and
+// parameters.
 #include "base/shape.h"
 #include "gpu/mappings.h"
 #include "gpu/plan_parts.h"
@@ -12,16 +13,17 @@ void wgnn_dispatch_resolve(wgnn_dispatch *d) {
     }
 }
 
+static bool overlap(const wgnn_binding *a, const wgnn_binding *b) {
+    return wgnn_buffer_same(a->buffer, b->buffer) && a->offset < b->offset + b->bytes &&
+           b->offset < a->offset + a->bytes;
+}
+
 static bool conflict(const wgnn_dispatch *first, const wgnn_dispatch *second) {
     const wgnn_shader *s = &first->pipeline->shader, *t = &second->pipeline->shader;
-    for (size_t i = 0; i < s->buffer_count; i++) {
-        for (size_t j = 0; j < t->buffer_count; j++) {
-            const wgnn_binding *a = &first->bindings[i], *b = &second->bindings[j];
-            if ((s->buffers[i].written || t->buffers[j].written) && wgnn_buffer_same(a->buffer, b->buffer) &&
-                a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes)
+    for (size_t i = 0; i < s->buffer_count; i++)
+        for (size_t j = 0; j < t->buffer_count; j++)
+            if ((s->buffers[i].written || t->buffers[j].written) && overlap(&first->bindings[i], &second->bindings[j]))
                 return true;
-        }
-    }
     return false;
 }
 
@@ -34,6 +36,22 @@ static void place_barriers(wgnn_dispatch *dispatches, size_t count) {
         dispatches[i].barrier = waits;
         if (waits) since = i;
     }
+}
+
+static bool reads_output_of(const wgnn_dispatch *reader, const wgnn_dispatch *writer) {
+    const wgnn_shader *r = &reader->pipeline->shader, *w = &writer->pipeline->shader;
+    for (size_t i = 0; i < r->buffer_count; i++)
+        for (size_t j = 0; j < w->buffer_count; j++)
+            if (!r->buffers[i].written && w->buffers[j].written && overlap(&reader->bindings[i], &writer->bindings[j]))
+                return true;
+    return false;
+}
+
+// A dispatch takes its workgroups in the opposite order to the one that has just written its input, and so starts on
+// the part that is still in the cache.
+static void choose_directions(wgnn_dispatch *dispatches, size_t count) {
+    for (wgnn_dispatch *d = dispatches + 1; d < dispatches + count; d++)
+        if (!(d[-1].params[0] & WGNN_BACKWARDS) && reads_output_of(d, d - 1)) d->params[0] |= WGNN_BACKWARDS;
 }
 
 static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer **out,
@@ -70,6 +88,7 @@ wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, siz
     *out = (wgnn_program){0};
     if (!count) return WGNN_OK;
     WGNN_TRY(wgnn_mappings_take(dev, count, &out->mappings, err));
+    choose_directions(dispatches, count);
     WGNN_TRY(upload_params(dev, dispatches, count, &out->params, err));
     for (wgnn_program *part = out;; part = part->next) {
         part->dispatches = dispatches;

@@ -1,4 +1,5 @@
 // Where work is cut for the watchdog. tests/models/test_cut_work.py checks that cutting changes no result.
+#include "gpu/launch.h"
 #include "gpu/plan_parts.h"
 #include "kernels/gemm/gemm.h"
 #include "support/harness.h"
@@ -46,6 +47,25 @@ static void an_unknown_gpu_is_timed_once_and_only_for_long_work(void **state) {
     assert_true(probed > reads && dev->pace.settled && dev->pace.speed >= 1e7 && isfinite(dev->pace.speed));
     dispatches_of_product(2000);
     assert_int_equal(wgnn_device_counter(dev, WGNN_COUNTER_READBACKS), probed);
+}
+
+// It is only recorded. Its count shares a parameter with the bit that reverses the groups, and must not spill into it.
+static void a_launch_of_very_many_groups_keeps_its_count(void **state) {
+    (void)state;
+    pretend(WGNN_ADAPTER_SOFTWARE, 0);
+    wgnn_buffer *result = NULL;
+    ASSERT_OK(wgnn_plan_temporary(test_plan(), 4, &result, &test_error));
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "gpu/speed_probe");
+    wgnn_launch_param(&l, "trips", 0);
+    wgnn_launch_buffer(&l, "result", result, 0, 4);
+    ASSERT_OK(wgnn_launch_add(&l, test_plan(), WGNN_BACKWARDS + 5, 1, &test_error));
+    assert_int_equal(wgnn_plan_length(test_plan()), 1);
+    const wgnn_dispatch *d = test_plan()->dispatches.at;
+    assert_false(d->params[0] & WGNN_BACKWARDS);
+    assert_string_equal(d->pipeline->shader.params.at[2].name, "slice_end");
+    assert_int_equal(d->params[2], WGNN_BACKWARDS + 5);
+    test_reset();
 }
 
 // Multiplies by a matrix that moves each column one place on, 12 times. Returns the number of submissions.
@@ -105,6 +125,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_small_gpu_has_a_large_product_cut),
         cmocka_unit_test(an_unknown_gpu_is_timed_once_and_only_for_long_work),
+        cmocka_unit_test(a_launch_of_very_many_groups_keeps_its_count),
         cmocka_unit_test(a_long_plan_becomes_several_submissions),
         cmocka_unit_test(the_environment_sets_the_budget),
     };

@@ -1,7 +1,7 @@
-// What a plan does for whoever records it: constants, temporaries, ordering and timing; and transfers.
+// What a plan does for whoever records it: constants, temporaries, ordering and timing.
+#include "gpu/plan_parts.h"
 #include "kernels/elementwise/elementwise.h"
 #include "support/harness.h"
-#include <string.h>
 
 enum { COUNT = 4096, BYTES = COUNT * sizeof(float) };
 
@@ -138,26 +138,26 @@ static void a_profile_has_a_row_for_each_dispatch(void **state) {
     test_reset();
 }
 
-// More than all the staging memory, a ragged end, many small pieces, and writes that overlap.
-static void transfers_keep_every_byte_and_their_order(void **state) {
+// Calls that only share an input all run forwards, so repeating one in a benchmark gains nothing from the cache.
+static void a_reader_runs_against_the_direction_of_its_writer(void **state) {
     (void)state;
-    enum { SIZE = (19 << 20) + 3, PIECES = 300 };
-    uint8_t *sent = (uint8_t *)test_doubles(SIZE / 8 + 1), *back = (uint8_t *)test_doubles(SIZE / 8 + 1);
-    for (size_t i = 0; i < SIZE; i++) sent[i] = (uint8_t)(i * 2654435761U >> 24);
-    wgnn_buffer *buffer = NULL;
-    ASSERT_OK(wgnn_buffer_create(test_device(), SIZE, &buffer, &test_error));
-    ASSERT_OK(wgnn_buffer_write(buffer, 0, sent, SIZE, &test_error));
-    wgnn_read reads[PIECES + 1];
-    for (size_t i = 0; i < PIECES; i++) {
-        memset(sent + 8 * i, (int)i, 12);
-        ASSERT_OK(wgnn_buffer_write(buffer, 8 * i, sent + 8 * i, 12, &test_error));
-        reads[i] = (wgnn_read){buffer, 8 * i, back + 8 * i, 8};
+    const test_tensor x = whole_numbers(), y = whole_numbers(), other = whole_numbers();
+    wgnn_plan *plan = new_plan();
+    wgnn_view sum = x.view;
+    for (int i = 0; i < 3; i++) sum = add(plan, sum, x.view, temporary(plan));
+    for (int i = 0; i < 2; i++) add(plan, x.view, x.view, other.view);
+    add(plan, sum, other.view, y.view);
+    ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    static const uint32_t backwards[] = {0, 1, 0, 0, 0, 1};
+    assert_int_equal(wgnn_plan_length(plan), WGNN_COUNT(backwards));
+    for (size_t i = 0; i < WGNN_COUNT(backwards); i++) {
+        const wgnn_dispatch *d = &plan->dispatches.at[i];
+        assert_true(d->grid[0] > 1);
+        assert_string_equal(d->pipeline->shader.params.at[0].name, "launch");
+        assert_int_equal(d->params[0], d->grid[0] + backwards[i] * WGNN_BACKWARDS);
     }
-    reads[PIECES] = (wgnn_read){buffer, 8 * PIECES, back + 8 * PIECES, SIZE - 8 * PIECES};
-    ASSERT_OK(wgnn_buffers_read(test_device(), reads, PIECES + 1, &test_error));
-    assert_true(memcmp(sent, back, SIZE) == 0 && back[SIZE] == 0);
-    ASSERT_FAILS(wgnn_buffer_write(buffer, 32, sent, SIZE, &test_error), WGNN_INVALID, "do not fit");
-    wgnn_buffer_release(buffer);
+    expect_line(plan, &y, 6, 0);
+    wgnn_plan_destroy(plan);
     test_reset();
 }
 
@@ -167,7 +167,7 @@ int main(void) {
         cmocka_unit_test(temporaries_that_change_are_not_constants),
         cmocka_unit_test(temporaries_take_turns_and_replay_allocates_nothing),
         cmocka_unit_test(a_profile_has_a_row_for_each_dispatch),
-        cmocka_unit_test(transfers_keep_every_byte_and_their_order),
+        cmocka_unit_test(a_reader_runs_against_the_direction_of_its_writer),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

@@ -1,19 +1,21 @@
 // The start of every shader: its entry point, and the operations that WGSL and GLSL spell or define differently.
 // gpu/vulkan/prelude.glsl replaces those of these functions that it defines too.
-#param groups: u32
+#param launch: u32
+const BACKWARDS: u32 = 0x40000000u; // As WGNN_BACKWARDS. The bits of p.launch below it count the groups.
+
+// Of the whole launch, for kernels whose few groups stride over their items. Right for fewer than 2^30.
+fn group_count() -> u32 { return p.launch & (BACKWARDS - 1u); }
 
 @compute @workgroup_size(${THREADS})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
         @builtin(local_invocation_index) thread: u32) {
 #if SLICED
     #param slice_start, slice_end: u32
-    let group: u32 = p.slice_start + id.y * grid.x + id.x;
-    if (group < p.slice_end) {
-#else
-    let group: u32 = id.y * grid.x + id.x;
-    if (group < p.groups) {
 #end
-        run(group, thread);
+    #let START = SLICED ? "p.slice_start" : "0u", END = SLICED ? "p.slice_end" : "group_count()"
+    let turn: u32 = id.y * grid.x + id.x;
+    if (${START} + turn < ${END}) {
+        run(select(${START} + turn, ${END} - 1u - turn, p.launch >= BACKWARDS), thread);
     }
 }
 
@@ -40,8 +42,8 @@ fn neither(a: vec4<bool>) -> vec4<bool> { return !a; }
 fn is_nan(x: vec4f) -> vec4<bool> { return lt_u(vec4u(0x7f800000u), bitcast<vec4u>(x) & vec4u(0x7fffffffu)); }
 
 // Keeps a compiler from regrouping arithmetic across this value, as NVIDIA's does: it cannot know that the bit is 0.
-fn opaque(x: vec4f) -> vec4f { return bitcast<vec4f>(bitcast<vec4u>(x) ^ vec4u(p.groups >> 31u)); }
+fn opaque(x: vec4f) -> vec4f { return bitcast<vec4f>(bitcast<vec4u>(x) ^ vec4u(p.launch >> 31u)); }
 
 // WGSL refuses these as constant expressions, so they depend on a parameter that is never above 2^31.
-fn infinity() -> f32 { return bitcast<f32>(0x7f800000u | (p.groups >> 31u)); }
-fn not_a_number() -> f32 { return bitcast<f32>(0x7fc00000u | (p.groups >> 31u)); }
+fn infinity() -> f32 { return bitcast<f32>(0x7f800000u | (p.launch >> 31u)); }
+fn not_a_number() -> f32 { return bitcast<f32>(0x7fc00000u | (p.launch >> 31u)); }

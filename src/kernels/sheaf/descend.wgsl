@@ -38,7 +38,7 @@ fn run(group: u32, thread: u32) {
     let keep: f32 = status[KEEP];
     let count: u32 = select(0u, p.count, p.stage == START || status[STOPPED] == 0.0);
     var sum: vec4f = vec4f(0.0);
-    for (var i: u32 = group * ${THREADS}u + thread; i < count; i += p.groups * ${THREADS}u) {
+    for (var i: u32 = group * ${THREADS}u + thread; i < count; i += group_count() * ${THREADS}u) {
         let row: u32 = div_channels(i);
         let held: bool = ((pinned[row >> 5u] >> (row & 31u)) & 1u) != 0u;
         #if CONJUGATE

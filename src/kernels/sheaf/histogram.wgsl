@@ -8,7 +8,7 @@
 fn run(group: u32, thread: u32) {
     atomicStore(&bins[thread], 0u);
     workgroupBarrier();
-    for (var i: u32 = group * 256u + thread; i < p.count; i += p.groups * 256u) {
+    for (var i: u32 = group * 256u + thread; i < p.count; i += group_count() * 256u) {
         let rest: u32 = key_of(energies[i]) >> p.shift;
         if (rest >> 8u == p.prefix) { atomicAdd(&bins[rest & 255u], 1u); }
     }

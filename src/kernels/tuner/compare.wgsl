@@ -10,7 +10,7 @@ fn is_finite(x: f32) -> bool { return (bitcast<u32>(x) & 0x7fffffffu) < 0x7f8000
 fn run(group: u32, thread: u32) {
     var difference: f32 = 0.0;
     var value: f32 = 0.0;
-    for (var i: u32 = group * ${THREADS}u + thread; i < p.want_size0; i += p.groups * ${THREADS}u) {
+    for (var i: u32 = group * ${THREADS}u + thread; i < p.want_size0; i += group_count() * ${THREADS}u) {
         if (is_finite(want_get(i)) && is_finite(got_get(i))) {
             difference = max(difference, abs(want_get(i) - got_get(i)));
             value = max(value, abs(want_get(i)));
