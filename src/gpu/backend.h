@@ -47,6 +47,7 @@ typedef struct wgnn_dispatch {
     uint64_t params_offset; // In the program's parameter buffer, if they are too many to push.
     uint32_t grid[2];
     bool barrier; // It has to wait for the dispatches before it.
+    bool one_way; // As its launch.
     wgnn_effort effort;
     wgnn_timing about;
 } wgnn_dispatch;

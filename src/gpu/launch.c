@@ -5,7 +5,7 @@
 void wgnn_launch_begin(wgnn_launch *l, const char *shader) {
     l->shader = shader;
     l->flops = l->bytes = l->trips = 0;
-    l->overflowed = false;
+    l->one_way = l->overflowed = false;
     l->value_count = l->text_used = 0;
     const char *slash = strrchr(shader, '/');
     wgnn_launch_label(l, "%s", slash ? slash + 1 : shader);

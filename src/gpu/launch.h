@@ -22,6 +22,7 @@ typedef struct wgnn_launch {
     char label[64];
     double flops, bytes; // The least that the job needs, for profiles and for gpu/pace.h.
     double trips;        // Of one thread's loops, where the two above do not tell how long it takes.
+    bool one_way;        // Its groups are never reversed, and its shader has no code for that.
     bool overflowed;
     size_t value_count, text_used;
     wgnn_launch_value values[WGNN_LAUNCH_VALUES];

@@ -63,7 +63,7 @@ static uint32_t find_aliases(const wgnn_shader *shader, const wgnn_binding *bind
 // Adds a dispatch that is complete but for its share of the groups.
 static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, wgnn_error *err) {
     if (l->overflowed) return wgnn_fail(err, WGNN_INTERNAL, "%s was given too many values", l->shader);
-    wgnn_dispatch d = {.about.layer = plan->layer};
+    wgnn_dispatch d = {.one_way = l->one_way, .about.layer = plan->layer};
     WGNN_TRY(wgnn_pipeline_get(plan->dev, l, 0, &d.pipeline, err));
     const wgnn_shader *shader = &d.pipeline->shader;
     d.bindings = wgnn_arena_alloc(&plan->arena, shader->buffer_count, sizeof *d.bindings);
@@ -127,6 +127,7 @@ static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, i
     wgnn_launch_define(l, "THREADS", threads);
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
     const bool sliced = slices > 1 || groups >= WGNN_BACKWARDS; // A slice's ends have room for any count.
+    wgnn_launch_define(l, "ONE_WAY", l->one_way);
     wgnn_launch_define(l, "SLICED", sliced);
     wgnn_launch_param(l, "launch", groups % WGNN_BACKWARDS);
     wgnn_launch_param(l, "slice_start", 0);

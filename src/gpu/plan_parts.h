@@ -43,8 +43,7 @@ wgnn_status wgnn_plan_hold(wgnn_plan *plan, wgnn_buffer *buffer, wgnn_error *err
 wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err);
 wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err);
 
-// The bit of a dispatch's first parameter, the prelude's `launch`, that reverses the order of its groups. A parameter
-// of its own would cost short-lived workgroups up to 5% through WebGPU.
+// The bit of a dispatch's first parameter, the prelude's `launch`, that reverses the order of its groups.
 enum { WGNN_BACKWARDS = 1 << 30 };
 
 // Points a dispatch at the memory behind its stand-ins.

@@ -51,7 +51,8 @@ static bool reads_output_of(const wgnn_dispatch *reader, const wgnn_dispatch *wr
 // the part that is still in the cache.
 static void choose_directions(wgnn_dispatch *dispatches, size_t count) {
     for (wgnn_dispatch *d = dispatches + 1; d < dispatches + count; d++)
-        if (!(d[-1].params[0] & WGNN_BACKWARDS) && reads_output_of(d, d - 1)) d->params[0] |= WGNN_BACKWARDS;
+        if (!d->one_way && !(d[-1].params[0] & WGNN_BACKWARDS) && reads_output_of(d, d - 1))
+            d->params[0] |= WGNN_BACKWARDS;
 }
 
 static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer **out,

@@ -161,6 +161,21 @@ static void a_reader_runs_against_the_direction_of_its_writer(void **state) {
     test_reset();
 }
 
+// Its shader would take the bit for a part of its count.
+static void a_one_way_dispatch_is_not_reversed(void **state) {
+    (void)state;
+    const test_tensor x = whole_numbers(), y = whole_numbers();
+    wgnn_plan *plan = new_plan();
+    const wgnn_view twice = add(plan, x.view, x.view, temporary(plan));
+    add(plan, twice, x.view, y.view);
+    plan->dispatches.at[1].one_way = true;
+    ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    assert_int_equal(plan->dispatches.at[1].params[0], plan->dispatches.at[1].grid[0]);
+    expect_line(plan, &y, 3, 0);
+    wgnn_plan_destroy(plan);
+    test_reset();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(constant_work_runs_once_and_is_shared),
@@ -168,6 +183,7 @@ int main(void) {
         cmocka_unit_test(temporaries_take_turns_and_replay_allocates_nothing),
         cmocka_unit_test(a_profile_has_a_row_for_each_dispatch),
         cmocka_unit_test(a_reader_runs_against_the_direction_of_its_writer),
+        cmocka_unit_test(a_one_way_dispatch_is_not_reversed),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

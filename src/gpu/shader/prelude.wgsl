@@ -12,10 +12,14 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
 #if SLICED
     #param slice_start, slice_end: u32
 #end
-    #let START = SLICED ? "p.slice_start" : "0u", END = SLICED ? "p.slice_end" : "group_count()"
+    #let START = SLICED ? "p.slice_start" : "0u", END = SLICED ? "p.slice_end" : ONE_WAY ? "p.launch" : "group_count()"
     let turn: u32 = id.y * grid.x + id.x;
     if (${START} + turn < ${END}) {
-        run(select(${START} + turn, ${END} - 1u - turn, p.launch >= BACKWARDS), thread);
+        #if ONE_WAY
+            run(${START} + turn, thread);
+        #else
+            run(select(${START} + turn, ${END} - 1u - turn, p.launch >= BACKWARDS), thread);
+        #end
     }
 }
 

@@ -44,6 +44,7 @@ static inline wgnn_view wgnn_view_floats(wgnn_buffer *buffer, int64_t first, int
 static inline wgnn_status wgnn_launch_each(wgnn_launch *l, wgnn_plan *plan, int64_t count, int lanes, wgnn_error *err) {
     wgnn_launch_define(l, "LANES", lanes);
     wgnn_launch_param(l, "count", count);
+    l->one_way = true; // Gathers gain nothing from reversal, and through WebGPU its code costs the dense Laplacian 5%.
     return wgnn_launch_add(l, plan, wgnn_ceil_div(count * lanes, WGNN_SHEAF_THREADS), WGNN_SHEAF_THREADS, err);
 }
 
