@@ -99,6 +99,7 @@ static void making_a_pipeline_may_fail_at_any_vulkan_call(void **state) {
         wgnn_launch_define(&l, "THREADS", 1);
         wgnn_launch_define(&l, "SUBGROUP", 0);
         wgnn_launch_define(&l, "SLICED", 0);
+        wgnn_launch_define(&l, "ONE_WAY", 0);
         ASSERT_OK(wgnn_pipeline_get(test_device(), &l, 0, &d.pipeline, &test_error));
         test_fault_arm(test_device(), TEST_FAULT_DRIVER, ++n);
         const wgnn_status st = wgnn_pipelines_compile(test_device(), &d, 1, &test_error);
