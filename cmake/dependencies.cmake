@@ -2,6 +2,10 @@
 find_package(Threads REQUIRED)
 target_link_libraries(wgnn_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
+# The header is all of xxHash.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+target_include_directories(wgnn_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
 if(WGNN_VULKAN)
   # Headers only: the loader is opened at run time.
   find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)

@@ -3,26 +3,21 @@
 #include <stdatomic.h>
 #include <string.h>
 
-// The finaliser of SplitMix64: a bijection in which each input bit reaches every output bit.
-static uint64_t scramble(uint64_t x) {
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9U;
-    x = (x ^ x >> 27) * 0x94d049bb133111ebU;
-    return x ^ x >> 31;
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+// A key is the hash of the key before it beside the hash of what is added.
+static void chain(wgnn_key *key, uint64_t low, uint64_t high) {
+    const uint64_t words[] = {key->low, key->high, low, high};
+    const XXH128_hash_t hash = XXH3_128bits(words, sizeof words);
+    *key = (wgnn_key){hash.low64, hash.high64};
 }
 
-void wgnn_key_add_int(wgnn_key *key, int64_t value) {
-    const uint64_t low = scramble(key->low + (uint64_t)value + 0x9e3779b97f4a7c15U) ^ key->high;
-    key->high = scramble(key->high ^ (uint64_t)value) + low;
-    key->low = low;
-}
+void wgnn_key_add_int(wgnn_key *key, int64_t value) { chain(key, (uint64_t)value, 0); }
 
 void wgnn_key_add(wgnn_key *key, const void *data, size_t bytes) {
-    wgnn_key_add_int(key, (int64_t)bytes);
-    for (size_t at = 0; at < bytes; at += 8) {
-        int64_t word = 0;
-        memcpy(&word, (const char *)data + at, bytes - at < 8 ? bytes - at : 8);
-        wgnn_key_add_int(key, word);
-    }
+    const XXH128_hash_t hash = XXH3_128bits(data, bytes);
+    chain(key, hash.low64, hash.high64);
 }
 
 void wgnn_key_add_string(wgnn_key *key, const char *text) { wgnn_key_add(key, text, strlen(text)); }
