@@ -14,14 +14,14 @@ typedef union any_desc {
     _Alignas(int64_t) char bytes[512];
 } any_desc;
 
-static wgnn_status read_desc(const wgnn_kernel *k, const void *theirs, any_desc *d, wgnn_call_identity *call,
+static wgnn_status read_desc(const wgnn_api_kernel *k, const void *theirs, any_desc *d, wgnn_call_identity *call,
                              wgnn_error *err) {
     assert(k->desc_size <= sizeof *d);
     WGNN_TRY(wgnn_desc_copy(d, k->desc_size, theirs, err));
     *call = (wgnn_call_identity){0};
-    for (size_t i = 0; k->slots[i].name; i++) {
+    for (size_t i = 0; k->fields[i].name; i++) {
         assert(i < WGNN_CALL_TENSORS);
-        memcpy((void *)&call->tensors[i], d->bytes + k->slots[i].offset, sizeof(wgnn_tensor *));
+        memcpy((void *)&call->tensors[i], d->bytes + k->fields[i].offset, sizeof(wgnn_tensor *));
     }
     const char *text = NULL;
     const size_t before = k->text_offset, after = before ? before + sizeof text : 0;
@@ -40,41 +40,42 @@ static bool overlap(const wgnn_tensor *a, const wgnn_tensor *b) {
            wgnn_max(first, second) < wgnn_min(first + (int64_t)a->bytes, second + (int64_t)b->bytes);
 }
 
-static wgnn_status check_output(const wgnn_kernel *k, wgnn_tensor *const *tensors, size_t index, wgnn_error *err) {
-    const wgnn_slot *slot = &k->slots[index];
+static wgnn_status check_output(const wgnn_api_kernel *k, wgnn_tensor *const *tensors, size_t index, wgnn_error *err) {
+    const wgnn_tensor_field *field = &k->fields[index];
     if (wgnn_buffer_is_constant(tensors[index]->view.buffer))
-        return wgnn_fail(err, WGNN_INVALID, "%s is packed, so it cannot be written", slot->name);
-    for (size_t i = 0; k->slots[i].name; i++) {
+        return wgnn_fail(err, WGNN_INVALID, "%s is packed, so it cannot be written", field->name);
+    for (size_t i = 0; k->fields[i].name; i++) {
         if (i == index || !tensors[i] || !overlap(tensors[index], tensors[i])) continue;
-        const bool may_be = slot->may_be && strcmp(slot->may_be, k->slots[i].name) == 0;
+        const bool may_be = field->may_be && strcmp(field->may_be, k->fields[i].name) == 0;
         if (may_be && wgnn_view_equal(&tensors[index]->view, &tensors[i]->view)) continue;
-        return wgnn_fail(err, WGNN_INVALID, "%s overlaps %s%s", slot->name, k->slots[i].name,
+        return wgnn_fail(err, WGNN_INVALID, "%s overlaps %s%s", field->name, k->fields[i].name,
                          may_be ? " without being the same elements in the same layout" : "");
     }
     return WGNN_OK;
 }
 
-static wgnn_status check_tensor(const wgnn_slot *slot, const wgnn_tensor *t, wgnn_error *err) {
-    if (!t) return slot->flags & WGNN_SLOT_REQUIRED ? wgnn_fail(err, WGNN_INVALID, "%s is NULL", slot->name) : WGNN_OK;
-    const bool integers = slot->flags & WGNN_SLOT_INTEGERS;
+static wgnn_status check_tensor(const wgnn_tensor_field *field, const wgnn_tensor *t, wgnn_error *err) {
+    if (!t)
+        return field->flags & WGNN_FIELD_REQUIRED ? wgnn_fail(err, WGNN_INVALID, "%s is NULL", field->name) : WGNN_OK;
+    const bool integers = field->flags & WGNN_FIELD_INTEGERS;
     if ((t->view.type == WGNN_I32) == integers) return WGNN_OK;
-    return wgnn_fail(err, WGNN_UNSUPPORTED, "%s is %s, and has to be %s", slot->name, wgnn_dtype_name(t->view.type),
+    return wgnn_fail(err, WGNN_UNSUPPORTED, "%s is %s, and has to be %s", field->name, wgnn_dtype_name(t->view.type),
                      integers ? "int32" : "float32 or float16");
 }
 
-static wgnn_status check_tensors(const wgnn_kernel *k, const wgnn_device *dev, wgnn_tensor *const *tensors,
+static wgnn_status check_tensors(const wgnn_api_kernel *k, const wgnn_device *dev, wgnn_tensor *const *tensors,
                                  wgnn_error *err) {
-    for (size_t i = 0; k->slots[i].name; i++) {
-        WGNN_TRY(check_tensor(&k->slots[i], tensors[i], err));
+    for (size_t i = 0; k->fields[i].name; i++) {
+        WGNN_TRY(check_tensor(&k->fields[i], tensors[i], err));
         if (tensors[i] && tensors[i]->dev != dev)
-            return wgnn_fail(err, WGNN_INVALID, "%s belongs to another device", k->slots[i].name);
+            return wgnn_fail(err, WGNN_INVALID, "%s belongs to another device", k->fields[i].name);
     }
-    for (size_t i = 0; k->slots[i].name; i++)
-        if (tensors[i] && k->slots[i].flags & WGNN_SLOT_WRITTEN) WGNN_TRY(check_output(k, tensors, i, err));
+    for (size_t i = 0; k->fields[i].name; i++)
+        if (tensors[i] && k->fields[i].flags & WGNN_FIELD_WRITTEN) WGNN_TRY(check_output(k, tensors, i, err));
     return WGNN_OK;
 }
 
-static wgnn_status record(const wgnn_kernel *k, const wgnn_device *dev, const any_desc *d, wgnn_error *err) {
+static wgnn_status record(const wgnn_api_kernel *k, const wgnn_device *dev, const any_desc *d, wgnn_error *err) {
     wgnn_recording *r = d->head.recording;
     if (r->dev != dev) return wgnn_fail(err, WGNN_INVALID, "the recording belongs to another device");
     if (r->closed) return wgnn_fail(err, WGNN_INVALID, "the recording is finished, and takes no more calls");
@@ -88,7 +89,7 @@ static wgnn_status record(const wgnn_kernel *k, const wgnn_device *dev, const an
     return st;
 }
 
-static wgnn_status plan_and_cache(const wgnn_kernel *k, wgnn_device *dev, const any_desc *d,
+static wgnn_status plan_and_cache(const wgnn_api_kernel *k, wgnn_device *dev, const any_desc *d,
                                   const wgnn_call_identity *call, wgnn_plan **plan, wgnn_error *err) {
     wgnn_status st = wgnn_plan_create(dev, plan, err);
     if (!st) st = k->plan(*plan, d, err);
@@ -101,7 +102,7 @@ static wgnn_status plan_and_cache(const wgnn_kernel *k, wgnn_device *dev, const 
     return st;
 }
 
-static wgnn_status run(const wgnn_kernel *k, wgnn_device *dev, const void *desc, wgnn_error *err) {
+static wgnn_status run(const wgnn_api_kernel *k, wgnn_device *dev, const void *desc, wgnn_error *err) {
     any_desc d;
     wgnn_call_identity call;
     WGNN_TRY(read_desc(k, desc, &d, &call, err));
@@ -113,7 +114,7 @@ static wgnn_status run(const wgnn_kernel *k, wgnn_device *dev, const void *desc,
     return wgnn_plan_submit(plan, err);
 }
 
-wgnn_status wgnn_kernel_call(const wgnn_kernel *kernel, wgnn_device *dev, const void *desc, wgnn_error *err) {
+wgnn_status wgnn_api_call(const wgnn_api_kernel *kernel, wgnn_device *dev, const void *desc, wgnn_error *err) {
     wgnn_status st = wgnn_device_enter(dev, err);
     if (!st) {
         st = run(kernel, dev, desc, err);
@@ -123,15 +124,15 @@ wgnn_status wgnn_kernel_call(const wgnn_kernel *kernel, wgnn_device *dev, const 
     return st;
 }
 
-static wgnn_status describe_output(const wgnn_kernel *k, const void *desc, bool image, wgnn_tensor_desc *out,
+static wgnn_status describe_output(const wgnn_api_kernel *k, const void *desc, bool image, wgnn_tensor_desc *out,
                                    wgnn_error *err) {
     if (!out || out->struct_size < offsetof(wgnn_tensor_desc, dim) + sizeof out->dim)
         return wgnn_fail(err, WGNN_INVALID, "y is NULL, or its struct_size is not set");
     any_desc d;
     wgnn_call_identity call;
     WGNN_TRY(read_desc(k, desc, &d, &call, err));
-    for (size_t i = 0; k->slots[i].name; i++)
-        if (!(k->slots[i].flags & WGNN_SLOT_WRITTEN)) WGNN_TRY(check_tensor(&k->slots[i], call.tensors[i], err));
+    for (size_t i = 0; k->fields[i].name; i++)
+        if (!(k->fields[i].flags & WGNN_FIELD_WRITTEN)) WGNN_TRY(check_tensor(&k->fields[i], call.tensors[i], err));
     wgnn_shape shape = {0};
     WGNN_TRY(k->output_shape(&d, &shape, err));
     assert(call.tensors[0]);
@@ -142,8 +143,8 @@ static wgnn_status describe_output(const wgnn_kernel *k, const void *desc, bool 
     return WGNN_OK;
 }
 
-wgnn_status wgnn_kernel_output(const wgnn_kernel *kernel, const void *desc, bool image, wgnn_tensor_desc *out,
-                               wgnn_error *err) {
+wgnn_status wgnn_api_output(const wgnn_api_kernel *kernel, const void *desc, bool image, wgnn_tensor_desc *out,
+                            wgnn_error *err) {
     const wgnn_status st = describe_output(kernel, desc, image, out, err);
     if (st) wgnn_error_prefix(err, "wgnn_%s_output", kernel->name);
     return st;

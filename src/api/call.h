@@ -5,36 +5,36 @@
 #include "api/objects.h"
 
 enum {
-    WGNN_SLOT_REQUIRED = 1,
-    WGNN_SLOT_WRITTEN = 2,
-    WGNN_SLOT_INTEGERS = 4, // Rather than floats.
+    WGNN_FIELD_REQUIRED = 1,
+    WGNN_FIELD_WRITTEN = 2,
+    WGNN_FIELD_INTEGERS = 4, // Rather than floats.
 };
 
 // A tensor in a descriptor.
-typedef struct wgnn_slot {
+typedef struct wgnn_tensor_field {
     const char *name;
     size_t offset;
     int flags;
-    const char *may_be; // The slot that an output may coincide with.
-} wgnn_slot;
-#define WGNN_SLOT(desc, field, ...) {#field, offsetof(desc, field), __VA_ARGS__}
+    const char *may_be; // The field that an output may coincide with.
+} wgnn_tensor_field;
+#define WGNN_TENSOR_FIELD(desc, field, ...) {#field, offsetof(desc, field), __VA_ARGS__}
 
 // Every descriptor starts with its size and its recording, and has no padding: its bytes tell one call from another.
-typedef struct wgnn_kernel {
+typedef struct wgnn_api_kernel {
     const char *name;
     size_t desc_size;
-    const wgnn_slot *slots; // Ends with {0}.
+    const wgnn_tensor_field *fields; // Ends with {0}.
     // Checks the rest of the descriptor and appends the dispatches.
     wgnn_status (*plan)(wgnn_plan *plan, const void *desc, wgnn_error *err);
-    // For wgnn_kernel_output. Checks what it reads.
+    // For wgnn_api_output. Checks what it reads.
     wgnn_status (*output_shape)(const void *desc, wgnn_shape *shape, wgnn_error *err);
     size_t text_offset; // Of a string in the descriptor; 0 if there is none.
-} wgnn_kernel;
+} wgnn_api_kernel;
 
-wgnn_status wgnn_kernel_call(const wgnn_kernel *kernel, wgnn_device *dev, const void *desc, wgnn_error *err);
-// The type and the layout are those of the first slot, but an output that is no image is row-major.
-wgnn_status wgnn_kernel_output(const wgnn_kernel *kernel, const void *desc, bool image, wgnn_tensor_desc *out,
-                               wgnn_error *err);
+wgnn_status wgnn_api_call(const wgnn_api_kernel *kernel, wgnn_device *dev, const void *desc, wgnn_error *err);
+// The type and the layout are those of the first field, but an output that is no image is row-major.
+wgnn_status wgnn_api_output(const wgnn_api_kernel *kernel, const void *desc, bool image, wgnn_tensor_desc *out,
+                            wgnn_error *err);
 
 // For the functions above to call. An absent tensor passes.
 wgnn_status wgnn_expect_shape(const char *name, const wgnn_tensor *t, const wgnn_shape *shape, wgnn_error *err);

@@ -98,27 +98,27 @@ static wgnn_status conv_shape(const void *desc, wgnn_shape *y, wgnn_error *err) 
     return resolve_conv(desc, &op, y, err);
 }
 
-static const wgnn_slot conv_slots[] = {
-    WGNN_SLOT(wgnn_conv_desc, x, WGNN_SLOT_REQUIRED),
-    WGNN_SLOT(wgnn_conv_desc, w, WGNN_SLOT_REQUIRED),
-    WGNN_SLOT(wgnn_conv_desc, bias, 0),
-    WGNN_SLOT(wgnn_conv_desc, mean, 0),
-    WGNN_SLOT(wgnn_conv_desc, variance, 0),
-    WGNN_SLOT(wgnn_conv_desc, scale, 0),
-    WGNN_SLOT(wgnn_conv_desc, shift, 0),
-    WGNN_SLOT(wgnn_conv_desc, residual, 0),
-    WGNN_SLOT(wgnn_conv_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN, "residual"),
+static const wgnn_tensor_field conv_fields[] = {
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, x, WGNN_FIELD_REQUIRED),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, w, WGNN_FIELD_REQUIRED),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, bias, 0),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, mean, 0),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, variance, 0),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, scale, 0),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, shift, 0),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, residual, 0),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "residual"),
     {0},
 };
-static const wgnn_kernel conv = {
-    "conv", sizeof(wgnn_conv_desc), conv_slots, plan_conv, conv_shape, offsetof(wgnn_conv_desc, algorithm)};
+static const wgnn_api_kernel conv = {
+    "conv", sizeof(wgnn_conv_desc), conv_fields, plan_conv, conv_shape, offsetof(wgnn_conv_desc, algorithm)};
 
 wgnn_status wgnn_conv(wgnn_device *dev, const wgnn_conv_desc *desc, wgnn_error *err) {
-    return wgnn_kernel_call(&conv, dev, desc, err);
+    return wgnn_api_call(&conv, dev, desc, err);
 }
 
 wgnn_status wgnn_conv_output(const wgnn_conv_desc *desc, wgnn_tensor_desc *y, wgnn_error *err) {
-    return wgnn_kernel_output(&conv, desc, true, y, err);
+    return wgnn_api_output(&conv, desc, true, y, err);
 }
 
 static wgnn_status resolve_unfold(const wgnn_unfold_desc *d, wgnn_window *window, wgnn_shape *y, wgnn_error *err) {
@@ -144,17 +144,17 @@ static wgnn_status unfold_shape(const void *desc, wgnn_shape *y, wgnn_error *err
     return resolve_unfold(desc, &window, y, err);
 }
 
-static const wgnn_slot unfold_slots[] = {
-    WGNN_SLOT(wgnn_unfold_desc, x, WGNN_SLOT_REQUIRED),
-    WGNN_SLOT(wgnn_unfold_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN),
+static const wgnn_tensor_field unfold_fields[] = {
+    WGNN_TENSOR_FIELD(wgnn_unfold_desc, x, WGNN_FIELD_REQUIRED),
+    WGNN_TENSOR_FIELD(wgnn_unfold_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN),
     {0},
 };
-static const wgnn_kernel unfold = {"unfold", sizeof(wgnn_unfold_desc), unfold_slots, plan_unfold, unfold_shape};
+static const wgnn_api_kernel unfold = {"unfold", sizeof(wgnn_unfold_desc), unfold_fields, plan_unfold, unfold_shape};
 
 wgnn_status wgnn_unfold(wgnn_device *dev, const wgnn_unfold_desc *desc, wgnn_error *err) {
-    return wgnn_kernel_call(&unfold, dev, desc, err);
+    return wgnn_api_call(&unfold, dev, desc, err);
 }
 
 wgnn_status wgnn_unfold_output(const wgnn_unfold_desc *desc, wgnn_tensor_desc *y, wgnn_error *err) {
-    return wgnn_kernel_output(&unfold, desc, false, y, err);
+    return wgnn_api_output(&unfold, desc, false, y, err);
 }

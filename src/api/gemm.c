@@ -46,22 +46,22 @@ static wgnn_status gemm_shape(const void *desc, wgnn_shape *y, wgnn_error *err) 
     return resolve(desc, &op, y, err);
 }
 
-static const wgnn_slot gemm_slots[] = {
-    WGNN_SLOT(wgnn_gemm_desc, a, WGNN_SLOT_REQUIRED),
-    WGNN_SLOT(wgnn_gemm_desc, b, WGNN_SLOT_REQUIRED),
-    WGNN_SLOT(wgnn_gemm_desc, bias, 0),
-    WGNN_SLOT(wgnn_gemm_desc, residual, 0),
-    WGNN_SLOT(wgnn_gemm_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN, "residual"),
+static const wgnn_tensor_field gemm_fields[] = {
+    WGNN_TENSOR_FIELD(wgnn_gemm_desc, a, WGNN_FIELD_REQUIRED),
+    WGNN_TENSOR_FIELD(wgnn_gemm_desc, b, WGNN_FIELD_REQUIRED),
+    WGNN_TENSOR_FIELD(wgnn_gemm_desc, bias, 0),
+    WGNN_TENSOR_FIELD(wgnn_gemm_desc, residual, 0),
+    WGNN_TENSOR_FIELD(wgnn_gemm_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "residual"),
     {0},
 };
-static const wgnn_kernel gemm = {"gemm", sizeof(wgnn_gemm_desc), gemm_slots, plan_gemm, gemm_shape};
+static const wgnn_api_kernel gemm = {"gemm", sizeof(wgnn_gemm_desc), gemm_fields, plan_gemm, gemm_shape};
 
 wgnn_status wgnn_gemm(wgnn_device *dev, const wgnn_gemm_desc *desc, wgnn_error *err) {
-    return wgnn_kernel_call(&gemm, dev, desc, err);
+    return wgnn_api_call(&gemm, dev, desc, err);
 }
 
 wgnn_status wgnn_gemm_output(const wgnn_gemm_desc *desc, wgnn_tensor_desc *y, wgnn_error *err) {
-    return wgnn_kernel_output(&gemm, desc, false, y, err);
+    return wgnn_api_output(&gemm, desc, false, y, err);
 }
 
 // Makes the batches more rows of one matrix.
@@ -128,15 +128,15 @@ static wgnn_status plan_backward(wgnn_plan *plan, const void *desc, wgnn_error *
 }
 
 wgnn_status wgnn_gemm_backward(wgnn_device *dev, const wgnn_gemm_backward_desc *desc, wgnn_error *err) {
-    static const wgnn_slot slots[] = {
-        WGNN_SLOT(wgnn_gemm_backward_desc, a, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_gemm_backward_desc, b, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_gemm_backward_desc, bias, 0),
-        WGNN_SLOT(wgnn_gemm_backward_desc, dy, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_gemm_backward_desc, da, WGNN_SLOT_WRITTEN),
-        WGNN_SLOT(wgnn_gemm_backward_desc, db, WGNN_SLOT_WRITTEN),
-        WGNN_SLOT(wgnn_gemm_backward_desc, dbias, WGNN_SLOT_WRITTEN),
+    static const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_gemm_backward_desc, a, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_gemm_backward_desc, b, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_gemm_backward_desc, bias, 0),
+        WGNN_TENSOR_FIELD(wgnn_gemm_backward_desc, dy, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_gemm_backward_desc, da, WGNN_FIELD_WRITTEN),
+        WGNN_TENSOR_FIELD(wgnn_gemm_backward_desc, db, WGNN_FIELD_WRITTEN),
+        WGNN_TENSOR_FIELD(wgnn_gemm_backward_desc, dbias, WGNN_FIELD_WRITTEN),
         {0},
     };
-    return wgnn_kernel_call(&(wgnn_kernel){"gemm_backward", sizeof *desc, slots, plan_backward}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"gemm_backward", sizeof *desc, fields, plan_backward}, dev, desc, err);
 }

@@ -98,20 +98,20 @@ static wgnn_status plan_training(wgnn_plan *plan, const void *desc, wgnn_error *
 wgnn_status wgnn_batch_norm(wgnn_device *dev, const wgnn_batch_norm_desc *desc, wgnn_error *err) {
     wgnn_batch_norm_desc d;
     const bool training = !wgnn_desc_copy(&d, sizeof d, desc, NULL) && d.training;
-    const int running = training ? WGNN_SLOT_WRITTEN : WGNN_SLOT_REQUIRED;
-    const wgnn_slot slots[] = {
-        WGNN_SLOT(wgnn_batch_norm_desc, x, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_batch_norm_desc, scale, 0),
-        WGNN_SLOT(wgnn_batch_norm_desc, shift, 0),
-        WGNN_SLOT(wgnn_batch_norm_desc, running_mean, running),
-        WGNN_SLOT(wgnn_batch_norm_desc, running_variance, running),
-        WGNN_SLOT(wgnn_batch_norm_desc, batch_mean, WGNN_SLOT_WRITTEN),
-        WGNN_SLOT(wgnn_batch_norm_desc, batch_variance, WGNN_SLOT_WRITTEN),
-        WGNN_SLOT(wgnn_batch_norm_desc, y, WGNN_SLOT_WRITTEN | running, "x"),
+    const int running = training ? WGNN_FIELD_WRITTEN : WGNN_FIELD_REQUIRED;
+    const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, x, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, scale, 0),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, shift, 0),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, running_mean, running),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, running_variance, running),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, batch_mean, WGNN_FIELD_WRITTEN),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, batch_variance, WGNN_FIELD_WRITTEN),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, y, WGNN_FIELD_WRITTEN | running, "x"),
         {0},
     };
-    const wgnn_kernel kernel = {"batch_norm", sizeof d, slots, training ? plan_training : plan_inference};
-    return wgnn_kernel_call(&kernel, dev, desc, err);
+    const wgnn_api_kernel kernel = {"batch_norm", sizeof d, fields, training ? plan_training : plan_inference};
+    return wgnn_api_call(&kernel, dev, desc, err);
 }
 
 static wgnn_status plan_layer_norm(wgnn_plan *plan, const void *desc, wgnn_error *err) {
@@ -136,14 +136,14 @@ static wgnn_status plan_layer_norm(wgnn_plan *plan, const void *desc, wgnn_error
 }
 
 wgnn_status wgnn_layer_norm(wgnn_device *dev, const wgnn_layer_norm_desc *desc, wgnn_error *err) {
-    static const wgnn_slot slots[] = {
-        WGNN_SLOT(wgnn_layer_norm_desc, x, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_layer_norm_desc, scale, 0),
-        WGNN_SLOT(wgnn_layer_norm_desc, shift, 0),
-        WGNN_SLOT(wgnn_layer_norm_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN, "x"),
+    static const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, x, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, scale, 0),
+        WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, shift, 0),
+        WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "x"),
         {0},
     };
-    return wgnn_kernel_call(&(wgnn_kernel){"layer_norm", sizeof *desc, slots, plan_layer_norm}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"layer_norm", sizeof *desc, fields, plan_layer_norm}, dev, desc, err);
 }
 
 static wgnn_status plan_softmax(wgnn_plan *plan, const void *desc, wgnn_error *err) {
@@ -158,10 +158,10 @@ static wgnn_status plan_softmax(wgnn_plan *plan, const void *desc, wgnn_error *e
 }
 
 wgnn_status wgnn_softmax(wgnn_device *dev, const wgnn_softmax_desc *desc, wgnn_error *err) {
-    static const wgnn_slot slots[] = {
-        WGNN_SLOT(wgnn_softmax_desc, x, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_softmax_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN, "x"),
+    static const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_softmax_desc, x, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_softmax_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "x"),
         {0},
     };
-    return wgnn_kernel_call(&(wgnn_kernel){"softmax", sizeof *desc, slots, plan_softmax}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"softmax", sizeof *desc, fields, plan_softmax}, dev, desc, err);
 }

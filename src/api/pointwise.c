@@ -17,12 +17,12 @@ static wgnn_status plan_activate(wgnn_plan *plan, const void *desc, wgnn_error *
 }
 
 wgnn_status wgnn_activate(wgnn_device *dev, const wgnn_activate_desc *desc, wgnn_error *err) {
-    static const wgnn_slot slots[] = {
-        WGNN_SLOT(wgnn_activate_desc, x, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_activate_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN, "x"),
+    static const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_activate_desc, x, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_activate_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "x"),
         {0},
     };
-    return wgnn_kernel_call(&(wgnn_kernel){"activate", sizeof *desc, slots, plan_activate}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"activate", sizeof *desc, fields, plan_activate}, dev, desc, err);
 }
 
 static wgnn_status plan_add_bias(wgnn_plan *plan, const void *desc, wgnn_error *err) {
@@ -36,11 +36,11 @@ static wgnn_status plan_add_bias(wgnn_plan *plan, const void *desc, wgnn_error *
 }
 
 wgnn_status wgnn_add_bias(wgnn_device *dev, const wgnn_add_bias_desc *desc, wgnn_error *err) {
-    static const wgnn_slot slots[] = {
-        WGNN_SLOT(wgnn_add_bias_desc, x, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_add_bias_desc, bias, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_add_bias_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN, "x"),
+    static const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_add_bias_desc, x, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_add_bias_desc, bias, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_add_bias_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "x"),
         {0},
     };
-    return wgnn_kernel_call(&(wgnn_kernel){"add_bias", sizeof *desc, slots, plan_add_bias}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"add_bias", sizeof *desc, fields, plan_add_bias}, dev, desc, err);
 }

@@ -36,17 +36,17 @@ static wgnn_status pool_shape(const void *desc, wgnn_shape *y, wgnn_error *err) 
     return resolve(desc, &window, y, err);
 }
 
-static const wgnn_slot slots[] = {
-    WGNN_SLOT(wgnn_pool_desc, x, WGNN_SLOT_REQUIRED),
-    WGNN_SLOT(wgnn_pool_desc, y, WGNN_SLOT_REQUIRED | WGNN_SLOT_WRITTEN),
+static const wgnn_tensor_field fields[] = {
+    WGNN_TENSOR_FIELD(wgnn_pool_desc, x, WGNN_FIELD_REQUIRED),
+    WGNN_TENSOR_FIELD(wgnn_pool_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN),
     {0},
 };
-static const wgnn_kernel pool = {"pool", sizeof(wgnn_pool_desc), slots, plan_pool, pool_shape};
+static const wgnn_api_kernel pool = {"pool", sizeof(wgnn_pool_desc), fields, plan_pool, pool_shape};
 
 wgnn_status wgnn_pool(wgnn_device *dev, const wgnn_pool_desc *desc, wgnn_error *err) {
-    return wgnn_kernel_call(&pool, dev, desc, err);
+    return wgnn_api_call(&pool, dev, desc, err);
 }
 
 wgnn_status wgnn_pool_output(const wgnn_pool_desc *desc, wgnn_tensor_desc *y, wgnn_error *err) {
-    return wgnn_kernel_output(&pool, desc, true, y, err);
+    return wgnn_api_output(&pool, desc, true, y, err);
 }

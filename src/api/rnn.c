@@ -95,25 +95,25 @@ static wgnn_status plan_rnn(wgnn_plan *plan, const void *desc, wgnn_error *err) 
 }
 
 wgnn_status wgnn_rnn(wgnn_device *dev, const wgnn_rnn_desc *desc, wgnn_error *err) {
-    static const wgnn_slot slots[] = {
-        WGNN_SLOT(wgnn_rnn_desc, x, WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_rnn_desc, input_weights[0], WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_rnn_desc, input_weights[1], 0),
-        WGNN_SLOT(wgnn_rnn_desc, hidden_weights[0], WGNN_SLOT_REQUIRED),
-        WGNN_SLOT(wgnn_rnn_desc, hidden_weights[1], 0),
-        WGNN_SLOT(wgnn_rnn_desc, input_bias[0], 0),
-        WGNN_SLOT(wgnn_rnn_desc, input_bias[1], 0),
-        WGNN_SLOT(wgnn_rnn_desc, hidden_bias[0], 0),
-        WGNN_SLOT(wgnn_rnn_desc, hidden_bias[1], 0),
-        WGNN_SLOT(wgnn_rnn_desc, lengths, WGNN_SLOT_INTEGERS),
-        WGNN_SLOT(wgnn_rnn_desc, initial_h, 0),
-        WGNN_SLOT(wgnn_rnn_desc, initial_c, 0),
-        WGNN_SLOT(wgnn_rnn_desc, scale, 0),
-        WGNN_SLOT(wgnn_rnn_desc, shift, 0),
-        WGNN_SLOT(wgnn_rnn_desc, y, WGNN_SLOT_WRITTEN),
-        WGNN_SLOT(wgnn_rnn_desc, final_h, WGNN_SLOT_WRITTEN, "initial_h"),
-        WGNN_SLOT(wgnn_rnn_desc, final_c, WGNN_SLOT_WRITTEN, "initial_c"),
+    static const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, x, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, input_weights[0], WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, input_weights[1], 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, hidden_weights[0], WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, hidden_weights[1], 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, input_bias[0], 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, input_bias[1], 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, hidden_bias[0], 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, hidden_bias[1], 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, lengths, WGNN_FIELD_INTEGERS),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, initial_h, 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, initial_c, 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, scale, 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, shift, 0),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, y, WGNN_FIELD_WRITTEN),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, final_h, WGNN_FIELD_WRITTEN, "initial_h"),
+        WGNN_TENSOR_FIELD(wgnn_rnn_desc, final_c, WGNN_FIELD_WRITTEN, "initial_c"),
         {0},
     };
-    return wgnn_kernel_call(&(wgnn_kernel){"rnn", sizeof *desc, slots, plan_rnn}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"rnn", sizeof *desc, fields, plan_rnn}, dev, desc, err);
 }

@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "base/platform.h"
+#include "gpu/budget.h"
 #include "gpu/buffer.h"
-#include "gpu/pace.h"
 #include "gpu/shader/template.h"
 #include <stdatomic.h>
 
@@ -14,7 +14,7 @@ typedef enum wgnn_buffer_kind {
     WGNN_BUFFER_IMPORTED,
     WGNN_BUFFER_UPLOAD,   // Host memory that the device reads.
     WGNN_BUFFER_DOWNLOAD, // Host memory that the device writes.
-    WGNN_BUFFER_PLANNED,  // A plan's stand-in, which a back end never sees.
+    WGNN_BUFFER_VIRTUAL,  // A plan's virtual buffer, which a back end never sees.
 } wgnn_buffer_kind;
 
 struct wgnn_buffer {
@@ -26,7 +26,7 @@ struct wgnn_buffer {
     uint64_t last_use; // Of a staging buffer: the back end's number for the last copy that touched it.
     bool constant;
     wgnn_key key;    // Names a constant's contents.
-    wgnn_map *shelf; // A map that lists this buffer under its key, without owning it.
+    wgnn_map *cache; // A map that lists this buffer under its key, without owning it.
 };
 
 typedef struct wgnn_pipeline {
@@ -134,7 +134,7 @@ struct wgnn_device {
     wgnn_text cache_folder; // Empty: no cache.
     uint64_t cache_limit;   // Bytes of each kind of entry. 0: no limit.
     bool baseline;          // The driver is asked for no optional feature and no raised limit.
-    wgnn_pace pace;
+    wgnn_budget budget;
     uint64_t memory_limit;  // 0: the driver's.
     uint64_t host_limit;    // For results, and for buffers too if they are in the host's memory.
     uint64_t mapping_limit; // See gpu/mappings.h. 0: none.

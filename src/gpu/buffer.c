@@ -90,7 +90,7 @@ wgnn_buffer *wgnn_buffer_retain(wgnn_buffer *buffer) {
 
 void wgnn_buffer_release(wgnn_buffer *buffer) {
     if (!buffer || --buffer->references) return;
-    if (buffer->shelf) wgnn_map_remove(buffer->shelf, buffer->key);
+    if (buffer->cache) wgnn_map_remove(buffer->cache, buffer->key);
     if (buffer->kind == WGNN_BUFFER_DEVICE) buffer->dev->counters[WGNN_COUNTER_BYTES] -= buffer->size;
     buffer->dev->ops->buffer_free(buffer);
     wgnn_free(buffer);

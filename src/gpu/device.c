@@ -113,8 +113,8 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
     if (!desc->webgpu_device) WGNN_TRY(dev->ops->open(dev, err));
     WGNN_TRY(guard_exit(dev, err));
     wgnn_candidate_settle(&dev->self);
-    dev->pace = wgnn_pace_guess(&dev->self.caps);
-    if (submission_us >= 0) dev->pace.budget = submission_us ? 1e-6 * (double)submission_us : INFINITY;
+    dev->budget = wgnn_budget_guess(&dev->self.caps);
+    if (submission_us >= 0) dev->budget.seconds = submission_us ? 1e-6 * (double)submission_us : INFINITY;
     if (!dev->self.caps.compute_units) dev->self.caps.compute_units = guess_compute_units(&dev->self.caps.adapter);
     if (!dev->self.caps.unit_shared_bytes) dev->self.caps.unit_shared_bytes = dev->self.caps.adapter.workgroup_bytes;
 

@@ -4,7 +4,7 @@
 
 void wgnn_launch_begin(wgnn_launch *l, const char *shader) {
     l->shader = shader;
-    l->flops = l->bytes = l->trips = 0;
+    l->flops = l->bytes = l->iterations = 0;
     l->one_way = l->overflowed = false;
     l->value_count = l->text_used = 0;
     const char *slash = strrchr(shader, '/');

@@ -20,8 +20,8 @@ typedef struct wgnn_launch_value {
 typedef struct wgnn_launch {
     const char *shader;
     char label[64];
-    double flops, bytes; // The least that the job needs, for profiles and for gpu/pace.h.
-    double trips;        // Of one thread's loops, where the two above do not tell how long it takes.
+    double flops, bytes; // The least that the job needs, for profiles and for gpu/budget.h.
+    double iterations;   // Of one thread's loops, where the two above do not tell how long it takes.
     bool one_way;        // Its groups are never reversed, and its shader has no code for that.
     bool overflowed;
     size_t value_count, text_used;
@@ -56,8 +56,9 @@ const wgnn_launch_value *wgnn_launch_find(const wgnn_launch *l, int kind, const 
 // Work that would outlast a watchdog becomes several dispatches, each with a range of the groups.
 wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, wgnn_error *err);
 
-// The same for threads that take `steps` steps in order; l->trips is for one step. If they would outlast a watchdog,
-// STAGED is 1, and each of several dispatches takes the steps from the parameter `stage_start` up to `stage_end`.
+// The same for threads that take `steps` steps in order; l->iterations is for one step. If they would outlast a
+// watchdog, STAGED is 1, and each of several dispatches takes the steps from the parameter `stage_start` up to
+// `stage_end`.
 wgnn_status wgnn_launch_add_serial(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, int64_t steps,
                                    wgnn_error *err);
 

@@ -40,7 +40,7 @@ static wgnn_status fill_binding(const wgnn_launch *l, const wgnn_plan *plan, con
     if (offset % WGNN_BINDING_ALIGN || offset >= size || v->bytes > size - offset)
         return wgnn_fail(err, WGNN_INTERNAL, "%s: '%s' lies outside its buffer", l->shader, declared->name);
     const uint64_t most = wgnn_plan_caps(plan)->adapter.max_tensor_bytes;
-    if (v->bytes > most || (v->buffer->kind == WGNN_BUFFER_PLANNED && size > most))
+    if (v->bytes > most || (v->buffer->kind == WGNN_BUFFER_VIRTUAL && size > most))
         return wgnn_fail(err, WGNN_UNSUPPORTED,
                          "a tensor of %" PRIu64 " bytes is over this adapter's limit of %" PRIu64 " bytes", size, most);
     // Whole vectors where the buffer has them, and whole words in any case.
@@ -73,7 +73,7 @@ static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, wgnn_error *err
     WGNN_TRY(fill_params(l, shader, d.params, err));
     for (size_t b = 0; b < shader->buffer_count; b++) {
         WGNN_TRY(fill_binding(l, plan, &shader->buffers[b], &d.bindings[b], err));
-        if (!wgnn_stand_in_of(&d.bindings[b]))
+        if (!wgnn_virtual_buffer_of(&d.bindings[b]))
             WGNN_TRY(wgnn_plan_hold(plan, wgnn_buffer_retain(d.bindings[b].buffer), err));
     }
     const uint32_t aliases = plan->dev->ops->exclusive_writes ? find_aliases(shader, d.bindings) : 0;
@@ -102,7 +102,7 @@ static void give_share(wgnn_dispatch *d, const wgnn_launch *l, wgnn_effort whole
     const double share = (double)groups / (double)of;
     d->grid[0] = (uint32_t)wgnn_ceil_div(groups, rows);
     d->grid[1] = (uint32_t)rows;
-    d->effort = (wgnn_effort){whole.operations * share, whole.trips};
+    d->effort = (wgnn_effort){whole.operations * share, whole.iterations};
     d->about.flops = l->flops * share;
     d->about.bytes = l->bytes * share;
 }
@@ -120,9 +120,9 @@ static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, i
                          l->label, groups, threads);
     const wgnn_effort effort = wgnn_effort_of(l, (double)groups * threads);
     plan->operations += effort.operations;
-    WGNN_TRY(wgnn_pace_expect(plan->dev, plan->operations, err));
+    WGNN_TRY(wgnn_budget_expect(plan->dev, plan->operations, err));
     const int64_t slices =
-        (int64_t)fmin(wgnn_pace_slices(&plan->dev->pace, effort.operations), (double)wgnn_min(groups, most));
+        (int64_t)fmin(wgnn_budget_slices(&plan->dev->budget, effort.operations), (double)wgnn_min(groups, most));
     WGNN_TRY(wgnn_plan_expect(plan, slices, err));
     wgnn_launch_define(l, "THREADS", threads);
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
@@ -152,16 +152,16 @@ wgnn_status wgnn_launch_repeat(wgnn_plan *plan, size_t first, size_t end, const 
         plan->operations += plan->dispatches.at[i].effort.operations;
         WGNN_TRY(append_copy(plan, i, changes, count, err));
     }
-    return wgnn_pace_expect(plan->dev, plan->operations, err);
+    return wgnn_budget_expect(plan->dev, plan->operations, err);
 }
 
 wgnn_status wgnn_launch_add_serial(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, int64_t steps,
                                    wgnn_error *err) {
-    const double wanted = wgnn_pace_stages(&plan->dev->pace, l->trips * (double)steps);
+    const double wanted = wgnn_budget_stages(&plan->dev->budget, l->iterations * (double)steps);
     const int64_t stages = (int64_t)fmin(wanted, (double)wgnn_min(wgnn_max(steps, 1), MOST_PARTS));
     l->flops /= (double)stages;
     l->bytes /= (double)stages;
-    l->trips *= (double)steps / (double)stages;
+    l->iterations *= (double)steps / (double)stages;
     wgnn_launch_define(l, "STAGED", stages > 1);
     wgnn_launch_param(l, "stage_start", 0);
     wgnn_launch_param(l, "stage_end", steps / stages);

@@ -33,12 +33,12 @@ wgnn_status wgnn_plan_hold(wgnn_plan *plan, wgnn_buffer *buffer, wgnn_error *err
 }
 
 wgnn_status wgnn_plan_temporary(wgnn_plan *plan, uint64_t bytes, wgnn_buffer **out, wgnn_error *err) {
-    wgnn_stand_in *s = wgnn_arena_alloc(&plan->arena, 1, sizeof *s);
+    wgnn_virtual_buffer *s = wgnn_arena_alloc(&plan->arena, 1, sizeof *s);
     if (!s) return wgnn_fail_memory(err);
     const uint64_t size = (uint64_t)wgnn_round_up(wgnn_max((int64_t)bytes, 1), 16);
-    s->buffer = (wgnn_buffer){.dev = plan->dev, .kind = WGNN_BUFFER_PLANNED, .size = size};
-    s->next = plan->stand_ins;
-    plan->stand_ins = s;
+    s->buffer = (wgnn_buffer){.dev = plan->dev, .kind = WGNN_BUFFER_VIRTUAL, .size = size};
+    s->next = plan->virtual_buffers;
+    plan->virtual_buffers = s;
     *out = &s->buffer;
     return WGNN_OK;
 }
@@ -48,7 +48,7 @@ wgnn_status wgnn_plan_constant(wgnn_plan *plan, const void *data, size_t bytes, 
     const void *kept = key && bytes ? data : wgnn_arena_copy(&plan->arena, data, bytes);
     if (!kept) return wgnn_fail_memory(err);
     WGNN_TRY(wgnn_plan_temporary(plan, bytes, out, err));
-    wgnn_stand_in *s = plan->stand_ins;
+    wgnn_virtual_buffer *s = plan->virtual_buffers;
     s->data = kept;
     s->bytes = bytes;
     s->buffer.constant = true;
@@ -99,7 +99,7 @@ wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err) {
 wgnn_buffer *wgnn_plan_next_constant(const wgnn_plan *plan, size_t *cursor) {
     while (*cursor < plan->held.count) {
         wgnn_buffer *buffer = plan->held.at[(*cursor)++];
-        if (buffer->shelf == &plan->dev->constants) return buffer;
+        if (buffer->cache == &plan->dev->constants) return buffer;
     }
     return NULL;
 }

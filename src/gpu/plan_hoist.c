@@ -8,7 +8,7 @@ static bool is_written(const wgnn_dispatch *d, size_t b) { return d->pipeline->s
 
 static bool is_fixed(const wgnn_dispatch *d) {
     FOR_BINDINGS(b, d) {
-        const wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+        const wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
         if (s ? !s->fixed : !d->bindings[b].buffer->constant) return false;
     }
     return true;
@@ -17,10 +17,10 @@ static bool is_fixed(const wgnn_dispatch *d) {
 // A temporary is fixed if all its writers are, and if it is not written again once it has been read.
 static void find_fixed(wgnn_plan *plan) {
     const wgnn_dispatch *all = plan->dispatches.at, *end = all + plan->dispatches.count;
-    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next) s->fixed = true;
+    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) s->fixed = true;
     for (const wgnn_dispatch *d = all; d < end; d++) {
         FOR_BINDINGS(b, d) {
-            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
             if (s && !is_written(d, b)) s->read = true;
             if (s && is_written(d, b) && s->read) s->fixed = false;
         }
@@ -30,7 +30,7 @@ static void find_fixed(wgnn_plan *plan) {
         for (const wgnn_dispatch *d = all; d < end; d++) {
             if (is_fixed(d)) continue;
             FOR_BINDINGS(b, d) {
-                wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+                wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
                 if (!s || !is_written(d, b) || !s->fixed) continue;
                 s->fixed = false;
                 changed = true;
@@ -60,14 +60,14 @@ static void name_results(const wgnn_dispatch *d) {
 // Whether a fixed dispatch writes something that is wanted and that the device does not have.
 static bool is_needed(const wgnn_dispatch *d) {
     FOR_BINDINGS(b, d) {
-        const wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+        const wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
         if (is_written(d, b) && !s->real && (s->kept || s->last_use)) return true;
     }
     return false;
 }
 
-// Walks backwards from the dispatches that replay, and marks what each stand-in is wanted for. True if it has to be
-// called again: a dispatch that runs for one of its results must not write to a shared copy of another, which is
+// Walks backwards from the dispatches that replay, and marks what each virtual buffer is wanted for. True if it has to
+// be called again: a dispatch that runs for one of its results must not write to a shared copy of another, which is
 // then wanted afresh too.
 static bool find_needed(const wgnn_plan *plan, bool *needed) {
     bool again = false;
@@ -76,7 +76,7 @@ static bool find_needed(const wgnn_plan *plan, bool *needed) {
         const bool fixed = is_fixed(d);
         needed[i] = fixed && is_needed(d);
         FOR_BINDINGS(b, d) {
-            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
             if (!s || !s->fixed) continue;
             if (!fixed) s->kept = true;
             if (needed[i] && s->last_use <= i) s->last_use = i + 1;
@@ -96,14 +96,14 @@ static uint64_t peak_bytes(const wgnn_plan *plan, const bool *needed) {
         const wgnn_dispatch *d = &plan->dispatches.at[i];
         if (!needed[i]) continue;
         FOR_BINDINGS(b, d) {
-            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
             if (!s || s->real || s->counted) continue;
             s->counted = true;
             bytes += s->buffer.size;
         }
         if (bytes > peak) peak = bytes;
         FOR_BINDINGS(b, d) {
-            wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+            wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
             if (!s || !s->counted || s->kept || s->last_use != i + 1) continue;
             s->counted = false;
             bytes -= s->buffer.size;
@@ -112,8 +112,8 @@ static uint64_t peak_bytes(const wgnn_plan *plan, const bool *needed) {
     return peak;
 }
 
-// Gives a fixed stand-in memory, of which it then owns one reference.
-static wgnn_status materialise(wgnn_plan *plan, wgnn_stand_in *s, wgnn_error *err) {
+// Gives a fixed virtual buffer memory, of which it then owns one reference.
+static wgnn_status materialise(wgnn_plan *plan, wgnn_virtual_buffer *s, wgnn_error *err) {
     if (s->real) return WGNN_OK;
     WGNN_TRY(wgnn_buffer_create(plan->dev, s->buffer.size, &s->real, err));
     return s->data ? wgnn_buffer_write(s->real, 0, s->data, s->bytes, err) : WGNN_OK;
@@ -124,7 +124,8 @@ static wgnn_status run_once(wgnn_plan *plan, size_t index, wgnn_error *err) {
     wgnn_binding bindings[WGNN_MAX_BINDINGS];
     FOR_BINDINGS(b, d) {
         bindings[b] = d->bindings[b];
-        if (wgnn_stand_in_of(&bindings[b])) WGNN_TRY(materialise(plan, wgnn_stand_in_of(&bindings[b]), err));
+        if (wgnn_virtual_buffer_of(&bindings[b]))
+            WGNN_TRY(materialise(plan, wgnn_virtual_buffer_of(&bindings[b]), err));
     }
     wgnn_dispatch resolved = *d;
     resolved.bindings = bindings;
@@ -136,7 +137,7 @@ static wgnn_status run_once(wgnn_plan *plan, size_t index, wgnn_error *err) {
     wgnn_program_free(plan->dev, &program);
     // Raw weights go as soon as they are packed, so that a model never needs room for both.
     FOR_BINDINGS(b, d) {
-        wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+        wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
         if (!s || s->kept || s->last_use != index + 1) continue;
         wgnn_buffer_release(s->real);
         s->real = NULL;
@@ -145,14 +146,14 @@ static wgnn_status run_once(wgnn_plan *plan, size_t index, wgnn_error *err) {
 }
 
 // The plan holds the constant from here on, and other plans can find it. An equal one that is there already wins.
-static wgnn_status keep(wgnn_plan *plan, wgnn_stand_in *s, wgnn_error *err) {
-    wgnn_map *shelf = &plan->dev->constants;
-    wgnn_buffer *shared = wgnn_map_get(shelf, s->buffer.key);
+static wgnn_status keep(wgnn_plan *plan, wgnn_virtual_buffer *s, wgnn_error *err) {
+    wgnn_map *cache = &plan->dev->constants;
+    wgnn_buffer *shared = wgnn_map_get(cache, s->buffer.key);
     if (!shared) {
         WGNN_TRY(materialise(plan, s, err));
-        if (!wgnn_map_put(shelf, s->buffer.key, s->real)) return wgnn_fail_memory(err);
+        if (!wgnn_map_put(cache, s->buffer.key, s->real)) return wgnn_fail_memory(err);
         shared = s->real;
-        shared->shelf = shelf;
+        shared->cache = cache;
         shared->key = s->buffer.key;
         shared->constant = true;
     }
@@ -167,18 +168,18 @@ wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err) {
     find_fixed(plan);
     for (size_t i = 0; i < count; i++)
         if (is_fixed(&all[i])) name_results(&all[i]);
-    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next) {
+    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) {
         if (wgnn_key_equal(s->buffer.key, (wgnn_key){0})) s->buffer.key = wgnn_key_unique(); // Nothing writes it.
         if (s->fixed) s->real = wgnn_map_get(&plan->dev->constants, s->buffer.key);
     }
     while (find_needed(plan, needed)) continue;
-    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next)
+    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next)
         if (s->real) wgnn_buffer_retain(s->real);
 
     wgnn_status st = wgnn_buffers_expect(plan->dev, peak_bytes(plan, needed), 0, err);
     for (size_t i = 0; i < count && !st; i++)
         if (needed[i]) st = run_once(plan, i, err);
-    for (wgnn_stand_in *s = plan->stand_ins; s; s = s->next) {
+    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) {
         if (!st && s->kept) st = keep(plan, s, err);
         wgnn_buffer_release(s->real);
         s->real = s->kept ? wgnn_map_get(&plan->dev->constants, s->buffer.key) : NULL;

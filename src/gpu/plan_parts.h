@@ -5,10 +5,10 @@
 #include "gpu/backend.h"
 #include "gpu/plan.h"
 
-// A buffer of kind WGNN_BUFFER_PLANNED. Its `constant` and `key` say what it holds.
-typedef struct wgnn_stand_in {
+// A buffer of kind WGNN_BUFFER_VIRTUAL. Its `constant` and `key` say what it holds.
+typedef struct wgnn_virtual_buffer {
     wgnn_buffer buffer;
-    struct wgnn_stand_in *next;
+    struct wgnn_virtual_buffer *next;
     const void *data; // A constant from the host; NULL for a temporary.
     size_t bytes;
     wgnn_buffer *real; // Not owned: the plan holds it.
@@ -17,10 +17,10 @@ typedef struct wgnn_stand_in {
     bool counted;      // In the memory that computing the constants will take.
     size_t last_use;   // One more than the index of the last dispatch that needs it; 0 if none does.
     size_t slot;       // One more than the index of the scratch buffer that it lives in.
-} wgnn_stand_in;
+} wgnn_virtual_buffer;
 
-static inline wgnn_stand_in *wgnn_stand_in_of(const wgnn_binding *b) {
-    return b->buffer->kind == WGNN_BUFFER_PLANNED ? (wgnn_stand_in *)b->buffer : NULL;
+static inline wgnn_virtual_buffer *wgnn_virtual_buffer_of(const wgnn_binding *b) {
+    return b->buffer->kind == WGNN_BUFFER_VIRTUAL ? (wgnn_virtual_buffer *)b->buffer : NULL;
 }
 
 struct wgnn_plan {
@@ -28,7 +28,7 @@ struct wgnn_plan {
     wgnn_arena arena;
     WGNN_LIST(wgnn_dispatch) dispatches;
     WGNN_LIST(wgnn_buffer *) held;
-    wgnn_stand_in *stand_ins;
+    wgnn_virtual_buffer *virtual_buffers;
     const char *layer;
     double operations; // Of all that has been added.
     enum { WGNN_PLAN_OPEN, WGNN_PLAN_FINISHED, WGNN_PLAN_BROKEN } state;
@@ -46,7 +46,7 @@ wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err);
 // The bit of a dispatch's first parameter, the prelude's `launch`, that reverses the order of its groups.
 enum { WGNN_BACKWARDS = 1 << 30 };
 
-// Points a dispatch at the memory behind its stand-ins.
+// Points a dispatch at the memory behind its virtual buffers.
 void wgnn_dispatch_resolve(wgnn_dispatch *d);
 // Prepares resolved dispatches, whose pipelines are compiled, for replay. Release the program after a failure too.
 wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, bool timed,

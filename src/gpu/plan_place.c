@@ -67,7 +67,7 @@ static slot *take_idle(slot **link, uint64_t size) {
     return best ? remove_idle(best) : NULL;
 }
 
-static void assign(slots *all, wgnn_stand_in *s) {
+static void assign(slots *all, wgnn_virtual_buffer *s) {
     slot *best = take_idle(&all->idle, s->buffer.size);
     if (!best) {
         wgnn_key scrambled = {0};
@@ -79,8 +79,8 @@ static void assign(slots *all, wgnn_stand_in *s) {
     s->slot = (size_t)(best - all->at) + 1;
 }
 
-static wgnn_stand_in *temporary(const wgnn_dispatch *d, size_t binding) {
-    wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[binding]);
+static wgnn_virtual_buffer *temporary(const wgnn_dispatch *d, size_t binding) {
+    wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[binding]);
     return s && !s->fixed ? s : NULL;
 }
 
@@ -93,25 +93,25 @@ static void assign_all(const wgnn_plan *plan, slots *all) {
     for (size_t i = 0; i < plan->dispatches.count; i++) {
         const wgnn_dispatch *d = &plan->dispatches.at[i];
         for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
-            wgnn_stand_in *s = temporary(d, b);
+            wgnn_virtual_buffer *s = temporary(d, b);
             if (s && !s->slot) assign(all, s);
         }
         for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
-            const wgnn_stand_in *s = temporary(d, b);
+            const wgnn_virtual_buffer *s = temporary(d, b);
             if (s && s->last_use == i + 1 && !all->at[s->slot - 1].idle) add_idle(&all->idle, &all->at[s->slot - 1]);
         }
     }
 }
 
 // A slot that needs a buffer, or a scratch buffer that the device has.
-typedef struct party {
+typedef struct candidate {
     uint64_t size;
     slot *slot;
     wgnn_buffer *buffer;
-} party;
+} candidate;
 
 static int largest_first(const void *a, const void *b) {
-    const party *x = a, *y = b;
+    const candidate *x = a, *y = b;
     if (x->size != y->size) return x->size < y->size ? 1 : -1;
     return (x->slot != NULL) - (y->slot != NULL);
 }
@@ -120,24 +120,24 @@ static int largest_first(const void *a, const void *b) {
 // not on offer yet.
 static wgnn_status make_offers(const wgnn_plan *plan, const slots *all, wgnn_error *err) {
     const wgnn_map *scratch = &plan->dev->scratch;
-    party *parties = wgnn_alloc(all->count + scratch->count, sizeof *parties);
-    if (!parties) return wgnn_fail_memory(err);
+    candidate *candidates = wgnn_alloc(all->count + scratch->count, sizeof *candidates);
+    if (!candidates) return wgnn_fail_memory(err);
     size_t count = 0, offered = 0;
     for (slot *s = all->at; s < all->at + all->count; s++)
-        if (!s->buffer) parties[count++] = (party){s->size, s, NULL};
+        if (!s->buffer) candidates[count++] = (candidate){s->size, s, NULL};
     for (size_t i = 0; i < scratch->capacity; i++) {
         wgnn_buffer *buffer = scratch->slots[i].value;
-        if (buffer) parties[count++] = (party){buffer->size, NULL, buffer};
+        if (buffer) candidates[count++] = (candidate){buffer->size, NULL, buffer};
     }
-    qsort(parties, count, sizeof *parties, largest_first);
+    qsort(candidates, count, sizeof *candidates, largest_first);
     for (size_t i = 0; i < count; i++) {
-        if (!parties[i].slot) {
-            parties[offered++] = parties[i];
+        if (!candidates[i].slot) {
+            candidates[offered++] = candidates[i];
         } else {
-            parties[i].slot->offer = offered ? parties[--offered].buffer : NULL;
+            candidates[i].slot->offer = offered ? candidates[--offered].buffer : NULL;
         }
     }
-    wgnn_free(parties);
+    wgnn_free(candidates);
     return WGNN_OK;
 }
 
@@ -167,14 +167,14 @@ static wgnn_status provide(wgnn_plan *plan, const slots *all, wgnn_error *err) {
         if (s->offer) continue;
         s->buffer->key = wgnn_key_unique();
         if (!wgnn_map_put(scratch, s->buffer->key, s->buffer)) return wgnn_fail_memory(err);
-        s->buffer->shelf = scratch;
+        s->buffer->cache = scratch;
     }
     return WGNN_OK;
 }
 
 wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err) {
     size_t most = 0;
-    for (const wgnn_stand_in *s = plan->stand_ins; s; s = s->next) most += !s->fixed;
+    for (const wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) most += !s->fixed;
     if (!most) return WGNN_OK;
     slots all = {.at = wgnn_alloc(most, sizeof *all.at)};
     if (!all.at) return wgnn_fail_memory(err);
@@ -183,7 +183,7 @@ wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err) {
     for (size_t i = 0; i < all.count; i++) bytes += all.at[i].size;
     wgnn_status st = wgnn_buffers_expect(plan->dev, bytes, 0, err);
     if (!st) st = provide(plan, &all, err);
-    for (wgnn_stand_in *s = plan->stand_ins; s && !st; s = s->next)
+    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s && !st; s = s->next)
         if (s->slot) s->real = all.at[s->slot - 1].buffer;
     wgnn_free(all.at);
     return st;

@@ -12,7 +12,7 @@ typedef struct probe {
 
 // Gives the words that the shader writes, and the shortest run from the host's side. The first run may include earlier
 // work and the driver's compiler.
-static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32_t *words, double *seconds,
+static wgnn_status run(wgnn_device *dev, const probe *how, int64_t iterations, uint32_t *words, double *seconds,
                        wgnn_error *err) {
     wgnn_plan *plan = NULL;
     wgnn_buffer *result = NULL;
@@ -21,7 +21,7 @@ static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32
     if (!st) {
         wgnn_launch l;
         wgnn_launch_begin(&l, how->shader);
-        wgnn_launch_param(&l, "trips", trips);
+        wgnn_launch_param(&l, "iterations", iterations);
         wgnn_launch_buffer(&l, "result", result, 0, BYTES);
         st = wgnn_launch_add(&l, plan, how->groups, how->threads, err);
     }
@@ -39,10 +39,10 @@ static wgnn_status run(wgnn_device *dev, const probe *how, int64_t trips, uint32
 }
 
 wgnn_status wgnn_probe_driver(wgnn_device *dev, wgnn_error *err) {
-    enum { TRIPS = 70000, LARGEST_SUBGROUP = 64 };
+    enum { ITERATIONS = 70000, LARGEST_SUBGROUP = 64 };
     uint32_t words[WORDS] = {0}, state = 0;
-    for (int i = 0; i < TRIPS; i++) state = state * 1664525U + 1013904223U;
-    WGNN_TRY(run(dev, &(probe){"gpu/driver_probe", 1, LARGEST_SUBGROUP, 1}, TRIPS, words, &(double){0}, err));
+    for (int i = 0; i < ITERATIONS; i++) state = state * 1664525U + 1013904223U;
+    WGNN_TRY(run(dev, &(probe){"gpu/driver_probe", 1, LARGEST_SUBGROUP, 1}, ITERATIONS, words, &(double){0}, err));
     wgnn_adapter *a = &dev->self.caps.adapter;
     if (words[1] != a->subgroup_size * (a->subgroup_size + 1) / 2)
         a->subgroup_size = a->matrix_m = a->matrix_n = a->matrix_k = 0;
@@ -53,13 +53,14 @@ wgnn_status wgnn_probe_driver(wgnn_device *dev, wgnn_error *err) {
 }
 
 wgnn_status wgnn_probe_speed(wgnn_device *dev, double *speed, wgnn_error *err) {
-    enum { OPERATIONS_IN_A_TRIP = 32 };
+    enum { OPERATIONS_PER_ITERATION = 32 };
     static const probe how = {"gpu/speed_probe", 2048, 128, 2};
     double seconds = 0;
     *speed = 0;
-    for (int64_t trips = 16; trips <= 1 << 16 && seconds < 4e-3; trips *= 4) { // Until it dwarfs the round trip.
-        WGNN_TRY(run(dev, &how, trips, (uint32_t[WORDS]){0}, &seconds, err));
-        const double operations = (double)trips * how.groups * how.threads * OPERATIONS_IN_A_TRIP;
+    for (int64_t iterations = 16; iterations <= 1 << 16 && seconds < 4e-3;
+         iterations *= 4) { // Until it dwarfs the round trip.
+        WGNN_TRY(run(dev, &how, iterations, (uint32_t[WORDS]){0}, &seconds, err));
+        const double operations = (double)iterations * how.groups * how.threads * OPERATIONS_PER_ITERATION;
         if (seconds > 0) *speed = fmax(*speed, operations / seconds);
     }
     return WGNN_OK;

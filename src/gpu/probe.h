@@ -5,7 +5,7 @@
 #include "gpu/device.h"
 
 // Checks two things on which drivers give wrong results without a word. Older lavapipes stop a shader's loops after
-// 65535 trips in all, and are refused. A driver whose subgroups are not of the size that it reports has them left
+// 65535 iterations in all, and are refused. A driver whose subgroups are not of the size that it reports has them left
 // unused.
 wgnn_status wgnn_probe_driver(wgnn_device *dev, wgnn_error *err);
 // Operations a second in pure arithmetic, timed for some milliseconds. Delays can only make it lower.

@@ -8,7 +8,7 @@
 
 void wgnn_dispatch_resolve(wgnn_dispatch *d) {
     for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
-        const wgnn_stand_in *s = wgnn_stand_in_of(&d->bindings[b]);
+        const wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
         if (s) d->bindings[b].buffer = s->real;
     }
 }
@@ -75,11 +75,11 @@ static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, si
 }
 
 // How many of the dispatches go in the next submission.
-static size_t count_fitting(const wgnn_pace *pace, const wgnn_dispatch *dispatches, size_t count) {
+static size_t count_fitting(const wgnn_budget *budget, const wgnn_dispatch *dispatches, size_t count) {
     double seconds = 0;
     for (size_t i = 0; i < count; i++) {
-        seconds += wgnn_pace_seconds(pace, dispatches[i].effort);
-        if (i && seconds > pace->budget) return i;
+        seconds += wgnn_budget_estimate(budget, dispatches[i].effort);
+        if (i && seconds > budget->seconds) return i;
     }
     return count;
 }
@@ -93,7 +93,7 @@ wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, siz
     WGNN_TRY(upload_params(dev, dispatches, count, &out->params, err));
     for (wgnn_program *part = out;; part = part->next) {
         part->dispatches = dispatches;
-        part->count = count_fitting(&dev->pace, dispatches, count);
+        part->count = count_fitting(&dev->budget, dispatches, count);
         part->timed = timed;
         place_barriers(dispatches, part->count); // Each submission waits for those before it.
         WGNN_TRY(dev->ops->program_create(dev, part, err));

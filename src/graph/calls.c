@@ -107,7 +107,7 @@ wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type) {
     if (x->type == type) return x;
     if (x->kind == WGNN_LAZY_HOST && (x->count <= WGNN_FOLD_ELEMENTS || !wgnn_dtype_runs(x->type)))
         return cast_on_host(x, type);
-    if (type == WGNN_BOOL) return wgnn_lazy_test("not_equal", x, 0);
+    if (type == WGNN_BOOL) return wgnn_lazy_compare_scalar("not_equal", x, 0);
     const bool real = wgnn_dtype_is_float(x->type);
     if (wgnn_dtype_is_float(type)) {
         wgnn_lazy *y = real && type == WGNN_F16 ? x

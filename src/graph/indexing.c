@@ -5,7 +5,8 @@
 #include <string.h>
 
 wgnn_lazy *wgnn_lazy_from_end(wgnn_lazy *index, int64_t size) {
-    return wgnn_lazy_where(wgnn_lazy_test("less", index, 0), wgnn_lazy_with("add", index, (double)size), index);
+    return wgnn_lazy_where(wgnn_lazy_compare_scalar("less", index, 0),
+                           wgnn_lazy_binary_scalar("add", index, (double)size), index);
 }
 
 // Checks the indices that the host knows. True if that leaves some for the GPU to check.
@@ -208,7 +209,7 @@ wgnn_lazy *wgnn_lazy_positions(wgnn_lazy *mask) {
     mask = wgnn_lazy_flat(mask);
     wgnn_lazy *seen = wgnn_lazy_scan(wgnn_lazy_cast(mask, WGNN_I32), 0, "add");
     // The positions that are false all go to a spare place at the end.
-    t->held = wgnn_lazy_where(mask, wgnn_lazy_with("sub", seen, 1), wgnn_lazy_like(seen, -1));
+    t->held = wgnn_lazy_where(mask, wgnn_lazy_binary_scalar("sub", seen, 1), wgnn_lazy_like(seen, -1));
     const int64_t count = (int64_t)wgnn_lazy_number(wgnn_lazy_slice(seen, 0, mask->count - 1, 1, 1));
     wgnn_lazy *list = wgnn_lazy_put(wgnn_lazy_full(t, WGNN_I32, &WGNN_SHAPE(count + 1), 0), 0, t->held,
                                     wgnn_lazy_iota(t, WGNN_I32, mask->count, 0, 1), NULL);

@@ -96,7 +96,7 @@ wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b) {
         return wgnn_trace_fail(a->trace, WGNN_INVALID, "matrices of shapes %s and %s cannot be multiplied",
                                wgnn_shape_text(&a->shape).text, wgnn_shape_text(&b->shape).text);
     if (!wgnn_dtype_is_float(a->type) || !wgnn_dtype_is_float(b->type)) {
-        wgnn_lazy *terms = wgnn_lazy_mul(wgnn_lazy_merge(a, left.rank, 0), wgnn_lazy_merge(b, right.rank - 2, 0));
+        wgnn_lazy *terms = wgnn_lazy_mul(wgnn_lazy_unsqueeze(a, left.rank), wgnn_lazy_unsqueeze(b, right.rank - 2));
         return wgnn_lazy_reshape(wgnn_lazy_reduce(terms, WGNN_REDUCE_SUM, 1U << (shape.rank - 1)), &shape);
     }
     return wgnn_lazy_kernel(&wgnn_kernel_matmul, a->type, &shape, (wgnn_lazy *[]){a, b}, 2, NULL, 0);
@@ -126,7 +126,7 @@ static wgnn_lazy *reduce_integers(wgnn_lazy *x, wgnn_reduction how, uint32_t axe
     for (int axis = 0; axis < x->shape.rank; axis++)
         if (axes >> axis & 1) x = wgnn_lazy_total(x, axis, function);
     const int64_t terms = count / x->count;
-    return how == WGNN_REDUCE_MEAN ? wgnn_lazy_with("div", x, (double)terms) : x;
+    return how == WGNN_REDUCE_MEAN ? wgnn_lazy_binary_scalar("div", x, (double)terms) : x;
 }
 
 wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes) {

@@ -73,9 +73,9 @@ typedef struct wgnn_trace {
     int64_t host_bytes, host_work;
     // Gives the values of an input, or runs what is needed to learn those of any other tensor. They last as long as
     // the trace. The plan that results is good for these values only.
-    wgnn_status (*ask)(void *context, wgnn_lazy *x, const void **data);
+    wgnn_status (*read_back)(void *context, wgnn_lazy *x, const void **data);
     void *context;
-    wgnn_lazy *held; // NULL, or a tensor that the operator will still need after its question.
+    wgnn_lazy *held; // NULL, or a tensor that the operator will still need after its readback.
     wgnn_lazy failed;
 } wgnn_trace;
 
@@ -131,7 +131,7 @@ wgnn_lazy *wgnn_lazy_iota(wgnn_trace *t, wgnn_dtype type, int64_t count, int axi
 const void *wgnn_lazy_read(wgnn_lazy *x);
 wgnn_ints wgnn_lazy_ints(wgnn_lazy *x); // x may be NULL, for none.
 double wgnn_lazy_number(wgnn_lazy *x);  // x has one element.
-// Whether x is known, without asking, to be a single number.
+// Whether x is known, without a readback, to be a single number.
 bool wgnn_lazy_is_number(const wgnn_lazy *x, double *value);
 
 // Views. Axes are in range already.
@@ -142,7 +142,8 @@ wgnn_lazy *wgnn_lazy_expand(wgnn_lazy *x, const wgnn_shape *shape);
 wgnn_lazy *wgnn_lazy_move_axis(wgnn_lazy *x, int from, int to);
 // Replaces `count` axes from `first` by those of `with`, which hold as many elements.
 wgnn_lazy *wgnn_lazy_regroup(wgnn_lazy *x, int first, int count, const wgnn_shape *with);
-wgnn_lazy *wgnn_lazy_merge(wgnn_lazy *x, int first, int count); // With a count of 0 this adds an axis.
+wgnn_lazy *wgnn_lazy_merge(wgnn_lazy *x, int first, int count);
+static inline wgnn_lazy *wgnn_lazy_unsqueeze(wgnn_lazy *x, int axis) { return wgnn_lazy_merge(x, axis, 0); }
 static inline wgnn_lazy *wgnn_lazy_flat(wgnn_lazy *x) { return wgnn_lazy_merge(x, 0, x->shape.rank); }
 wgnn_lazy *wgnn_lazy_squeeze(wgnn_lazy *x, int axis);
 // Surrounds the axes of x with ones of size 1, so that they start at `axis` of `rank`.
@@ -172,10 +173,10 @@ static inline wgnn_lazy *wgnn_lazy_sub(wgnn_lazy *a, wgnn_lazy *b) { return wgnn
 static inline wgnn_lazy *wgnn_lazy_mul(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("mul", a, b); }
 static inline wgnn_lazy *wgnn_lazy_div(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("div", a, b); }
 // With a number as the second argument.
-static inline wgnn_lazy *wgnn_lazy_with(const char *function, wgnn_lazy *a, double b) {
+static inline wgnn_lazy *wgnn_lazy_binary_scalar(const char *function, wgnn_lazy *a, double b) {
     return wgnn_lazy_binary(function, a, wgnn_lazy_like(a, b));
 }
-static inline wgnn_lazy *wgnn_lazy_test(const char *function, wgnn_lazy *a, double b) {
+static inline wgnn_lazy *wgnn_lazy_compare_scalar(const char *function, wgnn_lazy *a, double b) {
     return wgnn_lazy_compare(function, a, wgnn_lazy_like(a, b));
 }
 static inline wgnn_lazy *wgnn_lazy_clip(wgnn_lazy *x, double low, double high) {

@@ -2,33 +2,33 @@
 #include "graph/fold.h"
 #include <inttypes.h>
 
-enum { MOST_READ = 1 << 16, MOST_STEERING_DEPTH = 24 };
+enum { MOST_READ = 1 << 16, MOST_FOLD_DEPTH = 24 };
 
 // Whether x follows by a little host arithmetic from constants and small inputs. `effort` bounds the search.
-static bool steerable(const wgnn_lazy *x, int depth, int *effort) {
+static bool follows_from_host(const wgnn_lazy *x, int depth, int *effort) {
     if (x->kind == WGNN_LAZY_HOST) return true;
     if (x->kind == WGNN_LAZY_DEVICE) return x->input && x->count <= WGNN_FOLD_ELEMENTS;
-    if (depth == MOST_STEERING_DEPTH || --*effort < 0 || !wgnn_fold_possible(x)) return false;
+    if (depth == MOST_FOLD_DEPTH || --*effort < 0 || !wgnn_fold_possible(x)) return false;
     for (size_t i = 0; i < x->arg_count; i++)
-        if (!steerable(x->arg[i], depth + 1, effort)) return false;
+        if (!follows_from_host(x->arg[i], depth + 1, effort)) return false;
     return true;
 }
 
-static void ask(wgnn_lazy *x) {
+static void read_back(wgnn_lazy *x) {
     wgnn_trace *t = x->trace;
     const void *data = NULL;
     if (t->status) return;
-    // The message names the layer that it is about, which need not be the one that asks.
+    // The message names the layer that it is about, which need not be the one that reads.
     const wgnn_node *node = t->node;
     t->node = NULL;
-    if (wgnn_trace_try(t, t->ask(t->context, x, &data))) wgnn_fold_to(x, data);
+    if (wgnn_trace_try(t, t->read_back(t->context, x, &data))) wgnn_fold_to(x, data);
     t->node = node;
 }
 
-static void steer(wgnn_lazy *x) {
-    if (x->kind == WGNN_LAZY_DEVICE) ask(x);
+static void fold_from_host(wgnn_lazy *x) {
+    if (x->kind == WGNN_LAZY_DEVICE) read_back(x);
     if (x->kind == WGNN_LAZY_HOST) return;
-    for (size_t i = 0; i < x->arg_count; i++) steer(x->arg[i]);
+    for (size_t i = 0; i < x->arg_count; i++) fold_from_host(x->arg[i]);
     if (!x->trace->status) wgnn_fold(x);
 }
 
@@ -37,12 +37,12 @@ const void *wgnn_lazy_read(wgnn_lazy *x) {
     if (!wgnn_lazy_need_tensor(x)) return NULL;
     if (x->count > MOST_READ) {
         wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED,
-                        "a tensor that steers the plan has %" PRId64 " elements, over the limit of %d", x->count,
-                        MOST_READ);
-    } else if (steerable(x, 0, &effort)) {
-        steer(x);
+                        "a tensor whose values the plan depends on has %" PRId64 " elements, over the limit of %d",
+                        x->count, MOST_READ);
+    } else if (follows_from_host(x, 0, &effort)) {
+        fold_from_host(x);
     } else {
-        ask(x);
+        read_back(x);
     }
     return x->trace->status ? NULL : x->data;
 }

@@ -15,7 +15,7 @@ typedef struct scoring {
 } scoring;
 
 // Whether x, once it is scaled, swallows any real score that is added to it.
-static bool is_abyss(const wgnn_lazy *x, double scale) {
+static bool is_mask_value(const wgnn_lazy *x, double scale) {
     double value = 0;
     return wgnn_lazy_is_number(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, &value) && value * scale < -1e30;
 }
@@ -36,7 +36,8 @@ static bool parse_scores(const wgnn_lazy *x, const wgnn_shape *shape, scoring *s
         tried.terms[tried.count].unless = masks ? x->arg[2] : NULL;
         tried.terms[tried.count].when = side;
         tried.terms[tried.count++].scale = s->scale;
-        if ((masks && !is_abyss(x->arg[1 - side], s->scale)) || !parse_scores(x->arg[side], shape, &tried, depth + 1))
+        if ((masks && !is_mask_value(x->arg[1 - side], s->scale)) ||
+            !parse_scores(x->arg[side], shape, &tried, depth + 1))
             continue;
         *s = tried;
         return true;
@@ -48,7 +49,7 @@ static wgnn_lazy *score_bias(const scoring *s) {
     wgnn_lazy *bias = NULL;
     for (int i = s->count - 1; i >= 0; i--) {
         wgnn_lazy *term = s->terms[i].value;
-        if (s->terms[i].scale != 1) term = wgnn_lazy_with("mul", term, s->terms[i].scale);
+        if (s->terms[i].scale != 1) term = wgnn_lazy_binary_scalar("mul", term, s->terms[i].scale);
         if (s->terms[i].unless) {
             wgnn_lazy *kept = bias ? bias : wgnn_lazy_like(term, 0);
             bias = wgnn_lazy_where(s->terms[i].unless, s->terms[i].when ? term : kept, s->terms[i].when ? kept : term);

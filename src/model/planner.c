@@ -1,13 +1,13 @@
 // Making the steps that a run lacks. The model is traced from its start; the steps that have run already give their
 // answers again, and each new one runs as soon as it is planned.
 #include "model/model.h"
-#include "ops/walk.h"
+#include "ops/tracer.h"
 #include <string.h>
 
 typedef struct planner {
     wgnn_run *run;
     wgnn_trace trace;
-    wgnn_walk walk;
+    wgnn_tracer tracer;
     size_t position;            // On the path, of the step that the trace has reached.
     WGNN_LIST(wgnn_root) roots; // Of that step.
 } planner;
@@ -44,7 +44,7 @@ static wgnn_status find_roots(planner *p, wgnn_lazy *asked) {
     WGNN_TRY(add_root(p, asked, NULL));
     if (p->trace.held && worth_keeping(p->trace.held)) WGNN_TRY(add_root(p, p->trace.held, NULL));
     // Those that an earlier question saw are on the device by now, or are never worth it.
-    for (wgnn_lazy *x; (x = wgnn_walk_take_pending(&p->walk));) {
+    for (wgnn_lazy *x; (x = wgnn_tracer_take_pending(&p->tracer));) {
         const bool list = x->kind == WGNN_LAZY_SEQUENCE;
         if (list && !wgnn_trace_work(&p->trace, (int64_t)x->arg_count, WGNN_WORK_LIST)) return p->trace.status;
         for (size_t n = 0; n < (list ? x->arg_count : 1); n++) {
@@ -129,7 +129,7 @@ static wgnn_status expect_outputs(const planner *p, wgnn_lazy *const *outputs) {
 
 static wgnn_status plan_outputs(planner *p, wgnn_lazy **outputs) {
     WGNN_TRY(expect_outputs(p, outputs));
-    wgnn_step *step = wgnn_step_create(p->walk.network->graph.out_count);
+    wgnn_step *step = wgnn_step_create(p->tracer.network->graph.out_count);
     if (!step) return wgnn_fail_memory(p->run->err);
     step->kind = WGNN_STEP_FINISH;
     p->roots.count = 0;
@@ -142,7 +142,7 @@ static wgnn_status trace(planner *p) {
     wgnn_trace *t = &p->trace;
     const wgnn_model *model = p->run->model;
     const wgnn_graph *graph = &model->network.graph;
-    wgnn_walk_begin(&p->walk, t, &model->network, model->keep_f32);
+    wgnn_tracer_begin(&p->tracer, t, &model->network, model->keep_f32);
     wgnn_lazy **in = wgnn_trace_list(t, (int64_t)(graph->in_count + graph->out_count));
     if (!in) return t->status;
     wgnn_lazy **out = in + graph->in_count;
@@ -151,8 +151,8 @@ static wgnn_status trace(planner *p) {
         if (slot->type) in[i] = wgnn_lazy_device(t, slot->type, &slot->shape, slot->buffer);
         if (in[i] && p->run->given[i]) in[i]->input = (uint32_t)i + 1;
     }
-    wgnn_walk_bind(&p->walk, graph, in);
-    wgnn_walk_graph(&p->walk, graph, out);
+    wgnn_tracer_bind(&p->tracer, graph, in);
+    wgnn_tracer_graph(&p->tracer, graph, out);
     for (size_t i = 0; i < graph->out_count; i++) wgnn_lazy_need_tensor(out[i]);
     // A loop that never ran cannot tell the type of what it collects.
     for (size_t i = 0; i < graph->out_count; i++)
@@ -168,7 +168,7 @@ wgnn_status wgnn_run_plan(wgnn_run *run) {
                            .caps = wgnn_device_caps(run->model->dev),
                            .precision = run->precision,
                            .rewrites = run->model->rewrites,
-                           .ask = ask,
+                           .read_back = ask,
                            .context = &p};
     const wgnn_status st = trace(&p);
     wgnn_arena_free(&p.trace.arena);

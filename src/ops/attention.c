@@ -49,19 +49,19 @@ static wgnn_lazy *score_bias(wgnn_call *c, int64_t queries, int64_t keys) {
 
     // The queries follow the past keys, or end where the unpadded ones do.
     wgnn_lazy *place = wgnn_lazy_iota(c->trace, WGNN_I32, queries, 2, 4);
-    if (c->in[4]) place = wgnn_lazy_with("add", place, (double)c->in[4]->shape.dim[2]);
-    if (!c->in[4] && lengths) place = wgnn_lazy_add(place, wgnn_lazy_with("sub", lengths, (double)queries));
+    if (c->in[4]) place = wgnn_lazy_binary_scalar("add", place, (double)c->in[4]->shape.dim[2]);
+    if (!c->in[4] && lengths) place = wgnn_lazy_add(place, wgnn_lazy_binary_scalar("sub", lengths, (double)queries));
     wgnn_lazy *ahead = wgnn_lazy_sub(key, place);
-    if (left >= 0) bias = plus(bias, as_bias(wgnn_lazy_test("greater_equal", ahead, -left)));
-    return right < 0 ? bias : plus(bias, as_bias(wgnn_lazy_test("less_equal", ahead, right)));
+    if (left >= 0) bias = plus(bias, as_bias(wgnn_lazy_compare_scalar("greater_equal", ahead, -left)));
+    return right < 0 ? bias : plus(bias, as_bias(wgnn_lazy_compare_scalar("less_equal", ahead, right)));
 }
 
 // Clears the rows of x whose query sees no key.
-static wgnn_lazy *unless_blind(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *bias) {
+static wgnn_lazy *zero_masked_rows(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *bias) {
     if (!bias || (!c->in[3] && !c->in[6] && window_size(c, "left_window_size") < 0)) return x;
     WGNN_CALL_CHECK(c);
     wgnn_lazy *top = wgnn_lazy_reduce(bias, WGNN_REDUCE_MAX, wgnn_axes_from(bias, bias->shape.rank - 1));
-    return wgnn_lazy_where(wgnn_lazy_test("equal", top, -INFINITY), wgnn_lazy_like(x, 0), x);
+    return wgnn_lazy_where(wgnn_lazy_compare_scalar("equal", top, -INFINITY), wgnn_lazy_like(x, 0), x);
 }
 
 // Multiplies each head of x by that of y; neighbouring heads of x may share one.
@@ -69,7 +69,7 @@ static wgnn_lazy *by_heads(wgnn_lazy *x, wgnn_lazy *y) {
     const int64_t heads = x->shape.dim[1], groups = y->shape.dim[1];
     if (heads == groups || groups < 2) return wgnn_lazy_matmul(x, y);
     x = wgnn_lazy_regroup(x, 1, 1, &WGNN_SHAPE(groups, heads / groups));
-    return wgnn_lazy_merge(wgnn_lazy_matmul(x, wgnn_lazy_merge(y, 2, 0)), 1, 2);
+    return wgnn_lazy_merge(wgnn_lazy_matmul(x, wgnn_lazy_unsqueeze(y, 2)), 1, 2);
 }
 
 static wgnn_lazy *attention(wgnn_call *c) {
@@ -80,9 +80,11 @@ static wgnn_lazy *attention(wgnn_call *c) {
     const double scale = wgnn_call_float(c, "scale", 1 / sqrt((double)q->shape.dim[3])),
                  cap = wgnn_call_float(c, "softcap", 0);
     wgnn_lazy *stage[3], *bias = score_bias(c, q->shape.dim[2], k->shape.dim[2]);
-    stage[0] = wgnn_lazy_with("mul", by_heads(q, wgnn_lazy_move_axis(k, 3, 2)), scale);
+    stage[0] = wgnn_lazy_binary_scalar("mul", by_heads(q, wgnn_lazy_move_axis(k, 3, 2)), scale);
     stage[1] = stage[0];
-    if (cap > 0) stage[1] = wgnn_lazy_with("mul", wgnn_lazy_unary("tanh", wgnn_lazy_with("div", stage[0], cap)), cap);
+    if (cap > 0)
+        stage[1] =
+            wgnn_lazy_binary_scalar("mul", wgnn_lazy_unary("tanh", wgnn_lazy_binary_scalar("div", stage[0], cap)), cap);
     stage[2] = bias ? wgnn_lazy_add(stage[1], wgnn_lazy_expand(bias, &stage[0]->shape)) : stage[1];
     wgnn_lazy *weights = wgnn_lazy_softmax(stage[2], 1U << 3, false);
     if (wgnn_call_wants(c, 3)) {
@@ -91,14 +93,14 @@ static wgnn_lazy *attention(wgnn_call *c) {
             return wgnn_call_unsupported(
                 c, "releases of ONNX disagree on what qk_matmul_output_mode %" PRId64 " gives with a mask or a softcap",
                 mode);
-        c->out[3] = mode == 3 ? unless_blind(c, weights, bias) : stage[mode];
+        c->out[3] = mode == 3 ? zero_masked_rows(c, weights, bias) : stage[mode];
     }
-    return join_heads(c, unless_blind(c, by_heads(weights, v), bias));
+    return join_heads(c, zero_masked_rows(c, by_heads(weights, v), bias));
 }
 
 static wgnn_lazy *angles(wgnn_call *c, wgnn_lazy *cache) {
     if (!wgnn_call_need_rank(c, "a cache", cache, c->in[3] ? 2 : 3, c->in[3] ? 2 : 3)) return cache;
-    return wgnn_lazy_merge(c->in[3] ? wgnn_lazy_gather(cache, 0, c->in[3]) : cache, 1, 0);
+    return wgnn_lazy_unsqueeze(c->in[3] ? wgnn_lazy_gather(cache, 0, c->in[3]) : cache, 1);
 }
 
 static wgnn_lazy *rotary_embedding(wgnn_call *c) {
@@ -112,7 +114,7 @@ static wgnn_lazy *rotary_embedding(wgnn_call *c) {
     wgnn_lazy *b = wgnn_lazy_slice(x, 3, interleaved ? 1 : turned / 2, turned / 2, interleaved ? 2 : 1);
     wgnn_lazy *pair[] = {wgnn_lazy_sub(wgnn_lazy_mul(a, cosine), wgnn_lazy_mul(b, sine)),
                          wgnn_lazy_add(wgnn_lazy_mul(a, sine), wgnn_lazy_mul(b, cosine))};
-    for (int i = 0; i < 2; i++) pair[i] = wgnn_lazy_merge(pair[i], 3 + interleaved, 0);
+    for (int i = 0; i < 2; i++) pair[i] = wgnn_lazy_unsqueeze(pair[i], 3 + interleaved);
     wgnn_lazy *y = wgnn_lazy_merge(wgnn_lazy_concat(pair, 2, 3 + interleaved), 3, 2);
     return join_heads(c, wgnn_lazy_concat((wgnn_lazy *[]){y, wgnn_lazy_slice(x, 3, turned, size - turned, 1)}, 2, 3));
 }

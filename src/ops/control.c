@@ -1,6 +1,6 @@
 // Control flow. It is resolved while planning: a branch is chosen, and a loop is unrolled.
 #include "ops/op.h"
-#include "ops/walk.h"
+#include "ops/tracer.h"
 
 enum { MOST_TRIPS = 10000 };
 
@@ -22,7 +22,7 @@ static wgnn_lazy *branch(wgnn_call *c) {
     const wgnn_graph *graph = subgraph(c, taken ? "then_branch" : "else_branch", 0, c->node->out_count);
     wgnn_lazy **out = graph ? tensors(c, graph->out_count) : NULL;
     if (!out) return &c->trace->failed;
-    wgnn_walk_graph(c->walk, graph, out);
+    wgnn_tracer_graph(c->tracer, graph, out);
     for (size_t i = 0; i < c->node->out_count; i++) c->out[i] = out[i];
     return c->out[0];
 }
@@ -39,11 +39,11 @@ static bool run_trip(wgnn_call *c, const wgnn_graph *body, trip **last) {
     if (!now || !out) return false;
     *now = (trip){*last, out};
     *last = now;
-    wgnn_walk_graph(c->walk, body, out);
+    wgnn_tracer_graph(c->tracer, body, out);
     return !c->trace->status;
 }
 
-// With no trips, only the file can say what each would have given. A size that it leaves open is 0.
+// With no iterations, only the file can say what each would have given. A size that it leaves open is 0.
 static wgnn_lazy *empty_stack(wgnn_call *c, const wgnn_port *declared) {
     wgnn_shape shape = {.rank = 1};
     if (declared && wgnn_trace_need_axes(c->trace, declared->rank + 1))
@@ -52,16 +52,16 @@ static wgnn_lazy *empty_stack(wgnn_call *c, const wgnn_port *declared) {
 }
 
 // One of the body's outputs from every trip, along a new first axis.
-static wgnn_lazy *stack(wgnn_call *c, const wgnn_graph *body, const trip *last, int64_t trips, size_t output) {
-    if (!trips) return empty_stack(c, body->out[output]->declared);
-    wgnn_lazy **parts = tensors(c, (size_t)trips);
+static wgnn_lazy *stack(wgnn_call *c, const wgnn_graph *body, const trip *last, int64_t iterations, size_t output) {
+    if (!iterations) return empty_stack(c, body->out[output]->declared);
+    wgnn_lazy **parts = tensors(c, (size_t)iterations);
     if (!parts) return &c->trace->failed;
-    for (int64_t i = trips; last; last = last->earlier) parts[--i] = wgnn_lazy_merge(last->out[output], 0, 0);
-    return wgnn_lazy_concat(parts, (size_t)trips, 0);
+    for (int64_t i = iterations; last; last = last->earlier) parts[--i] = wgnn_lazy_unsqueeze(last->out[output], 0);
+    return wgnn_lazy_concat(parts, (size_t)iterations, 0);
 }
 
 static wgnn_lazy *too_many_trips(wgnn_call *c) {
-    return wgnn_call_unsupported(c, "it is over the limit of %d trips", MOST_TRIPS);
+    return wgnn_call_unsupported(c, "it is over the limit of %d iterations", MOST_TRIPS);
 }
 
 static wgnn_lazy *loop(wgnn_call *c) {
@@ -75,18 +75,18 @@ static wgnn_lazy *loop(wgnn_call *c) {
     for (size_t i = 2; i < carried + 2; i++)
         in[i] = c->in[i] ? c->in[i] : wgnn_call_invalid(c, "it lacks its input %zu", i);
     trip *last = NULL;
-    int64_t trips = 0;
-    for (; (double)trips < most; trips++) {
-        in[0] = wgnn_lazy_scalar(c->trace, WGNN_I64, (double)trips);
-        wgnn_walk_bind(c->walk, body, in); // Before the question, so that what is carried outlives this plan.
+    int64_t iterations = 0;
+    for (; (double)iterations < most; iterations++) {
+        in[0] = wgnn_lazy_scalar(c->trace, WGNN_I64, (double)iterations);
+        wgnn_tracer_bind(c->tracer, body, in); // Before the question, so that what is carried outlives this plan.
         if (wgnn_lazy_number(in[1]) == 0) break;
-        if (trips == MOST_TRIPS) return too_many_trips(c);
+        if (iterations == MOST_TRIPS) return too_many_trips(c);
         if (!run_trip(c, body, &last)) break;
         for (size_t i = 0; i <= carried; i++) in[i + 1] = last->out[i];
     }
     WGNN_CALL_CHECK(c);
     for (size_t i = 0; i < c->node->out_count; i++)
-        c->out[i] = i < carried ? in[i + 2] : stack(c, body, last, trips, i + 1);
+        c->out[i] = i < carried ? in[i + 2] : stack(c, body, last, iterations, i + 1);
     return c->out[0];
 }
 
@@ -99,7 +99,7 @@ static wgnn_lazy *reversed_if(wgnn_lazy *x, bool reverse) {
     return reverse ? wgnn_lazy_slice(x, 0, x->shape.dim[0] - 1, x->shape.dim[0], -1) : x;
 }
 
-// Puts the axis to be scanned first, in the order of the trips, and gives their number.
+// Puts the axis to be scanned first, in the order of the iterations, and gives their number.
 static int64_t orient_inputs(wgnn_call *c, size_t carried) {
     for (size_t i = carried; i < c->node->in_count; i++) {
         const int axis = wgnn_call_axis(c, entry(c, "scan_input_axes", i - carried), c->in[i]->shape.rank);
@@ -123,24 +123,24 @@ static wgnn_lazy *scan(wgnn_call *c) {
         subgraph(c, "body", count, (size_t)wgnn_max((int64_t)carried, (int64_t)c->node->out_count));
     wgnn_lazy **in = tensors(c, count);
     if (!body || !in) return &c->trace->failed;
-    const int64_t trips = orient_inputs(c, carried);
-    if (trips > MOST_TRIPS) return too_many_trips(c);
+    const int64_t iterations = orient_inputs(c, carried);
+    if (iterations > MOST_TRIPS) return too_many_trips(c);
     trip *last = NULL;
-    for (int64_t step = 0; step < trips; step++) {
+    for (int64_t step = 0; step < iterations; step++) {
         for (size_t i = 0; i < count; i++)
             in[i] = i < carried ? c->in[i] : wgnn_lazy_squeeze(wgnn_lazy_slice(c->in[i], 0, step, 1, 1), 0);
-        wgnn_walk_bind(c->walk, body, in);
+        wgnn_tracer_bind(c->tracer, body, in);
         if (!run_trip(c, body, &last)) return &c->trace->failed;
         for (size_t i = 0; i < carried; i++) c->in[i] = last->out[i];
     }
     for (size_t i = 0; i < c->node->out_count; i++)
-        c->out[i] = i < carried ? c->in[i] : orient_output(c, stack(c, body, last, trips, i), i - carried);
+        c->out[i] = i < carried ? c->in[i] : orient_output(c, stack(c, body, last, iterations, i), i - carried);
     return c->out[0];
 }
 
 const wgnn_op wgnn_ops_control[] = {
-    {"If", 1, 1, "then_branch else_branch", branch, .steering = "0"},
-    {"Loop", 0, WGNN_ANY_COUNT, "body", loop, .steering = "01"},
+    {"If", 1, 1, "then_branch else_branch", branch, .host_inputs = "0"},
+    {"Loop", 0, WGNN_ANY_COUNT, "body", loop, .host_inputs = "01"},
     {"Scan", 1, WGNN_ANY_COUNT,
      "body num_scan_inputs scan_input_axes scan_input_directions scan_output_axes scan_output_directions", scan},
     {0},

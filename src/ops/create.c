@@ -58,7 +58,7 @@ static wgnn_lazy *diagonal(wgnn_call *c, const wgnn_lazy *x, const char *functio
     if (!wgnn_call_need_rank(c, "the input", x, 2, WGNN_MAX_RANK)) return &c->trace->failed;
     wgnn_lazy *row = wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[x->shape.rank - 2], 0, 2);
     wgnn_lazy *column = wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[x->shape.rank - 1], 1, 2);
-    return wgnn_lazy_test(function, wgnn_lazy_sub(column, row), k);
+    return wgnn_lazy_compare_scalar(function, wgnn_lazy_sub(column, row), k);
 }
 
 static wgnn_lazy *eye_like(wgnn_call *c) {
@@ -79,7 +79,7 @@ static wgnn_lazy *one_hot(wgnn_call *c) {
     if (depth > WGNN_MAX_ELEMENTS) return wgnn_call_too_long(c, "the new axis", depth);
     if (!wgnn_call_need_shape(c, "values", c->in[2], &WGNN_SHAPE(2))) return &c->trace->failed;
     wgnn_lazy *index = wgnn_lazy_from_end(wgnn_lazy_cast(c->in[0], WGNN_I64), (int64_t)depth);
-    wgnn_lazy *hot = wgnn_lazy_compare("equal", wgnn_lazy_merge(index, axis, 0),
+    wgnn_lazy *hot = wgnn_lazy_compare("equal", wgnn_lazy_unsqueeze(index, axis),
                                        wgnn_lazy_iota(c->trace, WGNN_I64, (int64_t)depth, axis, rank));
     return wgnn_lazy_where(hot, wgnn_lazy_slice(c->in[2], 0, 1, 1, 1), wgnn_lazy_slice(c->in[2], 0, 0, 1, 1));
 }
@@ -100,15 +100,15 @@ static wgnn_lazy *window(wgnn_call *c) {
 
 const wgnn_op wgnn_ops_create[] = {
     {"Constant", 0, 0, "value value_float value_floats value_int value_ints", constant},
-    {"ConstantOfShape", 1, 1, "value", constant_of_shape, .steering = "0"},
+    {"ConstantOfShape", 1, 1, "value", constant_of_shape, .host_inputs = "0"},
     {"Shape", 1, 1, "start end", shape},
     {"Size", 1, 1, "", size},
-    {"Range", 3, 3, "", range, .steering = "012"},
+    {"Range", 3, 3, "", range, .host_inputs = "012"},
     {"EyeLike", 1, 1, "dtype k", eye_like},
-    {"Trilu", 1, 2, "upper", trilu, .steering = "1"},
-    {"OneHot", 3, 3, "axis", one_hot, .steering = "1"},
-    {"HannWindow", 1, 1, "output_datatype periodic", window, NULL, {0.5, 0.5}, .steering = "0"},
-    {"HammingWindow", 1, 1, "output_datatype periodic", window, NULL, {25.0 / 46, 21.0 / 46}, .steering = "0"},
-    {"BlackmanWindow", 1, 1, "output_datatype periodic", window, NULL, {0.42, 0.5}, .steering = "0"},
+    {"Trilu", 1, 2, "upper", trilu, .host_inputs = "1"},
+    {"OneHot", 3, 3, "axis", one_hot, .host_inputs = "1"},
+    {"HannWindow", 1, 1, "output_datatype periodic", window, NULL, {0.5, 0.5}, .host_inputs = "0"},
+    {"HammingWindow", 1, 1, "output_datatype periodic", window, NULL, {25.0 / 46, 21.0 / 46}, .host_inputs = "0"},
+    {"BlackmanWindow", 1, 1, "output_datatype periodic", window, NULL, {0.42, 0.5}, .host_inputs = "0"},
     {0},
 };

@@ -27,14 +27,14 @@ static wgnn_lazy *non_max_suppression(wgnn_call *c) {
     if (!wgnn_lazy_need_float(boxes) || !wgnn_lazy_need_float(scores)) return boxes;
 
     wgnn_lazy *order = wgnn_lazy_sort(scores, 2, true);
-    wgnn_lazy *sorted = wgnn_lazy_pick(wgnn_lazy_merge(boxes, 1, 0), 2, wgnn_lazy_merge(order, 3, 0));
+    wgnn_lazy *sorted = wgnn_lazy_pick(wgnn_lazy_unsqueeze(boxes, 1), 2, wgnn_lazy_unsqueeze(order, 3));
     sorted->activation = false; // Coordinates need more than f16.
-    wgnn_lazy *eligible = wgnn_lazy_pick(wgnn_lazy_test("greater", scores, threshold), 2, order);
+    wgnn_lazy *eligible = wgnn_lazy_pick(wgnn_lazy_compare_scalar("greater", scores, threshold), 2, order);
     wgnn_lazy *args[] = {wgnn_lazy_merge(sorted, 0, 2), wgnn_lazy_merge(eligible, 0, 2)};
     wgnn_lazy *kept =
         wgnn_lazy_positions(wgnn_lazy_kernel(&kernel, WGNN_BOOL, &args[1]->shape, args, 2, &how, sizeof how));
     wgnn_lazy *rows[] = {wgnn_lazy_slice(wgnn_lazy_coordinates(kept, &scores->shape), 0, 0, 2, 1),
-                         wgnn_lazy_merge(wgnn_lazy_pick(wgnn_lazy_flat(order), 0, kept), 0, 0)};
+                         wgnn_lazy_unsqueeze(wgnn_lazy_pick(wgnn_lazy_flat(order), 0, kept), 0)};
     return wgnn_lazy_cast(wgnn_lazy_move_axis(wgnn_lazy_concat(rows, 2, 0), 0, 1), WGNN_I64);
 }
 
@@ -65,7 +65,7 @@ static wgnn_lazy *roi_align(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_detect[] = {
-    {"NonMaxSuppression", 2, 5, "center_point_box", non_max_suppression, .steering = "01234"},
+    {"NonMaxSuppression", 2, 5, "center_point_box", non_max_suppression, .host_inputs = "01234"},
     {"RoiAlign", 3, 3, "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale",
      roi_align},
     {0},

@@ -19,7 +19,7 @@ static wgnn_lazy *variadic(wgnn_call *c) {
     return y;
 }
 
-static wgnn_lazy *mean(wgnn_call *c) { return wgnn_lazy_with("div", variadic(c), (double)c->node->in_count); }
+static wgnn_lazy *mean(wgnn_call *c) { return wgnn_lazy_binary_scalar("div", variadic(c), (double)c->node->in_count); }
 
 static wgnn_lazy *parameter(wgnn_call *c, const char *name, int index) {
     return wgnn_lazy_like(c->in[0], wgnn_call_float(c, name, c->node->op->number[index]));
@@ -44,7 +44,7 @@ static wgnn_lazy *prelu(wgnn_call *c) {
     if (wgnn_call_int(c, "per_channel", 0) && slope->shape.rank == 1)
         slope = wgnn_call_per_channel(c, "slope", slope, x);
     if (wgnn_dtype_is_float(x->type)) return wgnn_lazy_binary("leaky_relu", x, slope);
-    return wgnn_lazy_where(wgnn_lazy_test("less", x, 0), wgnn_lazy_mul(x, slope), x);
+    return wgnn_lazy_where(wgnn_lazy_compare_scalar("less", x, 0), wgnn_lazy_mul(x, slope), x);
 }
 
 static wgnn_lazy *clip(wgnn_call *c) {
@@ -79,7 +79,7 @@ static wgnn_lazy *shrink(wgnn_call *c) {
 static wgnn_lazy *swish(wgnn_call *c) {
     const double alpha = wgnn_call_float(c, "alpha", 1);
     if (alpha == 1) return wgnn_lazy_unary("silu", c->in[0]);
-    return wgnn_lazy_mul(c->in[0], wgnn_lazy_unary("sigmoid", wgnn_lazy_with("mul", c->in[0], alpha)));
+    return wgnn_lazy_mul(c->in[0], wgnn_lazy_unary("sigmoid", wgnn_lazy_binary_scalar("mul", c->in[0], alpha)));
 }
 
 static wgnn_lazy *swiglu(wgnn_call *c) { return wgnn_lazy_mul(swish(c), c->in[1]); }
@@ -115,15 +115,15 @@ static wgnn_lazy *bit_shift(wgnn_call *c) {
                             c->in[1]);
 }
 
-static wgnn_lazy *negation(wgnn_call *c) { return wgnn_lazy_test("equal", c->in[0], 0); }
+static wgnn_lazy *negation(wgnn_call *c) { return wgnn_lazy_compare_scalar("equal", c->in[0], 0); }
 
 static wgnn_lazy *is_nan(wgnn_call *c) { return wgnn_lazy_compare("not_equal", c->in[0], c->in[0]); }
 
 static wgnn_lazy *is_inf(wgnn_call *c) {
     const bool positive = wgnn_call_int(c, "detect_positive", 1), negative = wgnn_call_int(c, "detect_negative", 1);
     if (!positive && !negative) return wgnn_lazy_full(c->trace, WGNN_BOOL, &c->in[0]->shape, 0);
-    return wgnn_lazy_test("equal", positive && negative ? wgnn_lazy_unary("abs", c->in[0]) : c->in[0],
-                          positive ? INFINITY : -INFINITY);
+    return wgnn_lazy_compare_scalar("equal", positive && negative ? wgnn_lazy_unary("abs", c->in[0]) : c->in[0],
+                                    positive ? INFINITY : -INFINITY);
 }
 
 static wgnn_lazy *where(wgnn_call *c) { return wgnn_lazy_where(c->in[0], c->in[1], c->in[2]); }
@@ -186,7 +186,7 @@ const wgnn_op wgnn_ops_elementwise[] = {
 
     {"Cast", 1, 1, "to saturate round_mode", cast},
     {"CastLike", 2, 2, "saturate round_mode", cast},
-    {"Dropout", 1, 3, "seed", dropout, .steering = "12"},
+    {"Dropout", 1, 3, "seed", dropout, .host_inputs = "12"},
     {"Equal", 2, 2, "axis", compare, "equal"},
     {"Less", 2, 2, "axis", compare, "less"},
     {"Greater", 2, 2, "axis", compare, "greater"},

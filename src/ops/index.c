@@ -49,7 +49,7 @@ static wgnn_lazy *address(wgnn_call *c, int64_t first, wgnn_lazy **data, wgnn_sh
         const double size = (double)shape->dim[i];
         wgnn_lazy *at = wgnn_lazy_from_end(wgnn_lazy_slice(all, 2, i - start, 1, 1), shape->dim[i]);
         inside = wgnn_lazy_binary("and", inside, wgnn_lazy_compare("equal", at, wgnn_lazy_clip(at, 0, size - 1)));
-        place = wgnn_lazy_add(wgnn_lazy_with("mul", place, size), at);
+        place = wgnn_lazy_add(wgnn_lazy_binary_scalar("mul", place, size), at);
     }
     return wgnn_lazy_where(inside, place, wgnn_lazy_like(place, (double)places));
 }
@@ -75,7 +75,7 @@ static wgnn_lazy *tensor_scatter(wgnn_call *c) {
     wgnn_lazy *place = wgnn_lazy_iota(c->trace, WGNN_I64, c->in[1]->shape.dim[axis], axis, rank);
     if (c->in[2]) place = wgnn_lazy_add(place, wgnn_lazy_align(c->in[2], 0, rank));
     if (wgnn_call_choice(c, "mode", "linear circular"))
-        place = wgnn_lazy_with("mod", place, (double)c->in[0]->shape.dim[axis]);
+        place = wgnn_lazy_binary_scalar("mod", place, (double)c->in[0]->shape.dim[axis]);
     return wgnn_lazy_put(c->in[0], axis, place, c->in[1], NULL);
 }
 
@@ -84,7 +84,7 @@ static wgnn_lazy *reverse_sequence(wgnn_call *c) {
     const int rank = x->shape.rank, time = wgnn_call_axis(c, wgnn_call_int(c, "time_axis", 0), rank);
     wgnn_lazy *length = wgnn_lazy_align(c->in[1], wgnn_call_axis(c, wgnn_call_int(c, "batch_axis", 1), rank), rank);
     wgnn_lazy *step = wgnn_lazy_iota(c->trace, length->type, x->shape.dim[time], time, rank);
-    wgnn_lazy *mirrored = wgnn_lazy_sub(wgnn_lazy_with("sub", length, 1), step);
+    wgnn_lazy *mirrored = wgnn_lazy_sub(wgnn_lazy_binary_scalar("sub", length, 1), step);
     return wgnn_lazy_take(x, time, wgnn_lazy_where(wgnn_lazy_compare("less", step, length), mirrored, step));
 }
 
@@ -108,7 +108,7 @@ const wgnn_op wgnn_ops_index[] = {
     {"ScatterND", 3, 3, "reduction", scatter_nd},
     {"TensorScatter", 2, 3, "axis mode", tensor_scatter},
     {"ReverseSequence", 2, 2, "batch_axis time_axis", reverse_sequence},
-    {"NonZero", 1, 1, "", non_zero, .steering = "0"},
-    {"Compress", 2, 2, "axis", compress, .steering = "1"},
+    {"NonZero", 1, 1, "", non_zero, .host_inputs = "0"},
+    {"Compress", 2, 2, "axis", compress, .host_inputs = "1"},
     {0},
 };

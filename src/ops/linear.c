@@ -6,12 +6,14 @@ static wgnn_lazy *matmul(wgnn_call *c) {
     if (!wgnn_call_need_rank(c, "A", a, 1, WGNN_MAX_RANK) || !wgnn_call_need_rank(c, "B", b, 1, WGNN_MAX_RANK))
         return a;
     const bool row = a->shape.rank == 1, column = b->shape.rank == 1;
-    wgnn_lazy *y = wgnn_lazy_matmul(row ? wgnn_lazy_merge(a, 0, 0) : a, column ? wgnn_lazy_merge(b, 1, 0) : b);
+    wgnn_lazy *y = wgnn_lazy_matmul(row ? wgnn_lazy_unsqueeze(a, 0) : a, column ? wgnn_lazy_unsqueeze(b, 1) : b);
     if (row) y = wgnn_lazy_squeeze(y, y->shape.rank - 2);
     return column ? wgnn_lazy_squeeze(y, y->shape.rank - 1) : y;
 }
 
-static wgnn_lazy *scaled(wgnn_lazy *x, double factor) { return factor == 1 ? x : wgnn_lazy_with("mul", x, factor); }
+static wgnn_lazy *scaled(wgnn_lazy *x, double factor) {
+    return factor == 1 ? x : wgnn_lazy_binary_scalar("mul", x, factor);
+}
 
 static wgnn_lazy *gemm(wgnn_call *c) {
     wgnn_lazy *a = c->in[0], *b = c->in[1];

@@ -15,13 +15,13 @@ static wgnn_lazy *affine(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *shift) {
 
 static wgnn_lazy *variance_about(wgnn_lazy *x, wgnn_lazy *mean, uint32_t axes) {
     wgnn_lazy *sum = wgnn_lazy_reduce(wgnn_lazy_sub(x, mean), WGNN_REDUCE_SUM_SQUARES, axes);
-    return wgnn_lazy_with("mul", sum, (double)sum->count / (double)x->count);
+    return wgnn_lazy_binary_scalar("mul", sum, (double)sum->count / (double)x->count);
 }
 
 static wgnn_lazy *running(wgnn_call *c, wgnn_lazy *old, wgnn_lazy *batch) {
     const double momentum = wgnn_call_float(c, "momentum", 0.9);
-    return wgnn_lazy_add(wgnn_lazy_with("mul", old, momentum),
-                         wgnn_lazy_with("mul", wgnn_lazy_reshape(batch, &old->shape), 1 - momentum));
+    return wgnn_lazy_add(wgnn_lazy_binary_scalar("mul", old, momentum),
+                         wgnn_lazy_binary_scalar("mul", wgnn_lazy_reshape(batch, &old->shape), 1 - momentum));
 }
 
 static wgnn_lazy *batch_norm(wgnn_call *c) {
@@ -34,7 +34,7 @@ static wgnn_lazy *batch_norm(wgnn_call *c) {
         return affine(wgnn_lazy_normalize(x, axes, epsilon(c), false), scale, shift);
     }
     wgnn_lazy *variance = channel_input(c, 4, "the variance");
-    scale = wgnn_lazy_div(scale, wgnn_lazy_unary("sqrt", wgnn_lazy_with("add", variance, epsilon(c))));
+    scale = wgnn_lazy_div(scale, wgnn_lazy_unary("sqrt", wgnn_lazy_binary_scalar("add", variance, epsilon(c))));
     shift = wgnn_lazy_sub(shift, wgnn_lazy_mul(channel_input(c, 3, "the mean"), scale));
     wgnn_lazy *folded = wgnn_rewrite_scaled_conv(x, scale, shift);
     return folded ? folded : affine(x, scale, shift);
@@ -51,7 +51,7 @@ static wgnn_lazy *layer_norm(wgnn_call *c) {
     if (wgnn_call_wants(c, 1) || wgnn_call_wants(c, 2)) {
         wgnn_lazy *wide = wgnn_lazy_cast(x, WGNN_F32);
         c->out[1] = wgnn_lazy_reduce(wide, WGNN_REDUCE_MEAN, axes);
-        wgnn_lazy *variance = wgnn_lazy_with("add", variance_about(wide, c->out[1], axes), epsilon(c));
+        wgnn_lazy *variance = wgnn_lazy_binary_scalar("add", variance_about(wide, c->out[1], axes), epsilon(c));
         c->out[2] = wgnn_lazy_unary("reciprocal", wgnn_lazy_unary("sqrt", variance));
     }
     return affine(wgnn_lazy_normalize(x, axes, epsilon(c), c->node->op->number[0] != 0), c->in[1], c->in[2]);
@@ -94,7 +94,8 @@ static wgnn_lazy *lp_norm(wgnn_call *c) {
     wgnn_lazy *norm = wgnn_lazy_reduce(c->in[0], p == 1 ? WGNN_REDUCE_SUM_ABS : WGNN_REDUCE_SUM_SQUARES,
                                        1U << wgnn_call_axis_attribute(c, -1));
     if (p == 2) norm = wgnn_lazy_unary("sqrt", norm);
-    return wgnn_lazy_div(c->in[0], wgnn_lazy_where(wgnn_lazy_test("equal", norm, 0), wgnn_lazy_like(norm, 1), norm));
+    return wgnn_lazy_div(c->in[0],
+                         wgnn_lazy_where(wgnn_lazy_compare_scalar("equal", norm, 0), wgnn_lazy_like(norm, 1), norm));
 }
 
 // The mean of squares across channels is a pool whose one spatial axis is the channels.
@@ -109,9 +110,9 @@ static wgnn_lazy *local_response_norm(wgnn_call *c) {
     const wgnn_pool_params p = {{1, {{size, 1, 1, (size - 1) / 2, size / 2}}}, true, true};
     wgnn_lazy *mean =
         wgnn_lazy_reshape(wgnn_lazy_move_axis(wgnn_lazy_pool(squares, &p, &squares->shape), 2, 1), &x->shape);
-    wgnn_lazy *base = wgnn_lazy_with("mul", mean, wgnn_call_float(c, "alpha", 1e-4));
-    base = wgnn_lazy_with("add", base, wgnn_call_float(c, "bias", 1));
-    return wgnn_lazy_div(x, wgnn_lazy_with("pow", base, wgnn_call_float(c, "beta", 0.75)));
+    wgnn_lazy *base = wgnn_lazy_binary_scalar("mul", mean, wgnn_call_float(c, "alpha", 1e-4));
+    base = wgnn_lazy_binary_scalar("add", base, wgnn_call_float(c, "bias", 1));
+    return wgnn_lazy_div(x, wgnn_lazy_binary_scalar("pow", base, wgnn_call_float(c, "beta", 0.75)));
 }
 
 static wgnn_lazy *hardmax(wgnn_call *c) {

@@ -13,7 +13,7 @@ enum { WGNN_ANY_COUNT = INT32_MAX, WGNN_CALL_SLOTS = 8 };
 // One node, as it is being traced. Both lists have at least WGNN_CALL_SLOTS entries; an absent input is NULL.
 typedef struct wgnn_call {
     wgnn_trace *trace;
-    struct wgnn_walk *walk;
+    struct wgnn_tracer *tracer;
     const wgnn_node *node;
     wgnn_lazy **in, **out;
 } wgnn_call;
@@ -26,7 +26,7 @@ typedef struct wgnn_op {
     // For a `run` that serves several rows.
     const char *function;
     double number[2];
-    const char *steering; // The digits of the inputs whose values the plan depends on, or NULL.
+    const char *host_inputs; // The digits of the inputs whose values the plan depends on, or NULL.
 } wgnn_op;
 
 const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.

@@ -59,7 +59,7 @@ static wgnn_lazy *center_crop_pad(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_pad[] = {
-    {"Pad", 2, 4, "mode", pad, .steering = "13"},
-    {"CenterCropPad", 2, 2, "axes", center_crop_pad, .steering = "1"},
+    {"Pad", 2, 4, "mode", pad, .host_inputs = "13"},
+    {"CenterCropPad", 2, 2, "axes", center_crop_pad, .host_inputs = "1"},
     {0},
 };

@@ -16,13 +16,15 @@ static wgnn_lazy *average_pool(wgnn_call *c) {
 static wgnn_lazy *unfold_axis(wgnn_lazy *x, int axis, const wgnn_window_axis *a, int64_t count, double outside) {
     const int64_t needed = (count - 1) * a->stride + wgnn_window_span(a) - a->pad_before - x->shape.dim[axis];
     x = wgnn_lazy_pad(x, axis, a->pad_before, wgnn_max(needed, 0), wgnn_lazy_like(x, outside));
-    wgnn_lazy *cell = wgnn_lazy_with("mul", wgnn_lazy_iota(x->trace, WGNN_I32, a->size, 0, 2), (double)a->dilation);
-    wgnn_lazy *start = wgnn_lazy_with("mul", wgnn_lazy_iota(x->trace, WGNN_I32, count, 1, 2), (double)a->stride);
+    wgnn_lazy *cell =
+        wgnn_lazy_binary_scalar("mul", wgnn_lazy_iota(x->trace, WGNN_I32, a->size, 0, 2), (double)a->dilation);
+    wgnn_lazy *start =
+        wgnn_lazy_binary_scalar("mul", wgnn_lazy_iota(x->trace, WGNN_I32, count, 1, 2), (double)a->stride);
     return wgnn_lazy_merge(wgnn_lazy_move_axis(wgnn_lazy_gather(x, axis, wgnn_lazy_add(cell, start)), axis, 1), 0, 2);
 }
 
 static wgnn_lazy *unfold(wgnn_lazy *x, const wgnn_window *w, const wgnn_shape *output, double outside) {
-    x = wgnn_lazy_merge(x, 0, 0);
+    x = wgnn_lazy_unsqueeze(x, 0);
     for (int i = 0; i < w->rank; i++) x = unfold_axis(x, 3 + i, &w->axis[i], output->dim[2 + i], outside);
     return x;
 }
@@ -72,11 +74,11 @@ static wgnn_lazy *max_unpool(wgnn_call *c) {
 }
 
 static wgnn_lazy *lp_power(wgnn_call *c) {
-    return wgnn_lazy_with("pow", wgnn_lazy_unary("abs", c->in[0]), (double)wgnn_call_int(c, "p", 2));
+    return wgnn_lazy_binary_scalar("pow", wgnn_lazy_unary("abs", c->in[0]), (double)wgnn_call_int(c, "p", 2));
 }
 
 static wgnn_lazy *lp_root(wgnn_call *c, wgnn_lazy *sum) {
-    return wgnn_lazy_with("pow", sum, 1 / (double)wgnn_call_int(c, "p", 2));
+    return wgnn_lazy_binary_scalar("pow", sum, 1 / (double)wgnn_call_int(c, "p", 2));
 }
 
 static wgnn_lazy *lp_pool(wgnn_call *c) {
@@ -88,7 +90,7 @@ static wgnn_lazy *lp_pool(wgnn_call *c) {
         cells *= (double)p.window.axis[i].size;
         p.window.axis[i].pad_after += p.window.axis[i].stride; // So that a window over the edge counts in full.
     }
-    return lp_root(c, wgnn_lazy_with("mul", wgnn_lazy_pool(lp_power(c), &p, &shape), cells));
+    return lp_root(c, wgnn_lazy_binary_scalar("mul", wgnn_lazy_pool(lp_power(c), &p, &shape), cells));
 }
 
 static wgnn_lazy *global_lp_pool(wgnn_call *c) {
@@ -102,6 +104,6 @@ const wgnn_op wgnn_ops_pool[] = {
     {"GlobalMaxPool", 1, 1, "", global_pool, NULL, {WGNN_REDUCE_MAX}},
     {"LpPool", 1, 1, WGNN_WINDOW_ATTRIBUTES " ceil_mode p", lp_pool},
     {"GlobalLpPool", 1, 1, "p", global_lp_pool},
-    {"MaxUnpool", 2, 3, "kernel_shape pads strides", max_unpool, .steering = "2"},
+    {"MaxUnpool", 2, 3, "kernel_shape pads strides", max_unpool, .host_inputs = "2"},
     {0},
 };

@@ -9,7 +9,8 @@ static wgnn_lazy *spread(wgnn_call *c, wgnn_lazy *values, const wgnn_lazy *x) {
     if (block <= 0) return wgnn_lazy_expand(wgnn_lazy_align(values, axis, x->shape.rank), &x->shape);
     if (!wgnn_call_need_rank(c, "a scale in blocks", values, x->shape.rank, x->shape.rank)) return values;
     wgnn_lazy *position = wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[axis], 0, 1);
-    return wgnn_lazy_expand(wgnn_lazy_gather(values, axis, wgnn_lazy_with("div", position, (double)block)), &x->shape);
+    return wgnn_lazy_expand(wgnn_lazy_gather(values, axis, wgnn_lazy_binary_scalar("div", position, (double)block)),
+                            &x->shape);
 }
 
 static wgnn_lazy *quantized(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *zero, wgnn_dtype type) {
@@ -37,14 +38,14 @@ static wgnn_lazy *dequantize(wgnn_call *c) {
 static wgnn_lazy *extreme(wgnn_lazy *x, wgnn_reduction how, const char *function) {
     wgnn_lazy *y = wgnn_lazy_reduce(x, how, wgnn_axes_from(x, 0));
     y->activation = false; // A scale is too small for f16.
-    return wgnn_lazy_with(function, wgnn_lazy_reshape(y, &(wgnn_shape){0}), 0);
+    return wgnn_lazy_binary_scalar(function, wgnn_lazy_reshape(y, &(wgnn_shape){0}), 0);
 }
 
 static wgnn_lazy *quantize_dynamically(wgnn_call *c) {
     wgnn_lazy *x = c->in[0], *low = extreme(x, WGNN_REDUCE_MIN, "min");
     wgnn_lazy *range = wgnn_lazy_sub(extreme(x, WGNN_REDUCE_MAX, "max"), low);
-    range = wgnn_lazy_where(wgnn_lazy_test("equal", range, 0), wgnn_lazy_like(range, UINT8_MAX), range);
-    c->out[1] = wgnn_lazy_with("div", range, UINT8_MAX);
+    range = wgnn_lazy_where(wgnn_lazy_compare_scalar("equal", range, 0), wgnn_lazy_like(range, UINT8_MAX), range);
+    c->out[1] = wgnn_lazy_binary_scalar("div", range, UINT8_MAX);
     c->out[2] = quantized(wgnn_lazy_unary("neg", low), c->out[1], NULL, WGNN_U8);
     return quantized(x, c->out[1], c->out[2], WGNN_U8);
 }
@@ -52,7 +53,7 @@ static wgnn_lazy *quantize_dynamically(wgnn_call *c) {
 // f32 sums 256 products of bytes exactly, so a longer sum is taken in pieces, which are added as integers.
 static wgnn_lazy *matmul_integer(wgnn_call *c) {
     enum { EXACT_TERMS = 256 };
-    wgnn_lazy *row_zero = c->in[2] && c->in[2]->shape.rank == 1 ? wgnn_lazy_merge(c->in[2], 1, 0) : c->in[2];
+    wgnn_lazy *row_zero = c->in[2] && c->in[2]->shape.rank == 1 ? wgnn_lazy_unsqueeze(c->in[2], 1) : c->in[2];
     wgnn_lazy *a = centred(c->in[0], row_zero), *b = centred(c->in[1], c->in[3]), *sum = NULL;
     if (!wgnn_call_need_rank(c, "A", a, 2, WGNN_MAX_RANK) || !wgnn_call_need_rank(c, "B", b, 2, WGNN_MAX_RANK))
         return a;

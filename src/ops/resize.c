@@ -213,6 +213,6 @@ const wgnn_op wgnn_ops_resize[] = {
     {"Resize", 1, 4,
      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
      "keep_aspect_ratio_policy mode nearest_mode legacy_nearest whole_size",
-     resize, .steering = "123"},
+     resize, .host_inputs = "123"},
     {0},
 };

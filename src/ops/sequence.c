@@ -97,7 +97,7 @@ static wgnn_lazy *concat(wgnn_call *c) {
     for (int64_t i = 0; i < count; i++) {
         items[i] = c->in[0]->arg[i];
         if (stacked && wgnn_call_need_rank(c, "an element", items[i], rank, rank))
-            items[i] = wgnn_lazy_merge(items[i], axis, 0);
+            items[i] = wgnn_lazy_unsqueeze(items[i], axis);
     }
     return wgnn_lazy_concat(items, (size_t)count, axis);
 }
@@ -106,10 +106,10 @@ const wgnn_op wgnn_ops_sequence[] = {
     {"SequenceEmpty", 0, 0, "dtype", construct},
     {"SequenceConstruct", 1, WGNN_ANY_COUNT, "", construct},
     {"SequenceLength", 1, 1, "", length},
-    {"SequenceAt", 2, 2, "", element, .steering = "1"},
-    {"SequenceInsert", 2, 3, "", insert, .steering = "2"},
-    {"SequenceErase", 1, 2, "", erase, .steering = "1"},
-    {"SplitToSequence", 1, 2, "axis keepdims", split, .steering = "1"},
+    {"SequenceAt", 2, 2, "", element, .host_inputs = "1"},
+    {"SequenceInsert", 2, 3, "", insert, .host_inputs = "2"},
+    {"SequenceErase", 1, 2, "", erase, .host_inputs = "1"},
+    {"SplitToSequence", 1, 2, "axis keepdims", split, .host_inputs = "1"},
     {"ConcatFromSequence", 1, 1, "axis new_axis", concat},
     {0},
 };

@@ -160,15 +160,15 @@ static wgnn_lazy *space_to_depth(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_shape[] = {
-    {"Reshape", 2, 2, "allowzero", reshape, .steering = "1"},
+    {"Reshape", 2, 2, "allowzero", reshape, .host_inputs = "1"},
     {"Flatten", 1, 1, "axis", flatten},
-    {"Squeeze", 1, 2, "", squeeze, .steering = "1"},
-    {"Unsqueeze", 2, 2, "", unsqueeze, .steering = "1"},
+    {"Squeeze", 1, 2, "", squeeze, .host_inputs = "1"},
+    {"Unsqueeze", 2, 2, "", unsqueeze, .host_inputs = "1"},
     {"Transpose", 1, 1, "perm", transpose},
-    {"Expand", 2, 2, "", expand, .steering = "1"},
-    {"Tile", 2, 2, "", tile, .steering = "1"},
-    {"Slice", 3, 5, "", slice, .steering = "1234"},
-    {"Split", 1, 2, "axis num_outputs", split, .steering = "1"},
+    {"Expand", 2, 2, "", expand, .host_inputs = "1"},
+    {"Tile", 2, 2, "", tile, .host_inputs = "1"},
+    {"Slice", 3, 5, "", slice, .host_inputs = "1234"},
+    {"Split", 1, 2, "axis num_outputs", split, .host_inputs = "1"},
     {"Concat", 1, WGNN_ANY_COUNT, "axis", concat},
     {"DepthToSpace", 1, 1, "blocksize mode", depth_to_space},
     {"SpaceToDepth", 1, 1, "blocksize mode", space_to_depth},

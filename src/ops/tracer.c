@@ -1,37 +1,37 @@
-#include "ops/walk.h"
+#include "ops/tracer.h"
 #include "ops/op.h"
 
 enum { WAITING, STARTED, FINISHED };
 enum { MOST_DEPTH = 64 };
 
-void wgnn_walk_begin(wgnn_walk *w, wgnn_trace *trace, const wgnn_network *network, const bool *keep_f32) {
-    *w = (wgnn_walk){.trace = trace, .network = network, .keep_f32 = keep_f32};
+void wgnn_tracer_begin(wgnn_tracer *w, wgnn_trace *trace, const wgnn_network *network, const bool *keep_f32) {
+    *w = (wgnn_tracer){.trace = trace, .network = network, .keep_f32 = keep_f32};
     w->values = wgnn_trace_alloc(trace, network->value_count, sizeof *w->values);
     w->recent = wgnn_trace_alloc(trace, network->value_count, sizeof *w->recent);
     w->progress = wgnn_trace_alloc(trace, (int64_t)network->nodes.count, sizeof *w->progress);
 }
 
-wgnn_lazy *wgnn_walk_take_pending(wgnn_walk *w) {
+wgnn_lazy *wgnn_tracer_take_pending(wgnn_tracer *w) {
     while (w->recent_count) {
-        struct wgnn_walk_value *v = &w->values[w->recent[--w->recent_count]];
+        struct wgnn_tracer_value *v = &w->values[w->recent[--w->recent_count]];
         v->recent = false;
         if (v->readers && v->tensor) return v->tensor;
     }
     return NULL;
 }
 
-static void assign(wgnn_walk *w, const wgnn_value *value, wgnn_lazy *x, int depth) {
+static void assign(wgnn_tracer *w, const wgnn_value *value, wgnn_lazy *x, int depth) {
     if (!w->values[value->id].recent) w->recent[w->recent_count++] = value->id;
-    w->values[value->id] = (struct wgnn_walk_value){x, value->uses, depth, true};
+    w->values[value->id] = (struct wgnn_tracer_value){x, value->uses, depth, true};
     if (x) x->shared |= value->uses - value->shape_uses > 1;
 }
 
-void wgnn_walk_bind(wgnn_walk *w, const wgnn_graph *graph, wgnn_lazy *const *in) {
+void wgnn_tracer_bind(wgnn_tracer *w, const wgnn_graph *graph, wgnn_lazy *const *in) {
     for (size_t i = 0; i < graph->in_count && !w->trace->status; i++) assign(w, graph->in[i], in[i], w->depth + 1);
 }
 
-static wgnn_lazy *tensor_of(wgnn_walk *w, const wgnn_value *value) {
-    struct wgnn_walk_value *v = &w->values[value->id];
+static wgnn_lazy *tensor_of(wgnn_tracer *w, const wgnn_value *value) {
+    struct wgnn_tracer_value *v = &w->values[value->id];
     if (!v->tensor && value->constant) v->tensor = wgnn_lazy_constant(w->trace, value->constant);
     return v->tensor ? v->tensor : wgnn_trace_fail(w->trace, WGNN_INVALID, "the tensor '%s' has no value", value->name);
 }
@@ -46,7 +46,7 @@ static int64_t reading_work(const wgnn_node *node) {
     return work;
 }
 
-static void call(wgnn_walk *w, const wgnn_node *node) {
+static void call(wgnn_tracer *w, const wgnn_node *node) {
     wgnn_trace *t = w->trace;
     const wgnn_node *outer = t->node;
     const bool outer_keeps = t->keep_f32;
@@ -56,7 +56,7 @@ static void call(wgnn_walk *w, const wgnn_node *node) {
     const int64_t slot_count = in_count + wgnn_max((int64_t)node->out_count, WGNN_CALL_SLOTS);
     wgnn_lazy **slots = wgnn_trace_list(t, slot_count);
     if (!slots || !wgnn_trace_work(t, reading_work(node), WGNN_WORK_LIST)) return;
-    wgnn_call c = {.trace = t, .walk = w, .node = node, .in = slots, .out = slots + in_count};
+    wgnn_call c = {.trace = t, .tracer = w, .node = node, .in = slots, .out = slots + in_count};
     for (size_t i = 0; i < node->in_count; i++) c.in[i] = node->in[i] ? tensor_of(w, node->in[i]) : NULL;
     if (!t->status) c.out[0] = node->op->run(&c);
     for (size_t i = 0; i < node->out_count && !t->status; i++) {
@@ -65,7 +65,7 @@ static void call(wgnn_walk *w, const wgnn_node *node) {
     }
     // A subgraph may run again, so it never uses up a value from outside.
     for (size_t i = 0; i < node->in_count; i++) {
-        struct wgnn_walk_value *v = node->in[i] ? &w->values[node->in[i]->id] : NULL;
+        struct wgnn_tracer_value *v = node->in[i] ? &w->values[node->in[i]->id] : NULL;
         if (v && v->readers && v->depth == w->depth) v->readers--;
     }
     t->node = outer;
@@ -73,7 +73,7 @@ static void call(wgnn_walk *w, const wgnn_node *node) {
 }
 
 // Calls a node, after those that it waits for. There are none unless the file's nodes are out of order.
-static void visit(wgnn_walk *w, const wgnn_node *first) {
+static void visit(wgnn_tracer *w, const wgnn_node *first) {
     if (w->progress[first->id] == FINISHED) return;
     struct frame {
         const wgnn_node *node;
@@ -99,7 +99,7 @@ static void visit(wgnn_walk *w, const wgnn_node *first) {
     wgnn_free(stack.at);
 }
 
-void wgnn_walk_graph(wgnn_walk *w, const wgnn_graph *graph, wgnn_lazy **out) {
+void wgnn_tracer_graph(wgnn_tracer *w, const wgnn_graph *graph, wgnn_lazy **out) {
     if (++w->depth > MOST_DEPTH)
         wgnn_trace_fail(w->trace, WGNN_UNSUPPORTED, "subgraphs nest deeper than the limit of %d", MOST_DEPTH);
     for (const wgnn_node *node = graph->first; node && !w->trace->status; node = node->next) visit(w, node);

@@ -1,5 +1,5 @@
 #include "tiler/harness.h"
-#include "ops/walk.h"
+#include "ops/tracer.h"
 #include <inttypes.h>
 
 // Of the three sizes after the batch, whether the last looks like the channels.
@@ -42,7 +42,7 @@ wgnn_status wgnn_harness_open(wgnn_harness *h, const wgnn_model *model, const wg
     return find_input(h, desc, err);
 }
 
-static wgnn_status refuse_question(void *context, wgnn_lazy *x, const void **data) {
+static wgnn_status refuse_readback(void *context, wgnn_lazy *x, const void **data) {
     *data = NULL;
     return wgnn_fail((wgnn_error *)context, WGNN_UNSUPPORTED,
                      "the values of layer '%s' decide a size or a branch, so the model cannot run window by window",
@@ -79,17 +79,17 @@ wgnn_status wgnn_harness_trace(const wgnn_harness *h, int64_t batch, const int64
                                    .caps = &h->caps,
                                    .precision = model->precision,
                                    .rewrites = input && model->rewrites,
-                                   .ask = refuse_question,
+                                   .read_back = refuse_readback,
                                    .context = err}};
-    wgnn_walk walk;
-    wgnn_walk_begin(&walk, t, &model->network, model->keep_f32);
+    wgnn_tracer tracer;
+    wgnn_tracer_begin(&tracer, t, &model->network, model->keep_f32);
     wgnn_lazy **in = wgnn_trace_list(t, (int64_t)(graph->in_count + graph->out_count));
     if (!in) return t->status;
     out->input = wgnn_lazy_device(t, WGNN_F32, &WGNN_SHAPE(batch, h->bands, size[0], size[1]), input);
     in[0] = as_model_input(h, out->input);
     if (t->status) return t->status;
-    wgnn_walk_bind(&walk, graph, in);
-    wgnn_walk_graph(&walk, graph, in + graph->in_count);
+    wgnn_tracer_bind(&tracer, graph, in);
+    wgnn_tracer_graph(&tracer, graph, in + graph->in_count);
     if (t->status) return t->status;
     wgnn_lazy *y = in[graph->in_count + h->output];
     if (!wgnn_lazy_need_tensor(y)) return t->status;

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 static void pretend(wgnn_adapter_kind kind, uint32_t compute_units) {
-    test_device()->pace = wgnn_pace_guess(&(wgnn_caps){.adapter.kind = kind, .compute_units = compute_units});
+    test_device()->budget = wgnn_budget_guess(&(wgnn_caps){.adapter.kind = kind, .compute_units = compute_units});
 }
 
 // Records a product without finishing the plan, and so without memory or a compiler.
@@ -37,14 +37,14 @@ static void an_unknown_gpu_is_timed_once_and_only_for_long_work(void **state) {
     (void)state;
     wgnn_device *dev = test_device();
     pretend(WGNN_ADAPTER_OTHER, 0);
-    dev->pace.speed = 1e7; // Below that of any real adapter.
-    dev->pace.budget = 100;
+    dev->budget.speed = 1e7; // Below that of any real adapter.
+    dev->budget.seconds = 100;
     const uint64_t reads = wgnn_device_counter(dev, WGNN_COUNTER_READBACKS);
     dispatches_of_product(100);
     assert_int_equal(wgnn_device_counter(dev, WGNN_COUNTER_READBACKS), reads);
     dispatches_of_product(1000);
     const uint64_t probed = wgnn_device_counter(dev, WGNN_COUNTER_READBACKS);
-    assert_true(probed > reads && dev->pace.settled && dev->pace.speed >= 1e7 && isfinite(dev->pace.speed));
+    assert_true(probed > reads && dev->budget.settled && dev->budget.speed >= 1e7 && isfinite(dev->budget.speed));
     dispatches_of_product(2000);
     assert_int_equal(wgnn_device_counter(dev, WGNN_COUNTER_READBACKS), probed);
 }
@@ -57,7 +57,7 @@ static void a_launch_of_very_many_groups_keeps_its_count(void **state) {
     ASSERT_OK(wgnn_plan_temporary(test_plan(), 4, &result, &test_error));
     wgnn_launch l;
     wgnn_launch_begin(&l, "gpu/speed_probe");
-    wgnn_launch_param(&l, "trips", 0);
+    wgnn_launch_param(&l, "iterations", 0);
     wgnn_launch_buffer(&l, "result", result, 0, 4);
     ASSERT_OK(wgnn_launch_add(&l, test_plan(), WGNN_BACKWARDS + 5, 1, &test_error));
     assert_int_equal(wgnn_plan_length(test_plan()), 1);
@@ -86,12 +86,12 @@ static size_t rotate_columns(void) {
     ASSERT_OK(wgnn_plan_submit(plan, &test_error));
     test_expect(x, want, NULL, "the rotated matrix");
 
-    const wgnn_pace *pace = &test_device()->pace;
+    const wgnn_budget *budget = &test_device()->budget;
     size_t submissions = 0;
     for (const wgnn_program *part = &plan->program; part; part = part->next, submissions++) {
         double seconds = 0;
-        for (size_t i = 0; i < part->count; i++) seconds += wgnn_pace_seconds(pace, part->dispatches[i].effort);
-        assert_true(seconds <= pace->budget || part->count == 1);
+        for (size_t i = 0; i < part->count; i++) seconds += wgnn_budget_estimate(budget, part->dispatches[i].effort);
+        assert_true(seconds <= budget->seconds || part->count == 1);
     }
     test_reset();
     return submissions;
@@ -99,12 +99,12 @@ static size_t rotate_columns(void) {
 
 static void a_long_plan_becomes_several_submissions(void **state) {
     (void)state;
-    wgnn_pace *pace = &test_device()->pace;
+    wgnn_budget *budget = &test_device()->budget;
     pretend(WGNN_ADAPTER_DISCRETE, 132);
     assert_int_equal(rotate_columns(), 1);
-    pace->speed = 2e7; // A product takes a ninth of a second or more.
+    budget->speed = 2e7; // A product takes a ninth of a second or more.
     assert_uint_in_range(rotate_columns(), 3, 12);
-    pace->speed = 2e6;
+    budget->speed = 2e6;
     assert_true(rotate_columns() >= 24);
 }
 
@@ -116,7 +116,7 @@ static void the_environment_sets_the_budget(void **state) {
     for (int off = 0; off < 2; off++) {
         setenv("WGNN_SUBMISSION_US", off ? "0" : "250000", 1);
         ASSERT_OK(wgnn_device_open(NULL, &dev, &test_error));
-        assert_true(off ? isinf(dev->pace.budget) : fabs(dev->pace.budget - 0.25) < 1e-9);
+        assert_true(off ? isinf(dev->budget.seconds) : fabs(dev->budget.seconds - 0.25) < 1e-9);
         wgnn_device_close(dev);
     }
 }

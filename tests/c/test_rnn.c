@@ -275,13 +275,13 @@ static void every_cell_and_option_runs_on_both_kernels(void **state) {
 // The budget allows only a few steps of these in a dispatch.
 static void a_sequence_that_would_outlast_a_watchdog_runs_in_stages(void **state) {
     (void)state;
-    wgnn_pace *pace = &test_device()->pace;
-    const wgnn_pace usual = *pace;
-    *pace = (wgnn_pace){.budget = 35e-6, .speed = 1e12, .settled = true};
-    assert_true(wgnn_pace_stages(pace, 23 * 16) >= 3);
+    wgnn_budget *budget = &test_device()->budget;
+    const wgnn_budget usual = *budget;
+    *budget = (wgnn_budget){.seconds = 35e-6, .speed = 1e12, .settled = true};
+    assert_true(wgnn_budget_stages(budget, 23 * 16) >= 3);
     assert_true(check(&(rnn_case){WGNN_RECUR_LSTM, 23, 3, 3, 7, BOTH_WAYS | LENGTHS}, "resident"));
     assert_true(check(&(rnn_case){WGNN_RECUR_GRU_RESET_FIRST, 23, 2, 3, 7, REVERSE}, "resident"));
-    *pace = usual;
+    *budget = usual;
 }
 
 static void chooses_a_variant_for_any_size(void **state) {

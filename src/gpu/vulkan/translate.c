@@ -119,7 +119,7 @@ static void word(translator *t) {
         if (*next(t).at == 'c') emit(t, "const ");
         const bool fragment = strncmp(wgnn_token_after(t->token).at, ": fragment", 10) == 0;
         typed_name(t, emit_name);
-        // wgpu does not zero a variable again on a loop's later trips.
+        // wgpu does not zero a variable again on a loop's later iterations.
         if (!at(t, "=") && !fragment) fail(t, "every variable needs an initial value");
     } else if (takes_a_type(t->token)) {
         type(t);

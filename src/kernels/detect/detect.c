@@ -20,7 +20,7 @@ wgnn_status wgnn_plan_suppress(wgnn_plan *plan, const wgnn_view *boxes, const wg
     wgnn_launch_param(&l, "most", most);
     wgnn_launch_param(&l, "centred", how->centred);
     wgnn_launch_param_float(&l, "overlap", how->overlap);
-    l.trips = (double)most;
+    l.iterations = (double)most;
     return wgnn_launch_add_serial(&l, plan, wgnn_ceil_div(lists, THREADS), THREADS, kept->shape.dim[1], err);
 }
 
@@ -39,6 +39,6 @@ wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wg
     wgnn_launch_param(&l, "maximum", how->maximum);
     wgnn_launch_param_float(&l, "scale", how->scale);
     const double side = how->samples ? (double)how->samples : 4; // Otherwise the regions decide; this is usual.
-    l.trips = 4 * side * side;
+    l.iterations = 4 * side * side;
     return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(out), THREADS), THREADS, err);
 }

@@ -14,9 +14,9 @@ fn terms(plane: u32, point: vec2f) -> vec4f {
     if (!(point.x >= -1.0 && point.y >= -1.0 && point.x <= size.x && point.y <= size.y)) { return vec4f(0.0); }
     let inside: vec2f = clamp(point, vec2f(0.0), size - 1.0);
     let last: vec2u = vec2u(p.x_size3 - 1u, p.x_size2 - 1u);
-    let pace: vec2u = vec2u(p.x_stride3, p.x_stride2);
-    let low: vec2u = min(vec2u(inside), last) * pace;
-    let high: vec2u = min(vec2u(inside) + 1u, last) * pace;
+    let stride: vec2u = vec2u(p.x_stride3, p.x_stride2);
+    let low: vec2u = min(vec2u(inside), last) * stride;
+    let high: vec2u = min(vec2u(inside) + 1u, last) * stride;
     let t: vec2f = inside - floor(inside);
     return vec4f(x_get(plane + low.y + low.x), x_get(plane + low.y + high.x), x_get(plane + high.y + low.x), x_get(plane + high.y + high.x)) *
         vec4f((1.0 - t.y) * (1.0 - t.x), (1.0 - t.y) * t.x, t.y * (1.0 - t.x), t.y * t.x);

@@ -56,7 +56,7 @@ wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const 
     wgnn_launch_view(&l, "x", &from, WGNN_NO_LANES);
     bind_indices(&l, index, &positions, x->shape.dim[axis]);
     wgnn_launch_param(&l, wgnn_launch_text(&l, "x_stride%d", s.place[axis]), 0);
-    wgnn_launch_param(&l, "pace", x->shape.dim[axis] > 1 ? x->stride[axis] : 0);
+    wgnn_launch_param(&l, "axis_stride", x->shape.dim[axis] > 1 ? x->stride[axis] : 0);
     l.bytes = 2 * wgnn_view_bytes(&out->view);
     return launch_items(&l, plan, s.items, err);
 }
@@ -89,7 +89,7 @@ static wgnn_status launch_lines(wgnn_launch *l, wgnn_plan *plan, const wgnn_shap
     wgnn_launch_param(l, "inner", shape->dim[2]);
     const int64_t items = shape->dim[0] * along * shape->dim[2];
     wgnn_launch_param(l, "items", items);
-    l->trips = 4; // A step waits for memory that no cache holds.
+    l->iterations = 4; // A step waits for memory that no cache holds.
     return wgnn_launch_add_serial(l, plan, wgnn_ceil_div(items, THREADS), THREADS, whole_lines ? shape->dim[1] : 1,
                                   err);
 }

@@ -1,8 +1,8 @@
-// Gathers along one axis, whose stride is p.pace; its x_stride is zero.
+// Gathers along one axis, whose stride is p.axis_stride; its x_stride is zero.
 #include kernels/index/spread
 #include kernels/index/position
 #include kernels/tensor/input NAME = "x"
-#param pace: u32
+#param axis_stride: u32
 
 fn fetch(at: Point, lane: u32) -> ${x_TYPE == "i64" ? "vec2u" : x_TYPE == "i32" ? "i32" : "f32"} {
     var x_at: u32 = 0u;
@@ -17,7 +17,7 @@ fn fetch(at: Point, lane: u32) -> ${x_TYPE == "i64" ? "vec2u" : x_TYPE == "i32" 
         x_at += i${axis} * p.x_stride${axis};
         index_at += i${axis} * p.index_stride${axis};
     #end
-    return x_get(x_at + min(position(index_at), p.limit - 1u) * p.pace);
+    return x_get(x_at + min(position(index_at), p.limit - 1u) * p.axis_stride);
 }
 
 fn work(row: u32, at: Point) {

@@ -166,7 +166,7 @@ static wgnn_status plan_resident(wgnn_plan *plan, const wgnn_recur_variant *v, c
     wgnn_launch_define(&l, "DEPTH", shape.depth);
     wgnn_launch_define(&l, "HELD", wgnn_min(MOST_HELD, shape.depth * r->gates));
     l.bytes += wgnn_view_bytes(weights);
-    l.trips = (double)(shape.depth * r->gates + 16); // The product, and the gates.
+    l.iterations = (double)(shape.depth * r->gates + 16); // The product, and the gates.
     return wgnn_launch_add_serial(&l, plan, groups_of(v, r), (int)shape.threads, r->steps, err);
 }
 

@@ -29,8 +29,8 @@ static int lanes_for(const wgnn_caps *caps, int64_t items, int64_t count) {
     return caps->adapter.kind == WGNN_ADAPTER_SOFTWARE && lanes < 32 ? 1 : lanes;
 }
 
-// For gpu/pace.h: the terms that a thread sums, of the `items` results of `count` nodes or edges.
-static double mean_trips(const wgnn_sheaf_tables *t, int64_t items, int64_t count, int lanes, bool by_node) {
+// For gpu/budget.h: the terms that a thread sums, of the `items` results of `count` nodes or edges.
+static double mean_iterations(const wgnn_sheaf_tables *t, int64_t items, int64_t count, int lanes, bool by_node) {
     const int64_t ends = by_node ? wgnn_min(wgnn_ceil_div(2 * t->edges, wgnn_max(t->nodes, 1)), WGNN_FOLD_PIECE) : 1;
     return (double)ends * (double)items / (double)wgnn_max(count * lanes, 1);
 }
@@ -70,7 +70,7 @@ static wgnn_status plan_edges(wgnn_plan *plan, const wgnn_sheaf_tables *t, edge_
     wgnn_launch_param(&l, "listed", pass.list != NULL);
     wgnn_launch_param(&l, "biased", pass.biased && t->has_bias);
     const int lanes = edge_lanes(wgnn_plan_caps(plan), t);
-    l.trips = mean_trips(t, t->residual_rows * t->channels, t->edges, lanes, false) * row_length(t);
+    l.iterations = mean_iterations(t, t->residual_rows * t->channels, t->edges, lanes, false) * row_length(t);
     return wgnn_launch_each(&l, plan, pass.list ? pass.listed : t->edges, lanes, err);
 }
 
@@ -117,7 +117,7 @@ wgnn_status wgnn_plan_sheaf_product(wgnn_plan *plan, const wgnn_sheaf_tables *t,
     wgnn_launch_define(&l, "WIDE", width == 4);
     wgnn_launch_whole(&l, "source", source);
     const int lanes = lanes_for(wgnn_plan_caps(plan), size, t->nodes);
-    l.trips = mean_trips(t, size, t->nodes, lanes, true) * (t->form == WGNN_FORM_DENSE ? 1 : row_length(t));
+    l.iterations = mean_iterations(t, size, t->nodes, lanes, true) * (t->form == WGNN_FORM_DENSE ? 1 : row_length(t));
     return wgnn_launch_fold(&l, plan, &t->ends, lanes, out, size, t->widest_hub * t->channels / width, err);
 }
 
@@ -128,7 +128,7 @@ static wgnn_status plan_degree(wgnn_plan *plan, const wgnn_sheaf_tables *t, bool
     begin(&l, "kernels/sheaf/degree", t);
     wgnn_launch_define(&l, "BLOCKS", blocks);
     const int lanes = lanes_for(wgnn_plan_caps(plan), size, t->nodes);
-    l.trips = mean_trips(t, size, t->nodes, lanes, true) * row_length(t);
+    l.iterations = mean_iterations(t, size, t->nodes, lanes, true) * row_length(t);
     return wgnn_launch_fold(&l, plan, &t->ends, lanes, out, size, blocks ? square : t->widest_hub, err);
 }
 
@@ -156,7 +156,8 @@ wgnn_status wgnn_plan_sheaf_degrees(wgnn_plan *plan, const wgnn_sheaf_tables *t,
     wgnn_launch_param(&l, "count", t->nodes);
     enum { SWEEPS = 20 };
     wgnn_launch_define(&l, "SWEEPS", SWEEPS);
-    l.trips = 2 * (double)(t->widest * t->widest * t->widest); // Each rotation reads what the last has just written.
+    l.iterations =
+        2 * (double)(t->widest * t->widest * t->widest); // Each rotation reads what the last has just written.
     return wgnn_launch_add_serial(&l, plan, wgnn_ceil_div(t->nodes, WGNN_SHEAF_THREADS), WGNN_SHEAF_THREADS, SWEEPS,
                                   err);
 }

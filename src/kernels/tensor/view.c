@@ -60,11 +60,11 @@ void wgnn_view_span(const wgnn_view *v, int64_t *first, int64_t *end) {
 }
 
 void wgnn_view_memory_order(const wgnn_view *v, int *axes) {
-    int64_t pace[WGNN_MAX_RANK];
+    int64_t magnitude[WGNN_MAX_RANK];
     for (int i = 0; i < v->shape.rank; i++) {
-        pace[i] = v->shape.dim[i] > 1 ? llabs(v->stride[i]) : INT64_MAX;
+        magnitude[i] = v->shape.dim[i] > 1 ? llabs(v->stride[i]) : INT64_MAX;
         int place = i;
-        for (; place > 0 && pace[axes[place - 1]] < pace[i]; place--) axes[place] = axes[place - 1];
+        for (; place > 0 && magnitude[axes[place - 1]] < magnitude[i]; place--) axes[place] = axes[place - 1];
         axes[place] = i;
     }
 }
