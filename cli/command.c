@@ -1,4 +1,6 @@
 #include "command.h"
+#include <assert.h>
+#include <getopt.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -17,8 +19,9 @@ void usage_error(const char *format, ...) {
 }
 
 const char *parse_flag(const char *text, void *to) {
+    (void)text;
     *(bool *)to = true;
-    return text ? "no value" : NULL;
+    return NULL;
 }
 
 const char *parse_text(const char *text, void *to) {
@@ -62,11 +65,11 @@ static int place_among(const char *values, const char *text) {
     return 0;
 }
 
-static void store(const option *opt, const char *text) {
+static void store(const command_option *opt, const char *text) {
     const char *expected = NULL;
     if (opt->parse) {
         expected = opt->parse(text, opt->to);
-    } else if (!text || !(*(int *)opt->to = place_among(opt->value, text))) {
+    } else if (!(*(int *)opt->to = place_among(opt->value, text))) {
         expected = opt->value;
     }
     if (expected) usage_error("--%s is '%s', expected %s", opt->name, text, expected);
@@ -75,7 +78,7 @@ static void store(const option *opt, const char *text) {
 static void print_help(const command *cmd) {
     printf("usage: wgnn %s %s\n\n%s.\n\n", cmd->name, cmd->operands, cmd->summary);
     for (size_t table = 0; table < COUNT(cmd->options) && cmd->options[table]; table++) {
-        for (const option *opt = cmd->options[table]; opt->name; opt++) {
+        for (const command_option *opt = cmd->options[table]; opt->name; opt++) {
             char letter[] = {'-', opt->letter, ',', 0}, form[64];
             snprintf(form, sizeof form, "--%s %s", opt->name, opt->value ? opt->value : "");
             printf("  %3s %-26s %s\n", opt->letter ? letter : "", form, opt->help);
@@ -83,48 +86,112 @@ static void print_help(const command *cmd) {
     }
 }
 
-// Takes "--name", "--name=value", "-x" and "-xvalue".
-static const option *find_option(const command *cmd, const char *word, const char **value) {
-    const bool is_long = word[1] == '-';
-    const size_t length = is_long ? strcspn(word + 2, "=") : 0;
-    *value = word[2 + length] ? word + 2 + length + is_long : NULL;
-    for (size_t table = 0; table < COUNT(cmd->options) && cmd->options[table]; table++)
-        for (const option *opt = cmd->options[table]; opt->name; opt++)
-            if (is_long ? strlen(opt->name) == length && !strncmp(opt->name, word + 2, length) : opt->letter == word[1])
-                return opt;
-    usage_error("%s has no option '%s'", cmd->name, word);
+// getopt_long's codes for a bare word, and for an option with no letter: FIRST_OPTION plus its index.
+enum { BARE_WORD = 1, FIRST_OPTION = 256, MOST_OPTIONS = 64 };
+
+// A command's options in the forms that getopt_long takes.
+typedef struct option_table {
+    const command_option *rows[MOST_OPTIONS];
+    struct option long_forms[MOST_OPTIONS + 2];
+    char letters[2 * MOST_OPTIONS + 4];
+    size_t count;
+} option_table;
+
+static void build_table(const command *cmd, option_table *out) {
+    *out = (option_table){.letters = "-:h"}; // Bare words come in their places, and we word the errors.
+    for (size_t table = 0; table < COUNT(cmd->options) && cmd->options[table]; table++) {
+        for (const command_option *opt = cmd->options[table]; opt->name; opt++) {
+            assert(out->count < MOST_OPTIONS);
+            const bool is_flag = opt->parse == parse_flag;
+            out->long_forms[out->count] = (struct option){.name = opt->name,
+                                                          .has_arg = is_flag ? no_argument : required_argument,
+                                                          .val = FIRST_OPTION + (int)out->count};
+            out->rows[out->count++] = opt;
+            char *end = strchr(out->letters, '\0');
+            if (opt->letter) snprintf(end, 3, is_flag ? "%c" : "%c:", opt->letter);
+        }
+    }
+    out->long_forms[out->count] = (struct option){.name = "help", .val = 'h'};
+}
+
+static const command_option *option_of(const option_table *table, int code) {
+    if (code >= FIRST_OPTION) return table->rows[code - FIRST_OPTION];
+    for (size_t i = 0; code && i < table->count; i++)
+        if (table->rows[i]->letter == code) return table->rows[i];
+    return NULL;
+}
+
+static _Noreturn void refuse_option(const option_table *table, int code, const char *word) {
+    const command_option *opt = option_of(table, optopt);
+    if (opt && code == ':') usage_error("--%s needs a value: %s", opt->name, opt->value);
+    if (opt) usage_error("--%s is '%s', expected no value", opt->name, strchr(word, '=') + 1);
+    usage_error("%s has no option '%s'", current->name, word);
+}
+
+typedef struct argument {
+    const command_option *option; // NULL: an operand.
+    const char *text;
+    bool continues_list; // A bare word after an option that takes several values.
+} argument;
+
+// Fills `out`, which has room for argc, and returns the count.
+static size_t scan(const command *cmd, int argc, char **argv, argument *out) {
+    option_table table;
+    build_table(cmd, &table);
+    const command_option *open_list = NULL;
+    size_t count = 0;
+    for (;;) {
+        const char *word = argv[optind];
+        const int code = getopt_long(argc, argv, table.letters, table.long_forms, NULL);
+        if (code == -1) break;
+        if (code == '?' || code == ':') refuse_option(&table, code, word);
+        if (code == 'h') {
+            print_help(cmd);
+            exit(0);
+        }
+        if (code == BARE_WORD) {
+            if (cmd->is_operand && cmd->is_operand(optarg)) open_list = NULL;
+            out[count++] = (argument){.option = open_list, .text = optarg, .continues_list = open_list != NULL};
+        } else {
+            const command_option *opt = option_of(&table, code);
+            out[count++] = (argument){.option = opt, .text = optarg};
+            open_list = opt->parse == parse_words ? opt : NULL;
+        }
+    }
+    while (optind < argc) out[count++] = (argument){.text = argv[optind++]}; // Those after "--".
+    return count;
+}
+
+// In "-i a.npy b.npy model.onnx" the list has swallowed the operand, which is its last word.
+static void reclaim_operand(argument *arguments, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!arguments[i].option) return;
+    for (size_t i = 0; i < count; i++) {
+        const bool is_last_word = i + 1 == count || !arguments[i + 1].continues_list;
+        if (arguments[i].continues_list && is_last_word) {
+            arguments[i].option = NULL;
+            return;
+        }
+    }
 }
 
 words parse_arguments(const command *cmd, int argc, char **argv) {
     current = cmd;
-    words operands = {(const char **)argv, 0};
-    const option *open_list = NULL; // Takes bare words once the operands are all there.
-    bool options_ended = false;
-    for (int i = 0; i < argc; i++) {
-        const char *word = argv[i], *value = NULL;
-        if (options_ended || word[0] != '-' || !word[1]) {
-            if (operands.count < cmd->most_operands) {
-                operands.item[operands.count++] = word;
-            } else if (open_list) {
-                store(open_list, word);
-            } else {
-                usage_error("unexpected argument '%s'", word);
-            }
-        } else if (!strcmp(word, "--")) {
-            options_ended = true;
-        } else if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
-            print_help(cmd);
-            exit(0);
+    argument *arguments = calloc((size_t)argc, sizeof *arguments);
+    if (!arguments) usage_error("there are too many arguments");
+    const size_t count = scan(cmd, argc, argv, arguments);
+    if (cmd->least_operands && !cmd->is_operand) reclaim_operand(arguments, count);
+    words operands = {.item = (const char **)argv};
+    for (const argument *arg = arguments; arg < arguments + count; arg++) {
+        if (arg->option) {
+            store(arg->option, arg->text);
+        } else if (operands.count < cmd->most_operands) {
+            operands.item[operands.count++] = arg->text;
         } else {
-            const option *opt = find_option(cmd, word, &value);
-            if (!value && opt->parse != parse_flag) {
-                if (++i == argc) usage_error("--%s needs a value: %s", opt->name, opt->value);
-                value = argv[i];
-            }
-            store(opt, value);
-            open_list = opt->parse == parse_words ? opt : NULL;
+            usage_error("unexpected argument '%s'", arg->text);
         }
     }
+    free(arguments);
     if (operands.count < cmd->least_operands) usage_error("%s needs %s", cmd->name, cmd->operands);
     return operands;
 }

@@ -20,28 +20,31 @@ option_parser parse_number; // double, at least 0; "1/255" is allowed.
 // Reads a finite number or a fraction, and returns what follows it; NULL if there is none.
 const char *read_number(const char *text, double *out);
 
-typedef struct option {
+typedef struct command_option {
     const char *name;
     const char *value;    // As help shows it.
     option_parser *parse; // NULL: value lists choices ("a|b"), and the int at to becomes 1 for a, 2 for b.
     void *to;
     const char *help;
     char letter;
-} option;
+} command_option;
 
 typedef struct command {
     const char *name;
     const char *operands; // As help shows them.
     const char *summary;
     size_t least_operands, most_operands;
-    const option *options[5]; // Tables that end in {0}.
+    // With any number of operands: whether a word that follows a list of values is an operand, and so ends the list.
+    bool (*is_operand)(const char *word);
+    const command_option *options[6]; // Tables that end in {0}.
     wgnn_status (*run)(words operands, wgnn_error *err);
 } command;
 
 extern const command devices_command, info_command, run_command, test_command, bench_command, sheaf_command,
     tune_command, check_command;
 
-// Stores the options and returns the operands, which reuse argv. Exits on wrong usage, and after --help.
+// Stores the options and returns the operands, which reuse argv. argv[0] is the command's name. Exits on wrong usage,
+// and after --help.
 words parse_arguments(const command *cmd, int argc, char **argv);
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
 

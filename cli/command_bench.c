@@ -11,7 +11,7 @@ static uint32_t runs;
 static bool as_json, with_profile;
 static profile dispatches;
 
-static const option options[] = {
+static const command_option options[] = {
     {"shape", "[NAME=]1x3x224x224", parse_shapes, &shapes, "of a random input; an open first size defaults to 1"},
     {"runs", "N", parse_count, &runs, "timed runs of each kind (default 50; 5 on a software adapter)"},
     {"json", NULL, parse_flag, &as_json, "print one JSON object"},

@@ -5,7 +5,7 @@
 static double tolerance = 1e-2;
 static bool every_layer;
 
-static const option options[] = {
+static const command_option options[] = {
     {"tolerance", "T", parse_number, &tolerance, "the error allowed, over a layer's largest value (default 0.01)"},
     {"layers", NULL, parse_flag, &every_layer, "list every layer"},
     {0},

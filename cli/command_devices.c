@@ -4,7 +4,7 @@
 
 static int backend;
 
-static const option options[] = {
+static const command_option options[] = {
     {"backend", "vulkan|webgpu", NULL, &backend, "list this back end only"},
     {0},
 };

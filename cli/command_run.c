@@ -9,7 +9,7 @@
 static const char *folder, *labels_path;
 static uint32_t top = 5, runs = 1;
 
-static const option options[] = {
+static const command_option options[] = {
     {"output", "DIR", parse_text, &folder, "write DIR/output_0.npy, DIR/output_1.npy and so on", 'o'},
     {"labels", "FILE", parse_text, &labels_path, "print the best classes; the file has a label on each line"},
     {"top", "N", parse_count, &top, "how many classes (default 5)"},

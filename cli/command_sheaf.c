@@ -11,7 +11,7 @@ static uint32_t top = 10;
 static double ceiling = 10;
 static const char *svg;
 
-static const option options[] = {
+static const command_option options[] = {
     {"solve", NULL, parse_flag, &solve, "find poses by chordal initialisation, rather than take the file's"},
     {"robust", NULL, parse_flag, &robust, "solve repeatedly, discounting the loop closures that disagree"},
     {"ceiling", "ENERGY", parse_number, &ceiling, "for --robust, the most expected of a good edge (default 10)"},

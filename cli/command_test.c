@@ -12,7 +12,7 @@
 
 static tolerance rule = {.relative = NAN, .absolute = 1e-5};
 
-static const option options[] = {
+static const command_option options[] = {
     {"rtol", "R", parse_number, &rule.relative, "times the largest expected value (default 1e-3; 1e-2 in f16)"},
     {"atol", "A", parse_number, &rule.absolute, "added to that, to give the error allowed (default 1e-5)"},
     {"elementwise", NULL, parse_flag, &rule.elementwise, "scale --rtol by each expected value instead"},
@@ -159,6 +159,7 @@ const command test_command = {
     .summary = "Check models against expected outputs in the layout of ONNX's backend tests",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
+    .is_operand = path_exists,
     .options = {options, runtime_options, model_options},
     .run = run_tests,
 };

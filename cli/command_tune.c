@@ -5,7 +5,7 @@
 
 static words shapes;
 
-static const option options[] = {
+static const command_option options[] = {
     {"shape", "[NAME=]1x3x224x224", parse_shapes, &shapes, "of an input to tune for; an open first size defaults to 1"},
     {0},
 };

@@ -9,7 +9,7 @@
 
 static words files;
 
-const option input_options[] = {
+const command_option input_options[] = {
     {"input", "[NAME=]FILE...", parse_words, &files, ".npy, .pb, PNG or JPEG; unnamed ones go in graph order", 'i'},
     {0},
 };

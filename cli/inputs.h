@@ -9,7 +9,7 @@ typedef struct inputs {
     size_t count;
 } inputs;
 
-extern const option input_options[];
+extern const command_option input_options[];
 
 // Call inputs_free after a failure too.
 wgnn_status inputs_create(const wgnn_model *model, inputs *out, wgnn_error *err);

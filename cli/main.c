@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
         printf("wgnn %s\n", wgnn_version());
     } else {
         const command *cmd = find_command(argv[1]);
-        st = cmd->run(parse_arguments(cmd, argc - 2, argv + 2), &err);
+        st = cmd->run(parse_arguments(cmd, argc - 1, argv + 1), &err);
     }
     if (!st && (fflush(stdout) || ferror(stdout))) st = FAIL(&err, WGNN_IO, "cannot write to standard output");
     if (st) {

@@ -48,7 +48,7 @@ static const char *parse_deviation(const char *text, void *to) {
     return expected || (value[0] && value[1] && value[2]) ? expected : "numbers other than 0";
 }
 
-const option photo_options[] = {
+const command_option photo_options[] = {
     {"resize", "N|WxH", parse_extent, &resize, "scale a photo's shorter side to N, or stretch it to WxH"},
     {"crop", "N|WxH", parse_extent, &crop, "then keep this much of its centre; by default the model's size"},
     {"filter", "bilinear|bicubic", NULL, &filter, "for resizing; both are antialiased (default bilinear)"},

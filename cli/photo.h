@@ -5,7 +5,7 @@
 #include "command.h"
 #include "files.h"
 
-extern const option photo_options[];
+extern const command_option photo_options[];
 
 bool is_photo(const file_bytes *file);
 wgnn_status photo_decode(const file_bytes *file, const wgnn_port *port, wgnn_array *out, wgnn_error *err);

@@ -5,13 +5,13 @@ static const char *adapter;
 static bool no_rewrites;
 static words f32_layers;
 
-const option model_options[] = {
+const command_option model_options[] = {
     {"keep-f32", "LAYER...", parse_words, &f32_layers, "stay in f32 under f16; a * at the end matches any rest"},
     {"no-rewrites", NULL, parse_flag, &no_rewrites, "run the graph as it is written, with nothing fused"},
     {0},
 };
 
-const option runtime_options[] = {
+const command_option runtime_options[] = {
     {"precision", "f32|f16", NULL, &precision, "the arithmetic; by default the model's own"},
     {"backend", "vulkan|webgpu", NULL, &backend, "by default WGNN_BACKEND, else Vulkan where it works"},
     {"device", "INDEX|NAME", parse_text, &adapter, "from 'wgnn devices'; by default WGNN_DEVICE, else the best"},

@@ -4,7 +4,7 @@
 
 #include "command.h"
 
-extern const option runtime_options[], model_options[];
+extern const command_option runtime_options[], model_options[];
 
 wgnn_status open_device(wgnn_device **out, wgnn_error *err);
 wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err);

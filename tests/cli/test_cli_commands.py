@@ -22,6 +22,8 @@ def test_help(cli, command):
         ("info a b", "unexpected argument 'b'"),
         ("test", "needs CASE_DIR"),
         ("run m --fast", "no option '--fast'"),
+        ("run m -x", "no option '-x'"),
+        ("test --keep-f32 a b", "needs CASE_DIR"),
         ("run m -o", "--output needs a value"),
         ("run m --precision f64", "expected f32|f16"),
         ("run m --backend=metal", "expected vulkan|webgpu"),
@@ -37,6 +39,26 @@ def test_help(cli, command):
 )
 def test_wrong_usage(refused, arguments, cause):
     assert cause in refused(*arguments.split(), status=2)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "M -i A B -o O",
+        "-o O -i A B M",
+        "-i A B --output=O M",
+        "-i A M --input B -oO",
+        "--keep-f32 * * M -i A B -o O",
+        "-o O -i A B -- M",
+    ],
+)
+def test_a_list_of_values_leaves_the_operand(cli, tmp_path, arguments):
+    np.save(tmp_path / "a.npy", np.full((2, 3), 5, np.float32))
+    np.save(tmp_path / "b.npy", np.full((2, 3), 3, np.float32))
+    paths = {"M": difference(tmp_path / "m.onnx", [2, 3]), "A": tmp_path / "a.npy", "B": tmp_path / "b.npy"}
+    words = [str(paths.get(word, word.replace("O", str(tmp_path)))) for word in arguments.split()]
+    cli("run", *words)
+    np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), np.full((2, 3), 2))
 
 
 def test_devices(cli, backend):

@@ -65,3 +65,11 @@ def test_a_folder_with_no_case_fails(cli, tmp_path):
 def test_published_models(cli, cases, backend):
     folders = [cases / "models" / name for name in ("ultraface_rfb320", "squeezenet_fp16")]
     assert cli("test", *folders, "--backend", backend).stdout.endswith("2 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize(
+    "arguments", ["A B --keep-f32 * *", "--keep-f32 * * A B", "A --keep-f32 * * B", "--keep-f32 * -- A B"]
+)
+def test_layers_are_not_taken_for_cases(cli, tmp_path, arguments):
+    folders = {name: make_case(tmp_path / name, (X, X)) for name in "AB"}
+    assert cli("test", *(folders.get(word, word) for word in arguments.split())).stdout.endswith("2 passed, 0 failed\n")
