@@ -71,11 +71,12 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(wgnn PRIVATE LINKER:-z,nodelete) # It may register an exit handler, which dlclose would not remove.
 endif()
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 if(WGNN_CLI AND cli_sources)
   find_package(JPEG REQUIRED)
   find_package(PNG REQUIRED)
   add_executable(wgnn_cli ${cli_sources})
+  target_include_directories(wgnn_cli PRIVATE cli)
   target_link_libraries(wgnn_cli PRIVATE wgnn JPEG::JPEG PNG::PNG m)
   set_target_properties(wgnn_cli PROPERTIES OUTPUT_NAME wgnn)
 endif()

@@ -1,5 +1,5 @@
 // Reads a g2o file. What is accepted has to be a graph that the rest of the command can rely on.
-#include "g2o.h"
+#include "pose/g2o.h"
 #include "support/fuzz.h"
 #include <math.h>
 

@@ -1,6 +1,6 @@
 // Reads a .npy file. What is accepted has to come back the same after it is written.
 #include "array.h"
-#include "npy.h"
+#include "formats/npy.h"
 #include "support/fuzz.h"
 #include <string.h>
 

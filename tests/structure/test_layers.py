@@ -27,6 +27,7 @@ MAY_INCLUDE = {
 FOLDERS = {
     path.name: path for path in [*(ROOT / "src").iterdir(), ROOT / "include/wgnn", ROOT / "cli", ROOT / "examples"]
 }
+SEARCHED = [ROOT / "src", ROOT / "include", ROOT / "cli"]
 # The headers of src/gpu that the layers above it may include.
 GPU_INTERFACE = {f"src/gpu/{name}.h" for name in ("buffer", "cache", "device", "launch", "plan", "sources")}
 # The headers of other libraries and of the operating system, by where they may be included.
@@ -54,7 +55,7 @@ def includes(path, text):
     """The project's file for each #include of C or of a shader, however it is spelt, and the bare name of any other."""
     for name in re.findall(r'^[ \t]*#[ \t]*include[ \t]*["<]?([^">\s]+)', text, re.MULTILINE):
         file = name + ".wgsl" if path.suffix == ".wgsl" else name
-        places = [Path(os.path.normpath(base / file)) for base in (path.parent, ROOT / "src", ROOT / "include")]
+        places = [Path(os.path.normpath(base / file)) for base in (path.parent, *SEARCHED)]
         yield next((place for place in places if place.exists()), name)
 
 

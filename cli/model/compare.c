@@ -1,4 +1,4 @@
-#include "compare.h"
+#include "model/compare.h"
 #include "array.h"
 #include <math.h>
 #include <string.h>

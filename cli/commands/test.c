@@ -1,8 +1,8 @@
 // wgnn test: runs cases laid out as ONNX's backend tests are, CASE/model.onnx and CASE/test_data_set_K/*.pb.
 #include "array.h"
-#include "compare.h"
 #include "files.h"
-#include "inputs.h"
+#include "model/compare.h"
+#include "model/inputs.h"
 #include "runtime.h"
 #include <dirent.h>
 #include <errno.h>

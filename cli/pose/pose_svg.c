@@ -1,4 +1,4 @@
-#include "pose_svg.h"
+#include "pose/pose_svg.h"
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>

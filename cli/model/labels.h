@@ -2,7 +2,7 @@
 #ifndef WGNN_CLI_LABELS_H
 #define WGNN_CLI_LABELS_H
 
-#include "text.h"
+#include "formats/text.h"
 
 typedef struct labels {
     const char *path;

@@ -2,8 +2,8 @@
 #ifndef WGNN_CLI_JOB_H
 #define WGNN_CLI_JOB_H
 
-#include "inputs.h"
-#include "photo.h"
+#include "model/inputs.h"
+#include "model/photo.h"
 #include "runtime.h"
 
 // The option tables of such a command, beside its own.

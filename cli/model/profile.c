@@ -1,4 +1,4 @@
-#include "profile.h"
+#include "model/profile.h"
 #include <math.h>
 #include <string.h>
 

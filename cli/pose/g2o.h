@@ -3,7 +3,7 @@
 #define WGNN_CLI_G2O_H
 
 #include "files.h"
-#include "rotation.h"
+#include "pose/rotation.h"
 
 // In two dimensions it turns about z and leaves z at 0.
 typedef struct pose {

@@ -1,4 +1,4 @@
-#include "mistaken.h"
+#include "formats/mistaken.h"
 #include <string.h>
 #include <strings.h>
 

@@ -1,8 +1,8 @@
-#include "inputs.h"
+#include "model/inputs.h"
 #include "array.h"
-#include "mistaken.h"
-#include "npy.h"
-#include "photo.h"
+#include "formats/mistaken.h"
+#include "formats/npy.h"
+#include "model/photo.h"
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

@@ -1,5 +1,5 @@
 // Decodes baseline and progressive JPEG, in grey, colour or CMYK, with libjpeg.
-#include "image.h"
+#include "formats/image.h"
 #include <jpeglib.h>
 #include <setjmp.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "job.h"
+#include "model/job.h"
 #include "clock.h"
 
 wgnn_status job_open(const char *path, job *out, wgnn_error *err) {

@@ -1,6 +1,6 @@
-#include "photo.h"
+#include "model/photo.h"
 #include "array.h"
-#include "image.h"
+#include "formats/image.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

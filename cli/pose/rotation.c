@@ -1,4 +1,4 @@
-#include "rotation.h"
+#include "pose/rotation.h"
 #include <math.h>
 
 matrix3 rotation_about_z(double angle) {

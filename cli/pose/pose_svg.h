@@ -2,7 +2,7 @@
 #ifndef WGNN_CLI_POSE_SVG_H
 #define WGNN_CLI_POSE_SVG_H
 
-#include "g2o.h"
+#include "pose/g2o.h"
 
 wgnn_status pose_svg_write(const char *path, const pose_graph *graph, float energy, const wgnn_sheaf_rank *worst,
                            size_t count, wgnn_error *err);

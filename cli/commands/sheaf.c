@@ -1,6 +1,6 @@
 // wgnn sheaf: finds the edges of a pose graph that disagree with the rest.
-#include "pose_sheaf.h"
-#include "pose_svg.h"
+#include "pose/pose_sheaf.h"
+#include "pose/pose_svg.h"
 #include "runtime.h"
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "pose_sheaf.h"
+#include "pose/pose_sheaf.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

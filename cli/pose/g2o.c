@@ -1,5 +1,5 @@
-#include "g2o.h"
-#include "text.h"
+#include "pose/g2o.h"
+#include "formats/text.h"
 #include <errno.h>
 #include <float.h>
 #include <inttypes.h>

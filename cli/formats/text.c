@@ -1,5 +1,5 @@
-#include "text.h"
-#include "mistaken.h"
+#include "formats/text.h"
+#include "formats/mistaken.h"
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "npy.h"
+#include "formats/npy.h"
 #include "array.h"
 #include <inttypes.h>
 #include <stdlib.h>

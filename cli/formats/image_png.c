@@ -1,5 +1,5 @@
 // Decodes every kind of PNG with libpng. Gamma and colour profiles are ignored, as they were when models were trained.
-#include "image.h"
+#include "formats/image.h"
 #include <png.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "image.h"
+#include "formats/image.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // wgnn check: runs a model in f16 and in f32, and names the first layer that f16 spoils.
-#include "job.h"
+#include "model/job.h"
 #include <inttypes.h>
 
 static double tolerance = 1e-2;

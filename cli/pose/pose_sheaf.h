@@ -2,7 +2,7 @@
 #ifndef WGNN_CLI_POSE_SHEAF_H
 #define WGNN_CLI_POSE_SHEAF_H
 
-#include "g2o.h"
+#include "pose/g2o.h"
 
 typedef struct pose_solution {
     float relaxed_energy,

@@ -1,9 +1,9 @@
 // wgnn run: runs a model on files.
 #include "array.h"
 #include "clock.h"
-#include "job.h"
-#include "labels.h"
-#include "npy.h"
+#include "formats/npy.h"
+#include "model/job.h"
+#include "model/labels.h"
 #include <math.h>
 
 static const char *folder, *labels_path;
