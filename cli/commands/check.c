@@ -16,7 +16,7 @@ typedef struct findings {
     const wgnn_layer_check *output;           // The one that is furthest off.
 } findings;
 
-static findings survey(const wgnn_model *model) {
+static findings scan_layers(const wgnn_model *model) {
     findings f = {0};
     const wgnn_layer_check *row;
     if (every_layer) print_line(stdout, "%10s %10s %10s  layer", "largest", "error", "overflows");
@@ -53,7 +53,7 @@ static wgnn_status check(words operands, wgnn_error *err) {
     job j;
     wgnn_status st = job_open(operands.item[0], &j, err);
     if (!st) st = wgnn_model_check(j.model, j.in.array, j.in.count, err);
-    if (!st) st = report(survey(j.model), err);
+    if (!st) st = report(scan_layers(j.model), err);
     job_close(&j);
     return st;
 }

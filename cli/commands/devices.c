@@ -18,7 +18,7 @@ static void print_adapter(const wgnn_adapter *a) {
     print_line(stdout, "%s %" PRIu32 ": %s (%s)", wgnn_backend_name(a->backend), a->index, a->name,
                kinds[a->kind < COUNT(kinds) ? a->kind : 0]);
     print_line(stdout, "  driver    %s", a->driver);
-    print_line(stdout, "  features  f16 %s, matrix units %s, subgroups %s, timestamps %s", a->has_f16 ? "yes" : "no",
+    print_line(stdout, "  features  f16 %s, tensor cores %s, subgroups %s, timestamps %s", a->has_f16 ? "yes" : "no",
                matrix, subgroups, a->has_timestamps ? "yes" : "no");
     print_line(stdout, "  limits    %" PRIu64 " MiB a tensor, %" PRIu32 " KiB of workgroup memory",
                a->max_tensor_bytes >> 20, a->workgroup_bytes >> 10);

@@ -20,11 +20,11 @@ static void print_operators(const wgnn_model *model) {
     size_t unsupported = 0;
     print_line(stdout, "operators:");
     for (size_t i = 0; (use = wgnn_model_operator(model, i)); i++) {
-        char planned[48] = "", steered[64] = "";
+        char planned[48] = "", dynamic[64] = "";
         if (use->planned) snprintf(planned, sizeof planned, "; %" PRIu32 " resolved while planning", use->planned);
         if (use->steered)
-            snprintf(steered, sizeof steered, "; %" PRIu32 " steered by values that the host reads", use->steered);
-        print_line(stdout, "  %5" PRIu32 "  %s%s%s", use->count, use->name, planned, steered);
+            snprintf(dynamic, sizeof dynamic, "; %" PRIu32 " data-dependent, with a readback", use->steered);
+        print_line(stdout, "  %5" PRIu32 "  %s%s%s", use->count, use->name, planned, dynamic);
         unsupported += use->unsupported != NULL;
     }
     print_line(stdout, unsupported ? "unsupported:" : "every operator is supported");

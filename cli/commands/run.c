@@ -10,7 +10,7 @@ static const char *folder, *labels_path;
 static uint32_t top = 5, runs = 1;
 
 static const command_option options[] = {
-    {"output", "DIR", parse_text, &folder, "write DIR/output_0.npy, DIR/output_1.npy and so on", 'o'},
+    {"output", "DIR", parse_text, &folder, "write DIR/output_0.npy, DIR/output_1.npy and so on", .letter = 'o'},
     {"labels", "FILE", parse_text, &labels_path, "print the best classes; the file has a label on each line"},
     {"top", "N", parse_count, &top, "how many classes (default 5)"},
     {"runs", "N", parse_count, &runs, "run N times, to see the time without compiling (default 1)"},

@@ -69,9 +69,10 @@ static wgnn_status read_inputs(const wgnn_model *model, const char *folder, inpu
 
 static tolerance tolerance_for(const session *s, const wgnn_array *output) {
     const wgnn_precision precision = chosen_precision();
-    const bool half = precision == WGNN_PRECISION_F16 || (precision != WGNN_PRECISION_F32 && output->type == WGNN_F16);
+    const bool model_is_f16 = precision != WGNN_PRECISION_F32 && output->type == WGNN_F16;
+    const bool in_f16 = (precision == WGNN_PRECISION_F16 || model_is_f16) && wgnn_device_adapter(s->dev)->has_f16;
     tolerance chosen = rule;
-    if (isnan(rule.relative)) chosen.relative = half && wgnn_device_adapter(s->dev)->has_f16 ? 1e-2 : 1e-3;
+    if (isnan(rule.relative)) chosen.relative = in_f16 ? 1e-2 : 1e-3;
     return chosen;
 }
 

@@ -8,7 +8,8 @@ wgnn_status image_allocate(image *out, size_t width, size_t height, uint32_t whi
     if (!width || !height || width > MOST_PIXELS / height)
         return FAIL(err, WGNN_UNSUPPORTED, "a picture of %zux%zu is outside the limit of 1 to %d pixels", width, height,
                     MOST_PIXELS);
-    *out = (image){calloc(width * height * 3, sizeof *out->rgb), width, height, white};
+    *out =
+        (image){.rgb = calloc(width * height * 3, sizeof *out->rgb), .width = width, .height = height, .white = white};
     if (out->rgb) return WGNN_OK;
     return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory for a picture of %zux%zu", width, height);
 }
@@ -57,20 +58,21 @@ wgnn_status image_orient(image *picture, const unsigned char *exif, size_t size,
 static double filter_weight(image_filter filter, double distance) {
     const double d = fabs(distance);
     if (filter == FILTER_BILINEAR) return fmax(0, 1 - d);
-    return d < 1 ? (1.5 * d - 2.5) * d * d + 1 : d < 2 ? ((2.5 - 0.5 * d) * d - 4) * d + 2 : 0; // Catmull-Rom.
+    if (d < 1) return (1.5 * d - 2.5) * d * d + 1; // The two pieces of the Catmull-Rom spline.
+    return d < 2 ? ((2.5 - 0.5 * d) * d - 4) * d + 2 : 0;
 }
 
 // Resizes the rows to width and transposes, so that two calls resize both ways.
 static wgnn_status resize_rows(image *picture, size_t width, image_filter filter, wgnn_error *err) {
     const double step = (double)picture->width / (double)width, spread = fmax(step, 1);
-    const double reach = (filter == FILTER_BILINEAR ? 1 : 2) * spread;
+    const double support = (filter == FILTER_BILINEAR ? 1 : 2) * spread;
     image out;
     TRY(image_allocate(&out, picture->height, width, picture->white, err));
-    double *weights = calloc((size_t)(2 * reach) + 2, sizeof *weights);
+    double *weights = calloc((size_t)(2 * support) + 2, sizeof *weights);
     for (size_t x = 0; weights && x < width; x++) {
         const double centre = ((double)x + 0.5) * step;
-        const size_t first = (size_t)fmax(0, round(centre - reach));
-        const size_t taps = (size_t)fmin((double)picture->width, round(centre + reach)) - first;
+        const size_t first = (size_t)fmax(0, round(centre - support));
+        const size_t taps = (size_t)fmin((double)picture->width, round(centre + support)) - first;
         double total = 0;
         for (size_t t = 0; t < taps; t++)
             total += weights[t] = filter_weight(filter, ((double)(first + t) + 0.5 - centre) / spread);

@@ -15,7 +15,7 @@ typedef struct storage {
     bool swapped, fortran;
 } storage;
 
-static char native_order(void) { return *(const char *)&(const uint16_t){1} ? '<' : '>'; }
+static char native_order(void) { return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>'; }
 
 bool is_npy(const file_bytes *file) { return file->size >= 6 && !memcmp(file->data, "\x93NUMPY", 6); }
 
@@ -70,12 +70,20 @@ static wgnn_status parse_header(const file_bytes *file, wgnn_array *out, storage
     return parse_shape(value_of(header, "shape"), file->path, out, err);
 }
 
+// Where the element at a row-major index lies in column-major order.
+static size_t fortran_index(const wgnn_array *array, size_t index) {
+    size_t place = 0;
+    for (uint32_t axis = array->rank; axis-- > 0;) {
+        place = place * array->dim[axis] + index % array->dim[axis];
+        index /= array->dim[axis];
+    }
+    return place;
+}
+
 static void rearrange(const unsigned char *from, const wgnn_array *to, storage how) {
     const size_t size = wgnn_dtype_size(to->type), count = array_count(to);
     for (size_t i = 0; i < count; i++) {
-        size_t source = how.fortran ? 0 : i, rest = i;
-        for (uint32_t axis = to->rank; how.fortran && axis--; rest /= to->dim[axis])
-            source = source * to->dim[axis] + rest % to->dim[axis];
+        const size_t source = how.fortran ? fortran_index(to, i) : i;
         for (size_t b = 0; b < size; b++)
             ((unsigned char *)to->data)[i * size + b] = from[source * size + (how.swapped ? size - 1 - b : b)];
     }

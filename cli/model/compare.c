@@ -37,7 +37,10 @@ wgnn_status compare_arrays(const wgnn_array *got, const wgnn_array *want, tolera
     for (size_t i = 0; i < count; i++) {
         const double this_share = error_share(got, want, i, rule, largest);
         wrong += this_share > 1;
-        if (this_share > worst_share) worst_share = this_share, worst = i;
+        if (this_share > worst_share) {
+            worst_share = this_share;
+            worst = i;
+        }
     }
     *share = fmax(*share, worst_share);
     if (!wrong) return WGNN_OK;

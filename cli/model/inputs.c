@@ -3,6 +3,7 @@
 #include "formats/mistaken.h"
 #include "formats/npy.h"
 #include "model/photo.h"
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -10,14 +11,15 @@
 static words files;
 
 const command_option input_options[] = {
-    {"input", "[NAME=]FILE...", parse_words, &files, ".npy, .pb, PNG or JPEG; unnamed ones go in graph order", 'i'},
+    {"input", "[NAME=]FILE...", parse_words, &files, ".npy, .pb, PNG or JPEG; unnamed ones go in graph order",
+     .letter = 'i'},
     {0},
 };
 
 wgnn_status inputs_create(const wgnn_model *model, inputs *out, wgnn_error *err) {
     size_t ports = 0;
     while (wgnn_model_input(model, ports)) ports++;
-    *out = (inputs){calloc(ports + 1, sizeof *out->array), 0};
+    *out = (inputs){.array = calloc(ports + 1, sizeof *out->array)};
     return out->array ? WGNN_OK : FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
 }
 
@@ -76,19 +78,27 @@ static wgnn_status no_such_input(const wgnn_model *model, const char *word, wgnn
 
 typedef wgnn_status array_maker(const char *value, const wgnn_port *port, wgnn_array *out, wgnn_error *err);
 
-// Handles each [NAME=]VALUE, those with names first, so that the others take what is left.
-static wgnn_status add_each(const wgnn_model *model, words list, array_maker *make, inputs *in, wgnn_error *err) {
-    for (size_t i = 0; i < 2 * list.count; i++) {
-        const char *word = list.item[i % list.count];
+// Handles the words of the list that are NAME=VALUE, or else those that are a bare VALUE.
+static wgnn_status add_some(const wgnn_model *model, words list, bool named, array_maker *make, inputs *in,
+                            wgnn_error *err) {
+    for (size_t i = 0; i < list.count; i++) {
+        const char *word = list.item[i];
         const wgnn_port *port = named_port(model, word);
-        if (!port && strchr(word, '=') && !path_exists(word)) return no_such_input(model, word, err);
-        if ((port != NULL) != (i < list.count)) continue;
-        const char *value = port ? word + strlen(port->name) + 1 : word;
+        const bool has_name = port != NULL;
+        if (!has_name && strchr(word, '=') && !path_exists(word)) return no_such_input(model, word, err);
+        if (has_name != named) continue;
+        const char *value = has_name ? word + strlen(port->name) + 1 : word;
         TRY(inputs_claim(model, in, &port, value, err));
         TRY(make(value, port, &in->array[in->count - 1], err));
         in->array[in->count - 1].name = port->name;
     }
     return WGNN_OK;
+}
+
+// Those with names go first, so that the others take what is left.
+static wgnn_status add_each(const wgnn_model *model, words list, array_maker *make, inputs *in, wgnn_error *err) {
+    TRY(add_some(model, list, true, make, in, err));
+    return add_some(model, list, false, make, in, err);
 }
 
 static wgnn_status refuse_file(const file_bytes *file, wgnn_error *err) {
@@ -135,12 +145,15 @@ static wgnn_status fill_randomly(const wgnn_port *port, wgnn_array *out, wgnn_er
 
 // Reads what follows the last '='. False if it is no shape.
 static bool read_sizes(const char *word, wgnn_array *out) {
-    for (const char *at = strchr(word, '=') ? strrchr(word, '=') + 1 : word;; at++) {
-        char *end = (char *)at;
-        if (*at >= '0' && *at <= '9' && out->rank < WGNN_MAX_RANK) out->dim[out->rank++] = strtoll(at, &end, 10);
-        if (end == at || (*end && *end != 'x' && *end != ',')) return false;
-        if (!*(at = end)) return true;
+    const char *sign = strrchr(word, '='), *at = sign ? sign + 1 : word;
+    while (isdigit((unsigned char)*at) && out->rank < WGNN_MAX_RANK) {
+        char *end;
+        out->dim[out->rank++] = strtoll(at, &end, 10);
+        if (!*end) return true;
+        if (*end != 'x' && *end != ',') return false;
+        at = end + 1;
     }
+    return false;
 }
 
 const char *parse_shapes(const char *text, void *to) {

@@ -1,5 +1,6 @@
 #include "model/labels.h"
 #include "array.h"
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +16,10 @@ static char *unquoted(char *cell) {
     const size_t length = strlen(cell);
     if (length < 2 || cell[0] != '"' || cell[length - 1] != '"') return cell;
     char *to = cell;
-    for (const char *at = cell + 1; at < cell + length - 1; at += at[0] == '"' && at[1] == '"' ? 2 : 1) *to++ = *at;
+    for (const char *at = cell + 1; at < cell + length - 1; at++) {
+        *to++ = *at;
+        if (at[0] == '"' && at[1] == '"') at++;
+    }
     *to = '\0';
     return cell;
 }
@@ -24,8 +28,10 @@ static char *unquoted(char *cell) {
 static char *without_number(char *line, size_t index) {
     const bool quoted = *line == '"';
     char *end = line + quoted;
-    if (*end < '0' || *end > '9' || strtoull(end, &end, 10) != index || (quoted && *end++ != '"')) return line;
-    return *end && strchr(",:;\t", *end) && end[1] ? trimmed(end + 1) : line;
+    if (!isdigit((unsigned char)*end) || strtoull(end, &end, 10) != index) return line;
+    if (quoted && *end++ != '"') return line;
+    const bool label_follows = *end && strchr(",:;\t", *end) && end[1];
+    return label_follows ? trimmed(end + 1) : line;
 }
 
 wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {

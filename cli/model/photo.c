@@ -19,7 +19,7 @@ enum { RGB = 1, BGR, GRAY };
 enum { NCHW = 1, NHWC };
 
 static extent resize, crop;
-static per_channel mean = {{0, 0, 0}, 1}, deviation = {{1, 1, 1}, 1};
+static per_channel mean = {.value = {0, 0, 0}, .count = 1}, deviation = {.value = {1, 1, 1}, .count = 1};
 static double scale = NAN;
 static int channels, layout, filter = FILTER_BILINEAR;
 
@@ -28,7 +28,7 @@ static const char *parse_extent(const char *text, void *to) {
     const long width = strtol(text, &end, 10);
     const bool one_number = *end != 'x';
     const long height = one_number ? width : strtol(end + 1, &end, 10);
-    *(extent *)to = (extent){width, height, one_number};
+    *(extent *)to = (extent){.width = width, .height = height, .one_number = one_number};
     return *end || width < 1 || height < 1 || width > 65535 || height > 65535 ? "a size such as 224 or 320x240" : NULL;
 }
 
@@ -45,7 +45,8 @@ static const char *parse_per_channel(const char *text, void *to) {
 static const char *parse_deviation(const char *text, void *to) {
     const char *expected = parse_per_channel(text, to);
     const double *value = ((per_channel *)to)->value;
-    return expected || (value[0] && value[1] && value[2]) ? expected : "numbers other than 0";
+    if (expected) return expected;
+    return value[0] && value[1] && value[2] ? NULL : "numbers other than 0";
 }
 
 const command_option photo_options[] = {
@@ -69,27 +70,31 @@ typedef struct placement {
 
 static bool is_channel_count(int64_t size) { return size == 1 || size == 3; }
 
+static wgnn_status refuse_port(const wgnn_port *port, wgnn_error *err) {
+    static const char *const kinds[] = {[0] = "", [RGB] = "colour ", [BGR] = "colour ", [GRAY] = "gray "};
+    return FAIL(err, WGNN_INVALID, "input '%s' is %s, which does not hold one %spicture", port->name,
+                port_shape(port).text, kinds[channels]);
+}
+
 static wgnn_status place(const wgnn_port *port, placement *out, wgnn_error *err) {
     static const int64_t unknown[] = {-1, -1, -1, -1};
     const int64_t *dim = port->rank < 0 ? unknown : port->dim;
-    const uint32_t rank = port->rank < 0 ? 4 : port->rank, first = rank - 3;
-    bool fits = rank >= 3;
-    for (uint32_t i = 0; fits && i < first; i++) fits = dim[i] == 1 || dim[i] < 0;
-    if (fits) {
-        const bool last = layout ? layout == NHWC : !is_channel_count(dim[first]) && is_channel_count(dim[rank - 1]);
-        *out = (placement){rank, last ? rank - 1 : first, last ? first : first + 1};
-        const int64_t declared = dim[out->channel_axis], height = dim[out->row_axis], width = dim[out->row_axis + 1];
-        out->channels = channels == GRAY || (!channels && declared == 1) ? 1 : 3;
-        out->fixed = (extent){width > 0 ? width : 0, height > 0 ? height : 0};
-        fits = declared < 0 || declared == (int64_t)out->channels;
-    }
-    if (!fits)
-        return FAIL(err, WGNN_INVALID, "input '%s' is %s, which does not hold one %spicture", port->name,
-                    port_shape(port).text,
-                    channels == GRAY ? "gray "
-                    : channels       ? "colour "
-                                     : "");
-    if (out->channels == 1 && (mean.count == 3 || deviation.count == 3))
+    const uint32_t rank = port->rank < 0 ? 4 : port->rank;
+    if (rank < 3) return refuse_port(port, err);
+    const uint32_t first = rank - 3, last = rank - 1; // The picture's axes; those before them are a batch of one.
+    for (uint32_t i = 0; i < first; i++)
+        if (dim[i] != 1 && dim[i] >= 0) return refuse_port(port, err);
+
+    const bool looks_channels_last = !is_channel_count(dim[first]) && is_channel_count(dim[last]);
+    const bool channels_last = layout ? layout == NHWC : looks_channels_last;
+    *out = channels_last ? (placement){.rank = rank, .channel_axis = last, .row_axis = first}
+                         : (placement){.rank = rank, .channel_axis = first, .row_axis = first + 1};
+    const int64_t declared = dim[out->channel_axis], height = dim[out->row_axis], width = dim[out->row_axis + 1];
+    const bool gray = channels ? channels == GRAY : declared == 1;
+    out->channels = gray ? 1 : 3;
+    out->fixed = (extent){.width = width > 0 ? width : 0, .height = height > 0 ? height : 0};
+    if (declared >= 0 && declared != (int64_t)out->channels) return refuse_port(port, err);
+    if (gray && (mean.count == 3 || deviation.count == 3))
         return FAIL(err, WGNN_INVALID, "input '%s' has one channel, but --mean or --std gives three", port->name);
     return WGNN_OK;
 }
@@ -114,15 +119,17 @@ static void make_gray(image *picture) {
 }
 
 static void fill(const image *picture, extent kept, const placement *at, bool integer, float *to) {
-    const double factor = (isnan(scale) ? (integer ? 1 : 1 / 255.0) : scale) * 255 / picture->white;
+    const double default_scale = integer ? 1 : 1 / 255.0;
+    const double factor = (isnan(scale) ? default_scale : scale) * 255 / picture->white;
     const size_t left = (picture->width - kept.width) / 2, top = (picture->height - kept.height) / 2;
     const size_t pixels = kept.width * kept.height;
+    const bool channels_last = at->channel_axis > at->row_axis;
     for (size_t i = 0; i < pixels; i++) {
-        const uint16_t *pixel = &picture->rgb[3 * ((top + i / kept.width) * picture->width + left + i % kept.width)];
+        const size_t x = left + i % kept.width, y = top + i / kept.width;
+        const uint16_t *pixel = &picture->rgb[3 * (y * picture->width + x)];
         for (size_t c = 0; c < at->channels; c++) {
             const double value = (pixel[channels == BGR ? 2 - c : c] * factor - mean.value[c]) / deviation.value[c];
-            to[at->channel_axis > at->row_axis ? i * at->channels + c : c * pixels + i] =
-                (float)(integer ? round(value) : value);
+            to[channels_last ? i * at->channels + c : c * pixels + i] = (float)(integer ? round(value) : value);
         }
     }
 }
