@@ -59,7 +59,7 @@ format: configure
 
 record-api: configure
 	@$(CMAKE) --build $(BUILD) --target wgnn wgnn_cli
-	@$(BUILD)/python scripts/record_api.py --build $(BUILD)
+	@$(BUILD)/python scripts/record_api.py --build $(BUILD) $(if $(BREAK),--break)
 
 demo: all
 	@$(BUILD)/python scripts/demo.py --build $(BUILD)

@@ -1,4 +1,4 @@
-"""Adds what is new in the public interface to its record. It refuses to record what would break a caller."""
+"""Writes the record of the public interface, so that no caller is broken by accident."""
 
 import argparse
 import sys
@@ -9,7 +9,12 @@ from public_api import REQUIRED, Facts, commands, headers, modules
 
 ROOT = Path(__file__).resolve().parent.parent
 RECORD = ROOT / "tests/api/record.txt"
-HEADING = "# What wgnn has promised to keep; see docs/compatibility.md. `make record-api` adds to it.\n"
+HEADING = "# The public interface as it is; see docs/compatibility.md. `make record-api` writes it.\n"
+RULE = (
+    "These changes can break a caller. What a release's manual shows keeps working, unless users gain from the break\n"
+    "and CHANGELOG.md gives the upgrade step; keep no old form beside the new one. Anything else changes freely.\n"
+    "To record them, run `make record-api BREAK=1`, or this script with --break."
+)
 
 
 def describe(build: Path) -> Facts:
@@ -44,11 +49,13 @@ def _is_appended(field: str, before: Facts, now: Facts) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
-    before, now = recorded(), describe(parser.parse_args().build)
-    if broken := breaks(before, now):
-        sys.exit("\n  ".join(["nothing was recorded, because these changes would break callers:", *broken]))
+    parser.add_argument("--break", dest="may_break", action="store_true", help="also record what can break a caller")
+    arguments = parser.parse_args()
+    before, now = recorded(), describe(arguments.build)
+    if (broken := breaks(before, now)) and not arguments.may_break:
+        sys.exit("\n  ".join([f"Nothing was recorded. {RULE}", *broken]))
     RECORD.write_text(HEADING + "".join(f"{name}: {now[name]}\n" for name in sorted(now)))
-    print(f"{len(now) - len(before)} facts added to {RECORD.relative_to(ROOT)}")
+    print(f"{RECORD.name}: {len(now.keys() - before.keys())} facts added, {len(broken)} breaks recorded")
 
 
 if __name__ == "__main__":

@@ -28,10 +28,8 @@ def named(facts, kind):
 def test_the_interface_is_the_one_on_record(facts):
     recorded = record_api.recorded()
     broken, added = record_api.breaks(recorded, facts), sorted(facts.keys() - recorded.keys())
-    assert not broken, "\n".join(["These changes would break callers; see docs/compatibility.md.", *broken])
-    assert not added, "\n".join(
-        ["These are new. If they are meant to be kept for good, run `make record-api`.", *added]
-    )
+    assert not broken, "\n".join([record_api.RULE, *broken])
+    assert not added, "\n".join(["These are new. If they are meant to be public, run `make record-api`.", *added])
 
 
 def test_the_library_exports_just_what_the_headers_declare(facts):

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import record_api
 from public_api import commands, headers, modules
 from record_api import breaks
 
@@ -94,3 +95,16 @@ def describe(tmp_path, monkeypatch):
 def test_a_change(describe, original, old, new, verdict):
     before, now = describe(original, original, "before"), describe(original, original.replace(old, new), "after")
     assert verdict in ("\n".join(breaks(before, now)) or ("same" if before == now else "added"))
+
+
+def test_a_break_is_recorded_only_when_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(record_api, "RECORD", tmp_path / "record.txt")
+    monkeypatch.setattr(record_api, "describe", lambda build: {"c function new": "void ()"})
+    record_api.RECORD.write_text("# heading\nc function old: void ()\n")
+    monkeypatch.setattr(sys, "argv", ["record_api.py"])
+    with pytest.raises(SystemExit, match="function old is gone"):
+        record_api.main()
+    assert list(record_api.recorded()) == ["c function old"]
+    monkeypatch.setattr(sys, "argv", ["record_api.py", "--break"])
+    record_api.main()
+    assert list(record_api.recorded()) == ["c function new"]
