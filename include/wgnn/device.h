@@ -35,7 +35,7 @@ typedef struct wgnn_adapter {
     uint32_t has_f16;
     uint32_t has_timestamps;
     uint32_t subgroup_size;                // 0: subgroups are not used.
-    uint32_t matrix_m, matrix_n, matrix_k; // The f16 fragment of the matrix units; 0 without them.
+    uint32_t matrix_m, matrix_n, matrix_k; // The f16 fragment of tensor cores; 0 without them.
     uint32_t workgroup_bytes;
     uint64_t max_tensor_bytes;
 } wgnn_adapter;

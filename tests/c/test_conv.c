@@ -1,6 +1,6 @@
 // Implicit-GEMM, depthwise and transposed convolution.
 #include "kernels/conv/depthwise.h"
-#include "kernels/product/variant.h"
+#include "kernels/gemm/variant.h"
 #include "support/conv_oracle.h"
 
 static wgnn_dtype half_if_possible(void) { return test_adapter()->has_f16 ? WGNN_F16 : WGNN_F32; }
@@ -28,11 +28,11 @@ static void awkward_shapes(void **state) {
 static void every_variant(void **state) {
     (void)state;
     const conv_case c = {2, 24, 136, {9, 15}, {3, 3}, .before = {1, 1}, .after = {1, 1}};
-    for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
+    for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling tiling;
         if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling)) continue;
         const wgnn_choice name = wgnn_variant_name(row);
-        conv_check(&c, &(conv_setup){"implicit_gemm", name.name, row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32,
+        conv_check(&c, &(conv_setup){"implicit_gemm", name.name, row->loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32,
                                      WGNN_CHANNELS_LAST});
     }
     conv_check(&c, &(conv_setup){"implicit_gemm", "tiled-64x32x16-4x4", half_if_possible(), WGNN_CHANNELS_LAST});
@@ -50,11 +50,11 @@ static void taps_that_share_a_tile(void **state) {
     };
     wgnn_variant v = {0};
     wgnn_tiling tiling;
-    for (const wgnn_variant *row = wgnn_variants; row->m; row++)
+    for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++)
         if (row->taps > 1 && wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling)) v = *row;
-    if (!v.m) skip();
+    if (!v.tile.m) skip();
     for (size_t i = 0; i < WGNN_COUNT(cases); i++) {
-        v.splits = i == 3 ? 2 : 1;
+        v.split_k = i == 3 ? 2 : 1;
         conv_check(&cases[i],
                    &(conv_setup){"implicit_gemm", wgnn_variant_name(&v).name, WGNN_F16, WGNN_CHANNELS_LAST, true});
     }

@@ -1,6 +1,6 @@
-// Matrix products, on every variant of the main loop.
+// GEMM, on every variant of the main loop.
 #include "kernels/gemm/gemm.h"
-#include "kernels/product/variant.h"
+#include "kernels/gemm/variant.h"
 #include "support/harness.h"
 #include <float.h>
 #include <math.h>
@@ -87,31 +87,33 @@ static void more_workgroups_than_one_axis_holds(void **state) {
 // One past the tile on both sides and a ragged last step, and then with the same shader, sizes at random.
 static void every_variant(void **state) {
     (void)state;
-    for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
+    for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling t;
         if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t) || t.v.taps > 1) continue;
-        const wgnn_dtype type = row->loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32;
-        const int64_t tail = t.v.k > 8 ? 8 : 4;
-        check(&(gemm_case){t.v.m + 1, 3L * t.v.k + tail, t.v.n + 8}, type, wgnn_variant_name(row).name);
+        const wgnn_dtype type = row->loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32;
+        const int64_t tail = t.v.tile.k > 8 ? 8 : 4;
+        check(&(gemm_case){t.v.tile.m + 1, 3L * t.v.tile.k + tail, t.v.tile.n + 8}, type, wgnn_variant_name(row).name);
         for (int i = 0; i < 3; i++)
-            check(&(gemm_case){test_between(2, 2L * t.v.m), i * t.v.k + tail, 8 * test_between(1, t.v.n / 4)}, type,
-                  wgnn_variant_name(row).name);
+            check(&(gemm_case){test_between(2, 2L * t.v.tile.m), i * t.v.tile.k + tail,
+                               8 * test_between(1, t.v.tile.n / 4)},
+                  type, wgnn_variant_name(row).name);
         if (row->loop == WGNN_LOOP_TILED && test_adapter()->has_f16) // It fetches eight of these at a time.
-            check(&(gemm_case){t.v.m + 1, 3L * t.v.k + tail, t.v.n + 8}, WGNN_F16, wgnn_variant_name(row).name);
+            check(&(gemm_case){t.v.tile.m + 1, 3L * t.v.tile.k + tail, t.v.tile.n + 8}, WGNN_F16,
+                  wgnn_variant_name(row).name);
     }
 }
 
 // Each kind of loop with a split sum, batches, and operands that have no vectors.
 static void splits_and_strides(void **state) {
     (void)state;
-    for (const wgnn_variant *row = wgnn_variants; row->m; row++) {
+    for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_variant v = *row;
         wgnn_tiling t;
-        if (row[1].m && row[1].loop == row->loop) continue;
+        if (row[1].tile.m && row[1].loop == row->loop) continue;
         if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t)) continue;
-        const wgnn_dtype type = v.loop == WGNN_LOOP_MATRIX ? WGNN_F16 : WGNN_F32;
-        for (v.splits = 2; v.splits < 20; v.splits += 9)
-            check(&(gemm_case){19, 11L * t.v.k + 3, 13, .a_batch = {2}, .b_batch = {2}, .transpose_a = true}, type,
+        const wgnn_dtype type = v.loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32;
+        for (v.split_k = 2; v.split_k < 20; v.split_k += 9)
+            check(&(gemm_case){19, 11L * t.v.tile.k + 3, 13, .a_batch = {2}, .b_batch = {2}, .transpose_a = true}, type,
                   wgnn_variant_name(&v).name);
     }
 }

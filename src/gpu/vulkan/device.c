@@ -58,7 +58,7 @@ static wgnn_status vulkan_connect(wgnn_connection *c, wgnn_error *err) {
     uint32_t count = WGNN_COUNT(gpus);
     const VkResult listed = in->EnumeratePhysicalDevices(in->instance, &count, gpus);
     if (listed < 0) return wgnn_vk_check(listed, "listing adapters", err);
-    for (uint32_t i = 0; i < count; i++) WGNN_TRY(wgnn_vk_survey(c, gpus[i], err));
+    for (uint32_t i = 0; i < count; i++) WGNN_TRY(wgnn_vk_add_candidate(c, gpus[i], err));
     return WGNN_OK;
 }
 

@@ -4,14 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { DRIVER, FLOAT16, SUBGROUP_SIZE, MATRIX, MEMORY_MODEL, NVIDIA_CORES, AMD_CORES, PORTABILITY, EXTENSIONS };
+enum { DRIVER, FLOAT16, SUBGROUP_SIZE, COOPMAT, MEMORY_MODEL, NVIDIA_CORES, AMD_CORES, PORTABILITY, EXTENSIONS };
 static const char *const extension_names[EXTENSIONS] = {"VK_KHR_driver_properties",      "VK_KHR_shader_float16_int8",
                                                         "VK_EXT_subgroup_size_control",  "VK_KHR_cooperative_matrix",
                                                         "VK_KHR_vulkan_memory_model",    "VK_NV_shader_sm_builtins",
                                                         "VK_AMD_shader_core_properties", "VK_KHR_portability_subset"};
 
 // All that we ask about a physical device. It points into itself.
-typedef struct survey {
+typedef struct device_report {
     bool has[EXTENSIONS];
     VkPhysicalDeviceProperties2 properties;
     VkPhysicalDeviceSubgroupProperties subgroup;
@@ -28,7 +28,7 @@ typedef struct survey {
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
     uint32_t family, timestamp_bits;
     bool computes, compute_only;
-} survey;
+} device_report;
 
 static void chain(void *head, void *link, VkStructureType type, bool wanted) {
     // By memcpy, since these structs only look like one another.
@@ -55,9 +55,10 @@ static wgnn_status find_extensions(const wgnn_vk_instance *in, VkPhysicalDevice 
 
 #define DEVICE_TYPE(name) VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##name
 
-static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu, bool baseline, survey *s,
-                               wgnn_error *err) {
-    *s = (survey){.properties = {.sType = DEVICE_TYPE(PROPERTIES_2)}, .features = {.sType = DEVICE_TYPE(FEATURES_2)}};
+static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu, bool baseline, device_report *s,
+                                wgnn_error *err) {
+    *s = (device_report){.properties = {.sType = DEVICE_TYPE(PROPERTIES_2)},
+                         .features = {.sType = DEVICE_TYPE(FEATURES_2)}};
     WGNN_TRY(find_extensions(in, gpu, s->has, err));
     for (int e = 0; e < EXTENSIONS && baseline; e++) s->has[e] &= e == PORTABILITY; // That one has to be enabled.
     chain(&s->properties, &s->subgroup, DEVICE_TYPE(SUBGROUP_PROPERTIES), true);
@@ -70,7 +71,7 @@ static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     chain(&s->features, &s->storage16, DEVICE_TYPE(16BIT_STORAGE_FEATURES), true);
     chain(&s->features, &s->float16, DEVICE_TYPE(SHADER_FLOAT16_INT8_FEATURES), s->has[FLOAT16]);
     chain(&s->features, &s->size_control, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES), s->has[SUBGROUP_SIZE]);
-    chain(&s->features, &s->matrix, DEVICE_TYPE(COOPERATIVE_MATRIX_FEATURES_KHR), s->has[MATRIX]);
+    chain(&s->features, &s->matrix, DEVICE_TYPE(COOPERATIVE_MATRIX_FEATURES_KHR), s->has[COOPMAT]);
     chain(&s->features, &s->memory_model, DEVICE_TYPE(VULKAN_MEMORY_MODEL_FEATURES), s->has[MEMORY_MODEL]);
     in->GetPhysicalDeviceFeatures2(gpu, &s->features);
 
@@ -78,7 +79,7 @@ static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     uint32_t count = WGNN_COUNT(families);
     in->GetPhysicalDeviceQueueFamilyProperties(gpu, &count, families);
     // A queue without graphics is preferred. On one with graphics, NVIDIA's driver gives a compute unit 48 KiB of
-    // workgroup memory in all, which halves the speed of a large matrix product.
+    // workgroup memory in all, which halves the speed of a large GEMM.
     s->family = count;
     for (uint32_t i = count; i-- > 0;) {
         const bool graphics = families[i].queueFlags & VK_QUEUE_GRAPHICS_BIT;
@@ -91,12 +92,12 @@ static wgnn_status take_survey(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     return WGNN_OK;
 }
 
-static uint32_t preferred_subgroup_size(const survey *s) {
+static uint32_t preferred_subgroup_size(const device_report *s) {
     return (uint32_t)wgnn_min(wgnn_max(32, s->sizes.minSubgroupSize), s->sizes.maxSubgroupSize);
 }
 
 // Asking for a size limits the subgroups in a workgroup. Kernels have up to 256 threads, or up to 32 subgroups.
-static bool sets_subgroup_size(const survey *s) {
+static bool sets_subgroup_size(const device_report *s) {
     const int64_t size = preferred_subgroup_size(s);
     const int64_t allowed = wgnn_min(s->properties.properties.limits.maxComputeWorkGroupInvocations, 1024);
     return s->size_control.subgroupSizeControl && s->sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
@@ -104,7 +105,7 @@ static bool sets_subgroup_size(const survey *s) {
 }
 
 // Kernels use subgroups only where a pipeline can count on full ones of a known size.
-static uint32_t subgroup_size(const survey *s) {
+static uint32_t subgroup_size(const device_report *s) {
     const VkSubgroupFeatureFlags used =
         VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_BIT;
     if ((s->subgroup.supportedOperations & used) != used || !s->size_control.computeFullSubgroups) return 0;
@@ -114,8 +115,8 @@ static uint32_t subgroup_size(const survey *s) {
     return size >= 4 && size <= 64 && (fixed || sets_subgroup_size(s)) ? size : 0;
 }
 
-// The matrix units need the memory model. Once it is on, atomics on buffers need its device scope.
-static bool has_memory_model(const survey *s) {
+// Cooperative matrices need the memory model. Once it is on, atomics on buffers need its device scope.
+static bool has_memory_model(const device_report *s) {
     return s->memory_model.vulkanMemoryModel && s->memory_model.vulkanMemoryModelDeviceScope;
 }
 
@@ -148,7 +149,7 @@ static wgnn_adapter_kind kind_of(VkPhysicalDeviceType type) {
     return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? WGNN_ADAPTER_SOFTWARE : WGNN_ADAPTER_OTHER;
 }
 
-static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const survey *s) {
+static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const device_report *s) {
     const VkPhysicalDeviceProperties *p = &s->properties.properties;
     wgnn_candidate c = {
         .handle = gpu, .driver_version = p->driverVersion, .push_bytes = p->limits.maxPushConstantsSize};
@@ -175,19 +176,19 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     return c;
 }
 
-wgnn_status wgnn_vk_survey(wgnn_connection *c, VkPhysicalDevice gpu, wgnn_error *err) {
+wgnn_status wgnn_vk_add_candidate(wgnn_connection *c, VkPhysicalDevice gpu, wgnn_error *err) {
     const wgnn_vk_instance *in = c->handle;
     VkPhysicalDeviceProperties basics;
     in->GetPhysicalDeviceProperties(gpu, &basics);
     if (basics.apiVersion < VK_API_VERSION_1_1) return WGNN_OK; // It would not understand the questions.
-    survey s;
-    WGNN_TRY(take_survey(in, gpu, false, &s, err));
+    device_report s;
+    WGNN_TRY(query_device(in, gpu, false, &s, err));
     return !s.computes || WGNN_LIST_PUSH(c->candidates, describe(in, gpu, &s)) ? WGNN_OK : wgnn_fail_memory(err);
 }
 
 // The chained features go back as they came, less those that not every adapter with their neighbours has: the
 // validation layer then reports a shader that needs one. The core ones stay off: robust buffer access is among them.
-static void drop_unused(survey *s, bool f16) {
+static void drop_unused(device_report *s, bool f16) {
     s->features.features = (VkPhysicalDeviceFeatures){0};
     s->storage16.storageBuffer16BitAccess &= f16;
     s->storage16.uniformAndStorageBuffer16BitAccess = s->storage16.storagePushConstant16 = VK_FALSE;
@@ -201,8 +202,8 @@ static void drop_unused(survey *s, bool f16) {
 wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_error *err) {
     const wgnn_vk_instance *in = dev->connection.handle;
     VkPhysicalDevice gpu = dev->self.handle;
-    survey s;
-    WGNN_TRY(take_survey(in, gpu, dev->baseline, &s, err));
+    device_report s;
+    WGNN_TRY(query_device(in, gpu, dev->baseline, &s, err));
     drop_unused(&s, dev->self.caps.adapter.has_f16);
     const char *extensions[EXTENSIONS];
     const float priority = 1;

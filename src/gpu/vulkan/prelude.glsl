@@ -136,7 +136,7 @@ uint high_product(uint a, uint b) {
 #define w_either(a, b) mix(a, bvec4(true), b)
 #define w_neither not
 
-// The matrix units, which WGSL lacks. A shader that uses them declares the constants FRAGMENT_M, _N and _K.
+// Tensor cores, as cooperative matrices, which WGSL lacks. A shader that uses them declares the constants FRAGMENT_M, _N and _K.
 // Offsets and strides count elements of the array, and rows are contiguous.
 #define w_subgroup_index() gl_SubgroupID
 #define w_subgroup_lane() gl_SubgroupInvocationID

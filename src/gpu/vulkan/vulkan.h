@@ -77,7 +77,7 @@ wgnn_status wgnn_vk_created(VkResult result, void *handle, const char *doing, wg
 
 // features.c
 // Adds the adapter to the candidates, if it can run kernels.
-wgnn_status wgnn_vk_survey(wgnn_connection *c, VkPhysicalDevice gpu, wgnn_error *err);
+wgnn_status wgnn_vk_add_candidate(wgnn_connection *c, VkPhysicalDevice gpu, wgnn_error *err);
 // Creates vk->device, and notes what the other files have to know of the adapter.
 wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_error *err);
 

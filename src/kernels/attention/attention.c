@@ -31,7 +31,7 @@ static form choose_form(const wgnn_adapter *a, bool half, int64_t features, int6
 }
 
 static wgnn_status bind_input(wgnn_launch *l, const char *name, const wgnn_view *v, wgnn_shape shape, int64_t rows,
-                              int64_t columns, bool octets, wgnn_error *err) {
+                              int64_t columns, bool f16x8, wgnn_error *err) {
     const int last = shape.rank - 1;
     shape.dim[last - 1] = rows;
     shape.dim[last] = columns;
@@ -39,8 +39,8 @@ static wgnn_status bind_input(wgnn_launch *l, const char *name, const wgnn_view 
     if (!wgnn_view_broadcast(v, &shape, &wide))
         return wgnn_fail(err, WGNN_INVALID, "attention's %s has the shape %s, which does not broadcast to %s", name,
                          wgnn_shape_text(&v->shape).text, wgnn_shape_text(&shape).text);
-    octets = octets && wgnn_view_has_octets(&wide, last);
-    (octets ? wgnn_launch_octets : wgnn_launch_view)(l, name, &wide, last);
+    f16x8 = f16x8 && wgnn_view_has_f16x8(&wide, last);
+    (f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, name, &wide, last);
     return WGNN_OK;
 }
 

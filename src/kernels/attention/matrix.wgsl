@@ -18,12 +18,12 @@ const FRAGMENT_K: u32 = ${FK}u;
     fn ${NAME}_unit(first: u32, item: u32) -> vec4u {
         let at: u32 = ${NAME}_row(min(first + item / ${UNITS}u, p.${i ? "keys" : "queries"} - 1u));
         let lane: u32 = item % ${UNITS}u * 8u;
-        #if ${NAME}_MODE == "octet"
-            return select(vec4u(0u), ${NAME}_octet(at, min(lane, ${SIZE - 8}u)), lane < ${SIZE}u);
+        #if ${NAME}_MODE == "f16x8"
+            return select(vec4u(0u), ${NAME}_f16x8(at, min(lane, ${SIZE - 8}u)), lane < ${SIZE}u);
         #else
             let low: vec4f = ${NAME}_load(at, min(lane, ${(SIZE - 1) / 4 * 4}u));
             let high: vec4f = ${NAME}_load(at, min(lane + 4u, ${(SIZE - 1) / 4 * 4}u));
-            return pack_octet(select(vec4f(0.0), low, lane < ${SIZE}u), select(vec4f(0.0), high, lane + 4u < ${SIZE}u));
+            return pack_f16x8(select(vec4f(0.0), low, lane < ${SIZE}u), select(vec4f(0.0), high, lane + 4u < ${SIZE}u));
         #end
     }
     #for n in 0..LOADS
@@ -115,7 +115,7 @@ fn run(group: u32, thread: u32) {
             let even${n}: vec4f = weights(s${2 * n}, top, key + ${8 * n}u);
             let odd${n}: vec4f = weights(s${2 * n + 1}, top, key + ${8 * n + 4}u);
             total += dot(even${n} + odd${n}, vec4f(1.0));
-            tile[own + part * ${EACH / 2}u + ${n}u] = pack_octet(even${n}, odd${n});
+            tile[own + part * ${EACH / 2}u + ${n}u] = pack_f16x8(even${n}, odd${n});
         #end
         for (var unit: u32 = part; unit < ${FN / 4}u; unit += ${PARTS}u) { tile[own + 4u + unit] = bitcast<vec4u>(vec4f(fade)); }
         subgroup_barrier();

@@ -31,7 +31,7 @@
 
 fn run(group: u32, thread: u32) {
     let start: vec2u = enter(group);
-    let x: u32 = min(thread / 2u % 8u, 7u); // As in kernels/product/tiled.wgsl.
+    let x: u32 = min(thread / 2u % 8u, 7u); // As in kernels/gemm/tiled.wgsl.
     let y: u32 = min(thread / 16u * 2u + thread % 2u, 7u);
     let at_q: u32 = min(y * ${PITCH}u, ${7 * PITCH}u);
     let at_k: u32 = min(x * ${PITCH}u, ${7 * PITCH}u);

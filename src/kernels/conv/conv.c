@@ -43,10 +43,10 @@ static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) 
         return count;
     }
     const int64_t taps = wgnn_view_count(&conv->w) / (conv->w.shape.dim[0] * conv->w.shape.dim[1]);
-    const bool on_matrix_units = caps->adapter.matrix_m && conv->out.view.type == WGNN_F16;
+    const bool on_tensor_cores = caps->adapter.matrix_m && conv->out.view.type == WGNN_F16;
     const wgnn_conv_algorithm *const rivals[] = {&wgnn_conv_implicit_gemm,
-                                                 on_matrix_units ? NULL : &wgnn_conv_winograd_2x2,
-                                                 on_matrix_units ? NULL : &wgnn_conv_winograd_4x4,
+                                                 on_tensor_cores ? NULL : &wgnn_conv_winograd_2x2,
+                                                 on_tensor_cores ? NULL : &wgnn_conv_winograd_4x4,
                                                  taps >= 25 && conv->w.shape.dim[1] >= 8 ? &wgnn_conv_fft : NULL};
     for (size_t i = 0; i < sizeof rivals / sizeof *rivals; i++)
         if (rivals[i] && rivals[i] != *usual && !rivals[i]->refuses(caps, op))
@@ -62,12 +62,12 @@ static wgnn_status plan_choice(wgnn_plan *plan, const void *op, const char *choi
 }
 
 wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
-    static const wgnn_tunable kind = {sizeof(wgnn_conv_op),
-                                      {offsetof(wgnn_conv_op, x), offsetof(wgnn_conv_op, w)},
-                                      offsetof(wgnn_conv_op, out),
-                                      describe,
-                                      list,
-                                      plan_choice};
+    static const wgnn_tunable kind = {.size = sizeof(wgnn_conv_op),
+                                      .inputs = {offsetof(wgnn_conv_op, x), offsetof(wgnn_conv_op, w)},
+                                      .sink = offsetof(wgnn_conv_op, out),
+                                      .describe = describe,
+                                      .list = list,
+                                      .plan = plan_choice};
     const wgnn_conv_algorithm *named = op->algorithm ? find(op->algorithm, strlen(op->algorithm)) : NULL;
     if (op->algorithm && !named)
         return wgnn_fail(err, WGNN_INVALID, "there is no convolution algorithm '%s'", op->algorithm);

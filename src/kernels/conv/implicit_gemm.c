@@ -1,9 +1,9 @@
 #include "kernels/conv/implicit_gemm.h"
-#include "kernels/product/product.h"
+#include "kernels/gemm/main_loop.h"
 #include "kernels/tensor/sink.h"
 
 // A 1x1 window that visits every pixel needs no geometry.
-static void drop_trivial_window(wgnn_product *p) {
+static void drop_trivial_window(wgnn_gemm_problem *p) {
     int64_t pixels = 1;
     for (int i = 0; i < p->window.rank; i++) {
         const wgnn_window_axis *w = &p->window.axis[i];
@@ -20,7 +20,7 @@ static void drop_trivial_window(wgnn_product *p) {
 
 static wgnn_status plan(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
     const int spatial = op->window.rank;
-    wgnn_product p = {.out = op->out, .window = op->window, .variant = op->variant};
+    wgnn_gemm_problem p = {.out = op->out, .window = op->window, .variant = op->variant};
     for (int i = 0; i < spatial; i++) p.output[i] = op->out.view.shape.dim[2 + i];
     // The groups are the batch.
     p.a = wgnn_view_split(&op->x, 1, op->groups);
@@ -34,7 +34,7 @@ static wgnn_status plan(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err
     wgnn_sink_move_axis(&p.out, 2, spatial + 2);
     wgnn_sink_move_axis(&p.out, 1, 0);
     drop_trivial_window(&p);
-    return wgnn_plan_product(plan, &p, err);
+    return wgnn_plan_main_loop(plan, &p, err);
 }
 
 static const char *refuses(const wgnn_caps *caps, const wgnn_conv_op *op) {

@@ -1,4 +1,4 @@
-// Convolution as one matrix product, whose left operand is read from the image as it is needed.
+// Convolution as one GEMM, whose left operand is read from the image as it is needed.
 #ifndef WGNN_KERNELS_CONV_IMPLICIT_GEMM_H
 #define WGNN_KERNELS_CONV_IMPLICIT_GEMM_H
 

@@ -1,6 +1,6 @@
 #include "kernels/gemm/gemm.h"
 #include "kernels/elementwise/elementwise.h"
-#include "kernels/product/product.h"
+#include "kernels/gemm/main_loop.h"
 #include "kernels/tensor/sink.h"
 
 // Gives a matrix operand the output's batch axes.
@@ -13,7 +13,7 @@ static bool spread(const wgnn_view *v, const wgnn_shape *out, int64_t rows, int6
 }
 
 // Tries to express the batch axes as two: those before `cut`, and the rest.
-static bool two_batch_axes(const wgnn_view *a, const wgnn_view *b, int cut, wgnn_product *p) {
+static bool two_batch_axes(const wgnn_view *a, const wgnn_view *b, int cut, wgnn_gemm_problem *p) {
     const int rows = a->shape.rank - 2;
     int64_t batch[2] = {1, 1};
     for (int i = 0; i < rows; i++) batch[i >= cut] *= a->shape.dim[i];
@@ -22,7 +22,7 @@ static bool two_batch_axes(const wgnn_view *a, const wgnn_view *b, int cut, wgnn
 }
 
 // With one B for all of them, the batches of A are just more rows.
-static void merge_batches(wgnn_product *p) {
+static void merge_batches(wgnn_gemm_problem *p) {
     const int64_t *dim = p->a.shape.dim;
     if ((dim[0] > 1 && p->b.stride[0]) || (dim[1] > 1 && p->b.stride[1])) return;
     if (wgnn_view_reshape(&p->a, &WGNN_SHAPE(1, 1, dim[0] * dim[1] * dim[2], dim[3]), &p->a))
@@ -30,7 +30,7 @@ static void merge_batches(wgnn_product *p) {
 }
 
 wgnn_status wgnn_plan_gemm(wgnn_plan *plan, const wgnn_gemm_op *op, wgnn_error *err) {
-    wgnn_product p = {.variant = op->variant};
+    wgnn_gemm_problem p = {.variant = op->variant};
     WGNN_TRY(wgnn_sink_prepare(&op->out, &p.out, err));
     const wgnn_shape *shape = &p.out.view.shape;
     const int rank = shape->rank;
@@ -51,5 +51,5 @@ wgnn_status wgnn_plan_gemm(wgnn_plan *plan, const wgnn_gemm_op *op, wgnn_error *
         two_batch_axes(&a, &b, 0, &p);
     }
     merge_batches(&p);
-    return wgnn_plan_product(plan, &p, err);
+    return wgnn_plan_main_loop(plan, &p, err);
 }

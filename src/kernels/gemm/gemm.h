@@ -1,11 +1,11 @@
-// Matrix products.
+// GEMM: batched matrix multiplication with an epilogue.
 #ifndef WGNN_KERNELS_GEMM_H
 #define WGNN_KERNELS_GEMM_H
 
 #include "kernels/tensor/expr.h"
 
 // out = epilogue(a b). Any strides will do, so a transpose is a view. Sums are f32. If `a` or the output is F16
-// the products may be too, whatever the type of `b`; otherwise they are f32.
+// the multiplications may be too, whatever the type of `b`; otherwise they are f32.
 typedef struct wgnn_gemm_op {
     wgnn_view a;         // [batch..., M, K]; the batch axes broadcast to the output's.
     wgnn_view b;         // [batch..., K, N]

@@ -1,10 +1,10 @@
-// Loading the items of a walk from x.
-#include kernels/reduce/walk
+// Loading the items of a reduction from x.
+#include kernels/reduce/layout
 
 // An item's reduced row and its lane. One past the last repeats it.
-fn item_place(s: Seat, item: u32) -> vec2u {
+fn item_place(s: Role, item: u32) -> vec2u {
     let held: u32 = min(item, p.items - 1u);
-    #if !ALONG
+    #if !INNER
         return vec2u(held, s.lane);
     #elif AXES == KEPT
         return vec2u(0u, held * 4u);
@@ -15,8 +15,8 @@ fn item_place(s: Seat, item: u32) -> vec2u {
 }
 
 // The lanes of an item that count towards a result.
-fn item_mask(s: Seat, item: u32, end: u32) -> vec4<bool> {
-    #if ALONG && x_MODE != "vector"
+fn item_mask(s: Role, item: u32, end: u32) -> vec4<bool> {
+    #if INNER && x_MODE != "vector"
         return lt_u(vec4u(item_place(s, item).y) + vec4u(0u, 1u, 2u, 3u), vec4u(select(0u, p.lanes, item < end)));
     #else
         return vec4<bool>(item < end);
@@ -45,7 +45,7 @@ fn item_mask(s: Seat, item: u32, end: u32) -> vec4<bool> {
     }
 #end
 
-fn load_item(s: Seat, item: u32) -> vec4f {
+fn load_item(s: Role, item: u32) -> vec4f {
     let place: vec2u = item_place(s, item);
     return x_load(kept_offset(s.row) + reduced_offset(place.x), place.y);
 }

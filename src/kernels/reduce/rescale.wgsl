@@ -1,5 +1,5 @@
 // Softmax or normalisation of the EACH items that a thread holds. Without STATISTICS from an earlier dispatch, its
-// team holds the whole problem and works them out.
+// workgroup holds the whole problem and works them out.
 #include kernels/tensor/sink
 #if IN_PLACE
     fn x_load(at: u32, lane: u32) -> vec4f { return out_load(at, lane); }
@@ -14,8 +14,8 @@
 #if STATISTICS
     #input statistics: f32
     #param results: u32
-    fn statistic(s: Seat, plane: u32) -> vec4f {
-        #if ALONG
+    fn statistic(s: Role, plane: u32) -> vec4f {
+        #if INNER
             return vec4f(statistics[plane + s.row]);
         #else
             let lanes: vec4u = min(vec4u(s.lane) + vec4u(0u, 1u, 2u, 3u), vec4u(p.lanes - 1u));
@@ -26,35 +26,35 @@
 #else
     #let LANES_DIFFER = 1
     #if STATE != "sum_squares"
-        #include kernels/reduce/team NAME = "centre", MERGE = STATE == "moments" ? "sum" : "peak", FIELDS = 1
+        #include kernels/reduce/allreduce NAME = "centre", MERGE = STATE == "moments" ? "sum" : "peak", FIELDS = 1
     #end
-    #include kernels/reduce/team NAME = "spread", MERGE = "sum", FIELDS = STATE == "moments" ? 2 : 1
+    #include kernels/reduce/allreduce NAME = "spread", MERGE = "sum", FIELDS = STATE == "moments" ? 2 : 1
 #end
 
 fn run(group: u32, thread: u32) {
-    let s: Seat = seat_of(group, thread);
-    let first: u32 = s.part * p.share + s.member;
+    let s: Role = role_of(group, thread);
+    let first: u32 = s.part * p.share + s.rank;
     #for i in 0..EACH
-        var v${i}: vec4f = load_item(s, first + ${i * TEAM}u);
-        let in${i}: vec4<bool> = item_mask(s, first + ${i * TEAM}u, p.items);
+        var v${i}: vec4f = load_item(s, first + ${i * WIDTH}u);
+        let in${i}: vec4<bool> = item_mask(s, first + ${i * WIDTH}u, p.items);
     #end
 
     #if STATISTICS
         let centre: vec4f = statistic(s, 0u);
     #elif STATE == "moments"
         // Measured from one of the elements, equal elements have an exact mean.
-        let pivot: vec4f = load_item(s, 0u)${ALONG ? ".xxxx" : ""};
+        let pivot: vec4f = load_item(s, 0u)${INNER ? ".xxxx" : ""};
         var sum: vec4f = vec4f(0.0);
         #for i in 0..EACH
             sum += select(vec4f(0.0), v${i} - pivot, in${i});
         #end
-        let centre: vec4f = pivot + team_centre(s, plain(sum)).a / p.count;
+        let centre: vec4f = pivot + allreduce_centre(s, plain(sum)).a / p.count;
     #elif STATE == "exponentials"
         var peak: vec4f = lowest();
         #for i in 0..EACH
             peak = max(peak, select(lowest(), v${i}, in${i}));
         #end
-        let centre: vec4f = finite_peak(team_centre(s, plain(peak)).a);
+        let centre: vec4f = finite_peak(allreduce_centre(s, plain(peak)).a);
     #else
         let centre: vec4f = vec4f(0.0);
     #end
@@ -76,7 +76,7 @@ fn run(group: u32, thread: u32) {
                 sums.b += select(vec4f(0.0), v${i}, in${i});
             #end
         #end
-        sums = team_spread(s, sums);
+        sums = allreduce_spread(s, sums);
         #if STATE == "moments"
             drift = sums.b / p.count;
             let spread: vec4f = max_f32(sums.a / p.count - drift * drift, vec4f(0.0));
@@ -93,8 +93,8 @@ fn run(group: u32, thread: u32) {
         let scale: vec4f = keep_nan(spread, inverseSqrt(spread + p.epsilon));
     #end
     #for i in 0..EACH
-        if (s.real && first + ${i * TEAM}u < p.items) {
-            let place${i}: vec2u = item_place(s, first + ${i * TEAM}u);
+        if (s.real && first + ${i * WIDTH}u < p.items) {
+            let place${i}: vec2u = item_place(s, first + ${i * WIDTH}u);
             emit(s.row * p.reduced_rows + place${i}.x, place${i}.y, (v${i} - drift) ${LOGARITHM ? "-" : "*"} scale);
         }
     #end

@@ -63,7 +63,7 @@ static int64_t groups_of(const wgnn_recur_variant *v, const wgnn_recursion *r) {
 static const wgnn_recur_variant *fastest(const wgnn_caps *caps, const wgnn_recursion *r) {
     if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return find("step-plain");
     const wgnn_recur_variant *v = find("resident");
-    // A resident workgroup shares no weights between sequences, so many rounds of them lose to a tiled product.
+    // A resident workgroup shares no weights between sequences, so many rounds of them lose to a tiled GEMM.
     if (r->steps > 1 && suits(v, r) &&
         groups_of(v, r) * r->gates * r->size * r->size <= (int64_t)caps->compute_units << 19)
         return v;

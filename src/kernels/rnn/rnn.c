@@ -107,7 +107,7 @@ static wgnn_status gather_extras(wgnn_plan *plan, wgnn_recursion *r, wgnn_error 
     return WGNN_OK;
 }
 
-// One product for all steps and directions.
+// One GEMM for all steps and directions.
 static wgnn_status project(wgnn_plan *plan, wgnn_recursion *r, wgnn_error *err) {
     const wgnn_rnn_op *op = r->op;
     const int64_t rows = r->gates * r->size, columns = op->directions * rows, features = op->x.shape.dim[2];
@@ -121,7 +121,7 @@ static wgnn_status project(wgnn_plan *plan, wgnn_recursion *r, wgnn_error *err) 
 
     wgnn_gemm_op gemm = {.b = wgnn_view_move_axis(&weights, 0, 1)};
     const wgnn_shape matrix = WGNN_SHAPE(r->steps * r->batch, features);
-    // A copy costs far less than a product for each step would, and an F16 input must not make the products F16.
+    // A copy costs far less than a GEMM for each step would, and an F16 input must not make the products F16.
     if (op->x.type != WGNN_F32 || !wgnn_view_reshape(&op->x, &matrix, &gemm.a)) {
         WGNN_TRY(wgnn_plan_dense(plan, &op->x, WGNN_F32, WGNN_ROW_MAJOR, &gemm.a, err));
         wgnn_view_reshape(&gemm.a, &matrix, &gemm.a);

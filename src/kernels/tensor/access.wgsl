@@ -6,7 +6,7 @@
 #let MATHS = TYPE == "f16" ? "f32" : TYPE
 #let ONE = TYPE == "i64" ? "vec2u" : MATHS
 #let FOUR = TYPE == "i64" ? "Longs" : TYPE == "i32" ? "vec4i" : "vec4f"
-#let STORED = MODE == "octet" ? "vec4u" : MODE == "vector" ? (TYPE == "f16" ? "vec4h" : FOUR) : TYPE == "f16" ? "f16" : ONE
+#let STORED = MODE == "f16x8" ? "vec4u" : MODE == "vector" ? (TYPE == "f16" ? "vec4h" : FOUR) : TYPE == "f16" ? "f16" : ONE
 #if WRITTEN
     #output ${NAME}: ${STORED}
 #else
@@ -14,8 +14,8 @@
 #end
 #param ${NAME}_origin: u32
 
-#if MODE == "octet"
-    fn ${NAME}_octet(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 3u]; }
+#if MODE == "f16x8"
+    fn ${NAME}_f16x8(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 3u]; }
 #elif MODE == "vector"
     fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} { return ${FOUR}(${NAME}[(p.${NAME}_origin + at + lane) >> 2u]); }
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }

@@ -18,7 +18,7 @@ bool wgnn_view_has_vectors(const wgnn_view *v, int axis, int width) {
     return true;
 }
 
-bool wgnn_view_has_octets(const wgnn_view *v, int axis) {
+bool wgnn_view_has_f16x8(const wgnn_view *v, int axis) {
     return v->type == WGNN_F16 && wgnn_view_has_vectors(v, axis, 8);
 }
 
@@ -54,8 +54,8 @@ void wgnn_launch_view(wgnn_launch *l, const char *name, const wgnn_view *v, int 
     bind(l, name, v, lane_axis, mode_of(v, lane_axis));
 }
 
-void wgnn_launch_octets(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis) {
-    bind(l, name, v, lane_axis, "octet");
+void wgnn_launch_f16x8(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis) {
+    bind(l, name, v, lane_axis, "f16x8");
 }
 
 static void bind_operand(wgnn_launch *l, int index, const wgnn_view *v, const wgnn_view *out) {

@@ -8,6 +8,6 @@ fn gather_i64(a: vec2u, b: vec2u, c: vec2u, d: vec2u) -> Longs {
 }
 
 // Eight f16, as they lie in memory.
-fn pack_octet(first: vec4f, second: vec4f) -> vec4u {
+fn pack_f16x8(first: vec4f, second: vec4f) -> vec4u {
     return vec4u(pack2x16float(first.xy), pack2x16float(first.zw), pack2x16float(second.xy), pack2x16float(second.zw));
 }

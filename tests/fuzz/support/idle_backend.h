@@ -5,7 +5,7 @@
 
 #include "wgnn/wgnn.h"
 
-// Its adapters: a large card with matrix units, a CPU, and WebGPU's default limits.
+// Its adapters: a large card with tensor cores, a CPU, and WebGPU's default limits.
 enum { IDLE_ADAPTERS = 3 };
 
 // The device refuses to start work while it holds more than a few megabytes, so that plans of any size are made but

@@ -4,7 +4,7 @@
 
 #include "kernels/conv/transform/transform.h"
 
-// A variant is one of the matrix product's.
+// A variant is one of the GEMM's.
 extern const wgnn_conv_algorithm wgnn_conv_fft;
 
 // A transform is as long as a power of two in this range. The longest fills WebGPU's least workgroup memory.

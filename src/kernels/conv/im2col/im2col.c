@@ -15,16 +15,16 @@ static wgnn_status plan_chunk(wgnn_plan *plan, const wgnn_conv_op *op, const wgn
     WGNN_TRY(wgnn_view_temporary(plan, op->x.type, &windows, WGNN_ROW_MAJOR, &rows, err));
     WGNN_TRY(wgnn_plan_unfold_rows(plan, &op->x, &op->window, &rows, err));
 
-    // The rows of the product are as many of the output's last axes as its strides allow, and the rest are batches.
-    wgnn_gemm_op product = {.b = *filters, .out = op->out, .variant = op->variant};
-    wgnn_sink_permute(&product.out, (const int[]){0, 3, 4, 5, 1, 2});
-    wgnn_sink_merge_axes(&product.out, 1 + RANK);
-    wgnn_sink_move_axis(&product.out, product.out.view.shape.rank - 2, 0);
-    wgnn_shape matrices = product.out.view.shape;
+    // The rows of the GEMM are as many of the output's last axes as its strides allow, and the rest are batches.
+    wgnn_gemm_op gemm = {.b = *filters, .out = op->out, .variant = op->variant};
+    wgnn_sink_permute(&gemm.out, (const int[]){0, 3, 4, 5, 1, 2});
+    wgnn_sink_merge_axes(&gemm.out, 1 + RANK);
+    wgnn_sink_move_axis(&gemm.out, gemm.out.view.shape.rank - 2, 0);
+    wgnn_shape matrices = gemm.out.view.shape;
     matrices.dim[matrices.rank - 1] = depth;
-    wgnn_view_reshape(&rows, &matrices, &product.a);
-    while (product.b.shape.rank < matrices.rank) product.b = wgnn_view_insert_axis(&product.b, 1);
-    return wgnn_plan_gemm(plan, &product, err);
+    wgnn_view_reshape(&rows, &matrices, &gemm.a);
+    while (gemm.b.shape.rank < matrices.rank) gemm.b = wgnn_view_insert_axis(&gemm.b, 1);
+    return wgnn_plan_gemm(plan, &gemm, err);
 }
 
 // Cuts the output along the slowest of its axes that is still longer than 1, until at most `most` windows are left.

@@ -1,10 +1,10 @@
-// Convolution as a matrix product with the unfolded input.
+// Convolution as a GEMM with the unfolded input.
 #ifndef WGNN_KERNELS_CONV_IM2COL_H
 #define WGNN_KERNELS_CONV_IM2COL_H
 
 #include "kernels/conv/conv.h"
 
-// A variant is one of the matrix product's.
+// A variant is one of the GEMM's.
 extern const wgnn_conv_algorithm wgnn_conv_im2col;
 
 // Unfolds at most `workspace` bytes at a time, or one window if that is larger. The input is not empty.

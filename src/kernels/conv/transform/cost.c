@@ -4,8 +4,8 @@
 // What an H100 does in a microsecond on each of its compute units, and what a dispatch costs it.
 static const double FLOPS = 2.7e5, BYTES = 1.9e4, DISPATCH = 4;
 
-// The product works in blocks, and takes some steps to get going.
-static double product_cost(const wgnn_caps *caps, double batches, int64_t rows, int64_t depth, int64_t columns) {
+// The GEMM works in blocks, and takes some steps to get going.
+static double gemm_cost(const wgnn_caps *caps, double batches, int64_t rows, int64_t depth, int64_t columns) {
     const double area = (double)wgnn_round_up(rows, 64) * (double)wgnn_round_up(columns, 32);
     return DISPATCH + 2 * batches * area * (double)(depth + 24) / (FLOPS * caps->compute_units);
 }
@@ -40,10 +40,10 @@ double wgnn_tiles_cost(const wgnn_caps *caps, const wgnn_tiles *t) {
         forward += pass_cost(caps, &t->axis[0], 2 * inputs);
         back += pass_cost(caps, &t->axis[0], 2 * outputs);
     }
-    const double product =
-        fmax(product_cost(caps, batches, tiles, depth, width), traffic_cost(caps, slices * inputs + filters + outputs));
+    const double gemm =
+        fmax(gemm_cost(caps, batches, tiles, depth, width), traffic_cost(caps, slices * inputs + filters + outputs));
     const double packing = wgnn_buffer_is_constant(t->op.w.buffer) ? 0 : traffic_cost(caps, 1.5 * filters);
-    return packing + slices * forward + product + back;
+    return packing + slices * forward + gemm + back;
 }
 
 bool wgnn_tiles_wins(const wgnn_caps *caps, const wgnn_tiles *t) {
@@ -58,5 +58,5 @@ bool wgnn_tiles_wins(const wgnn_caps *caps, const wgnn_tiles *t) {
     if (flops < 1e9 || (op->groups > 1 && w[2] < 8)) return false;
     const double plain_bytes = (double)wgnn_view_count(&op->w) * sizeof(float);
     if (filter_bytes(t) > fmax((double)wgnn_conv_workspace(caps), 4 * plain_bytes)) return false;
-    return wgnn_tiles_cost(caps, t) < 0.8 * product_cost(caps, (double)op->groups, pixels, depth, w[1]);
+    return wgnn_tiles_cost(caps, t) < 0.8 * gemm_cost(caps, (double)op->groups, pixels, depth, w[1]);
 }

@@ -50,20 +50,20 @@ static wgnn_status plan_chunks(wgnn_plan *plan, wgnn_tiles *t, int64_t workspace
     const int64_t depth = wgnn_tiles_width(t, t->op.w.shape.dim[2]), width = wgnn_tiles_width(t, t->op.w.shape.dim[1]);
     const int64_t tiles = wgnn_tiles_count(t);
     const int64_t most = workspace / (t->points * t->op.groups * wgnn_max(depth, width) * (int64_t)sizeof(float));
-    // Equal chunks, and where they can be, whole blocks of the product.
+    // Equal chunks, and where they can be, whole tiles of the GEMM.
     const int64_t even = wgnn_ceil_div(tiles, wgnn_ceil_div(tiles, most));
     const int64_t chunk = wgnn_min(wgnn_round_up(even, 128), most);
 
-    wgnn_gemm_op product = {.variant = t->op.variant};
-    WGNN_TRY(temporary(plan, t, depth, width, &product.b, err));
-    WGNN_TRY(t->transform->filters(plan, t, &product.b, err));
+    wgnn_gemm_op gemm = {.variant = t->op.variant};
+    WGNN_TRY(temporary(plan, t, depth, width, &gemm.b, err));
+    WGNN_TRY(t->transform->filters(plan, t, &gemm.b, err));
     for (t->first_tile = 0; t->first_tile < tiles; t->first_tile += chunk) {
         const int64_t rows = wgnn_min(chunk, tiles - t->first_tile);
-        WGNN_TRY(temporary(plan, t, rows, depth, &product.a, err));
-        WGNN_TRY(temporary(plan, t, rows, width, &product.out.view, err));
-        WGNN_TRY(t->transform->inputs(plan, t, &product.a, err));
-        WGNN_TRY(wgnn_plan_gemm(plan, &product, err));
-        WGNN_TRY(t->transform->outputs(plan, t, &product.out.view, err));
+        WGNN_TRY(temporary(plan, t, rows, depth, &gemm.a, err));
+        WGNN_TRY(temporary(plan, t, rows, width, &gemm.out.view, err));
+        WGNN_TRY(t->transform->inputs(plan, t, &gemm.a, err));
+        WGNN_TRY(wgnn_plan_gemm(plan, &gemm, err));
+        WGNN_TRY(t->transform->outputs(plan, t, &gemm.out.view, err));
     }
     return WGNN_OK;
 }

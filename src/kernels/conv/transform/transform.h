@@ -1,7 +1,7 @@
 // Convolution in a transformed domain, which is what Winograd's algorithm and the FFT have in common.
 //
 // The output is cut into tiles. Each tile's patch of the input is transformed, and so is each filter. At each point
-// of the transform the sum over channels is then a matrix product, whose result is transformed back.
+// of the transform the sum over channels is then a GEMM, whose result is transformed back.
 #ifndef WGNN_KERNELS_CONV_TRANSFORM_H
 #define WGNN_KERNELS_CONV_TRANSFORM_H
 

@@ -4,7 +4,7 @@
 
 #include "kernels/conv/transform/transform.h"
 
-// The last takes whichever of the two is expected to be faster. A variant is one of the matrix product's.
+// The last takes whichever of the two is expected to be faster. A variant is one of the GEMM's.
 extern const wgnn_conv_algorithm wgnn_conv_winograd_2x2, wgnn_conv_winograd_4x4, wgnn_conv_winograd;
 
 // `size` is 2 or 4, and the operation is in the domain.

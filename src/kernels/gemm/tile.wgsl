@@ -1,10 +1,10 @@
-// What the main loops share: which tile of which product a workgroup has, and how the two operands are fetched.
+// What the main loops share: which tile of which matrix a workgroup has, and how the two operands are fetched.
 // A loader supplies Row and Column, which hold what it works out once for a row of A and once for a step along K.
 #include kernels/tensor/input NAME = "a"
 #include kernels/tensor/input NAME = "b"
-#include kernels/product/${LOADER}
+#include kernels/gemm/${LOADER}
 #include kernels/tensor/sink
-#param m, rows, n, k, k_each, b_row: u32
+#param m, rows, n, k, k_per_split, b_row: u32
 #param tiles_n, tiles_m: divisor
 
 struct Tile {
@@ -30,8 +30,8 @@ fn tile_of(group: u32) -> Tile {
     #else
         let split: u32 = matrix;
     #end
-    t.k = split * p.k_each;
-    t.k_end = min(t.k + p.k_each, p.k);
+    t.k = split * p.k_per_split;
+    t.k_end = min(t.k + p.k_per_split, p.k);
     return t;
 }
 
@@ -40,7 +40,7 @@ fn row_of(t: Tile, row: u32) -> Row { return a_row(t.a, min(t.m + row, p.m - 1u)
 fn lane_of(t: Tile, column: u32, width: u32) -> u32 { return min(t.n + column, (p.n - 1u) / width * width); }
 
 #for wide in 0..2
-    #let NAME = wide ? "octet" : "quad", TYPE = wide ? "vec4u" : "vec4f", LOAD = wide ? "octet" : "load"
+    #let NAME = wide ? "f16x8" : "quad", TYPE = wide ? "vec4u" : "vec4f", LOAD = wide ? "f16x8" : "load"
     fn fetch_a_${NAME}(row: Row, column: Column) -> ${TYPE} {
         var v: ${TYPE} = ${TYPE}(vec4u(0u));
         if (${K_TAIL ? "column.k < p.k &&" : ""} a_inside(row, column)) {

@@ -1,17 +1,18 @@
 // The main loop without staging: each thread reads its own operands, and the loop has no barrier. That suits CPUs,
-// and on GPUs products with so few rows that nothing would be shared. SLICES of threads take turns along K.
+// and on GPUs matmuls with so few rows that nothing would be shared.
+// LOCAL_SPLIT_K slices of threads take turns along K.
 #let TX = BN / TN, TY = BM / TM
-#if SLICES > 1
-    #shared tile: vec4f[${SLICES * BM * BN / 4}]
+#if LOCAL_SPLIT_K > 1
+    #shared tile: vec4f[${SHARED_SIZE}]
 #end
-#include kernels/product/tile
-#include kernels/product/sums IN_FLIGHT = 1
+#include kernels/gemm/tile
+#include kernels/gemm/thread_tile IN_FLIGHT = 1
 
 fn run(group: u32, thread: u32) {
     let t: Tile = tile_of(group);
     let x: u32 = thread % ${TX}u;
-    let slice: u32 = thread / ${TX}u % ${SLICES}u;
-    let y: u32 = thread / ${TX * SLICES}u;
+    let slice: u32 = thread / ${TX}u % ${LOCAL_SPLIT_K}u;
+    let y: u32 = thread / ${TX * LOCAL_SPLIT_K}u;
     #for i in 0..TM
         let row${i}: Row = row_of(t, y + ${i * TY}u);
     #end
@@ -19,8 +20,8 @@ fn run(group: u32, thread: u32) {
         let lane${j}: u32 = lane_of(t, (x + ${j * TX}u) * 4u, 4u);
     #end
     for (var k: u32 = t.k + slice * 4u; k < t.k_end; k += ${BK}u) {
-        #for d in 0..BK / 4 / SLICES
-            let column${d}: Column = a_column(k + ${d * 4 * SLICES}u);
+        #for d in 0..BK / 4 / LOCAL_SPLIT_K
+            let column${d}: Column = a_column(k + ${d * 4 * LOCAL_SPLIT_K}u);
             #for i in 0..TM
                 let a${d}_${i}: vec4f = fetch_a_quad(row${i}, column${d});
             #end
@@ -30,7 +31,7 @@ fn run(group: u32, thread: u32) {
                 #end
             #end
         #end
-        #for d in 0..BK / 4 / SLICES
+        #for d in 0..BK / 4 / LOCAL_SPLIT_K
             #for c in 0..4
                 #for i in 0..TM
                     #for j in 0..TN / 4

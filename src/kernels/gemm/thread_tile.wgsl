@@ -9,17 +9,17 @@
 
 fn own_row(y: u32, i: u32) -> u32 { return y + i * ${TY}u; }
 
-#if SLICES > 1
-    #include kernels/product/drain ROWS = BM, PITCH = BN / 4, RUN = BM, SPACING = 0, CAST = "vec4f"
+#if LOCAL_SPLIT_K > 1
+    #include kernels/gemm/shared_sums ROWS = BM, PITCH = SUM_PITCH, RUN = BM, SPACING = 0, CAST = "vec4f"
     fn deliver(t: Tile, thread: u32, slice: u32, y: u32, x: u32) {
         workgroupBarrier();
         #for i in 0..TM
             #for j in 0..VECTORS
-                tile[(slice * ${BM}u + own_row(y, ${i}u)) * ${BN / 4}u + x + ${j * TX}u] = sum${i}_${j};
+                tile[(slice * ${BM}u + own_row(y, ${i}u)) * ${SUM_PITCH}u + x + ${j * TX}u] = sum${i}_${j};
             #end
         #end
         workgroupBarrier();
-        drain(t, thread, 0u);
+        finish_shared_sums(t, thread, 0u);
     }
 #else
     // The loop stays rolled, since a copy of the epilogue for every sum takes ten times as long to compile.

@@ -1,13 +1,10 @@
 // The f32 main loop: tiles pass through workgroup memory, and each thread multiplies TM rows by TN columns.
-// With several SLICES, each takes its share of every step's depth, and their sums meet at the end.
-#let TX = BN / TN, TY = BM / TM, DEPTH = BK / 4 / SLICES
-// Rows of A that a subgroup reads together have to lie in different banks.
-#let A_PITCH = BK / 4 + (BK > 16), B_PITCH = BN / 4
-#let B_START = BM * A_PITCH, STEP = B_START + BK * B_PITCH
-#shared tile: vec4f[${max(BUFFERS * STEP, SLICES > 1 ? SLICES * BM * BN / 4 : 0)}]
-#include kernels/product/tile
-#include kernels/product/stage WIDTH = b_MODE == "octet" ? 8 : 4, WIDEN = b_MODE == "octet"
-#include kernels/product/sums IN_FLIGHT = 8
+// With LOCAL_SPLIT_K, each slice of threads takes its share of every step's depth, and their sums meet at the end.
+#let TX = BN / TN, TY = BM / TM, DEPTH = BK / 4 / LOCAL_SPLIT_K
+#shared tile: vec4f[${SHARED_SIZE}]
+#include kernels/gemm/tile
+#include kernels/gemm/stage WIDTH = b_MODE == "f16x8" ? 8 : 4, WIDEN = b_MODE == "f16x8"
+#include kernels/gemm/thread_tile IN_FLIGHT = 8
 
 // 32 threads cover 4 by 8 (or 8 by 4), with the lowest bit going down. NVIDIA serves a 16-byte read in two cycles
 // rather than four when threads 1 or 2 apart share addresses, and this gives that to both operands.
@@ -24,9 +21,9 @@ fn multiply(thread: u32, base: u32) {
     let own: vec3u = place(thread);
     // The bounds change nothing, but let a driver drop the clamp that WebGPU puts on every index.
     let at_a: u32 = min(base + own.y * ${A_PITCH}u + own.z * ${DEPTH}u,
-                        ${(BUFFERS - 1) * STEP + (TY - 1) * A_PITCH + (SLICES - 1) * DEPTH}u);
+                        ${(BUFFERS - 1) * STEP + (TY - 1) * A_PITCH + (LOCAL_SPLIT_K - 1) * DEPTH}u);
     let at_b: u32 = min(base + own.z * ${DEPTH * 4 * B_PITCH}u + own.x,
-                        ${(BUFFERS - 1) * STEP + (SLICES - 1) * DEPTH * 4 * B_PITCH + TX - 1}u);
+                        ${(BUFFERS - 1) * STEP + (LOCAL_SPLIT_K - 1) * DEPTH * 4 * B_PITCH + TX - 1}u);
     #for d in 0..DEPTH
         #for i in 0..TM
             let a${d}_${i}: vec4f = tile[at_a + ${i * TY * A_PITCH + d}u];
@@ -46,7 +43,7 @@ fn multiply(thread: u32, base: u32) {
 
 fn run(group: u32, thread: u32) {
     let t: Tile = tile_of(group);
-    #include kernels/product/steps
+    #include kernels/gemm/k_loop
     let own: vec3u = place(thread);
     deliver(t, thread, own.z, own.y, own.x);
 }

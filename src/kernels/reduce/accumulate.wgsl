@@ -1,9 +1,9 @@
 // Reduces the items of x, or when MERGING the states that a SPLIT run of this kernel left in `parts`.
 // Results go to the sink, or to two planes of STATISTICS.
-#include kernels/reduce/walk
+#include kernels/reduce/layout
 #let SUMMED = STATE == "sum" || STATE == "mean" || STATE == "sum_abs" || STATE == "sum_squares"
 #let MERGE = SUMMED ? "sum" : STATE, FIELDS = STATE == "moments" ? 3 : STATE == "exponentials" ? 2 : 1
-#include kernels/reduce/team NAME = "merged", LANES_DIFFER = !MERGING
+#include kernels/reduce/allreduce NAME = "merged", LANES_DIFFER = !MERGING
 // A power of two that keeps the sum behind a mean finite.
 #param shrink: f32
 
@@ -21,14 +21,14 @@ fn empty() -> State {
 #if MERGING
     #input parts: vec4f
     #param merged: u32
-    fn block(s: Seat, first: u32, end: u32) -> State {
+    fn block(s: Role, first: u32, end: u32) -> State {
         var v: State = empty();
         #for i in 0..EACH
-            let at${i}: u32 = (min(first + ${i * TEAM}u, end - 1u) * p.problems + s.problem) * 3u;
+            let at${i}: u32 = (min(first + ${i * WIDTH}u, end - 1u) * p.problems + s.problem) * 3u;
             var part${i}: State = empty();
             #for f in 0..FIELDS
                 #let FIELD = f == 0 ? "a" : f == 1 ? "b" : "n"
-                part${i}.${FIELD} = select(part${i}.${FIELD}, parts[at${i} + ${f}u], first + ${i * TEAM}u < end);
+                part${i}.${FIELD} = select(part${i}.${FIELD}, parts[at${i} + ${f}u], first + ${i * WIDTH}u < end);
             #end
             v = merge_${MERGE}(v, part${i});
         #end
@@ -37,10 +37,10 @@ fn empty() -> State {
 #else
     #include kernels/tensor/input NAME = "x"
     #include kernels/reduce/items
-    fn block(s: Seat, first: u32, end: u32) -> State {
+    fn block(s: Role, first: u32, end: u32) -> State {
         #for i in 0..EACH
-            let v${i}: vec4f = load_item(s, first + ${i * TEAM}u);
-            let in${i}: vec4<bool> = item_mask(s, first + ${i * TEAM}u, end);
+            let v${i}: vec4f = load_item(s, first + ${i * WIDTH}u);
+            let in${i}: vec4<bool> = item_mask(s, first + ${i * WIDTH}u, end);
         #end
         var v: State = empty();
         #if STATE == "moments"
@@ -83,7 +83,7 @@ fn empty() -> State {
 
 #if SPLIT
     #output parts: vec4f
-    fn deliver(s: Seat, v: State) {
+    fn deliver(s: Role, v: State) {
         #for f in 0..FIELDS
             parts[(s.part * p.problems + s.problem) * 3u + ${f}u] = v.${f == 0 ? "a" : f == 1 ? "b" : "n"};
         #end
@@ -91,11 +91,11 @@ fn empty() -> State {
 #elif STATISTICS
     #output statistics: f32
     #param results: u32
-    fn deliver(s: Seat, v: State) {
+    fn deliver(s: Role, v: State) {
         let centre: vec4f = ${STATE == "sum_squares" ? "vec4f(0.0)" : "v.a"};
         let spread: vec4f = ${STATE == "exponentials" ? "v.b" : STATE == "moments" ? "v.b / p.count" : "v.a / p.count"};
-        let at: u32 = ${ALONG ? "s.row" : "s.row * p.lanes + s.lane"};
-        #for i in 0..(ALONG ? 1 : 4)
+        let at: u32 = ${INNER ? "s.row" : "s.row * p.lanes + s.lane"};
+        #for i in 0..(INNER ? 1 : 4)
             if (s.lane + ${i}u < p.lanes) {
                 statistics[at + ${i}u] = centre[${i}];
                 statistics[p.results + at + ${i}u] = spread[${i}];
@@ -104,7 +104,7 @@ fn empty() -> State {
     }
 #else
     #include kernels/tensor/sink
-    fn deliver(s: Seat, v: State) {
+    fn deliver(s: Role, v: State) {
         #if STATE == "exponentials"
             emit(s.row, s.lane, v.a + log_f32(v.b));
         #else
@@ -114,15 +114,15 @@ fn empty() -> State {
 #end
 
 fn run(group: u32, thread: u32) {
-    let s: Seat = seat_of(group, thread);
+    let s: Role = role_of(group, thread);
     let start: u32 = s.part * p.share;
     let end: u32 = min(start + p.share, ${MERGING ? "p.merged" : "p.items"});
     var v: State = empty();
-    for (var first: u32 = start + s.member; first < end; first += ${TEAM * EACH}u) {
+    for (var first: u32 = start + s.rank; first < end; first += ${WIDTH * EACH}u) {
         v = merge_${MERGE}(v, block(s, first, end));
     }
-    v = team_merged(s, v);
-    if (s.real && s.member == 0u) {
+    v = allreduce_merged(s, v);
+    if (s.real && s.rank == 0u) {
         deliver(s, v);
     }
 }

@@ -1,4 +1,4 @@
-// Adds up the partial products of a sum that was split along K, always in the same order, and finishes them.
+// Adds up the partial sums of split-K, always in the same order, and finishes them.
 #input partial: vec4f
 #include kernels/tensor/sink
 #param vectors: divisor

@@ -1,7 +1,7 @@
 // Moving a step's tiles from memory into registers, and from there into `tile`, in units of 16 bytes: WIDTH elements.
 // Both lie row by row. A thread keeps to one column of units, and takes every so many rows. With WIDEN, a unit of f16
 // becomes two of f32, and only on its way into `tile`: converting it sooner would mean waiting for the fetch.
-#let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "octet" : "quad"
+#let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "f16x8" : "quad"
 #let A_ACROSS = BK / WIDTH, A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(BM, A_DOWN)
 #let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
 
@@ -28,8 +28,8 @@ fn prepare(t: Tile, thread: u32) {
     #end
 }
 
-// Each of the steps that are fetched AHEAD has its own set of registers.
-#for set in 0..AHEAD
+// Each of the PREFETCH_DEPTH steps in flight has its own set of registers.
+#for set in 0..PREFETCH_DEPTH
     #for i in 0..A_SLOTS
         var<private> held_a${set}_${i}: ${UNIT};
     #end
@@ -39,12 +39,12 @@ fn prepare(t: Tile, thread: u32) {
 
     fn fetch${set}(t: Tile, thread: u32, k: u32) {
         let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
-        #if WIDTH == 8 && a_MODE != "octet"
+        #if WIDTH == 8 && a_MODE != "f16x8"
             let next: Column = a_column(column.k + 4u);
         #end
         #for i in 0..A_SLOTS
-            #if WIDTH == 8 && a_MODE != "octet"
-                held_a${set}_${i} = pack_octet(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
+            #if WIDTH == 8 && a_MODE != "f16x8"
+                held_a${set}_${i} = pack_f16x8(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
             #else
                 held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
             #end

@@ -1,29 +1,29 @@
-// team_NAME merges the first FIELDS fields of a team's states with merge_MERGE, and gives every member the result.
-// All the threads of the workgroup call it, once.
+// allreduce_NAME merges the first FIELDS fields of the states of a problem's WIDTH threads with merge_MERGE, and
+// gives each the result. All the threads of the workgroup call it, once.
 #include kernels/reduce/states
-#let SIDE = THREADS / TEAM
-// A team's members are APART threads from each other, and NEAR of them share a subgroup.
-#let APART = ALONG ? 1 : SIDE, NEAR = max(min(SUBGROUP / APART, TEAM), 1), FAR = TEAM / NEAR
-#let CELL = ALONG ? "f32" : "vec4f", PART = ALONG ? ".x" : ""
+#let SIDE = THREADS / WIDTH
+// A problem's threads are APART from each other, and NEAR of them share a subgroup.
+#let APART = INNER ? 1 : SIDE, NEAR = max(min(SUBGROUP / APART, WIDTH), 1), FAR = WIDTH / NEAR
+#let CELL = INNER ? "f32" : "vec4f", PART = INNER ? ".x" : ""
 
 #if FAR > 1
     #for f in 0..FIELDS
         #shared ${NAME}_cells${f}: ${CELL}[${SIDE * FAR}]
     #end
-    fn ${NAME}_cell(s: Seat, slot: u32) -> u32 { return s.side * ${ALONG ? FAR : 1}u + slot * ${APART}u; }
-    fn ${NAME}_put(s: Seat, slot: u32, v: State) {
+    fn ${NAME}_cell(s: Role, slot: u32) -> u32 { return s.side * ${INNER ? FAR : 1}u + slot * ${APART}u; }
+    fn ${NAME}_put(s: Role, slot: u32, v: State) {
         #for f in 0..FIELDS
             ${NAME}_cells${f}[${NAME}_cell(s, slot)] = v.${f == 0 ? "a" : f == 1 ? "b" : "n"}${PART};
         #end
     }
-    fn ${NAME}_get(s: Seat, slot: u32) -> State {
+    fn ${NAME}_get(s: Role, slot: u32) -> State {
         var v: State = plain(vec4f(0.0));
         #for f in 0..FIELDS
             v.${f == 0 ? "a" : f == 1 ? "b" : "n"} = vec4f(${NAME}_cells${f}[${NAME}_cell(s, slot)]);
         #end
         return v;
     }
-    fn ${NAME}_collect(s: Seat, first: u32, step: u32, count: u32) -> State {
+    fn ${NAME}_collect(s: Role, first: u32, step: u32, count: u32) -> State {
         var v: State = ${NAME}_get(s, first);
         for (var i: u32 = 1u; i < count; i++) {
             v = merge_${MERGE}(v, ${NAME}_get(s, first + i * step));
@@ -32,9 +32,9 @@
     }
 #end
 
-fn team_${NAME}(s: Seat, own: State) -> State {
+fn allreduce_${NAME}(s: Role, own: State) -> State {
     var v: State = own;
-    #if ALONG && LANES_DIFFER
+    #if INNER && LANES_DIFFER
         v = merge_${MERGE}(v, State(v.a.yxwz, v.b.yxwz, v.n.yxwz));
         v = merge_${MERGE}(v, State(v.a.zwxy, v.b.zwxy, v.n.zwxy));
         v = State(v.a.xxxx, v.b.xxxx, v.n.xxxx);
@@ -50,13 +50,13 @@ fn team_${NAME}(s: Seat, own: State) -> State {
         }
     #end
     #if FAR > 1
-        if (s.member % ${NEAR}u == 0u) {
-            ${NAME}_put(s, s.member / ${NEAR}u, v);
+        if (s.rank % ${NEAR}u == 0u) {
+            ${NAME}_put(s, s.rank / ${NEAR}u, v);
         }
         workgroupBarrier();
         #if FAR > 8
-            if (s.member < 8u) {
-                ${NAME}_put(s, s.member, ${NAME}_collect(s, s.member, 8u, ${FAR / 8}u));
+            if (s.rank < 8u) {
+                ${NAME}_put(s, s.rank, ${NAME}_collect(s, s.rank, 8u, ${FAR / 8}u));
             }
             workgroupBarrier();
         #end

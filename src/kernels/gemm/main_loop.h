@@ -1,12 +1,12 @@
-// The main loop behind matrix products and implicit-GEMM convolutions: out = epilogue(A B), in batches.
-#ifndef WGNN_KERNELS_PRODUCT_H
-#define WGNN_KERNELS_PRODUCT_H
+// The main loop behind matmuls and implicit-GEMM convolutions: out = epilogue(A B), in batches.
+#ifndef WGNN_KERNELS_GEMM_MAIN_LOOP_H
+#define WGNN_KERNELS_GEMM_MAIN_LOOP_H
 
 #include "kernels/tensor/expr.h"
 #include "kernels/tensor/window.h"
 
 // Both operands start with the same two batch axes, and may have any strides. No size is 0.
-typedef struct wgnn_product {
+typedef struct wgnn_gemm_problem {
     wgnn_view a;   // [B0, B1, M, K], or with a window [B0, B1, images, C, input...]
     wgnn_view b;   // [B0, B1, K, N], or with a window [B0, B1, window..., C, N]
     wgnn_sink out; // Its rows run over B0, B1 and M, which with a window is images and then output positions.
@@ -14,8 +14,8 @@ typedef struct wgnn_product {
     wgnn_window window;
     int64_t output[WGNN_MAX_SPATIAL];
     const char *variant; // NULL: the fastest.
-} wgnn_product;
+} wgnn_gemm_problem;
 
-wgnn_status wgnn_plan_product(wgnn_plan *plan, const wgnn_product *product, wgnn_error *err);
+wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *product, wgnn_error *err);
 
 #endif

@@ -1,17 +1,15 @@
-// The main loop on the matrix units: f16 tiles pass through workgroup memory, and each subgroup multiplies TM rows by
-// TN columns in fragments, with f32 sums. With several SLICES, each takes its share of every step's depth.
+// The main loop on tensor cores: f16 tiles pass through workgroup memory, and each subgroup multiplies TM rows by TN
+// columns as cooperative matrices (fragments), with f32 sums. LOCAL_SPLIT_K slices share every step's depth.
 // With three TAPS, a step's tile of A serves three neighbouring taps of a window, each reading it one row further on.
 const FRAGMENT_M: u32 = ${FM}u;
 const FRAGMENT_N: u32 = ${FN}u;
 const FRAGMENT_K: u32 = ${FK}u;
-#let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / SLICES
-// A unit of padding puts the rows of a fragment in different banks.
-#let A_PITCH = BK / 8 + 1, B_PITCH = BN / 8 + 1, B_START = BM * A_PITCH, STEP = B_START + TAPS * BK * B_PITCH
-#let SUM_ROWS = TY * FM, SUM_PITCH = BN / 4 + 2
-#shared tile: vec4u[${max(BUFFERS * STEP, SLICES * SUM_ROWS * SUM_PITCH)}]
-#include kernels/product/tile
-#include kernels/product/stage WIDTH = 8, WIDEN = 0
-#include kernels/product/drain ROWS = SUM_ROWS, PITCH = SUM_PITCH, RUN = FM, SPACING = TM, CAST = "bitcast<vec4f>"
+#let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / LOCAL_SPLIT_K
+#let SUM_ROWS = TY * FM
+#shared tile: vec4u[${SHARED_SIZE}]
+#include kernels/gemm/tile
+#include kernels/gemm/stage WIDTH = 8, WIDEN = 0
+#include kernels/gemm/shared_sums ROWS = SUM_ROWS, PITCH = SUM_PITCH, RUN = FM, SPACING = TM, CAST = "bitcast<vec4f>"
 
 #for i in 0..TM / FM
     #for j in 0..TN / FN
@@ -50,7 +48,7 @@ fn run(group: u32, thread: u32) {
             sum${i}_${j} = fragment_sum(0.0);
         #end
     #end
-    #include kernels/product/steps
+    #include kernels/gemm/k_loop
     // Which thread holds which element of a fragment is not defined, so the epilogue reads them from workgroup memory.
     let own: vec3u = place();
     let at: u32 = (own.z * ${SUM_ROWS}u + own.y * ${FM}u) * ${SUM_PITCH}u + own.x * ${TN / 4}u;
@@ -64,6 +62,6 @@ fn run(group: u32, thread: u32) {
             }
         #end
         workgroupBarrier();
-        drain(t, thread, strip * ${FM}u);
+        finish_shared_sums(t, thread, strip * ${FM}u);
     }
 }

@@ -1,18 +1,19 @@
-#include "kernels/product/job.h"
+// Bringing the operands of a GEMM into the form that a variant reads: packing B, and copying an A without vectors.
+#include "kernels/gemm/job.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/tensor/bind.h"
 
 // Taps are laid end to end along K, so each has whole vectors of channels.
-static int64_t padded_depth(const wgnn_product *p) {
+static int64_t padded_depth(const wgnn_gemm_problem *p) {
     return p->window.rank ? wgnn_round_up(p->a.shape.dim[WGNN_A_DEPTH], 4) : p->a.shape.dim[WGNN_A_DEPTH];
 }
 
-wgnn_product_size wgnn_product_measure(const wgnn_product *p) {
-    wgnn_product_size s = {.batch = p->a.shape.dim[0] * p->a.shape.dim[1],
-                           .m = p->a.shape.dim[WGNN_A_ROWS],
-                           .n = p->b.shape.dim[p->b.shape.rank - 1],
-                           .k = padded_depth(p),
-                           .half = p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16};
+wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
+    wgnn_gemm_size s = {.batch = p->a.shape.dim[0] * p->a.shape.dim[1],
+                        .m = p->a.shape.dim[WGNN_A_ROWS],
+                        .n = p->b.shape.dim[p->b.shape.rank - 1],
+                        .k = padded_depth(p),
+                        .half = p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16};
     for (int i = 0; i < p->window.rank; i++) {
         s.m *= p->output[i];
         s.k *= p->window.axis[i].size;
@@ -53,8 +54,8 @@ static bool has_room(const wgnn_plan *plan, const wgnn_view *v, wgnn_dtype type,
 }
 
 // Constant weights are packed only once, and alike for every tile.
-static wgnn_status prepare_b(wgnn_plan *plan, wgnn_job *job, wgnn_error *err) {
-    const wgnn_product_size *s = &job->size;
+static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *err) {
+    const wgnn_gemm_size *s = &job->size;
     wgnn_view *b = &job->p.b;
     const int depth_axis = b->shape.rank - 2;
     if (job->chunk) {
@@ -63,17 +64,17 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_job *job, wgnn_error *err) {
     }
     const int columns = b->shape.rank - 1;
     if (job->tiling.v.taps > 1) *b = wgnn_view_move_axis(b, columns - 2, 2);
-    const bool constant = wgnn_buffer_is_constant(b->buffer), matrix = job->tiling.v.loop == WGNN_LOOP_MATRIX;
-    const wgnn_dtype type = s->half && (matrix || constant) ? WGNN_F16 : b->type;
+    const bool constant = wgnn_buffer_is_constant(b->buffer), coopmat = job->tiling.v.loop == WGNN_LOOP_COOPMAT;
+    const wgnn_dtype type = s->half && (coopmat || constant) ? WGNN_F16 : b->type;
     wgnn_shape flat = WGNN_SHAPE(b->shape.dim[0], b->shape.dim[1], s->k, s->n);
-    const bool vectors = wgnn_view_has_vectors(b, columns, matrix ? 8 : 4);
-    const bool read_once = !constant && !matrix && s->m <= 8;
+    const bool vectors = wgnn_view_has_vectors(b, columns, coopmat ? 8 : 4);
+    const bool read_once = !constant && !coopmat && s->m <= 8;
     if (type == b->type && (vectors || read_once) && wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
 
     wgnn_shape room = b->shape;
     if (!job->chunk) room.dim[columns - 1] = job->depth;
     room.dim[columns] = wgnn_round_up(s->n, 8);
-    if (!matrix && !has_room(plan, b, type, room)) { // Only the matrix units cannot do without vectors.
+    if (!coopmat && !has_room(plan, b, type, room)) { // Only tensor cores cannot do without vectors.
         if (wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
         room.dim[columns] = s->n;
     }
@@ -84,7 +85,7 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_job *job, wgnn_error *err) {
 }
 
 // A large A that is read several times over is worth a copy in which it has vectors.
-static wgnn_status prepare_a(wgnn_plan *plan, wgnn_product *p, const wgnn_product_size *s, wgnn_error *err) {
+static wgnn_status prepare_a(wgnn_plan *plan, wgnn_gemm_problem *p, const wgnn_gemm_size *s, wgnn_error *err) {
     const double elements = (double)wgnn_view_count(&p->a);
     const double reads = (double)s->batch * (double)s->m * (double)s->k * (double)wgnn_ceil_div(s->n, 128);
     if (wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 4) || reads < 3 * elements || reads < 8e6) return WGNN_OK;
@@ -102,7 +103,7 @@ static wgnn_status prepare_a(wgnn_plan *plan, wgnn_product *p, const wgnn_produc
 
 // Turns the last axis of the window into a single tap over a longer line, whose neighbouring rows are then the other
 // taps. The extra positions yield no output. Where padding lies on both sides of a line break, one zero serves both.
-static void share_taps(wgnn_job *job) {
+static void share_taps(wgnn_gemm_job *job) {
     const int last = job->p.window.rank - 1;
     wgnn_window_axis *w = &job->p.window.axis[last];
     int64_t *line = &job->p.output[last];
@@ -114,12 +115,12 @@ static void share_taps(wgnn_job *job) {
     w->size = 1;
 }
 
-wgnn_status wgnn_job_prepare(wgnn_plan *plan, const wgnn_product *p, const wgnn_variant *variant, wgnn_job *job,
-                             wgnn_error *err) {
-    const wgnn_product_size s = wgnn_product_measure(p);
-    *job = (wgnn_job){.p = *p, .size = s, .depth = padded_depth(p), .m = s.m, .k = s.k};
+wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, const wgnn_variant *variant,
+                                  wgnn_gemm_job *job, wgnn_error *err) {
+    const wgnn_gemm_size s = wgnn_gemm_measure(p);
+    *job = (wgnn_gemm_job){.p = *p, .size = s, .depth = padded_depth(p), .m = s.m, .k = s.k};
     if (!wgnn_variant_fit(wgnn_plan_caps(plan), variant, s.half, &job->tiling) || (job->tiling.v.taps > 1 && !s.line))
-        return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or this product",
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or this matmul",
                          wgnn_variant_name(variant).name);
     // With a cache line of channels at a time, a tap finds most of its pixels where the tap before left them.
     const int64_t cache_line = s.half ? 64 : 32;

@@ -1,0 +1,129 @@
+// The cost model that ranks the GEMM variants where the tuner has not timed them.
+#include "kernels/gemm/cost_model.h"
+#include "base/memory.h"
+#include "base/shape.h"
+#include <math.h>
+
+// Cycles of one compute unit. They were fitted by least squares to the times of every variant and split on the layers
+// of ResNet-50, MobileNetV2, a U-Net and a transformer on an H100, and they only have to get the order right.
+static const struct costs {
+    double multiply, read; // For each multiplication, and for each element that a thread or subgroup reads for them.
+    double fetch, window;  // For each element of a step's tiles, and more for each of A's if it is behind a window.
+    double finish;         // For each output.
+    double start, wait;    // Latencies: of a workgroup, and of a step's fetch.
+    double alone;          // The share of a step's work that a workgroup cannot overlap with its own waiting.
+    double pass, operand;  // Latencies: of a trip through the epilogue, and more if that reads a whole tensor.
+    double sum, sum_each;  // For the dispatch that adds up splits, and for each element that it reads.
+} costs_of[] = {
+    [WGNN_LOOP_DIRECT] = {.multiply = 0.0167,
+                          .read = 0.00901,
+                          .fetch = 0.0147,
+                          .window = 0.165,
+                          .finish = 0.0579,
+                          .start = 1270,
+                          .wait = 258,
+                          .alone = 2.34,
+                          .pass = 289,
+                          .operand = 629,
+                          .sum = 5970,
+                          .sum_each = 0.126},
+    [WGNN_LOOP_TILED] = {.multiply = 0.00627,
+                         .read = 0.00603,
+                         .fetch = 0.129,
+                         .window = 0.0501,
+                         .finish = 0.192,
+                         .start = 1000,
+                         .wait = 418,
+                         .alone = 0.291,
+                         .pass = 906,
+                         .operand = 446,
+                         .sum = 5750,
+                         .sum_each = 0.255},
+    [WGNN_LOOP_COOPMAT] = {.multiply = 0.000381,
+                           .read = 0.00603,
+                           .fetch = 0.0794,
+                           .window = 0.0165,
+                           .finish = 0.217,
+                           .start = 1180,
+                           .wait = 341,
+                           .alone = 0.4,
+                           .pass = 207,
+                           .operand = 170,
+                           .sum = 5400,
+                           .sum_each = 0.261},
+};
+
+// Registers and workgroup memory decide how many workgroups can hide one another's latency.
+static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t) {
+    const wgnn_variant *v = &t->v;
+    const bool coopmat = v->loop == WGNN_LOOP_COOPMAT;
+    const double sums = (double)v->tile.m * v->tile.n * v->local_split_k,
+                 fetched = v->prefetch_depth * (v->tile.m + v->taps * v->tile.n) * v->tile.k / (coopmat ? 2.0 : 1.0);
+    const double registers = fmin(255.0 * t->threads, 40.0 * t->threads + 1.4 * sums + fetched);
+    return fmax(1, floor(fmin(fmin(65536 / registers, 32), caps->unit_shared_bytes / fmax(t->shared_bytes, 1))));
+}
+
+static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgnn_tiling *t, int64_t wanted_splits) {
+    const wgnn_variant *v = &t->v;
+    const struct costs *c = &costs_of[v->loop];
+    const int64_t steps = wgnn_ceil_div(wgnn_ceil_div(s->k / v->taps, wanted_splits), v->tile.k),
+                  splits = wgnn_ceil_div(s->k / v->taps, steps * v->tile.k);
+    const int64_t rows = s->m + (v->taps > 1 ? s->m / s->line : 0);
+    const double tiles =
+        (double)(s->batch * wgnn_ceil_div(rows, v->tile.m - v->taps + 1) * wgnn_ceil_div(s->n, v->tile.n));
+    const double groups = ceil(tiles * (double)splits / caps->compute_units), waves = groups / resident_groups(caps, t);
+    const double multiplies = (double)v->taps * v->tile.m * v->tile.n *
+                              (c->multiply + c->read / v->thread_tile.m + c->read / v->thread_tile.n);
+    const double addressing = (s->windowed ? 1 : 0) + (s->scattered ? 3 : 0);
+    const double fetches = (v->tile.m + v->taps * v->tile.n) * c->fetch + v->tile.m * c->window * addressing;
+    const double step = v->cost * v->tile.k * (multiplies + fetches);
+    const bool residual = s->residual && splits == 1;
+    const double finish = v->tile.m * v->tile.n * c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
+    double passes = v->local_split_k > 1 ? 1 : fmax(1, v->thread_tile.m * v->thread_tile.n / 32.0);
+    if (v->loop == WGNN_LOOP_COOPMAT) passes = (double)v->thread_tile.m / caps->adapter.matrix_m;
+
+    const double busy = groups * ((double)steps * step + finish);
+    const double life = c->start + (double)steps * (c->wait / v->prefetch_depth + c->alone * step) +
+                        passes * (c->pass + c->operand * residual) + finish;
+    const double waiting = fmax(1, (ceil(waves) + waves) / 2) * life;
+    const double partials = (double)(s->batch * s->m) * (double)(s->n * splits) / caps->compute_units;
+    const double split_k_sum = splits > 1 ? c->sum + c->sum_each * partials : 0;
+    // A soft maximum: the time is bound by throughput or by latency, and by both where they are close.
+    return cbrt(busy * busy * busy + waiting * waiting * waiting) + split_k_sum;
+}
+
+// A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.
+static size_t rank_for_software(const wgnn_gemm_size *s, wgnn_variant *out) {
+    const bool large = s->m >= 16 && (double)s->batch * (double)s->m * (double)s->n * (double)s->k > 4e6;
+    const wgnn_variant *large_tile = &wgnn_variants[0], *small_tile = &wgnn_variants[1];
+    out[0] = large ? *large_tile : *small_tile;
+    out[1] = large ? *small_tile : *large_tile;
+    return 2;
+}
+
+size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_variant *out, size_t room) {
+    static const int splits[] = {1, 2, 3, 4, 6, 9, 16, 24, 36, 64, 128, 256};
+    enum { LEAST_DEPTH = 64 }; // Of a split.
+    if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return rank_for_software(s, out);
+    double costs[WGNN_MOST_CHOICES] = {0};
+    size_t count = 0;
+    for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
+        wgnn_tiling t;
+        if (!wgnn_variant_fit(caps, row, s->half, &t) || (t.v.taps > 1 && !s->line)) continue;
+        for (size_t i = 0; i < WGNN_COUNT(splits); i++) {
+            if (splits[i] > 1 && s->k / splits[i] < wgnn_max(t.v.tile.k, LEAST_DEPTH)) break;
+            const double cost = estimate(caps, s, &t, splits[i]);
+            if (count == room && count && cost >= costs[count - 1]) continue;
+            size_t place = count < room ? count++ : count - 1;
+            for (; place > 0 && cost < costs[place - 1]; place--) {
+                costs[place] = costs[place - 1];
+                out[place] = out[place - 1];
+            }
+            costs[place] = cost;
+            out[place] = *row;
+            out[place].split_k = splits[i];
+        }
+    }
+    while (count > 1 && costs[count - 1] > 2 * costs[0]) count--;
+    return count;
+}

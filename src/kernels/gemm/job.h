@@ -1,0 +1,24 @@
+// A GEMM on its way to being a dispatch: its sizes, and its operands in the form that a variant reads.
+#ifndef WGNN_KERNELS_GEMM_JOB_H
+#define WGNN_KERNELS_GEMM_JOB_H
+
+#include "kernels/gemm/cost_model.h"
+#include "kernels/gemm/main_loop.h"
+
+enum { WGNN_A_ROWS = 2, WGNN_A_DEPTH = 3, WGNN_A_SPATIAL = 4 }; // Axes of A.
+
+typedef struct wgnn_gemm_job {
+    wgnn_gemm_problem p; // B has become [B0, B1, K, N or more].
+    wgnn_gemm_size size;
+    wgnn_tiling tiling;
+    int64_t depth; // Of one tap along K.
+    int64_t chunk; // K runs over this many channels, then the taps, then the chunks. 0: all channels come first.
+    int64_t m, k;  // As the loop counts them; where taps share rows of A, with gaps in M and without those taps in K.
+} wgnn_gemm_job;
+
+wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p);
+// Adds the dispatches that copy operands, where any are needed.
+wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, const wgnn_variant *variant,
+                                  wgnn_gemm_job *out, wgnn_error *err);
+
+#endif

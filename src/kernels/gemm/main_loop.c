@@ -1,0 +1,169 @@
+// Launching the GEMM main loop.
+//
+// A workgroup computes one tile of the output. It steps along K, and at each step fetches a tile of A and one of B and
+// multiplies them into sums that stay in registers; the epilogue then runs on the sums. Three things plug in:
+//     the loader of A   a matrix (load_dense.wgsl), or an image behind a window for implicit GEMM (load_window.wgsl)
+//     the inner loop    direct.wgsl, tiled.wgsl, or coopmat.wgsl on tensor cores
+//     the epilogue      kernels/tensor/sink.wgsl
+// The tuner or the cost model picks a variant, job.c brings the operands into the form that it reads, and this file
+// describes the result to the shader. Where there are too few tiles to fill the GPU, split-K gives each tile to several
+// workgroups, and split_k_sum.wgsl adds their partial sums in a fixed order and runs the epilogue.
+#include "kernels/gemm/job.h"
+#include "kernels/tensor/bind.h"
+#include <inttypes.h>
+
+static void describe_window(wgnn_launch *l, const wgnn_gemm_job *job) {
+    const wgnn_gemm_problem *p = &job->p;
+    bool padded = false;
+    for (int i = 0; i < p->window.rank; i++) {
+        const wgnn_window_axis *w = &p->window.axis[i];
+        const int64_t reach = (w->size - 1) * w->dilation, last = (p->output[i] - 1) * w->stride;
+        padded |= wgnn_min(reach, 0) < w->pad_before ||
+                  last + wgnn_max(reach, 0) - w->pad_before >= p->a.shape.dim[WGNN_A_SPATIAL + i];
+        wgnn_launch_define(l, wgnn_launch_text(l, "WINDOW%d", i), w->size);
+        wgnn_launch_param(l, wgnn_launch_text(l, "output%d", i), p->output[i]);
+        wgnn_launch_param(l, wgnn_launch_text(l, "stride%d", i), w->stride);
+        wgnn_launch_param(l, wgnn_launch_text(l, "dilation%d", i), w->dilation);
+        wgnn_launch_param(l, wgnn_launch_text(l, "pad%d", i), w->pad_before);
+    }
+    wgnn_launch_define_text(l, "LOADER", p->window.rank ? "load_window" : "load_dense");
+    wgnn_launch_define(l, "RANK", p->window.rank);
+    wgnn_launch_define(l, "PADDED", padded);
+    wgnn_launch_define(l, "CHUNK", job->chunk);
+    wgnn_launch_define(l, "WINDOW_TAPS", job->k / job->depth);
+    wgnn_launch_param(l, "channels", job->depth);
+}
+
+static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const wgnn_tiling *t) {
+    const wgnn_variant *v = &t->v;
+    const struct {
+        const char *name;
+        int64_t value;
+    } defines[] = {{"BM", v->tile.m},
+                   {"BN", v->tile.n},
+                   {"BK", v->tile.k},
+                   {"TAPS", v->taps},
+                   {"TM", v->thread_tile.m},
+                   {"TN", v->thread_tile.n},
+                   {"LOCAL_SPLIT_K", v->local_split_k},
+                   {"BUFFERS", v->buffers},
+                   {"PREFETCH_DEPTH", v->prefetch_depth},
+                   {"A_PITCH", t->shared.a_pitch},
+                   {"B_PITCH", t->shared.b_pitch},
+                   {"B_START", t->shared.b_start},
+                   {"STEP", t->shared.step},
+                   {"SUM_PITCH", t->shared.sum_pitch},
+                   {"SHARED_SIZE", t->shared.size},
+                   {"FM", adapter->matrix_m},
+                   {"FN", adapter->matrix_n},
+                   {"FK", adapter->matrix_k}};
+    for (size_t i = 0; i < sizeof defines / sizeof *defines; i++)
+        wgnn_launch_define(l, defines[i].name, defines[i].value);
+    static const char *const fetches[] = {"early", "guarded", "late"};
+    wgnn_launch_define_text(l, "FETCH", fetches[v->fetch]);
+}
+
+static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_t k_per_split, wgnn_error *err) {
+    const wgnn_gemm_problem *p = &job->p;
+    const wgnn_gemm_size *s = &job->size;
+    const wgnn_tiling *t = &job->tiling;
+    static const char *const shaders[] = {"kernels/gemm/direct", "kernels/gemm/tiled", "kernels/gemm/coopmat"};
+    const bool coopmat = t->v.loop == WGNN_LOOP_COOPMAT;
+    const int64_t tiles_m = wgnn_ceil_div(job->m, t->v.tile.m - t->v.taps + 1),
+                  tiles_n = wgnn_ceil_div(s->n, t->v.tile.n);
+    wgnn_launch l;
+    wgnn_launch_begin(&l, shaders[t->v.loop]);
+    wgnn_launch_label(&l, "%s", wgnn_variant_name(&t->v).name);
+    l.flops = 2.0 * (double)s->batch * (double)s->m * (double)s->n * (double)s->k;
+    // Tensor cores always take B as f16x8. The tiled loop takes both operands so, or neither.
+    const bool a_has_f16x8 = wgnn_view_has_f16x8(&p->a, WGNN_A_DEPTH);
+    const bool both_have_f16x8 = a_has_f16x8 && wgnn_view_has_f16x8(&p->b, 3);
+    const bool b_as_f16x8 = coopmat || (t->v.loop == WGNN_LOOP_TILED && both_have_f16x8);
+    (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(&l, "a", &p->a, WGNN_A_DEPTH);
+    (b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(&l, "b", &p->b, 3);
+    WGNN_TRY(wgnn_launch_sink(&l, &p->out, err));
+    describe_window(&l, job);
+    describe_tiling(&l, &wgnn_plan_caps(plan)->adapter, t);
+    wgnn_launch_define(&l, "BATCHED", s->batch > 1);
+    wgnn_launch_define(&l, "K_TAIL", job->k % t->v.tile.k != 0);
+    wgnn_launch_param(&l, "batch0", p->a.shape.dim[0]);
+    wgnn_launch_param(&l, "batch1", p->a.shape.dim[1]);
+    wgnn_launch_param(&l, "m", job->m);
+    wgnn_launch_param(&l, "rows", s->m);
+    wgnn_launch_param(&l, "line", s->line);
+    wgnn_launch_param(&l, "n", s->n);
+    wgnn_launch_param(&l, "k", job->k);
+    wgnn_launch_param(&l, "k_per_split", k_per_split);
+    wgnn_launch_param(&l, "b_row", s->k > 1 ? p->b.stride[2] : 0);
+    wgnn_launch_param(&l, "tiles_m", tiles_m);
+    wgnn_launch_param(&l, "tiles_n", tiles_n);
+    return wgnn_launch_add(&l, plan, t->v.split_k * s->batch * tiles_m * tiles_n, t->threads, err);
+}
+
+static wgnn_status launch_split_k_sum(wgnn_plan *plan, const wgnn_view *partial, const wgnn_sink *out,
+                                      wgnn_error *err) {
+    enum { THREADS = 64 };
+    const int64_t vectors = partial->shape.dim[2] / 4, items = partial->shape.dim[1] * vectors;
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/gemm/split_k_sum");
+    l.bytes = wgnn_view_bytes(partial);
+    wgnn_launch_buffer(&l, "partial", partial->buffer, 0, (uint64_t)l.bytes);
+    WGNN_TRY(wgnn_launch_sink(&l, out, err));
+    wgnn_launch_param(&l, "vectors", vectors);
+    wgnn_launch_param(&l, "items", items);
+    wgnn_launch_param(&l, "splits", partial->shape.dim[0]);
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+}
+
+static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_gemm_problem *problem, const wgnn_variant *variant,
+                                wgnn_error *err) {
+    wgnn_gemm_job job;
+    WGNN_TRY(wgnn_gemm_job_prepare(plan, problem, variant, &job, err));
+    wgnn_variant *v = &job.tiling.v;
+    const int64_t k_per_split = wgnn_round_up(wgnn_ceil_div(job.k, v->split_k), v->tile.k);
+    v->split_k = (int)wgnn_ceil_div(job.k, k_per_split);
+    if (v->split_k == 1) return launch_loop(plan, &job, k_per_split, err);
+
+    const wgnn_shape partials = WGNN_SHAPE(v->split_k, job.size.batch * job.size.m, wgnn_round_up(job.size.n, 4));
+    job.p.out = (wgnn_sink){0};
+    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, &partials, WGNN_ROW_MAJOR, &job.p.out.view, err));
+    WGNN_TRY(launch_loop(plan, &job, k_per_split, err));
+    return launch_split_k_sum(plan, &job.p.out.view, &problem->out, err);
+}
+
+static void describe(const void *op, wgnn_key *key) {
+    const wgnn_gemm_problem *p = op;
+    wgnn_key_add(key, p->window.axis, (size_t)p->window.rank * sizeof *p->window.axis);
+}
+
+static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) {
+    const wgnn_gemm_size s = wgnn_gemm_measure(op);
+    wgnn_variant ranked[WGNN_MOST_CHOICES];
+    const size_t count = wgnn_variants_rank(caps, &s, ranked, WGNN_MOST_CHOICES);
+    for (size_t i = 0; i < count; i++) choices[i] = wgnn_variant_name(&ranked[i]);
+    return count;
+}
+
+static wgnn_status plan_choice(wgnn_plan *plan, const void *op, const char *choice, wgnn_error *err) {
+    wgnn_variant variant;
+    if (!wgnn_variant_find(choice, &variant)) return wgnn_fail(err, WGNN_INVALID, "there is no variant '%s'", choice);
+    return plan_variant(plan, op, &variant, err);
+}
+
+wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *problem, wgnn_error *err) {
+    static const wgnn_tunable kind = {.size = sizeof(wgnn_gemm_problem),
+                                      .inputs = {offsetof(wgnn_gemm_problem, a), offsetof(wgnn_gemm_problem, b)},
+                                      .sink = offsetof(wgnn_gemm_problem, out),
+                                      .describe = describe,
+                                      .list = list,
+                                      .plan = plan_choice};
+    const wgnn_dtype types[] = {problem->a.type, problem->b.type};
+    for (int i = 0; i < 2; i++)
+        if (types[i] != WGNN_F32 && types[i] != WGNN_F16)
+            return wgnn_fail(err, WGNN_UNSUPPORTED, "a matmul of %s is not supported", wgnn_dtype_name(types[i]));
+    const int64_t terms = wgnn_gemm_measure(problem).k;
+    if (terms > WGNN_MAX_ELEMENTS / 2)
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", terms);
+    return problem->variant ? plan_choice(plan, problem, problem->variant, err)
+                            : wgnn_plan_fastest(plan, &kind, problem, err);
+}
