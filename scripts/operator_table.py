@@ -8,13 +8,22 @@ from wgnn._native import ffi, lib
 START, END = "<!-- scripts/operator_table.py writes this table. -->\n", "<!-- The end of the table. -->\n"
 
 
+def heading(name: str) -> str:
+    """An operator's domain, or its initial if that is ONNX's own."""
+    return name.rpartition(".")[0] or name[0]
+
+
+def quoted(name: str) -> str:
+    return f"`{name.rpartition('.')[2]}`"
+
+
 def table() -> str:
     names: list[str] = []
     while name := lib.wgnn_operator_name(len(names)):
         names.append(ffi.string(name).decode())
-    letters = groupby(sorted(names, key=str.lower), key=lambda name: name[0])
-    rows = "".join(f"| {letter} | {', '.join(f'`{name}`' for name in group)} |\n" for letter, group in letters)
-    return f"{START}\n| | {len(names)} operators |\n|---|---|\n{rows}\n{END}"
+    groups = groupby(sorted(names, key=lambda name: ("." in name, name.lower())), key=heading)
+    rows = "".join(f"| {title} | {', '.join(map(quoted, group))} |\n" for title, group in groups)
+    return f"{START}\n| | Operators |\n|---|---|\n{rows}\n{END}"
 
 
 if __name__ == "__main__":

@@ -132,8 +132,8 @@ static wgnn_status inline_call(wgnn_reader *r, const wgnn_scope *scope, const wg
         return wgnn_fail(r->err, WGNN_UNSUPPORTED,
                          "the model's functions expand past the limit of %d MiB plus four times the file",
                          INLINED_MEGABYTES);
-    const int64_t opset = wgnn_reader_opset(function, FUNCTION_OPSET);
-    wgnn_scope body = {.opset = opset ? opset : scope->opset, .prefix = call->name, .arguments = call->attributes};
+    wgnn_scope body = {.opset = scope->opset, .prefix = call->name, .arguments = call->attributes};
+    WGNN_TRY(wgnn_read_opsets(r, function, FUNCTION_OPSET, &body.opset));
     WGNN_TRY(descend(r, &body));
     wgnn_attribute *defaults = NULL;
     WGNN_TRY(wgnn_read_attributes(r, &body, function, FUNCTION_DEFAULT, &defaults));

@@ -95,7 +95,8 @@ static wgnn_status read_model(wgnn_reader *r, wgnn_wire model) {
     }
     r->from_pytorch = wgnn_wire_is(wgnn_wire_last(model, MODEL_PRODUCER).bytes, "pytorch");
     r->file_bytes = model.size;
-    const wgnn_scope top = {.opset = wgnn_reader_opset(model, MODEL_OPSET)};
+    wgnn_scope top = {0};
+    WGNN_TRY(wgnn_read_opsets(r, model, MODEL_OPSET, &top.opset));
     if (!wgnn_wire_first(model, MODEL_OPSET).found && wgnn_wire_last(model, MODEL_IR_VERSION).value >= 3)
         return wgnn_fail(r->err, WGNN_INVALID, "the ONNX file names no operator set; it may be truncated");
     WGNN_TRY(read_properties(r, model, top.opset));

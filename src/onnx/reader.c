@@ -1,4 +1,5 @@
 #include "onnx/reader.h"
+#include <inttypes.h>
 #include <stdio.h>
 
 wgnn_status wgnn_reader_string(wgnn_reader *r, wgnn_wire text, const char **out) {
@@ -34,15 +35,22 @@ wgnn_status wgnn_reader_value(wgnn_reader *r, const char *name, wgnn_value **out
     return WGNN_OK;
 }
 
-int64_t wgnn_reader_opset(wgnn_wire message, uint32_t number) {
-    enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
-    int64_t version = 0;
+wgnn_status wgnn_read_opsets(wgnn_reader *r, wgnn_wire message, uint32_t number, int64_t *opset) {
+    enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2, NEWEST_ONNX = 28, NEWEST_MICROSOFT = 1 };
     WGNN_EACH_FIELD(f, message, number) {
         const wgnn_wire domain = wgnn_wire_last(f.bytes, OPSET_DOMAIN).bytes;
-        if (!domain.size || wgnn_wire_is(domain, "ai.onnx"))
-            version = (int64_t)wgnn_wire_last(f.bytes, OPSET_VERSION).value;
+        const int64_t version = (int64_t)wgnn_wire_last(f.bytes, OPSET_VERSION).value;
+        const bool standard = !domain.size || wgnn_wire_is(domain, "ai.onnx");
+        if (!standard && !wgnn_wire_is(domain, "com.microsoft")) continue;
+        if (standard) *opset = version;
+        // A later set may give an operator another meaning under the same name and attributes.
+        const int newest = standard ? NEWEST_ONNX : NEWEST_MICROSOFT;
+        if (version > newest && !r->net->unsupported)
+            WGNN_TRY(wgnn_reader_format(r, &r->net->unsupported,
+                                        "opset %" PRId64 " of %s is newer than %d, the last that wgnn knows", version,
+                                        standard ? "ONNX" : "com.microsoft", newest));
     }
-    return version;
+    return WGNN_OK;
 }
 
 wgnn_key wgnn_reader_function_key(wgnn_wire domain, wgnn_wire name, wgnn_wire overload) {

@@ -38,8 +38,8 @@ wgnn_status wgnn_reader_string(wgnn_reader *r, wgnn_wire text, const char **out)
 wgnn_status wgnn_reader_format(wgnn_reader *r, const char **out, const char *format, ...) WGNN_PRINTF(3, 4);
 wgnn_status wgnn_reader_map(wgnn_reader *r, const char *path, wgnn_wire *out);
 wgnn_status wgnn_reader_value(wgnn_reader *r, const char *name, wgnn_value **out);
-// The version of ONNX's own operators among a message's imports, or 0.
-int64_t wgnn_reader_opset(wgnn_wire message, uint32_t number);
+// Sets *opset if a message imports ONNX's own operators. An import that is too new makes the network unsupported.
+wgnn_status wgnn_read_opsets(wgnn_reader *r, wgnn_wire message, uint32_t number, int64_t *opset);
 wgnn_key wgnn_reader_function_key(wgnn_wire domain, wgnn_wire name, wgnn_wire overload);
 
 const char *wgnn_onnx_type_name(int64_t type);

@@ -10,7 +10,8 @@
 
 enum { WGNN_ANY_COUNT = INT32_MAX, WGNN_CALL_SLOTS = 8 };
 
-// One node, as it is being traced. Both lists have at least WGNN_CALL_SLOTS entries; an absent input is NULL.
+// One node, as it is being traced. Both lists have at least WGNN_CALL_SLOTS entries, and `in` has one for every input
+// that the row allows. An absent input is NULL.
 typedef struct wgnn_call {
     wgnn_trace *trace;
     struct wgnn_tracer *tracer;
@@ -19,7 +20,7 @@ typedef struct wgnn_call {
 } wgnn_call;
 
 typedef struct wgnn_op {
-    const char *name;
+    const char *name; // With its domain in front, as in "com.microsoft.FusedConv", unless that is ONNX's own.
     int least_inputs, most_inputs;
     const char *attributes;          // All that it knows, with spaces between. A node that has another is refused.
     wgnn_lazy *(*run)(wgnn_call *c); // Returns the first output, and stores any others in c->out.

@@ -52,7 +52,8 @@ static void call(wgnn_tracer *w, const wgnn_node *node) {
     const bool outer_keeps = t->keep_f32;
     t->node = node;
     t->keep_f32 |= w->keep_f32[node->id];
-    const int64_t in_count = wgnn_max((int64_t)node->in_count, WGNN_CALL_SLOTS);
+    const int64_t allowed = node->op->most_inputs == WGNN_ANY_COUNT ? (int64_t)node->in_count : node->op->most_inputs;
+    const int64_t in_count = wgnn_max(allowed, WGNN_CALL_SLOTS);
     const int64_t slot_count = in_count + wgnn_max((int64_t)node->out_count, WGNN_CALL_SLOTS);
     wgnn_lazy **slots = wgnn_trace_list(t, slot_count);
     if (!slots || !wgnn_trace_work(t, reading_work(node), WGNN_WORK_LIST)) return;

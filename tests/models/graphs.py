@@ -65,9 +65,9 @@ class Graph:
         return helper.make_graph(self.nodes, "test", self.inputs, ports, self.weights)
 
     def model(self, *outputs):
-        return helper.make_model(
-            self.graph(*outputs), opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10
-        )
+        opsets = {node.domain: 1 for node in self.nodes} | {"": self.opset}
+        imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
+        return helper.make_model(self.graph(*outputs), opset_imports=imports, ir_version=10)
 
     def load(self, device, *outputs, **options):
         return wgnn.Model(self.model(*outputs).SerializeToString(), device, **options)

@@ -174,3 +174,13 @@ def test_info_says_what_the_host_does(cli, tmp_path):
     lines = [line.strip() for line in cli("info", tmp_path / "net.onnx").stdout.splitlines()]
     assert "1  Concat; 1 resolved while planning" in lines and "1  Reshape" in lines
     assert "1  NonZero; 1 data-dependent, with a readback" in lines
+    assert "1  NonZero; 1 steered by values that the host reads" in lines
+
+
+@pytest.mark.parametrize(("domain", "version"), [("", 29), ("com.microsoft", 2)])
+def test_opset_newer_than_any_known_is_refused(device, domain, version):
+    g = Graph()
+    model = g.model(g.Relu(g.input(g.normal(3))))
+    model.opset_import.add(domain=domain, version=version)
+    with pytest.raises(wgnn.Error, match=f"opset {version} of {domain or 'ONNX'} is newer"):
+        wgnn.Model(model.SerializeToString(), device)
