@@ -23,7 +23,7 @@ from zoo import scene
 from zoo.files import write_whole
 
 SIZES = {"10980": (10980, 64, 4, 1024), "small": (628, 8, 2, 256)}  # The first fields of a Work.
-MARGIN = 128  # More than the U-Net's reach, and a multiple of its stride.
+MARGIN = 128  # More than the radius of the U-Net's receptive field, and a multiple of its stride.
 
 
 @dataclass(frozen=True)

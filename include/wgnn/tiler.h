@@ -60,7 +60,7 @@ typedef struct wgnn_tiler_desc {
 } wgnn_tiler_desc;
 #define WGNN_TILER_DESC(...) WGNN_DESC(wgnn_tiler_desc, __VA_ARGS__)
 
-// How the work is cut up. It belongs to the tiler, and the library may append fields.
+// The tiling. It belongs to the tiler, and the library may append fields.
 typedef struct wgnn_tiler_layout {
     int64_t size[2]; // Of the output, whose first pixel has the same corner as the raster's.
     uint32_t bands;

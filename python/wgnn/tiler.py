@@ -28,7 +28,7 @@ Write = Callable[[Rect, NDArray[Any] | None], object]
 
 @dataclass(frozen=True)
 class Layout:
-    """How the work is cut up, as in wgnn_tiler_layout. Pairs are (rows, columns)."""
+    """The tiling, as in wgnn_tiler_layout. Pairs are (rows, columns)."""
 
     size: Pair
     bands: int

@@ -5,16 +5,16 @@
 #output cells: u32
 #param cell_words: divisor
 #param items, channels, bands, output_rows, output_columns, window_rows, window_columns, nodata: u32
-#param row_over, row_under, column_over, column_under: u32
+#param row_num, row_den, column_num, column_den: u32
 #param threshold: f32
 
 // Whether any input pixel under an output pixel is valid.
 fn has_data(job: u32, at: vec2u) -> bool {
-    let over: vec2u = vec2u(p.row_over, p.column_over);
-    let under: vec2u = vec2u(p.row_under, p.column_under);
+    let num: vec2u = vec2u(p.row_num, p.column_num);
+    let den: vec2u = vec2u(p.row_den, p.column_den);
     let start: vec2u = under_start(job);
-    let first: vec2u = start + at * over / under;
-    let end: vec2u = start + min(((at + vec2u(1u)) * over + under - vec2u(1u)) / under, under_size(job));
+    let first: vec2u = start + at * num / den;
+    let end: vec2u = start + min(((at + vec2u(1u)) * num + den - vec2u(1u)) / den, under_size(job));
     for (var row: u32 = first.x; row < end.x; row++) {
         for (var column: u32 = first.y; column < end.y; column++) {
             if (valid[(job * p.window_rows + row) * p.window_columns + column] != 0u) { return true; }

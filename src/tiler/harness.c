@@ -2,10 +2,16 @@
 #include "ops/tracer.h"
 #include <inttypes.h>
 
+static bool is_open(int64_t declared_size) { return declared_size < 1; }
+
 // Of the three sizes after the batch, whether the last looks like the channels.
 static bool looks_channels_last(const int64_t *dim, int64_t bands) {
-    if (dim[2] < 1 || dim[0] == bands || dim[2] == dim[1]) return dim[2] == bands && dim[0] > bands;
-    return dim[0] < 1 ? dim[1] < 1 : dim[2] < dim[0] || dim[0] == dim[1];
+    const int64_t first = dim[0], middle = dim[1], last = dim[2];
+    const bool square_image_last = middle == last;
+    if (is_open(last) || first == bands || square_image_last) return last == bands && first > bands;
+    if (is_open(first)) return is_open(middle); // [H, W, 3]
+    const bool square_image_first = first == middle;
+    return square_image_first || last < first;
 }
 
 static wgnn_status find_input(wgnn_harness *h, const wgnn_tiler_desc *desc, wgnn_error *err) {

@@ -6,14 +6,14 @@
 typedef struct scene {
     const wgnn_tiler_desc *desc;
     const uint8_t *pixels;
-    size_t size, pixel_pace, band_pace, bands; // Paces are in elements.
+    size_t size, pixel_stride, band_stride, bands; // Strides are in elements.
 } scene;
 
 static bool is_valid(const scene *s, size_t pixel) {
     const wgnn_tiler_desc *d = s->desc;
     size_t matches = 0;
     for (size_t band = 0; band < s->bands; band++) {
-        const double value = wgnn_element_float(s->pixels, d->type, pixel * s->pixel_pace + band * s->band_pace);
+        const double value = wgnn_element_float(s->pixels, d->type, pixel * s->pixel_stride + band * s->band_stride);
         if (!isfinite(value)) return false;
         matches += d->missing && value == d->nodata;
     }
@@ -22,10 +22,10 @@ static bool is_valid(const scene *s, size_t pixel) {
 
 // Missing pixels come in runs of one value, and comparing bytes is far quicker than looking at each.
 static bool is_one_run(const scene *s, size_t first, size_t count) {
-    const size_t pace = s->pixel_pace * s->size;
+    const size_t pixel_bytes = s->pixel_stride * s->size;
     for (size_t plane = 0; plane < (s->desc->interleaved ? 1 : s->bands); plane++) {
-        const uint8_t *start = s->pixels + plane * s->band_pace * s->size + first * pace;
-        if (memcmp(start, start + pace, (count - 1) * pace) != 0) return false;
+        const uint8_t *start = s->pixels + plane * s->band_stride * s->size + first * pixel_bytes;
+        if (memcmp(start, start + pixel_bytes, (count - 1) * pixel_bytes) != 0) return false;
     }
     return true;
 }
@@ -33,12 +33,12 @@ static bool is_one_run(const scene *s, size_t first, size_t count) {
 bool wgnn_pixels_have_data(const wgnn_tiler_desc *desc, const void *pixels, const uint8_t *mask, const wgnn_rect *read,
                            const wgnn_rect *part) {
     const size_t area = (size_t)(read->size[0] * read->size[1]), count = (size_t)part->size[1];
-    const scene s = {desc,
-                     pixels,
-                     wgnn_dtype_size(desc->type),
-                     desc->interleaved ? desc->bands : 1,
-                     desc->interleaved ? 1 : area,
-                     desc->bands};
+    const scene s = {.desc = desc,
+                     .pixels = pixels,
+                     .size = wgnn_dtype_size(desc->type),
+                     .pixel_stride = desc->interleaved ? desc->bands : 1,
+                     .band_stride = desc->interleaved ? 1 : area,
+                     .bands = desc->bands};
     for (int64_t row = part->start[0]; row < part->start[0] + part->size[0]; row++) {
         const size_t first = (size_t)((row - read->start[0]) * read->size[1] + part->start[1] - read->start[1]);
         if (!is_valid(&s, first) && is_one_run(&s, first, count)) continue;

@@ -1,3 +1,5 @@
+// Resizing and padding reach the graph as tables of source positions. One that is periodic acts like a strided
+// convolution, and so has a receptive field. Nearest resizing by 3/2 is 0 0 1 2 2 3 4 4 5: 3 entries, advancing by 2.
 #include "tiler/period.h"
 #include "tiler/ratio.h"
 #include <math.h>
@@ -30,7 +32,8 @@ static bool repeats(const wgnn_table *t, const wgnn_period *p, int64_t entry) {
 // The pattern of that length around the middle, which is empty if there is none.
 static wgnn_period grow(const wgnn_table *t, int64_t length) {
     const int64_t middle = (t->to - length) / 2;
-    wgnn_period p = {length, position_of(t, middle + length, 0) - position_of(t, middle, 0), middle, middle};
+    const int64_t advance = position_of(t, middle + length, 0) - position_of(t, middle, 0);
+    wgnn_period p = {.length = length, .advance = advance, .first = middle, .end = middle};
     if (p.advance < 1 || !repeats(t, &p, middle)) return p;
     while (p.first > 0 && repeats(t, &p, p.first - 1)) p.first--;
     while (p.end + length < t->to && repeats(t, &p, p.end)) p.end++;
@@ -45,11 +48,14 @@ bool wgnn_table_period(const wgnn_table *table, wgnn_period *out) {
         if (p.end - p.first >= 2 * length && p.end - p.first > out->end - out->first) *out = p;
     }
     if (2 * (out->end - out->first) <= table->to) return false;
-    for (int64_t entry = 0; entry < table->to; entry++)
-        for (int64_t tap = 0; (entry < out->first || entry >= out->end) && tap < table->taps; tap++) {
-            const int64_t twice = 2 * position_of(table, entry, tap) + 1;
-            if (entry < out->first ? twice > table->from : twice < table->from) return false;
+    for (int64_t entry = 0; entry < table->to; entry++) {
+        const bool at_start = entry < out->first, at_end = entry >= out->end;
+        for (int64_t tap = 0; (at_start || at_end) && tap < table->taps; tap++) {
+            const int64_t past_middle = 2 * position_of(table, entry, tap) + 1 - table->from;
+            const bool reads_other_end = at_start ? past_middle > 0 : past_middle < 0;
+            if (reads_other_end) return false;
         }
+    }
     return true;
 }
 

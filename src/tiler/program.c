@@ -29,14 +29,14 @@ static void begin(wgnn_launch *l, const wgnn_tiler *t, const char *shader, wgnn_
 }
 
 static wgnn_status launch(wgnn_launch *l, const wgnn_tiler *t, int64_t each, wgnn_error *err) {
-    wgnn_launch_param(l, "items", t->cut.batch * each);
-    return wgnn_launch_add(l, t->program.plan, wgnn_ceil_div(t->cut.batch * each, THREADS), THREADS, err);
+    wgnn_launch_param(l, "items", t->tiling.batch * each);
+    return wgnn_launch_add(l, t->program.plan, wgnn_ceil_div(t->tiling.batch * each, THREADS), THREADS, err);
 }
 
 static wgnn_status add_unpack(const wgnn_tiler *t, wgnn_buffer *image, wgnn_buffer *valid, wgnn_error *err) {
     const wgnn_tiler_desc *d = &t->desc;
     const wgnn_tiler_program *p = &t->program;
-    const wgnn_grid *g = t->cut.grid;
+    const wgnn_grid *g = t->tiling.grid;
     wgnn_launch l;
     begin(&l, t, "tiler/unpack", d->type);
     bind(&l, "pixels", p->pixels);
@@ -87,15 +87,15 @@ static wgnn_status add_finish(const wgnn_tiler *t, wgnn_buffer *outputs, wgnn_bu
     uint32_t nodata = 0;
     wgnn_element_set_float(&nodata, d->output_type, 0, d->output_nodata);
     wgnn_launch_param(&l, "nodata", nodata);
-    wgnn_launch_param(&l, "channels", t->survey.bands);
+    wgnn_launch_param(&l, "channels", t->analysis.bands);
     wgnn_launch_param(&l, "bands", t->layout.bands);
     for (int axis = 0; axis < 2; axis++) {
-        const wgnn_grid *g = &t->cut.grid[axis];
+        const wgnn_grid *g = &t->tiling.grid[axis];
         const char *name = axis ? "column" : "row";
         wgnn_launch_param(&l, wgnn_launch_text(&l, "output_%ss", name), g->output);
         wgnn_launch_param(&l, wgnn_launch_text(&l, "window_%ss", name), g->window);
-        wgnn_launch_param(&l, wgnn_launch_text(&l, "%s_over", name), g->step.over);
-        wgnn_launch_param(&l, wgnn_launch_text(&l, "%s_under", name), g->step.under);
+        wgnn_launch_param(&l, wgnn_launch_text(&l, "%s_num", name), g->stride.num);
+        wgnn_launch_param(&l, wgnn_launch_text(&l, "%s_den", name), g->stride.den);
     }
     wgnn_launch_param(&l, "cell_words", (int64_t)p->cell_bytes / 4);
     l.bytes = (double)(wgnn_buffer_size(outputs) + wgnn_buffer_size(p->cells));
@@ -105,7 +105,7 @@ static wgnn_status add_finish(const wgnn_tiler *t, wgnn_buffer *outputs, wgnn_bu
 // Each window's output goes to its place in the store.
 static wgnn_status add_keep(const wgnn_tiler *t, wgnn_buffer *outputs, int64_t each, wgnn_error *err) {
     const wgnn_tiler_program *p = &t->program;
-    const wgnn_view from = wgnn_view_dense(outputs, WGNN_F32, &WGNN_SHAPE(1, t->cut.batch, each), WGNN_ROW_MAJOR);
+    const wgnn_view from = wgnn_view_dense(outputs, WGNN_F32, &WGNN_SHAPE(1, t->tiling.batch, each), WGNN_ROW_MAJOR);
     const wgnn_view to = wgnn_view_dense(p->store, WGNN_F32, &WGNN_SHAPE(1, p->kept, each), WGNN_ROW_MAJOR);
     const wgnn_view places = {p->jobs, WGNN_I32, from.shape, offsetof(job_words, places) / 4, {0, JOB_WORDS, 0}};
     return wgnn_plan_put(p->plan, &from, &(wgnn_indices){places}, NULL, &to, err);
@@ -114,7 +114,7 @@ static wgnn_status add_keep(const wgnn_tiler *t, wgnn_buffer *outputs, int64_t e
 // Kernels index with 32 bits, so this bounds the buffers of bytes too.
 static wgnn_status allocate(const wgnn_tiler *t, bool lasting, int64_t count, int64_t words, wgnn_buffer **out,
                             wgnn_error *err) {
-    WGNN_TRY(wgnn_check_tensor_size(&t->survey.harness.caps, WGNN_I32, &WGNN_SHAPE(count, words), err));
+    WGNN_TRY(wgnn_check_tensor_size(&t->analysis.harness.caps, WGNN_I32, &WGNN_SHAPE(count, words), err));
     const uint64_t bytes = 4 * (uint64_t)(count * words);
     return lasting ? wgnn_buffer_create(t->dev, bytes, out, err)
                    : wgnn_plan_temporary(t->program.plan, bytes, out, err);
@@ -123,8 +123,8 @@ static wgnn_status allocate(const wgnn_tiler *t, bool lasting, int64_t count, in
 static wgnn_status allocate_lasting(wgnn_tiler *t, int64_t output_words, wgnn_error *err) {
     wgnn_tiler_program *p = &t->program;
     const wgnn_tiler_desc *d = &t->desc;
-    const wgnn_grid *g = t->cut.grid;
-    const int64_t batch = t->cut.batch, area = g[0].window * g[1].window;
+    const wgnn_grid *g = t->tiling.grid;
+    const int64_t batch = t->tiling.batch, area = g[0].window * g[1].window;
     const int64_t cell = wgnn_grid_largest_cell(&g[0]) * wgnn_grid_largest_cell(&g[1]) * t->layout.bands;
     p->mask_start = (size_t)wgnn_round_up(area * d->bands * (int64_t)wgnn_dtype_size(d->type), 4);
     p->window_bytes = p->mask_start + (d->masked ? (size_t)wgnn_round_up(area, 4) : 0);
@@ -135,7 +135,7 @@ static wgnn_status allocate_lasting(wgnn_tiler *t, int64_t output_words, wgnn_er
     p->strip = g[1].cells;
     if (!g[0].ramp && !g[1].ramp) return WGNN_OK;
     // A strip's row starts one window further left, and the window above that one is needed too.
-    const int64_t affordable = t->cut.budget / 2 / (4 * output_words) - 2 - batch;
+    const int64_t affordable = t->tiling.budget / 2 / (4 * output_words) - 2 - batch;
     p->strip = wgnn_min(p->strip, wgnn_min(wgnn_max(affordable, 2), WIDEST_STRIP));
     p->kept = p->strip + 2 + batch;
     return allocate(t, true, p->kept, output_words, &p->store, err);
@@ -143,9 +143,9 @@ static wgnn_status allocate_lasting(wgnn_tiler *t, int64_t output_words, wgnn_er
 
 static wgnn_status record(wgnn_tiler *t, wgnn_traced *traced, wgnn_error *err) {
     wgnn_tiler_program *p = &t->program;
-    const wgnn_grid *g = t->cut.grid;
-    const int64_t batch = t->cut.batch, area = g[0].window * g[1].window;
-    const int64_t output_words = t->survey.bands * g[0].output * g[1].output;
+    const wgnn_grid *g = t->tiling.grid;
+    const int64_t batch = t->tiling.batch, area = g[0].window * g[1].window;
+    const int64_t output_words = t->analysis.bands * g[0].output * g[1].output;
     wgnn_buffer *image = NULL, *valid = NULL, *outputs = NULL;
     WGNN_TRY(wgnn_plan_create(t->dev, &p->plan, err));
     WGNN_TRY(allocate(t, false, batch, area * t->desc.bands, &image, err));
@@ -153,7 +153,7 @@ static wgnn_status record(wgnn_tiler *t, wgnn_traced *traced, wgnn_error *err) {
     WGNN_TRY(allocate(t, false, batch, output_words, &outputs, err));
     WGNN_TRY(allocate_lasting(t, output_words, err));
     WGNN_TRY(add_unpack(t, image, valid, err));
-    WGNN_TRY(wgnn_harness_trace(&t->survey.harness, batch, t->layout.window, image, traced, err));
+    WGNN_TRY(wgnn_harness_trace(&t->analysis.harness, batch, t->layout.window, image, traced, err));
     WGNN_TRY(wgnn_lower(&traced->trace, p->plan, &(wgnn_root){traced->output, outputs}, 1, &p->lowered));
     if (p->store) WGNN_TRY(add_keep(t, outputs, output_words, err));
     WGNN_TRY(add_finish(t, outputs, valid, err));
@@ -167,7 +167,8 @@ wgnn_status wgnn_tiler_program_create(wgnn_tiler *t, wgnn_error *err) {
     if (!st) return WGNN_OK;
     wgnn_tiler_program_free(&t->program);
     wgnn_error_prefix(err, "with a batch of %" PRId64 ", windows of %" PRId64 " x %" PRId64 " and a halo of %" PRId64,
-                      t->cut.batch, t->layout.window[0], t->layout.window[1], wgnn_max(t->cut.halo[0], t->cut.halo[1]));
+                      t->tiling.batch, t->layout.window[0], t->layout.window[1],
+                      wgnn_max(t->tiling.halo[0], t->tiling.halo[1]));
     return st;
 }
 
@@ -182,7 +183,7 @@ void wgnn_tiler_program_free(wgnn_tiler_program *p) {
 wgnn_status wgnn_tiler_upload(const wgnn_tiler *t, size_t index, const wgnn_tiler_job *job, const uint8_t *window,
                               wgnn_error *err) {
     const wgnn_tiler_program *p = &t->program;
-    const wgnn_grid *g = t->cut.grid;
+    const wgnn_grid *g = t->tiling.grid;
     const size_t area = (size_t)(wgnn_grid_read(&g[0], job->cell[0]).size * wgnn_grid_read(&g[1], job->cell[1]).size);
     const uint64_t start = index * p->window_bytes;
     WGNN_TRY(wgnn_buffer_write(p->pixels, start, window, area * t->desc.bands * wgnn_dtype_size(t->desc.type), err));
@@ -194,9 +195,9 @@ static job_words describe(const wgnn_tiler *t, const wgnn_tiler_job *job) {
     job_words w = {0};
     memcpy(w.places, job->places, sizeof w.places);
     for (int axis = 0; axis < 2; axis++) {
-        const wgnn_grid *g = &t->cut.grid[axis];
+        const wgnn_grid *g = &t->tiling.grid[axis];
         const int64_t i = job->cell[axis], origin = wgnn_grid_origin(g, i);
-        const wgnn_stretch read = wgnn_grid_read(g, i), under = wgnn_grid_under(g, i, 0);
+        const wgnn_interval read = wgnn_grid_read(g, i), under = wgnn_grid_under(g, i, 0);
         w.origin[axis] = (uint32_t)origin;
         w.read_start[axis] = (uint32_t)read.start;
         w.read_size[axis] = (uint32_t)read.size;
@@ -212,13 +213,13 @@ static job_words describe(const wgnn_tiler *t, const wgnn_tiler_job *job) {
 
 wgnn_status wgnn_tiler_submit(const wgnn_tiler *t, const wgnn_tiler_job *jobs, size_t count, wgnn_error *err) {
     const wgnn_tiler_program *p = &t->program;
-    job_words *words = wgnn_alloc((size_t)t->cut.batch, sizeof *words);
+    job_words *words = wgnn_alloc((size_t)t->tiling.batch, sizeof *words);
     if (!words) return wgnn_fail_memory(err);
-    for (size_t i = 0; i < (size_t)t->cut.batch; i++) {
+    for (size_t i = 0; i < (size_t)t->tiling.batch; i++) {
         words[i].places[0] = (uint32_t)p->kept; // Out of range, so that a window that is absent is not kept.
         if (i < count) words[i] = describe(t, &jobs[i]);
     }
-    const wgnn_status st = wgnn_buffer_write(p->jobs, 0, words, (size_t)t->cut.batch * sizeof *words, err);
+    const wgnn_status st = wgnn_buffer_write(p->jobs, 0, words, (size_t)t->tiling.batch * sizeof *words, err);
     wgnn_free(words);
     return st ? st : wgnn_plan_submit(p->plan, err);
 }
@@ -226,7 +227,7 @@ wgnn_status wgnn_tiler_submit(const wgnn_tiler *t, const wgnn_tiler_job *jobs, s
 wgnn_status wgnn_tiler_download(const wgnn_tiler *t, const wgnn_tiler_job *jobs, size_t count, uint8_t *cells,
                                 wgnn_error *err) {
     const wgnn_tiler_program *p = &t->program;
-    const wgnn_grid *g = t->cut.grid;
+    const wgnn_grid *g = t->tiling.grid;
     wgnn_read *reads = wgnn_alloc(count + 1, sizeof *reads);
     if (!reads) return wgnn_fail_memory(err);
     size_t used = 0;

@@ -2,7 +2,8 @@
 // that have data into batches and runs them; and the caller's thread writes the finished batches, which are a ring too.
 #include "tiler/missing.h"
 #include "tiler/state.h"
-#include "tiler/tour.h"
+#include "tiler/traversal.h"
+#include <assert.h>
 #include <inttypes.h>
 
 enum { MOST_READERS = 64, RING_BYTES = 256 << 20, BATCHES = 3, MOST_IDLE_VISITS = 64 };
@@ -25,14 +26,14 @@ typedef struct batch {
 typedef struct run {
     wgnn_tiler *tiler;
     wgnn_tiler_run_desc desc;
-    wgnn_tour tour; // At its start.
+    wgnn_traversal order; // At its start.
     size_t window_count;
     window *windows;
     batch batches[BATCHES];
 
     wgnn_monitor *monitor; // Guards the rest, and whether a window is ready.
     wgnn_error error;
-    wgnn_tour reading;
+    wgnn_traversal reading;
     uint32_t readers_started;
     int64_t claimed, taken;    // Visits.
     int64_t finished, written; // Batches.
@@ -56,13 +57,13 @@ static wgnn_status callback_failed(wgnn_error *err, const char *doing, const wgn
                      doing, rect->size[0], rect->size[1], rect->start[0], rect->start[1]);
 }
 
-static wgnn_rect rect_of(wgnn_stretch rows, wgnn_stretch columns) {
+static wgnn_rect rect_of(wgnn_interval rows, wgnn_interval columns) {
     return (wgnn_rect){{rows.start, columns.start}, {rows.size, columns.size}};
 }
 
 static wgnn_status read_window(const run *r, uint32_t reader, window *w, wgnn_error *err) {
     const wgnn_tiler *t = r->tiler;
-    const wgnn_grid *g = t->cut.grid;
+    const wgnn_grid *g = t->tiling.grid;
     const int64_t *cell = w->visit.cell;
     const wgnn_rect rect = rect_of(wgnn_grid_read(&g[0], cell[0]), wgnn_grid_read(&g[1], cell[1]));
     uint8_t *mask = t->desc.masked ? w->data + t->program.mask_start : NULL;
@@ -86,7 +87,7 @@ static void read_all(void *context) {
             continue;
         }
         window *w = &r->windows[(size_t)r->claimed++ % r->window_count];
-        wgnn_tour_next(&r->reading, &w->visit);
+        wgnn_traversal_next(&r->reading, &w->visit);
         wgnn_monitor_leave(r->monitor);
         wgnn_error why;
         if (read_window(r, reader, w, &why)) stop(r, &why);
@@ -118,8 +119,9 @@ static void advance(run *r, int64_t *counter, window *freed) {
 
 static wgnn_status add_job(run *r, batch *b, const window *w, wgnn_error *err) {
     const wgnn_tiler *t = r->tiler;
+    assert((int64_t)b->count < t->tiling.batch);
     wgnn_tiler_job *job = &b->jobs[b->count];
-    *job = (wgnn_tiler_job){{w->visit.cell[0], w->visit.cell[1]}, w->visit.wanted};
+    *job = (wgnn_tiler_job){.cell = {w->visit.cell[0], w->visit.cell[1]}, .wanted = w->visit.wanted};
     if (t->program.store) {
         // The place of a neighbour that did not run is stale, and only pixels that are missing would look there.
         const int64_t back[] = {0, 1, w->visit.width, w->visit.width + 1}, count = (int64_t)r->place_count;
@@ -142,7 +144,7 @@ static wgnn_status gather(run *r, batch *b, bool *more, wgnn_error *err) {
     wgnn_monitor_leave(r->monitor);
     if (!*more) return wgnn_fail(err, WGNN_IO, "the run has failed");
     b->count = 0;
-    for (int idle = 0; (int64_t)b->count < r->tiler->cut.batch && idle < MOST_IDLE_VISITS;) {
+    for (int idle = 0; (int64_t)b->count < r->tiler->tiling.batch && idle < MOST_IDLE_VISITS;) {
         window *w = await_window(r);
         *more = w;
         if (!w) break;
@@ -197,12 +199,12 @@ static const batch *await_batch(run *r) {
 }
 
 static wgnn_status write_all(run *r, wgnn_error *err) {
-    const wgnn_grid *g = r->tiler->cut.grid;
-    wgnn_tour tour = r->tour;
+    const wgnn_grid *g = r->tiler->tiling.grid;
+    wgnn_traversal order = r->order;
     int64_t turn = 0;
     for (const batch *b = await_batch(r); b; b = await_batch(r)) {
         wgnn_visit visit;
-        for (size_t next = 0; turn < b->end_turn && wgnn_tour_next(&tour, &visit); turn++) {
+        for (size_t next = 0; turn < b->end_turn && wgnn_traversal_next(&order, &visit); turn++) {
             const bool ran = next < b->count && b->turns[next] == turn;
             const uint8_t *cell = ran && b->jobs[next].wanted ? b->cells + next * r->tiler->program.cell_bytes : NULL;
             next += ran;
@@ -217,7 +219,7 @@ static wgnn_status write_all(run *r, wgnn_error *err) {
 
 static bool allocate_rings(run *r) {
     const wgnn_tiler_program *p = &r->tiler->program;
-    const size_t jobs = (size_t)r->tiler->cut.batch;
+    const size_t jobs = (size_t)r->tiler->tiling.batch;
     const int64_t affordable = wgnn_max(RING_BYTES / (int64_t)p->window_bytes, 2);
     r->window_count = (size_t)wgnn_min((int64_t)(r->desc.readers + jobs), affordable);
     r->place_count = p->store ? (size_t)p->strip + 3 : 0;
@@ -270,13 +272,13 @@ static wgnn_status run_alone(wgnn_tiler *t, const wgnn_tiler_run_desc *desc, wgn
     wgnn_status st = t->program.plan ? WGNN_OK : wgnn_tiler_program_create(t, err);
     wgnn_device_leave(t->dev);
     if (st) return st;
-    const wgnn_grid *g = t->cut.grid;
+    const wgnn_grid *g = t->tiling.grid;
     const wgnn_rect everything = {{0, 0}, {g[0].cells, g[1].cells}};
     run r = {.tiler = t, .desc = *desc};
-    r.tour = r.reading = (wgnn_tour){desc->regions ? desc->regions : &everything,
-                                     desc->regions ? desc->region_count : 1,
-                                     t->program.strip,
-                                     {g[0].ramp > 0, g[1].ramp > 0}};
+    r.order = r.reading = (wgnn_traversal){.regions = desc->regions ? desc->regions : &everything,
+                                           .count = desc->regions ? desc->region_count : 1,
+                                           .strip = t->program.strip,
+                                           .blended = {g[0].ramp > 0, g[1].ramp > 0}};
     st = allocate_rings(&r) ? run_stages(&r, err) : wgnn_fail_memory(err);
     free_rings(&r);
     return st;
@@ -289,7 +291,8 @@ wgnn_status wgnn_tiler_run(wgnn_tiler *tiler, const wgnn_tiler_run_desc *desc, w
     if (!d.read || !d.write) return wgnn_fail(err, WGNN_INVALID, "a run needs a callback to read and one to write");
     if (!d.regions && d.region_count) return wgnn_fail(err, WGNN_INVALID, "the list of regions is NULL");
     for (size_t i = 0; i < d.region_count; i++) WGNN_TRY(wgnn_tiler_check_cells(tiler, &d.regions[i], err));
-    d.readers = d.readers > MOST_READERS ? MOST_READERS : d.readers + !d.readers;
+    if (!d.readers) d.readers = 1;
+    if (d.readers > MOST_READERS) d.readers = MOST_READERS;
     // In a forked child this fails, where the lock below might never be free.
     WGNN_TRY(wgnn_model_enter(tiler->model, err));
     wgnn_device_leave(tiler->dev);

@@ -2,16 +2,16 @@
 #ifndef WGNN_TILER_STATE_H
 #define WGNN_TILER_STATE_H
 
-#include "tiler/cut.h"
 #include "tiler/program.h"
+#include "tiler/tiling.h"
 
 struct wgnn_tiler {
     wgnn_model *model;
     wgnn_device *dev;     // NULL if the model is only being inspected.
     wgnn_tiler_desc desc; // With its defaults filled in, and without its pointers.
     float *factors;       // NULL, or for each band its scale, its mean and the reciprocal of its std.
-    wgnn_survey survey;
-    wgnn_cut cut;
+    wgnn_shape_analysis analysis;
+    wgnn_tiling tiling;
     wgnn_tiler_layout layout;
     wgnn_mutex *running;
     wgnn_tiler_program program; // Made by the first run.

@@ -71,7 +71,8 @@ static wgnn_status copy_factors(wgnn_tiler *t, wgnn_error *err) {
 static wgnn_status settle_output(wgnn_tiler_desc *d, int64_t channels, wgnn_error *err) {
     const bool classes = d->result == WGNN_TILER_ARGMAX;
     // The last value of a byte is left for nodata.
-    if (!d->output_type) d->output_type = !d->result ? WGNN_F32 : classes && channels > UINT8_MAX ? WGNN_U16 : WGNN_U8;
+    const wgnn_dtype class_type = classes && channels > UINT8_MAX ? WGNN_U16 : WGNN_U8;
+    if (!d->output_type) d->output_type = d->result == WGNN_TILER_VALUES ? WGNN_F32 : class_type;
     const char *name = wgnn_dtype_name(d->output_type);
     if (classes && channels < 2)
         return wgnn_fail(err, WGNN_INVALID, "the model gives one channel, whose argmax is always 0; use a threshold");
@@ -84,24 +85,24 @@ static wgnn_status settle_output(wgnn_tiler_desc *d, int64_t channels, wgnn_erro
 }
 
 static void describe(wgnn_tiler *t) {
-    const wgnn_cut *cut = &t->cut;
+    const wgnn_tiling *tiling = &t->tiling;
     wgnn_tiler_layout *l = &t->layout;
-    *l = (wgnn_tiler_layout){.bands = t->desc.result == WGNN_TILER_ARGMAX ? 1 : (uint32_t)t->survey.bands,
+    *l = (wgnn_tiler_layout){.bands = t->desc.result == WGNN_TILER_ARGMAX ? 1 : (uint32_t)t->analysis.bands,
                              .type = t->desc.output_type,
-                             .tile = cut->tile,
-                             .batch = cut->batch,
-                             .exact = cut->exact,
-                             .warning = *cut->warning ? cut->warning : NULL};
+                             .tile = tiling->tile,
+                             .batch = tiling->batch,
+                             .exact = tiling->exact,
+                             .warning = *tiling->warning ? tiling->warning : NULL};
     for (int axis = 0; axis < 2; axis++) {
-        const wgnn_grid *g = &cut->grid[axis];
+        const wgnn_grid *g = &tiling->grid[axis];
         l->size[axis] = g->length;
-        l->finer[axis] = g->step.under;
-        l->coarser[axis] = g->step.over;
+        l->finer[axis] = g->stride.den;
+        l->coarser[axis] = g->stride.num;
         l->cell[axis] = g->cell;
         l->cells[axis] = g->cells;
         l->window[axis] = g->window;
-        l->halo[axis] = cut->halo[axis];
-        l->alignment[axis] = cut->alignment[axis];
+        l->halo[axis] = tiling->halo[axis];
+        l->alignment[axis] = tiling->alignment[axis];
         l->pad_before[axis] = g->pad_before;
         l->pad_after[axis] = g->padded - g->pad_before - g->size;
     }
@@ -112,9 +113,9 @@ static wgnn_status set_up(wgnn_tiler *t, const wgnn_tiler_desc *desc, wgnn_error
     WGNN_TRY(wgnn_desc_copy(d, sizeof *d, desc, err));
     WGNN_TRY(check_request(d, err));
     WGNN_TRY(copy_factors(t, err));
-    WGNN_TRY(wgnn_survey_model(&t->survey, t->model, d, err));
-    WGNN_TRY(settle_output(d, t->survey.bands, err));
-    WGNN_TRY(wgnn_cut_raster(&t->survey, d, &t->cut, err));
+    WGNN_TRY(wgnn_analyse_shapes(&t->analysis, t->model, d, err));
+    WGNN_TRY(settle_output(d, t->analysis.bands, err));
+    WGNN_TRY(wgnn_tiling_choose(&t->analysis, d, &t->tiling, err));
     describe(t);
     d->scale = d->mean = d->std = NULL;
     d->output = NULL;
@@ -171,9 +172,10 @@ wgnn_status wgnn_tiler_extent(const wgnn_tiler *tiler, const wgnn_rect *cells, w
     WGNN_TRY(wgnn_tiler_check_cells(tiler, cells, err));
     wgnn_rect in, out;
     for (int axis = 0; axis < 2; axis++) {
-        const wgnn_grid *g = &tiler->cut.grid[axis];
+        const wgnn_grid *g = &tiler->tiling.grid[axis];
         const int64_t first = cells->start[axis], last = first + cells->size[axis] - 1;
-        const wgnn_stretch from = wgnn_grid_read(g, first - (first && g->ramp)), to = wgnn_grid_read(g, last);
+        const int64_t blended_with = first > 0 && g->ramp ? first - 1 : first;
+        const wgnn_interval from = wgnn_grid_read(g, blended_with), to = wgnn_grid_read(g, last);
         // Only the first and the last window overhang the raster by enough for their mirror images to matter.
         in.start[axis] = wgnn_min(from.start, to.start);
         in.size[axis] = wgnn_max(from.start + from.size, to.start + to.size) - in.start[axis];

@@ -74,10 +74,10 @@ fn run(group: u32, thread: u32) {
     let first_word: u32 = job * p.window_words;
 #if INTERLEAVED
     let first: u32 = pixel * p.bands;
-    let pace: u32 = 1u;
+    let band_stride: u32 = 1u;
 #else
     let first: u32 = pixel;
-    let pace: u32 = size.x * size.y;
+    let band_stride: u32 = size.x * size.y;
 #end
 
     var good: bool = size.x != 0u; // A batch need not be full.
@@ -87,7 +87,7 @@ fn run(group: u32, thread: u32) {
 #if KIND == "float" || NODATA != ""
     var matches: u32 = 0u;
     for (var band: u32 = 0u; good && band < p.bands; band++) {
-        let raw: vec2u = stored(first_word, first + band * pace);
+        let raw: vec2u = stored(first_word, first + band * band_stride);
         good = (widened(raw) & 0x7f800000u) != 0x7f800000u;
         matches += select(0u, 1u, is_nodata(raw));
     }
@@ -100,7 +100,7 @@ fn run(group: u32, thread: u32) {
     for (var band: u32 = 0u; band < p.bands; band++) {
         var value: f32 = 0.0;
         if (good) {
-            value = bitcast<f32>(widened(stored(first_word, first + band * pace)));
+            value = bitcast<f32>(widened(stored(first_word, first + band * band_stride)));
 #if SCALED
             value = (value * factors[3u * band] - factors[3u * band + 1u]) * factors[3u * band + 2u];
 #end

@@ -11,7 +11,7 @@ def identity(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def convolution(tmp_path_factory):
-    """From three bands to two, with a reach of two pixels."""
+    """From three bands to two, with a halo of two pixels."""
     return scenes.convolution(tmp_path_factory.mktemp("model") / "convolution.onnx")
 
 

@@ -98,7 +98,7 @@ class _Assembly:
 def compute(job: Job, model: Model, regions: Sequence[Rect], deliver: Deliver, scratch: Path | None = None) -> None:
     tiler = job.recipe.tiler(model)
     if (tiler.layout.cell, tiler.layout.window) != (job.layout.cell, job.layout.window):
-        raise RuntimeError("this process cuts the raster up differently; every worker needs the same version of wgnn")
+        raise RuntimeError("this process tiles the raster differently; every worker needs the same version of wgnn")
     width = max(columns.stop - columns.start for _, columns in regions)
     threads = min(_MOST_THREADS, cores())
     backlog = max(1, min(threads + 2, _WAITING_BYTES // job.block_bytes))
