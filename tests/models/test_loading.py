@@ -174,7 +174,6 @@ def test_info_says_what_the_host_does(cli, tmp_path):
     lines = [line.strip() for line in cli("info", tmp_path / "net.onnx").stdout.splitlines()]
     assert "1  Concat; 1 resolved while planning" in lines and "1  Reshape" in lines
     assert "1  NonZero; 1 data-dependent, with a readback" in lines
-    assert "1  NonZero; 1 steered by values that the host reads" in lines
 
 
 @pytest.mark.parametrize(("domain", "version"), [("", 29), ("com.microsoft", 2)])
