@@ -8,7 +8,6 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from wgnn import _header
 from wgnn._arrays import as_array
 from wgnn._native import Error, lib
 from wgnn.device import Device
@@ -58,6 +57,16 @@ def _node_arg(port: Port) -> NodeArg:
     return NodeArg(port.name, f"tensor({_ONNX_NAMES.get(element, element)})", list(port.shape or ()))
 
 
+def _metadata(model: Model) -> ModelMetadata:
+    found = model.properties()
+    return ModelMetadata(
+        model.properties(custom=True),
+        producer_name=found.get("producer", "").removesuffix(f" {found.get('producer_version', '')}"),
+        version=int(found.get("version", ModelMetadata.version)),
+        **{key: found.get(key, "") for key in ("domain", "description", "graph_name", "graph_description")},
+    )
+
+
 def _settings(providers: _Providers, options: Sequence[Mapping[str, Any]] | None) -> dict[str, Any]:
     """The options given for wgnn's own provider. Other providers and their options are passed over."""
     if options and len(options) != len(providers):
@@ -99,7 +108,7 @@ class InferenceSession:
             rewrites=int(self._options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
             f32_layers=self._settings.get("f32_layers", ()),
         )
-        self._metadata = ModelMetadata(self.model.properties(custom=True), **_header.read(path_or_bytes))
+        self._metadata = _metadata(self.model)
         self._types = {port.name: port.dtype for port in self.model.inputs}
         self._places = {port.name: index for index, port in enumerate(self.model.outputs)}
 

@@ -8,11 +8,15 @@ enum {
     MODEL_IR_VERSION = 1,
     MODEL_PRODUCER = 2,
     MODEL_PRODUCER_VERSION = 3,
+    MODEL_DOMAIN = 4,
+    MODEL_VERSION = 5,
     MODEL_DOC = 6,
     MODEL_GRAPH = 7,
     MODEL_OPSET = 8,
     MODEL_METADATA = 14,
     MODEL_FUNCTION = 25,
+    GRAPH_NAME = 2,
+    GRAPH_DOC = 10,
     FUNCTION_NAME = 1,
     FUNCTION_DOMAIN = 10,
     FUNCTION_OVERLOAD = 13,
@@ -25,6 +29,12 @@ static wgnn_status add_property(wgnn_reader *r, const char *key, const char *val
     return WGNN_LIST_PUSH(r->net->properties, (wgnn_property){key, value, custom}) ? WGNN_OK : wgnn_fail_memory(r->err);
 }
 
+static wgnn_status add_text(wgnn_reader *r, const char *key, wgnn_wire message, uint32_t field) {
+    const char *value = NULL;
+    WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(message, field).bytes, &value));
+    return add_property(r, key, value, false);
+}
+
 static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opset) {
     const char *key = NULL, *value = NULL, *version = NULL;
     WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(model, MODEL_PRODUCER).bytes, &value));
@@ -35,8 +45,15 @@ static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opse
     WGNN_TRY(add_property(r, "opset", value, false));
     WGNN_TRY(wgnn_reader_format(r, &value, "%" PRIu64, wgnn_wire_last(model, MODEL_IR_VERSION).value));
     WGNN_TRY(add_property(r, "ir_version", value, false));
-    WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(model, MODEL_DOC).bytes, &value));
-    WGNN_TRY(add_property(r, "description", value, false));
+    WGNN_TRY(add_property(r, "producer_version", version, false));
+    WGNN_TRY(add_text(r, "description", model, MODEL_DOC));
+    WGNN_TRY(add_text(r, "domain", model, MODEL_DOMAIN));
+    WGNN_TRY(add_text(r, "graph_name", wgnn_wire_last(model, MODEL_GRAPH).bytes, GRAPH_NAME));
+    WGNN_TRY(add_text(r, "graph_description", wgnn_wire_last(model, MODEL_GRAPH).bytes, GRAPH_DOC));
+    if (wgnn_wire_last(model, MODEL_VERSION).found) {
+        WGNN_TRY(wgnn_reader_format(r, &value, "%" PRId64, (int64_t)wgnn_wire_last(model, MODEL_VERSION).value));
+        WGNN_TRY(add_property(r, "version", value, false));
+    }
     WGNN_EACH_FIELD(f, model, MODEL_METADATA) {
         WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(f.bytes, ENTRY_KEY).bytes, &key));
         WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(f.bytes, ENTRY_VALUE).bytes, &value));
