@@ -2,11 +2,12 @@
 
 static int backend, precision; // The choices are listed in the order of their enums.
 static const char *adapter;
-static bool no_rewrites;
+static bool no_rewrites, any_size;
 static words f32_layers;
 
 const command_option model_options[] = {
     {"keep-f32", "LAYER...", parse_words, &f32_layers, "stay in f32 under f16; a * at the end matches any rest"},
+    {"any-size", NULL, parse_flag, &any_size, "accept inputs of other sizes than the model declares"},
     {"no-rewrites", NULL, parse_flag, &no_rewrites, "run the graph as it is written, with nothing fused"},
     {0},
 };
@@ -31,6 +32,7 @@ wgnn_status open_device(wgnn_device **out, wgnn_error *err) {
 wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err) {
     return wgnn_model_load(dev,
                            WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites,
-                                           .f32_layers = f32_layers.item, .f32_layer_count = f32_layers.count),
+                                           .any_size = any_size, .f32_layers = f32_layers.item,
+                                           .f32_layer_count = f32_layers.count),
                            out, err);
 }

@@ -14,6 +14,8 @@ typedef struct wgnn_model wgnn_model;
 typedef struct wgnn_arrays wgnn_arrays;
 WGNN_API size_t wgnn_arrays_count(const wgnn_arrays *list);
 WGNN_API const wgnn_array *wgnn_arrays_get(const wgnn_arrays *list, size_t index); // NULL past the end.
+// Frees one array's data and name before the rest, and sets both to NULL.
+WGNN_API void wgnn_arrays_discard(wgnn_arrays *list, size_t index);
 WGNN_API void wgnn_arrays_free(wgnn_arrays *list);
 // Reads a serialised ONNX TensorProto (a .pb file) as a list of one array.
 WGNN_API wgnn_status wgnn_arrays_read_pb(const char *path, wgnn_arrays **out, wgnn_error *err);
@@ -34,10 +36,13 @@ typedef struct wgnn_model_desc {
     // Layers that stay in f32 under f16, by the name of a node or of its output. A * at the end matches any rest.
     const char *const *f32_layers;
     size_t f32_layer_count;
+    uint32_t any_size; // Accept inputs whose sizes differ from the fixed ones that the file declares.
+    uint32_t reserved;
 } wgnn_model_desc;
 #define WGNN_MODEL_DESC(...) WGNN_DESC(wgnn_model_desc, __VA_ARGS__)
 
-// A model with unsupported operators is refused, and the message lists them. On failure *out is NULL.
+// A model with unsupported operators is refused, and the message lists them. The model keeps one copy of its files,
+// which may change or go once this returns. On failure *out is NULL.
 WGNN_API wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err);
 // Reads a model only to describe it: this needs no GPU and accepts unsupported operators. It cannot be run.
 WGNN_API wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err);
@@ -82,7 +87,7 @@ WGNN_API wgnn_status wgnn_model_run(wgnn_model *model, const wgnn_array *inputs,
 WGNN_API wgnn_status wgnn_model_replay(wgnn_model *model, wgnn_error *err);
 // Repeats the last run with a GPU timestamp around each dispatch.
 WGNN_API wgnn_status wgnn_model_profile(wgnn_model *model, wgnn_error *err);
-// A dispatch's median time in the last profile; NULL past the end. It lasts until the model's next run or profile.
+// A dispatch's median time in the last profile; NULL past the end. It lasts until the model's next profile.
 WGNN_API const wgnn_timing *wgnn_model_timing(const wgnn_model *model, size_t index);
 
 // Streaming: keeps an output on the device, as the value of an input in the next run. A run that gives the input

@@ -1,7 +1,7 @@
 """Passes NumPy arrays to and from the library without copying them."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -46,16 +46,17 @@ def describe(value: ArrayLike, name: str | None, index: int) -> tuple[Any, ...]:
 
 
 def views(owner: Any) -> list[NDArray[Any]]:
-    """The arrays of a wgnn_arrays from _native.create, each of which keeps the list alive."""
-
-    def keep(_: object, owner: Any = owner) -> None:
-        pass
-
+    """The arrays of a wgnn_arrays from _native.create. Each frees its own data when it is collected."""
     arrays = []
     for index in range(lib.wgnn_arrays_count(owner)):
         row = lib.wgnn_arrays_get(owner, index)
         data, dtype = row.data, DTYPES[row.type]
         shape = ffi.unpack(row.dim, row.rank) if data else [0]  # A bound state stays on the device.
         size = math.prod(shape) * dtype.itemsize
-        arrays.append(np.ndarray(shape, dtype, ffi.buffer(ffi.gc(data, keep), size) if size else None))
+        memory = ffi.buffer(ffi.gc(data, partial(_discard, owner, index)), size) if size else None
+        arrays.append(np.ndarray(shape, dtype, memory))
     return arrays
+
+
+def _discard(owner: Any, index: int, _: object, discard: Any = lib.wgnn_arrays_discard) -> None:
+    discard(owner, index)  # A default argument, since the module may be gone as Python exits.

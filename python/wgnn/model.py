@@ -1,6 +1,7 @@
 """Loading and running ONNX models."""
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,12 +79,15 @@ class Model(Handle):
         precision: str | None = None,
         rewrites: bool = True,
         f32_layers: Sequence[str] = (),
+        any_size: bool = False,
     ) -> None:
         code = choice("precision", precision, "WGNN_PRECISION_", ("f32", "f16"))
         names = [c_string(name) for name in ([f32_layers] if isinstance(f32_layers, str) else f32_layers)]
         kept = {"f32_layers": ffi.new("const char *[]", names), "f32_layer_count": len(names)}
         where = _where(source)
-        desc = descriptor("wgnn_model_desc", precision=code, no_rewrites=not rewrites, **kept, **where)
+        desc = descriptor(
+            "wgnn_model_desc", precision=code, no_rewrites=not rewrites, any_size=any_size, **kept, **where
+        )
         self.device = device or default_device()
         self._adopt(create("wgnn_model", lib.wgnn_model_load, self.device.handle, desc, free=lib.wgnn_model_free))
 
@@ -98,6 +102,7 @@ class Model(Handle):
 
     def _adopt(self, pointer: Any) -> None:
         self._pointer = pointer
+        self._report = threading.Lock()  # The next check or profile replaces the rows of the last.
         self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, pointer)]
         self.outputs = [_port(row) for row in rows(lib.wgnn_model_output, pointer)]
 
@@ -119,9 +124,10 @@ class Model(Handle):
     def check(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[LayerCheck]:
         """Runs the inputs in f16 and in f32, and compares the layers in the order of execution."""
         arrays, alive = _describe(inputs)
-        call(lib.wgnn_model_check, self.handle, arrays, len(alive))
-        found = rows(lib.wgnn_model_checked_layer, self.handle)
-        return [LayerCheck(text(row.layer), row.largest, row.error, row.overflows, bool(row.output)) for row in found]
+        with self._report:
+            call(lib.wgnn_model_check, self.handle, arrays, len(alive))
+            found = rows(lib.wgnn_model_checked_layer, self.handle)
+            return [LayerCheck(text(r.layer), r.largest, r.error, r.overflows, bool(r.output)) for r in found]
 
     def replay(self) -> None:
         """Repeats the last run on the inputs that it left on the device, and waits."""
@@ -129,6 +135,7 @@ class Model(Handle):
 
     def profile(self) -> list[Timing]:
         """Repeats the last run and times each dispatch."""
-        call(lib.wgnn_model_profile, self.handle)
-        found = rows(lib.wgnn_model_timing, self.handle)
-        return [Timing(text(row.layer), text(row.kernel), row.ms, row.flops, row.bytes) for row in found]
+        with self._report:
+            call(lib.wgnn_model_profile, self.handle)
+            found = rows(lib.wgnn_model_timing, self.handle)
+            return [Timing(text(row.layer), text(row.kernel), row.ms, row.flops, row.bytes) for row in found]

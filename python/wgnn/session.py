@@ -15,7 +15,7 @@ from wgnn.model import Model, Port
 from wgnn.session_options import GraphOptimizationLevel, RunOptions, SessionOptions
 
 PROVIDER = "WgnnExecutionProvider"
-_SETTINGS = ("backend", "adapter", "precision", "f32_layers")
+_SETTINGS = ("backend", "adapter", "precision", "f32_layers", "any_size")
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 
@@ -107,6 +107,7 @@ class InferenceSession:
             precision=self._settings.get("precision"),
             rewrites=int(self._options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
             f32_layers=self._settings.get("f32_layers", ()),
+            any_size=str(self._settings.get("any_size")).lower() in ("1", "true"),  # Options are often text.
         )
         self._metadata = _metadata(self.model)
         self._types = {port.name: port.dtype for port in self.model.inputs}

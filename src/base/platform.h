@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 
-double wgnn_seconds(void); // From a monotonic clock.
+double wgnn_seconds(void);       // From a monotonic clock.
+void wgnn_sleep(double seconds); // Less than one.
 int64_t wgnn_process_id(void);
 size_t wgnn_host_cores(void);      // Those that this thread may run on; at least 1.
 uint64_t wgnn_host_memory(void);   // In bytes: the machine's, or a container's share of it. UINT64_MAX if unknown.
@@ -42,13 +43,13 @@ void wgnn_thread_join(wgnn_thread *thread);                                // Fr
 // job gets a thread with a large stack, because shader compilers recurse deeply.
 void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void *context);
 
-// A whole file, mapped read-only. All zeros is a closed one.
+// A copy of a whole file. It is not mapped, because a mapping follows later writes and faults once the file is cut.
 typedef struct wgnn_file {
     const uint8_t *data;
     size_t size;
 } wgnn_file;
-wgnn_status wgnn_file_open(const char *path, wgnn_file *out, wgnn_error *err);
-void wgnn_file_close(wgnn_file *file);
+wgnn_status wgnn_file_read(const char *path, wgnn_file *out, wgnn_error *err);
+void wgnn_file_free(wgnn_file *file);
 // Creates the folders above path, and replaces the file in one step: a reader sees all of the old or all of the new.
 bool wgnn_file_replace(const char *path, const void *data, size_t size);
 void wgnn_file_remove(const char *path);

@@ -26,6 +26,8 @@ double wgnn_seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+void wgnn_sleep(double seconds) { nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL); }
+
 int64_t wgnn_process_id(void) { return getpid(); }
 
 static atomic_int exit_guards, guarding_process;
@@ -207,36 +209,50 @@ void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void 
     while (started) pthread_join(threads[--started], NULL);
 }
 
-// A mapping is made of whole pages, of 4 KiB or more.
-static size_t rest_of_page(const wgnn_file *file) { return (0 - file->size) % 4096; }
-
-static wgnn_status map_file(int descriptor, const char *path, wgnn_file *out, wgnn_error *err) {
-    struct stat about;
-    if (descriptor < 0 || fstat(descriptor, &about) != 0)
-        return wgnn_fail(err, WGNN_IO, "cannot open '%s': %s", path, strerror(errno));
-    if (!S_ISREG(about.st_mode))
-        return wgnn_fail(err, WGNN_IO, "'%s' is %s", path, S_ISDIR(about.st_mode) ? "a folder" : "not a regular file");
-    if (about.st_size == 0) return WGNN_OK;
-    const void *data = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED && errno == ENOMEM)
-        return wgnn_fail(err, WGNN_OUT_OF_MEMORY, "out of host memory while mapping '%s'", path);
-    if (data == MAP_FAILED) return wgnn_fail(err, WGNN_IO, "cannot read '%s': %s", path, strerror(errno));
-    *out = (wgnn_file){data, (size_t)about.st_size};
-    WGNN_FORBID(out->data + out->size, rest_of_page(out));
-    return WGNN_OK;
+// Huge pages take a tenth of the time to fault in.
+static void prefer_huge_pages(uint8_t *data, size_t size) {
+#ifdef MADV_HUGEPAGE
+    enum { HUGE_PAGE = 2 << 20 };
+    const size_t before = (0 - (uintptr_t)data) % HUGE_PAGE;
+    if (size > before + HUGE_PAGE) madvise(data + before, size - before, MADV_HUGEPAGE);
+#endif
 }
 
-wgnn_status wgnn_file_open(const char *path, wgnn_file *out, wgnn_error *err) {
+static wgnn_status read_file(int descriptor, const char *path, wgnn_file *out, wgnn_error *err) {
+    struct stat before, after;
+    if (descriptor < 0 || fstat(descriptor, &before) != 0)
+        return wgnn_fail(err, WGNN_IO, "cannot open '%s': %s", path, strerror(errno));
+    if (!S_ISREG(before.st_mode))
+        return wgnn_fail(err, WGNN_IO, "'%s' is %s", path, S_ISDIR(before.st_mode) ? "a folder" : "not a regular file");
+    enum { ALWAYS_FITS = 64 << 20 };
+    const uint64_t size = (uint64_t)before.st_size;
+    const bool fits = size <= ALWAYS_FITS || (size <= SIZE_MAX && size <= wgnn_host_memory() / 4 * 3);
+    uint8_t *data = fits ? wgnn_alloc_raw((size_t)size) : NULL;
+    if (!data) return wgnn_fail(err, WGNN_OUT_OF_MEMORY, "out of host memory while reading '%s'", path);
+    out->data = data;
+    prefer_huge_pages(data, (size_t)size);
+    while (out->size < size) {
+        const ssize_t got = read(descriptor, data + out->size, (size_t)size - out->size);
+        if (got < 0 && errno != EINTR) return wgnn_fail(err, WGNN_IO, "cannot read '%s': %s", path, strerror(errno));
+        if (got == 0) break;
+        if (got > 0) out->size += (size_t)got;
+    }
+    const bool unchanged = out->size == size && fstat(descriptor, &after) == 0 && after.st_size == before.st_size &&
+                           !memcmp(&after.st_mtim, &before.st_mtim, sizeof after.st_mtim);
+    return unchanged ? WGNN_OK : wgnn_fail(err, WGNN_IO, "'%s' changed while it was being read", path);
+}
+
+wgnn_status wgnn_file_read(const char *path, wgnn_file *out, wgnn_error *err) {
     *out = (wgnn_file){0};
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // Opening a pipe would otherwise hang.
-    const wgnn_status st = map_file(descriptor, path, out, err);
+    const wgnn_status st = read_file(descriptor, path, out, err);
     if (descriptor >= 0) close(descriptor);
+    if (st) wgnn_file_free(out);
     return st;
 }
 
-void wgnn_file_close(wgnn_file *file) {
-    if (file->data) WGNN_PERMIT(file->data + file->size, rest_of_page(file));
-    if (file->data) munmap((void *)file->data, file->size);
+void wgnn_file_free(wgnn_file *file) {
+    wgnn_free((void *)file->data);
     *file = (wgnn_file){0};
 }
 

@@ -30,13 +30,13 @@ void *wgnn_cache_load(const wgnn_device *dev, const char *kind, wgnn_key key, si
     wgnn_text path = {0};
     wgnn_file file = {0};
     void *contents = NULL;
-    if (locate(dev, kind, &key, &path) && !wgnn_file_open(path.data, &file, NULL) && file.size >= sizeof(header)) {
+    if (locate(dev, kind, &key, &path) && !wgnn_file_read(path.data, &file, NULL) && file.size >= sizeof(header)) {
         *bytes = file.size - sizeof(header);
         const header expected = header_for(key, file.data + sizeof(header), *bytes);
         if (memcmp(&expected, file.data, sizeof expected) == 0) contents = wgnn_alloc_raw(*bytes);
         if (contents) memcpy(contents, file.data + sizeof(header), *bytes);
     }
-    wgnn_file_close(&file);
+    wgnn_file_free(&file);
     wgnn_text_free(&path);
     return contents;
 }

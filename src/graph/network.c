@@ -26,7 +26,7 @@ bool wgnn_network_index_inputs(wgnn_network *network) {
 
 void wgnn_network_free(wgnn_network *network) {
     wgnn_map_free(&network->inputs_by_name);
-    for (size_t i = 0; i < network->files.count; i++) wgnn_file_close(&network->files.at[i]);
+    for (size_t i = 0; i < network->files.count; i++) wgnn_file_free(&network->files.at[i]);
     wgnn_free(network->files.at);
     wgnn_free(network->properties.at);
     wgnn_free((void *)network->nodes.at);

@@ -38,6 +38,13 @@ const wgnn_array *wgnn_arrays_get(const wgnn_arrays *list, size_t index) {
     return index < wgnn_arrays_count(list) ? &list->items[index].array : NULL;
 }
 
+void wgnn_arrays_discard(wgnn_arrays *list, size_t index) {
+    if (index >= wgnn_arrays_count(list)) return;
+    wgnn_free(list->items[index].block);
+    list->items[index].block = NULL;
+    list->items[index].array.data = list->items[index].array.name = NULL;
+}
+
 void wgnn_arrays_free(wgnn_arrays *list) {
     for (size_t i = 0; i < wgnn_arrays_count(list); i++) wgnn_free(list->items[i].block);
     wgnn_free(list);

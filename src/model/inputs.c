@@ -1,6 +1,7 @@
 // The start of a run: matching the caller's arrays to the model's inputs, and getting them onto the device.
 #include "kernels/elementwise/elementwise.h"
 #include "model/model.h"
+#include <inttypes.h>
 #include <string.h>
 
 static wgnn_shape shape_of(const int64_t *dim, int64_t rank) {
@@ -9,7 +10,23 @@ static wgnn_shape shape_of(const int64_t *dim, int64_t rank) {
     return shape;
 }
 
-static wgnn_status check_input(const wgnn_port *port, const wgnn_array *array, wgnn_error *err) {
+static wgnn_status check_sizes(const wgnn_port *port, const wgnn_shape *shape, wgnn_error *err) {
+    wgnn_text axes = {0};
+    for (int i = 0; i < port->rank; i++)
+        if (port->dim[i] >= 0 && port->dim[i] != shape->dim[i])
+            wgnn_text_format(&axes, "%saxis %d is %" PRId64 ", not %" PRId64, axes.length ? "; " : "", i, shape->dim[i],
+                             port->dim[i]);
+    wgnn_status st = axes.failed ? wgnn_fail_memory(err) : WGNN_OK;
+    if (!st && axes.length)
+        st = wgnn_fail(err, WGNN_INVALID,
+                       "input '%s' has the shape %s, but the model declares other sizes: %s. The option any_size "
+                       "(--any-size) runs it all the same",
+                       port->name, wgnn_shape_text(shape).text, axes.data);
+    wgnn_text_free(&axes);
+    return st;
+}
+
+static wgnn_status check_input(const wgnn_port *port, const wgnn_array *array, bool any_size, wgnn_error *err) {
     if (array->rank > WGNN_MAX_RANK)
         return wgnn_fail(err, WGNN_INVALID, "input '%s' has %u axes, over the limit of %d", port->name, array->rank,
                          WGNN_MAX_RANK);
@@ -22,9 +39,10 @@ static wgnn_status check_input(const wgnn_port *port, const wgnn_array *array, w
     if (port->type ? array->type != port->type : !wgnn_dtype_runs(array->type))
         return wgnn_fail(err, WGNN_INVALID, "input '%s' is %s but the model takes %s", port->name,
                          wgnn_dtype_name(array->type), port->type ? wgnn_dtype_name(port->type) : "another type");
-    // Declared sizes are often those of the exporter's example, so only the rank binds. Scalars are often given an
-    // axis.
-    if (port->rank < 0 || port->rank == shape.rank || (count == 1 && port->rank + shape.rank == 1)) return WGNN_OK;
+    if (port->rank == shape.rank) return any_size ? WGNN_OK : check_sizes(port, &shape, err);
+    const bool scalar_with_axis = count == 1 && port->rank + shape.rank == 1;
+    const bool declares_one = port->rank < 1 || port->dim[0] < 0 || port->dim[0] == 1;
+    if (port->rank < 0 || (scalar_with_axis && declares_one)) return WGNN_OK;
     const wgnn_shape declared = shape_of(port->dim, port->rank);
     return wgnn_fail(err, WGNN_INVALID, "input '%s' has the shape %s but the model takes %d axes, %s", port->name,
                      wgnn_shape_text(&shape).text, port->rank, wgnn_shape_text(&declared).text);
@@ -76,7 +94,7 @@ static wgnn_status match_inputs(wgnn_run *run, const wgnn_array *inputs, size_t 
         run->given[port] = &inputs[i];
     }
     for (size_t i = 0; i < ports; i++) {
-        if (run->given[i]) WGNN_TRY(check_input(&net->inputs[i], run->given[i], run->err));
+        if (run->given[i]) WGNN_TRY(check_input(&net->inputs[i], run->given[i], run->model->any_size, run->err));
         if (!run->given[i] && !net->inputs[i].optional && !run->model->states[i].held)
             return wgnn_fail(run->err, WGNN_INVALID, "input '%s' is missing", net->inputs[i].name);
     }

@@ -29,6 +29,7 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
         return wgnn_fail(err, WGNN_INVALID, "%d is no precision", (int)d.precision);
     model->precision = d.precision;
     model->rewrites = !d.no_rewrites;
+    model->any_size = d.any_size;
     wgnn_network *net = &model->network;
     WGNN_TRY(wgnn_onnx_read_model(d.path, d.data, d.size, net, err));
     model->keep_f32 = wgnn_arena_alloc(&net->arena, net->nodes.count, sizeof *model->keep_f32);
@@ -81,6 +82,7 @@ void wgnn_model_free(wgnn_model *model) {
         wgnn_device_close(model->dev);
     }
     wgnn_free(model->timings.at);
+    wgnn_arena_free(&model->timing_text);
     wgnn_free(model->checks.at);
     wgnn_network_free(&model->network);
     wgnn_free(model);

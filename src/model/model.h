@@ -15,7 +15,7 @@ struct wgnn_model {
     wgnn_device *dev; // NULL if it is only being inspected.
     wgnn_network network;
     wgnn_precision precision;
-    bool rewrites;
+    bool rewrites, any_size;
     bool *keep_f32;        // For each node.
     wgnn_state *states;    // For each input.
     bool *is_state;        // For each output.
@@ -24,6 +24,7 @@ struct wgnn_model {
     size_t operator_count;
     wgnn_steps steps;
     WGNN_LIST(wgnn_timing) timings;
+    wgnn_arena timing_text;
     WGNN_LIST(wgnn_layer_check) checks;
 };
 

@@ -176,8 +176,12 @@ static wgnn_status profile_plan(wgnn_model *model, wgnn_plan *plan, wgnn_error *
     size_t count = 0;
     const bool slow = wgnn_device_caps(model->dev)->adapter.kind == WGNN_ADAPTER_SOFTWARE;
     WGNN_TRY(wgnn_plan_profile(plan, slow ? 1 : RUNS, &rows, &count, err));
-    for (size_t i = 0; i < count; i++)
-        if (!WGNN_LIST_PUSH(model->timings, rows[i])) return wgnn_fail_memory(err);
+    for (size_t i = 0; i < count; i++) { // Another thread's run may drop the plan while these are being read.
+        wgnn_timing row = rows[i];
+        row.layer = wgnn_arena_string(&model->timing_text, row.layer, strlen(row.layer));
+        row.kernel = wgnn_arena_string(&model->timing_text, row.kernel, strlen(row.kernel));
+        if (!row.layer || !row.kernel || !WGNN_LIST_PUSH(model->timings, row)) return wgnn_fail_memory(err);
+    }
     return WGNN_OK;
 }
 
@@ -187,6 +191,7 @@ static wgnn_status repeat(wgnn_model *model, bool profile, wgnn_error *err) {
     const wgnn_steps *steps = &model->steps;
     wgnn_status st = steps->path.count ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "there is no successful run to repeat");
     if (profile) model->timings.count = 0;
+    if (profile) wgnn_arena_free(&model->timing_text);
     for (size_t i = 1; !st && i < steps->path.count; i++) {
         wgnn_plan *plan = steps->path.at[i]->plan;
         if (plan) st = profile ? profile_plan(model, plan, err) : wgnn_plan_submit(plan, err);

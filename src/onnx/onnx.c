@@ -137,7 +137,7 @@ wgnn_status wgnn_onnx_read_model(const char *path, const void *data, size_t size
     wgnn_reader r = {.net = out, .err = err, .path = path};
     wgnn_wire model = {.size = size, .damaged = &r.damaged};
     if (path) {
-        WGNN_TRY(wgnn_reader_map(&r, path, &model));
+        WGNN_TRY(wgnn_reader_load(&r, path, &model));
     } else {
         model.data = wgnn_arena_copy(&out->arena, data, size);
         if (!model.data) return wgnn_fail_memory(err);
@@ -149,7 +149,7 @@ wgnn_status wgnn_onnx_read_tensor(const char *path, wgnn_network *owner, const c
                                   wgnn_error *err) {
     wgnn_reader r = {.net = owner, .err = err, .path = path};
     wgnn_wire message;
-    WGNN_TRY(wgnn_reader_map(&r, path, &message));
+    WGNN_TRY(wgnn_reader_load(&r, path, &message));
     wgnn_status st = wgnn_read_tensor(&r, message, name, out);
     const char *what = st || r.damaged || !(*out)->type ? wgnn_onnx_mistaken_for(message) : NULL;
     if (what) {

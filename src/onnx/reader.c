@@ -17,12 +17,12 @@ wgnn_status wgnn_reader_format(wgnn_reader *r, const char **out, const char *for
     return wgnn_reader_string(r, (wgnn_wire){.data = (const uint8_t *)text, .size = kept}, out);
 }
 
-wgnn_status wgnn_reader_map(wgnn_reader *r, const char *path, wgnn_wire *out) {
+wgnn_status wgnn_reader_load(wgnn_reader *r, const char *path, wgnn_wire *out) {
     wgnn_file file;
-    WGNN_TRY(wgnn_file_open(path, &file, r->err));
+    WGNN_TRY(wgnn_file_read(path, &file, r->err));
     *out = (wgnn_wire){file.data, file.size, &r->damaged};
     if (WGNN_LIST_PUSH(r->net->files, file)) return WGNN_OK;
-    wgnn_file_close(&file);
+    wgnn_file_free(&file);
     return wgnn_fail_memory(r->err);
 }
 

@@ -36,7 +36,7 @@ typedef struct wgnn_scope {
 // The texts belong to the network.
 wgnn_status wgnn_reader_string(wgnn_reader *r, wgnn_wire text, const char **out);
 wgnn_status wgnn_reader_format(wgnn_reader *r, const char **out, const char *format, ...) WGNN_PRINTF(3, 4);
-wgnn_status wgnn_reader_map(wgnn_reader *r, const char *path, wgnn_wire *out);
+wgnn_status wgnn_reader_load(wgnn_reader *r, const char *path, wgnn_wire *out);
 wgnn_status wgnn_reader_value(wgnn_reader *r, const char *name, wgnn_value **out);
 // Sets *opset if a message imports ONNX's own operators. An import that is too new makes the network unsupported.
 wgnn_status wgnn_read_opsets(wgnn_reader *r, wgnn_wire message, uint32_t number, int64_t *opset);

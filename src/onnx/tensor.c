@@ -49,7 +49,7 @@ static wgnn_status open_external(wgnn_reader *r, const char *location, wgnn_wire
     wgnn_status st = path.failed ? wgnn_fail_memory(r->err) : WGNN_OK;
     if (!st && (!stays_inside(location) || wgnn_path_escapes(path.data, r->path)))
         st = wgnn_fail(r->err, WGNN_INVALID, "its data file '%s' is outside the model's folder", location);
-    if (!st) st = wgnn_reader_map(r, path.data, out);
+    if (!st) st = wgnn_reader_load(r, path.data, out);
     // Any bytes can be weights, so small tensors would be read from the pointer's text.
     if (!st && out->size >= strlen(WGNN_LFS_POINTER) && !memcmp(out->data, WGNN_LFS_POINTER, strlen(WGNN_LFS_POINTER)))
         st = wgnn_fail(r->err, WGNN_INVALID, "its data file '%s' is %s", location, wgnn_onnx_mistaken_for(*out));

@@ -30,7 +30,7 @@ X, B = np.ones((2, 4), np.float32), np.ones(4, np.float32)
         ([X, B, B], "3 inputs are given but the model takes 2"),
         ([X.astype(np.int32), B], "input 'x' is int32 but the model takes float32"),
         ([B, B], r"input 'x' has the shape \[4\] but the model takes 2 axes"),
-        ([X.T, B], r"input 'x' has the shape \[4, 2\] where the model declares \[-1, 4\]: MatMul 'product'"),
+        ([X.T, B], r"input 'x' has the shape \[4, 2\], but .*: axis 1 is 2, not 4\."),
     ],
 )
 def test_wrong_input_is_named_and_harms_nothing(dense, feeds, words):
@@ -229,7 +229,7 @@ def test_endless_loop_is_refused(device):
     g, body = Graph(), Graph(prefix="body")
     _, more, carried = body.input(0), body.input(True), body.input(B)
     y = g.Loop("", True, g.input(B), body=body.graph(body.Identity(more), body.Neg(carried)))
-    with pytest.raises(wgnn.Error, match="limit of 10000 trips"):
+    with pytest.raises(wgnn.Error, match="limit of 10000 iterations"):
         g.load(device, y).run(g.feeds)
 
 
