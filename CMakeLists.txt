@@ -78,6 +78,9 @@ if(WGNN_CLI AND cli_sources)
   add_executable(wgnn_cli ${cli_sources})
   target_include_directories(wgnn_cli PRIVATE cli)
   target_link_libraries(wgnn_cli PRIVATE wgnn JPEG::JPEG PNG::PNG m)
+  # Where iconv is a library of its own, its header is found before the C library's.
+  find_library(ICONV_LIBRARY iconv)
+  target_link_libraries(wgnn_cli PRIVATE $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
   set_target_properties(wgnn_cli PROPERTIES OUTPUT_NAME wgnn)
 endif()
 

@@ -3,13 +3,15 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static wgnn_status read_stream(FILE *file, file_bytes *out, wgnn_error *err) {
     struct stat about;
-    if (fstat(fileno(file), &about) != 0 || S_ISDIR(about.st_mode) || S_ISCHR(about.st_mode))
-        return FAIL(err, WGNN_IO, "'%s' is not a file", out->path);
+    const bool known = fstat(fileno(file), &about) == 0;
+    const bool may_be_endless = known && S_ISCHR(about.st_mode) && !isatty(fileno(file));
+    if (!known || S_ISDIR(about.st_mode) || may_be_endless) return FAIL(err, WGNN_IO, "'%s' is not a file", out->path);
     for (size_t room = (size_t)about.st_size + 4096;; room *= 2) { // A pipe does not know its size.
         unsigned char *grown = realloc(out->data, room + 1);
         if (!grown) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory while reading '%s'", out->path);
@@ -23,28 +25,15 @@ static wgnn_status read_stream(FILE *file, file_bytes *out, wgnn_error *err) {
 
 wgnn_status read_file(const char *path, file_bytes *out, wgnn_error *err) {
     *out = (file_bytes){.path = path};
-    FILE *file = fopen(path, "rb");
+    FILE *file = is_standard_stream(path) ? stdin : fopen(path, "rb");
     if (!file) return FAIL(err, WGNN_IO, "cannot open '%s': %s", path, strerror(errno));
     const wgnn_status st = read_stream(file, out, err);
-    fclose(file);
+    if (file != stdin) fclose(file);
     if (st) {
         free(out->data);
         *out = (file_bytes){.path = path};
     }
     return st;
-}
-
-wgnn_status write_file(const char *path, const void *head, size_t head_size, const void *body, size_t body_size,
-                       wgnn_error *err) {
-    path_text draft;
-    TRY(make_path(&draft, err, "%s.%ld.part", path, (long)getpid()));
-    FILE *file = fopen(draft.text, "wb");
-    if (!file) return FAIL(err, WGNN_IO, "cannot write '%s': %s", path, strerror(errno));
-    const bool written = fwrite(head, head_size, 1, file) == 1 && (!body_size || fwrite(body, body_size, 1, file) == 1);
-    if (fclose(file) == 0 && written && rename(draft.text, path) == 0) return WGNN_OK;
-    set_error(err, WGNN_IO, "cannot write '%s': %s", path, strerror(errno));
-    remove(draft.text);
-    return WGNN_IO;
 }
 
 wgnn_status make_folder(const char *path, wgnn_error *err) {
@@ -66,6 +55,13 @@ wgnn_status make_path(path_text *out, wgnn_error *err, const char *format, ...) 
     const int length = vsnprintf(out->text, sizeof out->text, format, arguments);
     va_end(arguments);
     return length < (int)sizeof out->text ? WGNN_OK : FAIL(err, WGNN_IO, "the path '%.80s...' is too long", out->text);
+}
+
+bool is_standard_stream(const char *path) { return !strcmp(path, "-"); }
+
+bool has_extension(const char *path, const char *extension) {
+    const char *dot = strrchr(path, '.');
+    return dot && !strcasecmp(dot, extension);
 }
 
 bool path_exists(const char *path) { return access(path, F_OK) == 0; }

@@ -1,4 +1,4 @@
-// Whole files and folders.
+// Paths, folders and reading whole files.
 #ifndef WGNN_CLI_FILES_H
 #define WGNN_CLI_FILES_H
 
@@ -14,12 +14,12 @@ typedef struct path_text {
     char text[4096];
 } path_text;
 
+// "-" is standard input.
 wgnn_status read_file(const char *path, file_bytes *out, wgnn_error *err);
-// Writes head then body under another name and renames it, so a failure leaves any older file as it was.
-wgnn_status write_file(const char *path, const void *head, size_t head_size, const void *body, size_t body_size,
-                       wgnn_error *err);
 wgnn_status make_folder(const char *path, wgnn_error *err); // With its parents.
 wgnn_status make_path(path_text *out, wgnn_error *err, const char *format, ...) PRINTF_LIKE(3);
+bool is_standard_stream(const char *path);                   // "-".
+bool has_extension(const char *path, const char *extension); // In any case. It includes the dot.
 bool path_exists(const char *path);
 bool is_folder(const char *path);
 

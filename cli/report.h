@@ -18,10 +18,7 @@
 #define FAIL(err, status, ...) (set_error(err, status, __VA_ARGS__), status)
 void set_error(wgnn_error *err, wgnn_status status, const char *format, ...) PRINTF_LIKE(3);
 
-// The length of the character at text, which a zero ends, or 0 if it is malformed.
-int utf8_decode(const unsigned char *text, uint32_t *code);
-
-// One line, with control characters and bytes that are not UTF-8 written as \xNN.
+// One line, escaped for a terminal.
 void print_line(FILE *to, const char *format, ...) PRINTF_LIKE(2);
 void print_json_string(const char *text);
 

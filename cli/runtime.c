@@ -1,4 +1,5 @@
 #include "runtime.h"
+#include "output.h"
 
 static int backend, precision; // The choices are listed in the order of their enums.
 static const char *adapter;
@@ -30,6 +31,7 @@ wgnn_status open_device(wgnn_device **out, wgnn_error *err) {
 }
 
 wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err) {
+    TRY(protect_file(path, err));
     return wgnn_model_load(dev,
                            WGNN_MODEL_DESC(.path = path, .precision = chosen_precision(), .no_rewrites = no_rewrites,
                                            .any_size = any_size, .f32_layers = f32_layers.item,

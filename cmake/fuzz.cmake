@@ -2,7 +2,7 @@
 # driven by libFuzzer with WGNN_FUZZ, and otherwise by tests/fuzz/driver.c.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/support/*.c)
 set(fuzzed_cli ${cli_sources})
-list(FILTER fuzzed_cli EXCLUDE REGEX "/cli/(main|command|commands/.*|formats/image.*)\\.c$")
+list(FILTER fuzzed_cli EXCLUDE REGEX "/cli/(main|commands/.*|formats/image.*)\\.c$")
 add_library(wgnn_fuzz_support STATIC ${fuzz_sources} ${fuzzed_cli}
             "$<FILTER:$<TARGET_OBJECTS:wgnn_objects>,EXCLUDE,/src/gpu/(vulkan|webgpu)/>")
 target_include_directories(wgnn_fuzz_support PUBLIC include src cli tests/fuzz)

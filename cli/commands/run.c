@@ -4,7 +4,10 @@
 #include "formats/npy.h"
 #include "model/job.h"
 #include "model/labels.h"
+#include "output.h"
 #include <math.h>
+
+#define OUTPUT_PATH "%s/output_%zu.npy"
 
 static const char *folder, *labels_path;
 static uint32_t top = 5, runs = 1;
@@ -34,10 +37,21 @@ static void print_output(size_t index, const wgnn_array *output) {
                array_shape(output).text, range, invalid);
 }
 
+// Before anything is written, so that a refusal leaves the folder as it was.
+static wgnn_status prepare_folder(const wgnn_model *model, wgnn_error *err) {
+    TRY(make_folder(folder, err));
+    for (size_t i = 0; wgnn_model_output(model, i); i++) {
+        path_text path;
+        TRY(make_path(&path, err, OUTPUT_PATH, folder, i));
+        TRY(check_output(path.text, true, err));
+    }
+    return WGNN_OK;
+}
+
 static wgnn_status report_outputs(const wgnn_arrays *outputs, const labels *names, wgnn_error *err) {
     for (size_t i = 0; folder && i < wgnn_arrays_count(outputs); i++) {
         path_text path;
-        TRY(make_path(&path, err, "%s/output_%zu.npy", folder, i));
+        TRY(make_path(&path, err, OUTPUT_PATH, folder, i));
         TRY(npy_write(path.text, wgnn_arrays_get(outputs, i), err));
     }
     if (labels_path) return labels_print_top(names, outputs, top, err);
@@ -70,7 +84,7 @@ static wgnn_status run(words operands, wgnn_error *err) {
     labels names = {0};
     wgnn_status st = labels_path ? labels_read(labels_path, &names, err) : WGNN_OK;
     if (!st) st = job_open(operands.item[0], &j, err);
-    if (!st && folder) st = make_folder(folder, err);
+    if (!st && folder) st = prepare_folder(j.model, err);
     if (!st) st = run_and_report(&j, &names, err);
     labels_free(&names);
     job_close(&j);
@@ -83,6 +97,6 @@ const command run_command = {
     .summary = "Run a model on arrays or photos",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {options, JOB_OPTIONS},
+    .options = {options, text_options, JOB_OPTIONS},
     .run = run,
 };

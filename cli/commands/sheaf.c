@@ -1,4 +1,6 @@
 // wgnn sheaf: finds the edges of a pose graph that disagree with the rest.
+#include "formats/text.h"
+#include "output.h"
 #include "pose/pose_sheaf.h"
 #include "pose/pose_svg.h"
 #include "runtime.h"
@@ -6,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static bool solve, robust, json;
+static bool solve, robust, json, overwrite;
 static uint32_t top = 10;
 static double ceiling = 10;
 static const char *svg;
@@ -18,6 +20,7 @@ static const command_option options[] = {
     {"top", "K", parse_count, &top, "how many of the worst edges to list (default 10)"},
     {"json", NULL, parse_flag, &json, "print one JSON object"},
     {"svg", "OUT", parse_text, &svg, "draw the map from above, with the worst edges marked"},
+    {"overwrite", NULL, parse_flag, &overwrite, "replace an existing file; never the input"},
     {0},
 };
 
@@ -107,6 +110,7 @@ static wgnn_status run_sheaf(words operands, wgnn_error *err) {
     if (!((float)ceiling > 0)) usage_error("--ceiling is %g, expected a positive energy", ceiling);
     findings f = {0};
     wgnn_status st = g2o_read(operands.item[0], &f.graph, err);
+    if (!st && svg) st = check_output(svg, overwrite || has_extension(svg, ".svg"), err);
     if (!st) st = find(&f, err);
     if (!st && svg) st = pose_svg_write(svg, &f.graph, f.energy, f.worst, f.worst_count, err);
     if (!st) (json ? print_json : print_text)(&f);
@@ -121,6 +125,6 @@ const command sheaf_command = {
     .summary = "Measure how well a pose graph agrees with itself, and list its worst edges",
     .least_operands = 1,
     .most_operands = 1,
-    .options = {options, runtime_options},
+    .options = {options, text_options, runtime_options},
     .run = run_sheaf,
 };

@@ -1,5 +1,6 @@
 #include "formats/npy.h"
 #include "array.h"
+#include "output.h"
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

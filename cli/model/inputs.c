@@ -1,12 +1,12 @@
 #include "model/inputs.h"
 #include "array.h"
-#include "formats/mistaken.h"
 #include "formats/npy.h"
 #include "model/photo.h"
+#include "output.h"
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 static words files;
 
@@ -102,14 +102,13 @@ static wgnn_status add_each(const wgnn_model *model, words list, array_maker *ma
 }
 
 static wgnn_status refuse_file(const file_bytes *file, wgnn_error *err) {
-    const char *what = file->size ? mistaken_for(file) : "empty";
+    const char *what = file->size ? wgnn_identify_file(file->data, file->size) : "empty";
     return FAIL(err, WGNN_INVALID, "'%s' is not a .npy, .pb, PNG or JPEG file%s%s", file->path, what ? ": it is " : "",
                 what ? what : "");
 }
 
 static wgnn_status decode_file(const char *path, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
-    const char *extension = strrchr(path, '.');
-    if (extension && !strcasecmp(extension, ".pb")) return array_read_pb(path, out, err);
+    if (has_extension(path, ".pb")) return array_read_pb(path, out, err);
     file_bytes file;
     TRY(read_file(path, &file, err));
     const wgnn_status st = is_npy(&file)     ? npy_decode(&file, out, err)
@@ -119,11 +118,22 @@ static wgnn_status decode_file(const char *path, const wgnn_port *port, wgnn_arr
     return st;
 }
 
+static size_t count_finite(const wgnn_array *array) {
+    size_t finite = 0;
+    for (size_t i = 0, count = array_count(array); i < count; i++) finite += isfinite(array_value(array, i)) != 0;
+    return finite;
+}
+
 static wgnn_status read_input(const char *path, const wgnn_port *port, wgnn_array *out, wgnn_error *err) {
+    TRY(protect_file(path, err));
     TRY(decode_file(path, port, out, err));
     if (out->type == port->type || !is_float(out->type) || !is_float(port->type)) return WGNN_OK;
     note("'%s' is %s and was converted to %s", path, wgnn_dtype_name(out->type), wgnn_dtype_name(port->type));
-    return array_convert(out, port->type, err);
+    const size_t finite = count_finite(out);
+    TRY(array_convert(out, port->type, err));
+    if (count_finite(out) == finite) return WGNN_OK;
+    return FAIL(err, WGNN_INVALID, "'%s' holds values that are too large for %s, the type of input '%s'", path,
+                wgnn_dtype_name(port->type), port->name);
 }
 
 wgnn_status inputs_read(const wgnn_model *model, inputs *out, wgnn_error *err) {

@@ -36,9 +36,8 @@ static char *without_number(char *line, size_t index) {
 
 wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {
     *out = (labels){.path = path};
-    TRY(text_read(path, &out->file, err));
-    if (out->file.guessed) note("'%s' is not UTF-8 and was read as Windows-1252", path);
-    char *rest = out->file.text, *line;
+    TRY(text_read(path, &out->text, err));
+    char *rest = out->text, *line;
     size_t lines = 1;
     for (const char *at = rest; *at; at++) lines += *at == '\n';
     if (!(out->name = calloc(lines, sizeof *out->name))) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
@@ -50,7 +49,7 @@ wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {
 }
 
 void labels_free(labels *list) {
-    free(list->file.text);
+    free(list->text);
     free(list->name);
 }
 

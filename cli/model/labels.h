@@ -6,7 +6,7 @@
 
 typedef struct labels {
     const char *path;
-    text_file file;
+    char *text; // Holds the names.
     const char **name;
     size_t count;
 } labels;

@@ -193,12 +193,12 @@ static wgnn_status connect(reader *r, wgnn_error *err) {
 
 wgnn_status g2o_read(const char *path, pose_graph *out, wgnn_error *err) {
     *out = (pose_graph){0};
-    text_file file;
-    TRY(text_read(path, &file, err));
+    char *text;
+    TRY(text_read(path, &text, err));
     reader r = {out};
     wgnn_error cause = {0};
-    wgnn_status st = read_lines(&r, file.text, &cause);
-    free(file.text);
+    wgnn_status st = read_lines(&r, text, &cause);
+    free(text);
     if (!st) st = connect(&r, &cause);
     if (st) return FAIL(err, st, "'%s', line %zu: %s", path, r.line, cause.message);
     return out->node_count ? WGNN_OK : FAIL(err, WGNN_INVALID, "'%s' has no vertices and no edges", path);

@@ -1,4 +1,5 @@
 #include "pose/pose_svg.h"
+#include "output.h"
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>

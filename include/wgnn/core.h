@@ -101,6 +101,20 @@ typedef struct wgnn_timing {
 WGNN_API const char *wgnn_version(void);
 WGNN_API const char *wgnn_status_name(wgnn_status status);
 
+typedef enum wgnn_escape_style {
+    // One line for a terminal. Controls, direction overrides and what is not UTF-8 become \xNN, and a line feed a
+    // space.
+    WGNN_ESCAPE_TERMINAL = 0,
+    WGNN_ESCAPE_JSON = 1, // The inside of a JSON string. What is not UTF-8 becomes U+FFFD.
+} wgnn_escape_style;
+// Makes any text, such as a name from a model, safe to print. Like snprintf it returns the length of the whole result;
+// one that does not fit in `size` bytes loses its middle.
+WGNN_API size_t wgnn_escape(char *to, size_t size, const char *text, wgnn_escape_style style);
+
+// For a message about a file that could not be read: what its first bytes show it to be, as words that follow "it is"
+// ("a Git LFS pointer; ..."), or NULL.
+WGNN_API const char *wgnn_identify_file(const void *data, size_t size);
+
 // The name is NumPy's ("float32"). An unknown type has size 0 and the name "unknown".
 WGNN_API const char *wgnn_dtype_name(wgnn_dtype type);
 WGNN_API size_t wgnn_dtype_size(wgnn_dtype type);

@@ -2,6 +2,7 @@
 #ifndef WGNN_ONNX_READER_H
 #define WGNN_ONNX_READER_H
 
+#include "base/identify.h"
 #include "graph/network.h"
 #include "onnx/wire.h"
 
@@ -45,7 +46,6 @@ wgnn_key wgnn_reader_function_key(wgnn_wire domain, wgnn_wire name, wgnn_wire ov
 const char *wgnn_onnx_type_name(int64_t type);
 // What a file that is no ONNX model seems to be, or NULL.
 const char *wgnn_onnx_mistaken_for(wgnn_wire file);
-#define WGNN_LFS_POINTER "version https://git-lfs" // How one begins.
 
 wgnn_status wgnn_read_tensor(wgnn_reader *r, wgnn_wire message, const char **name, const wgnn_constant **out);
 wgnn_status wgnn_read_attributes(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, uint32_t number,

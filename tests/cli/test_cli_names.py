@@ -46,7 +46,7 @@ def case(tmp_path):
 def test_every_command_escapes_names(cli, case, arguments, status):
     files = {"MODEL": case / "model.onnx", "X": case.parent / "x.npy", "CASE": case}
     done = cli(*(files.get(word, word) for word in arguments.split()), status=status)
-    assert SHOWN in (done.stdout + done.stderr).replace(r"\x0a", " ")
+    assert SHOWN in done.stdout + done.stderr
     assert_printable(*done.stdout.split("\n"), *done.stderr.split("\n"))
 
 
@@ -108,7 +108,7 @@ def test_the_raster_command_escapes_names(tmp_path, capsys):
 
 
 def test_text_from_other_files_is_escaped(cli, refused, case, tmp_path):
-    line = NAME.replace(b"\n", b"").replace(b"\r", b"")
+    line = NAME.replace(b"\n", b"").replace(b"\r", b"").decode(errors="ignore").encode()
     (tmp_path / "labels").write_bytes(b"\n".join([line] * 3))
     done = cli("run", case / "model.onnx", "-i", tmp_path / "x.npy", "--labels", tmp_path / "labels")
     assert done.stdout.count(r"\x1b[2J") == 3

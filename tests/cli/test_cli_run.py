@@ -64,6 +64,7 @@ BAD_FILES = {
     "'<c8'": npy(A.astype(np.complex64)),
     "plain numbers": npy(np.zeros(2, [("x", "f4")])),
     "more than 8 dimensions": npy(np.zeros((1,) * 9, np.float32)),
+    "too large for float32": npy(A.astype(np.float64) * 1e300),
     "int32": npy(A.astype(np.int32)),
     "input 'x0' has the shape": npy(A[None]),
 }
@@ -102,11 +103,7 @@ def test_labels(cli, tmp_path, text, scores):
 
 NAMES = "cat\nchâteau – œuf\n猫 🐈\n"  # noqa: RUF001
 LABEL_FILES = {
-    **{
-        f"{name} with a mark": ("\ufeff" + NAMES).encode(name)
-        for name in ("utf-16le", "utf-16be", "utf-32le", "utf-32be")
-    },
-    **{name: NAMES.replace("\n", "\r\n").encode(name) for name in ("utf-8-sig", "utf-16le", "utf-16be")},
+    "a mark and CRLF": NAMES.replace("\n", "\r\n").encode("utf-8-sig"),
     **{
         f"numbered as {form}": "".join(form.format(*row) + "\n" for row in enumerate(NAMES.splitlines())).encode()
         for form in ("{};{}", "{}\t{}", '{},"{}"', '"{}","{}"')
@@ -114,7 +111,6 @@ LABEL_FILES = {
     "old Mac": NAMES.replace("\n", "\r").encode(),
     "converted twice": NAMES.replace("\n", "\r\r\n").encode(),
     "padded": (" " + NAMES.replace("\n", " \xa0\t\n") + "  \n\x1a").encode(),
-    "Windows-1252": NAMES[:-4].encode("cp1252") + NAMES[-4:].encode(),
 }
 
 
@@ -123,7 +119,23 @@ def test_labels_as_editors_save_them(cli, tmp_path, form):
     model, x = echo(tmp_path / "m.onnx", [[3]]), write(tmp_path / "x.npy", np.float32([0.7, 0.2, 0.1]))
     done = cli("run", model, "-i", x, "--labels", write(tmp_path / "l.txt", LABEL_FILES[form]))
     assert [line[14:] for line in done.stdout.splitlines()[:3]] == NAMES.splitlines()
-    assert ("read as Windows-1252" in done.stderr) == (form == "Windows-1252")
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("UTF-16", 1), ("UTF-16BE", 1), ("UTF-32", 1), ("WINDOWS-1252", 2)])
+def test_another_encoding_has_to_be_named(cli, refused, tmp_path, encoding, line):
+    names = ["cat", "château", "œuf €"]
+    model, x = echo(tmp_path / "m.onnx", [[3]]), write(tmp_path / "x.npy", np.float32([0.7, 0.2, 0.1]))
+    command = ["run", model, "-i", x, "--labels", write(tmp_path / "l.txt", "\r\n".join(names).encode(encoding))]
+    said = refused(*command)
+    assert f"line {line}: " in said and "is not UTF-8 text" in said and "--encoding" in said
+    assert [row[14:] for row in cli(*command, "--encoding", encoding).stdout.splitlines()[:3]] == names
+    assert "no encoding 'runes'" in refused(*command, "--encoding", "runes")
+
+
+def test_labels_are_not_taken_for_another_kind_of_file(cli, tmp_path):
+    model, x = echo(tmp_path / "m.onnx", [[2]]), write(tmp_path / "x.npy", np.float32([0.1, 0.9]))
+    labels = write(tmp_path / "l.txt", b"<pad>".ljust(255) + b"\nmustard\n")  # Where a tar archive says "ustar".
+    assert cli("run", model, "-i", x, "--labels", labels).stdout.splitlines()[0].endswith("mustard")
 
 
 def test_a_pointer_in_place_of_a_tensor_or_of_labels(refused, tmp_path):
