@@ -36,6 +36,7 @@ typedef struct wgnn_kernel {
     } layout;
     bool makes_activation; // Whatever its arguments are.
     bool checks_indices;
+    const char *fault; // What a failed check means, if not that an index is out of range.
     wgnn_status (*emit)(wgnn_emission *e);
     void (*fold)(const wgnn_lazy *x, void *out); // Optional: the same on the host.
 } wgnn_kernel;

@@ -49,6 +49,16 @@ bool wgnn_trace_work(wgnn_trace *t, int64_t count, wgnn_work cost) {
     return !t->status;
 }
 
+wgnn_lazy **wgnn_trace_memo(wgnn_trace *t, wgnn_memo_key key) {
+    for (struct wgnn_memo *m = t->memos; m < t->memos + WGNN_COUNT(t->memos); m++) {
+        const bool same_tensors = m->key.first == key.first && m->key.second == key.second;
+        if (m->key.purpose == key.purpose && same_tensors && m->key.number == key.number) return &m->tensor;
+    }
+    struct wgnn_memo *oldest = &t->memos[t->memo_count++ % WGNN_COUNT(t->memos)];
+    *oldest = (struct wgnn_memo){.key = key};
+    return &oldest->tensor;
+}
+
 bool wgnn_trace_need_axes(wgnn_trace *t, int rank) {
     if (rank > WGNN_MAX_RANK)
         wgnn_trace_fail(t, WGNN_UNSUPPORTED, "it needs %d axes, over the limit of %d", rank, WGNN_MAX_RANK);

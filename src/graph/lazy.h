@@ -38,6 +38,7 @@ typedef struct wgnn_lazy {
     bool activation; // It comes from float inputs or from products, unlike a mask or a position. Only these become f16.
     bool keep_f32;   // The user asked for that.
     bool shared;     // More than one node reads it.
+    bool in_place;   // DEVICE: a cache that wgnn_lazy_append may write where it is.
     size_t arg_count;
     struct wgnn_lazy **arg;
     const void *data;    // HOST: dense, row-major and not aligned.
@@ -59,6 +60,13 @@ typedef struct wgnn_lazy {
     struct wgnn_lowering *lowering; // While it is being lowered.
 } wgnn_lazy;
 
+// Names a tensor by how it is made. `purpose` is the address of any static object.
+typedef struct wgnn_memo_key {
+    const void *purpose;
+    const wgnn_lazy *first, *second;
+    int64_t number;
+} wgnn_memo_key;
+
 typedef struct wgnn_trace {
     wgnn_arena arena;
     wgnn_status status;
@@ -76,6 +84,11 @@ typedef struct wgnn_trace {
     wgnn_status (*read_back)(void *context, wgnn_lazy *x, const void **data);
     void *context;
     wgnn_lazy *held; // NULL, or a tensor that the operator will still need after its readback.
+    struct wgnn_memo {
+        wgnn_memo_key key;
+        wgnn_lazy *tensor;
+    } memos[32];
+    uint32_t memo_count;
     wgnn_lazy failed;
 } wgnn_trace;
 
@@ -103,6 +116,9 @@ static inline void *wgnn_trace_table(wgnn_trace *t, int64_t count, size_t size, 
 static inline wgnn_lazy **wgnn_trace_list(wgnn_trace *t, int64_t count) {
     return (wgnn_lazy **)wgnn_trace_alloc(t, count, sizeof(wgnn_lazy *));
 }
+// A place for a tensor that every layer would otherwise make again. It holds NULL until the caller fills it. Only the
+// latest few are remembered.
+wgnn_lazy **wgnn_trace_memo(wgnn_trace *t, wgnn_memo_key key);
 // False, after failing the trace, unless a tensor can have that many axes.
 bool wgnn_trace_need_axes(wgnn_trace *t, int rank);
 // How inputs and outputs of a type are kept on the device; WGNN_DTYPE_NONE if they cannot be.

@@ -143,7 +143,9 @@ static wgnn_status watch_indices(lowerer *l, wgnn_emission *e) {
         WGNN_TRY(wgnn_buffer_create(wgnn_plan_device(l->plan), sizeof(int32_t), &out->fault, l->err));
         WGNN_TRY(wgnn_buffer_write(out->fault, 0, &(int32_t){0}, sizeof(int32_t), l->err));
     }
-    if (!WGNN_LIST_PUSH(out->checkers, e->self->layer)) return wgnn_fail_memory(l->err);
+    const char *fault = e->self->kernel->fault;
+    const wgnn_checker checker = {e->self->layer, fault ? fault : "an index is out of range"};
+    if (!WGNN_LIST_PUSH(out->checkers, checker)) return wgnn_fail_memory(l->err);
     e->fault = wgnn_view_dense(out->fault, WGNN_I32, &WGNN_SHAPE(1), WGNN_ROW_MAJOR);
     e->fault_code = (int32_t)out->checkers.count;
     return WGNN_OK;
@@ -319,12 +321,13 @@ wgnn_status wgnn_lower(wgnn_trace *t, wgnn_plan *plan, const wgnn_root *roots, s
 wgnn_status wgnn_lowered_report(const wgnn_lowered *lowered, uint32_t fault, wgnn_error *err) {
     if (!fault || fault > lowered->checkers.count) return WGNN_OK;
     WGNN_TRY(wgnn_buffer_write(lowered->fault, 0, &(uint32_t){0}, sizeof fault, err));
-    return wgnn_fail(err, WGNN_INVALID, "layer '%s': an index is out of range", lowered->checkers.at[fault - 1]);
+    const wgnn_checker *checker = &lowered->checkers.at[fault - 1];
+    return wgnn_fail(err, WGNN_INVALID, "layer '%s': %s", checker->layer, checker->fault);
 }
 
 void wgnn_lowered_release(wgnn_lowered *lowered) {
     for (size_t i = 0; i < lowered->probes.count; i++) wgnn_buffer_release(lowered->probes.at[i].buffer);
     wgnn_buffer_release(lowered->fault);
     wgnn_free(lowered->probes.at);
-    wgnn_free((void *)lowered->checkers.at);
+    wgnn_free(lowered->checkers.at);
 }

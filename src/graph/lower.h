@@ -17,13 +17,18 @@ typedef struct wgnn_probe {
     wgnn_buffer *buffer;
 } wgnn_probe;
 
+// A layer that can fail a run, and what that would mean.
+typedef struct wgnn_checker {
+    const char *layer, *fault;
+} wgnn_checker;
+
 // What a lowering leaves for its owner to release, even after a failure. It starts as all zeros but for `probing`.
 typedef struct wgnn_lowered {
     bool probing;
     WGNN_LIST(wgnn_probe) probes;
     // If a kernel checks indices: one word, zero until it is 1 + the place of a layer in `checkers`.
     wgnn_buffer *fault;
-    WGNN_LIST(const char *) checkers;
+    WGNN_LIST(wgnn_checker) checkers;
 } wgnn_lowered;
 
 // Adds what the roots depend on. Host data is read when the plan is finished, so the trace has to last until then.

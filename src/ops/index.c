@@ -1,4 +1,5 @@
 // Operators that address elements by number.
+#include "graph/decoding.h"
 #include "ops/op.h"
 
 static wgnn_lazy *gather(wgnn_call *c) { return wgnn_lazy_gather(c->in[0], wgnn_call_axis_attribute(c, 0), c->in[1]); }
@@ -72,10 +73,12 @@ static wgnn_lazy *scatter_nd(wgnn_call *c) {
 
 static wgnn_lazy *tensor_scatter(wgnn_call *c) {
     const int axis = wgnn_call_axis_attribute(c, -2), rank = c->in[0]->shape.rank;
+    if (!wgnn_call_choice(c, "mode", "linear circular"))
+        return wgnn_lazy_append(c->in[0], axis, c->in[1],
+                                c->in[2] ? c->in[2] : wgnn_lazy_scalar(c->trace, WGNN_I32, 0));
     wgnn_lazy *place = wgnn_lazy_iota(c->trace, WGNN_I64, c->in[1]->shape.dim[axis], axis, rank);
     if (c->in[2]) place = wgnn_lazy_add(place, wgnn_lazy_align(c->in[2], 0, rank));
-    if (wgnn_call_choice(c, "mode", "linear circular"))
-        place = wgnn_lazy_binary_scalar("mod", place, (double)c->in[0]->shape.dim[axis]);
+    place = wgnn_lazy_binary_scalar("mod", place, (double)c->in[0]->shape.dim[axis]);
     return wgnn_lazy_put(c->in[0], axis, place, c->in[1], NULL);
 }
 

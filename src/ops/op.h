@@ -17,6 +17,9 @@ typedef struct wgnn_call {
     struct wgnn_tracer *tracer;
     const wgnn_node *node;
     wgnn_lazy **in, **out;
+    // NULL, or for attention whose past keys and values have the shape of their capacity: the int32 count of valid
+    // ones.
+    wgnn_lazy *past_length;
 } wgnn_call;
 
 typedef struct wgnn_op {

@@ -1,0 +1,133 @@
+#include "graph/decoding.h"
+#include "graph/fuse.h"
+#include "graph/patterns.h"
+#include "kernels/elementwise/elementwise.h"
+#include <inttypes.h>
+
+static wgnn_status emit_rotate(wgnn_emission *e) {
+    wgnn_append_op op = {
+        .x = e->in[0], .rotation = *(const wgnn_rotation *)e->self->params, .cosine = e->in[1], .sine = e->in[2]};
+    WGNN_TRY(wgnn_emission_result(e, 0, e->out.view.type, &e->self->shape));
+    // Heads that were split from a projection are joined again without a copy.
+    op.out = wgnn_view_in_order_of(&op.x, &op.x.shape);
+    op.out.buffer = e->results[0].buffer;
+    op.out.type = e->results[0].type;
+    e->results[0] = op.out;
+    return wgnn_plan_append(e->plan, &op, e->err);
+}
+
+static const wgnn_kernel rotate_kernel = {.layout = WGNN_LAYOUT_OWN, .emit = emit_rotate};
+
+wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, const wgnn_rotation *rotation) {
+    wgnn_trace *t = x->trace;
+    if (!wgnn_lazy_need_float(x) || !wgnn_lazy_need_float(cosine) || !wgnn_lazy_need_float(sine)) return &t->failed;
+    const int64_t turned = rotation->features,
+                  width = cosine->shape.rank ? cosine->shape.dim[cosine->shape.rank - 1] : 0;
+    if (turned < 0 || turned > x->shape.dim[3] || turned % 2)
+        return wgnn_trace_fail(t, WGNN_INVALID, "it cannot rotate %" PRId64 " of %" PRId64 " features", turned,
+                               x->shape.dim[3]);
+    if (!turned) return x;
+    wgnn_shape wanted = x->shape, both;
+    wanted.dim[3] = width == turned ? turned : turned / 2;
+    const bool fit = width == wanted.dim[3] && wgnn_shape_equal(&cosine->shape, &sine->shape) &&
+                     wgnn_shape_broadcast(&cosine->shape, &wanted, &both) && wgnn_shape_equal(&both, &wanted);
+    if (!fit)
+        return wgnn_trace_fail(t, WGNN_INVALID, "cosines of shape %s and sines of shape %s do not fit %s",
+                               wgnn_shape_text(&cosine->shape).text, wgnn_shape_text(&sine->shape).text,
+                               wgnn_shape_text(&wanted).text);
+    return wgnn_lazy_kernel(&rotate_kernel, x->type, &x->shape, (wgnn_lazy *[]){x, cosine, sine}, 3, rotation,
+                            sizeof *rotation);
+}
+
+static wgnn_status emit_check(wgnn_emission *e) {
+    WGNN_TRY(wgnn_emission_result(e, 0, WGNN_I32, &e->self->shape));
+    const wgnn_indices positions = {e->in[0], e->fault, e->fault_code};
+    return wgnn_plan_check_positions(e->plan, &positions, *(const int64_t *)e->self->params, &e->results[0], e->err);
+}
+
+// A model's layers share the check. If each append made its own, all would write the word that reports a fault, and
+// those of a layer could not run side by side.
+static wgnn_lazy *checked(wgnn_lazy *position, int64_t last) {
+    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN,
+                                       .emit = emit_check,
+                                       .checks_indices = true,
+                                       .fault = "the cache is full, or the position in it is negative"};
+    wgnn_lazy **known = wgnn_trace_memo(position->trace, (wgnn_memo_key){&kernel, position, NULL, last});
+    wgnn_lazy *list = *known ? NULL : wgnn_lazy_flat(position);
+    if (list) *known = wgnn_lazy_kernel(&kernel, WGNN_I32, &list->shape, &list, 1, &last, sizeof last);
+    return *known;
+}
+
+// As the kernel sees it: [batch, the axes between, the axis, the axes after it].
+static wgnn_shape around(const wgnn_shape *shape, int axis) {
+    return WGNN_SHAPE(axis ? shape->dim[0] : 1, wgnn_shape_product(shape, 1, axis), shape->dim[axis],
+                      wgnn_shape_product(shape, axis + 1, shape->rank));
+}
+
+typedef struct append_params {
+    int axis;
+    wgnn_rotation rotation;
+} append_params;
+
+static wgnn_status emit_append(wgnn_emission *e) {
+    const append_params *p = e->self->params;
+    const wgnn_lazy *cache = e->self->arg[0];
+    if (cache->kind == WGNN_LAZY_DEVICE && cache->in_place && cache->lowering->uses == 1) {
+        e->results[0] = e->in[0];
+    } else {
+        WGNN_TRY(wgnn_emission_result(e, 0, e->out.view.type, &cache->shape));
+        WGNN_TRY(wgnn_plan_copy(e->plan, &e->in[0], &e->results[0], e->err));
+    }
+    wgnn_append_op op = {
+        .x = e->in[1], .position = e->in[2], .rotation = p->rotation, .cosine = e->in[3], .sine = e->in[4]};
+    const wgnn_shape rows = around(&cache->shape, p->axis);
+    wgnn_view_reshape(&e->results[0], &rows, &op.out);
+    return wgnn_plan_append(e->plan, &op, e->err);
+}
+
+wgnn_lazy *wgnn_lazy_append(wgnn_lazy *cache, int axis, wgnn_lazy *update, wgnn_lazy *position) {
+    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN, .emit = emit_append};
+    wgnn_trace *t = cache->trace;
+    if (t->status) return &t->failed;
+    wgnn_shape widened = update->shape;
+    widened.dim[axis] = cache->shape.dim[axis];
+    if (update->type != cache->type || !wgnn_shape_equal(&widened, &cache->shape))
+        return wgnn_trace_fail(t, WGNN_INVALID, "a %s update of shape %s does not fit a %s cache of shape %s",
+                               wgnn_dtype_name(update->type), wgnn_shape_text(&update->shape).text,
+                               wgnn_dtype_name(cache->type), wgnn_shape_text(&cache->shape).text);
+    const int64_t last = cache->shape.dim[axis] - update->shape.dim[axis];
+    if (last < 0)
+        return wgnn_trace_fail(t, WGNN_INVALID, "the cache is full: it has room for %" PRId64 ", not %" PRId64,
+                               cache->shape.dim[axis], update->shape.dim[axis]);
+    const wgnn_shape rows = around(&update->shape, axis);
+    const bool integers = position->type == WGNN_I32 || position->type == WGNN_I64;
+    if (!integers || (position->count != 1 && position->count != rows.dim[0]))
+        return wgnn_trace_fail(t, WGNN_INVALID, "the positions are %s %s, not integers for a batch of %" PRId64,
+                               wgnn_dtype_name(position->type), wgnn_shape_text(&position->shape).text, rows.dim[0]);
+    if (!update->count) return cache;
+
+    append_params p = {.axis = axis};
+    wgnn_lazy *args[5] = {cache, wgnn_lazy_reshape(update, &rows), checked(position, last)};
+    const wgnn_lazy *turned = args[1];
+    if (t->rewrites && is_kernel(turned, &rotate_kernel) && turned->keep_f32 == t->keep_f32) {
+        p.rotation = *(const wgnn_rotation *)turned->params;
+        args[1] = turned->arg[0];
+        args[3] = turned->arg[1];
+        args[4] = turned->arg[2];
+    }
+    return wgnn_lazy_kernel(&kernel, cache->type, &cache->shape, args, args[3] ? 5 : 3, &p, sizeof p);
+}
+
+wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fill) {
+    static const char purpose;
+    wgnn_trace *t = x->trace;
+    if (t->status) return &t->failed;
+    const int64_t size = x->shape.dim[axis];
+    wgnn_lazy **valid = wgnn_trace_memo(t, (wgnn_memo_key){&purpose, length, NULL, size});
+    if (!*valid)
+        *valid = wgnn_lazy_compare("less", wgnn_lazy_iota(t, WGNN_I32, size, 1, 2),
+                                   wgnn_lazy_reshape(length, &WGNN_SHAPE(length->count, 1)));
+    wgnn_shape shape = {.rank = x->shape.rank};
+    for (int i = 0; i < shape.rank; i++) shape.dim[i] = i == axis ? size : i ? 1 : length->count;
+    return wgnn_lazy_where(wgnn_lazy_reshape(*valid, &shape), x, wgnn_lazy_like(x, fill));
+}

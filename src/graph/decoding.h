@@ -1,0 +1,19 @@
+// The primitives of decoding. A KV cache has the shape of its capacity, and how much of it is valid is a tensor on the
+// device, so that one plan serves every length. What lies past that length is garbage, and may be NaN.
+#ifndef WGNN_GRAPH_DECODING_H
+#define WGNN_GRAPH_DECODING_H
+
+#include "graph/kernels.h"
+#include "kernels/cache/cache.h"
+
+// The cache with `update` written along an axis from `position` on: int32 or int64, one number or one for each index of
+// axis 0. A position that does not leave room writes nothing and fails the run. A cache that is `in_place`, and that
+// nothing else reads, is written where it is; any other is copied first.
+wgnn_lazy *wgnn_lazy_append(wgnn_lazy *cache, int axis, wgnn_lazy *update, wgnn_lazy *position);
+// x with `fill` along an axis from `length` on, which is int32: one number, or one for each index of axis 0.
+wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fill);
+// Rotary position embedding of [batch, heads, tokens, features]. The angles broadcast to that, but for their last
+// axis, which counts the turned features or their pairs.
+wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, const wgnn_rotation *rotation);
+
+#endif

@@ -1,0 +1,48 @@
+#include "kernels/cache/cache.h"
+#include "kernels/tensor/bind.h"
+
+enum { THREADS = 128 };
+
+static wgnn_status launch_items(wgnn_launch *l, wgnn_plan *plan, int64_t items, wgnn_error *err) {
+    wgnn_launch_param(l, "items", items);
+    return wgnn_launch_add(l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+}
+
+static void bind_angles(wgnn_launch *l, const char *name, const wgnn_view *angles, wgnn_shape shape) {
+    wgnn_view wide;
+    shape.dim[3] = angles->shape.dim[angles->shape.rank - 1];
+    wgnn_view_broadcast(angles, &shape, &wide);
+    wgnn_launch_view(l, name, &wide, WGNN_NO_LANES);
+}
+
+wgnn_status wgnn_plan_append(wgnn_plan *plan, const wgnn_append_op *op, wgnn_error *err) {
+    const bool rotates = op->rotation.features != 0, placed = op->position.buffer != NULL;
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/cache/append");
+    wgnn_launch_label(&l, "%s", !placed ? "rotate" : rotates ? "rotate-append" : "append");
+    wgnn_launch_view(&l, "x", &op->x, WGNN_NO_LANES);
+    wgnn_launch_view(&l, "out", &op->out, WGNN_NO_LANES);
+    wgnn_launch_define(&l, "PLACED", placed);
+    wgnn_launch_define(&l, "ROTATES", rotates);
+    wgnn_launch_define(&l, "INTERLEAVED", op->rotation.interleaved);
+    if (placed) wgnn_launch_view(&l, "position", &op->position, WGNN_NO_LANES);
+    if (rotates) {
+        bind_angles(&l, "cosine", &op->cosine, op->x.shape);
+        bind_angles(&l, "sine", &op->sine, op->x.shape);
+        wgnn_launch_param(&l, "pairs", op->rotation.features / 2);
+    }
+    l.bytes = 2 * wgnn_view_bytes(&op->x);
+    return launch_items(&l, plan, wgnn_view_count(&op->x), err);
+}
+
+wgnn_status wgnn_plan_check_positions(wgnn_plan *plan, const wgnn_indices *positions, int64_t last,
+                                      const wgnn_view *out, wgnn_error *err) {
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/cache/check_positions");
+    wgnn_launch_view(&l, "x", &positions->view, WGNN_NO_LANES);
+    wgnn_launch_view(&l, "out", out, WGNN_NO_LANES);
+    wgnn_launch_view(&l, "fault", &positions->fault, WGNN_NO_LANES);
+    wgnn_launch_param(&l, "code", positions->code);
+    wgnn_launch_param(&l, "last", last);
+    return launch_items(&l, plan, wgnn_view_count(out), err);
+}
