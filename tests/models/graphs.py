@@ -106,7 +106,7 @@ def assert_close(got, wanted, tolerance=1e-4):
 
 
 def dispatches(model):
-    """The kernels of the last run, without the sums that follow a product that was split."""
+    """The kernels of the last run, without the sums that follow split-K."""
     if not model.device.adapter.has_timestamps:
         raise SkipTest("the answers are right, but dispatches cannot be counted without timestamps")
-    return [row.kernel for row in model.profile() if "sum_splits" not in row.kernel]
+    return [row.kernel for row in model.profile() if "split_k_sum" not in row.kernel]
