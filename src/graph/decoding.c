@@ -131,3 +131,31 @@ wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fil
     for (int i = 0; i < shape.rank; i++) shape.dim[i] = i == axis ? size : i ? 1 : length->count;
     return wgnn_lazy_where(wgnn_lazy_reshape(*valid, &shape), x, wgnn_lazy_like(x, fill));
 }
+
+static wgnn_status emit_sample(wgnn_emission *e) {
+    const wgnn_sample_op op = {.logits = e->in[0],
+                               .settings = e->in[1],
+                               .tokens = e->out.view,
+                               .fault = e->fault,
+                               .fault_code = e->fault_code};
+    return wgnn_plan_sample(e->plan, &op, e->err);
+}
+
+wgnn_lazy *wgnn_lazy_sample(wgnn_lazy *logits, wgnn_lazy *settings) {
+    // Only floats take an epilogue, so its sink is a plain view.
+    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_ROW_MAJOR,
+                                       .emit = emit_sample,
+                                       .checks_indices = true,
+                                       .fault = "a logit is NaN, or a setting for sampling is out of range"};
+    wgnn_trace *t = logits->trace;
+    if (!wgnn_lazy_need_float(logits)) return &t->failed;
+    if (logits->shape.rank != 2 || !logits->shape.dim[1])
+        return wgnn_trace_fail(t, WGNN_INVALID, "the logits have the shape %s, not [batch, vocabulary]",
+                               wgnn_shape_text(&logits->shape).text);
+    if (settings->type != WGNN_I32 || !wgnn_shape_equal(&settings->shape, &WGNN_SHAPE(WGNN_SAMPLE_SETTINGS)))
+        return wgnn_trace_fail(t, WGNN_INVALID, "the settings are %s %s, not int32 [%d]",
+                               wgnn_dtype_name(settings->type), wgnn_shape_text(&settings->shape).text,
+                               WGNN_SAMPLE_SETTINGS);
+    return wgnn_lazy_kernel(&kernel, WGNN_I64, &WGNN_SHAPE(logits->shape.dim[0], 1), (wgnn_lazy *[]){logits, settings},
+                            2, NULL, 0);
+}

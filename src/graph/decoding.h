@@ -5,6 +5,7 @@
 
 #include "graph/kernels.h"
 #include "kernels/cache/cache.h"
+#include "kernels/sample/sample.h"
 
 // The cache with `update` written along an axis from `position` on: int32 or int64, one number or one for each index of
 // axis 0. A position that does not leave room writes nothing and fails the run. A cache that is `in_place`, and that
@@ -15,5 +16,7 @@ wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fil
 // Rotary position embedding of [batch, heads, tokens, features]. The angles broadcast to that, but for their last
 // axis, which counts the turned features or their pairs.
 wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, const wgnn_rotation *rotation);
+// From logits [batch, vocabulary] to int64 tokens [batch, 1]. The settings are int32, as sample.h lists them.
+wgnn_lazy *wgnn_lazy_sample(wgnn_lazy *logits, wgnn_lazy *settings);
 
 #endif

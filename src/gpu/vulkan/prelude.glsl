@@ -92,6 +92,8 @@
 #define w_atomicLoad(x) atomicOr(x, 0u)
 #define w_atomicStore atomicExchange
 #define w_workgroupBarrier barrier
+uint before_barrier(uint value) { barrier(); return value; }
+#define w_workgroupUniformLoad(x) before_barrier((barrier(), x))
 #define w_storageBarrier() (memoryBarrierBuffer(), barrier())
 
 // Spelled out, because GLSL's own are how a forbidden == on vectors is recognised.

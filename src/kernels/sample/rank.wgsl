@@ -1,0 +1,39 @@
+// Puts each block of a row's tokens in order, from the likeliest down, and adds up their weights. Equal logits keep
+// the order of their tokens.
+#include kernels/sample/common
+#include kernels/tensor/input NAME = "logits"
+#include kernels/tensor/output NAME = "fault"
+#output entries: vec4u
+#param logits_stride0, logits_stride1: u32
+#param code: i32
+#shared keys, shares: u32[${BLOCK}]
+
+fn settings_fit() -> bool {
+    let finite: bool = setting(0u) < 0x7f800000u || setting(0u) == SIGN;
+    return finite && top_k() < SIGN && setting(2u) <= 0x3f800000u;
+}
+
+fn run(group: u32, thread: u32) {
+    let row: u32 = div_blocks(group);
+    let token: u32 = (group - row * p.blocks) * ${BLOCK}u + thread;
+    let logit: f32 = logits_get(row * p.logits_stride0 + min(token, p.vocabulary - 1u) * p.logits_stride1);
+    let missing: bool = is_nan(vec4f(logit)).x;
+    if (missing || !settings_fit()) { fault_set(0u, p.code); }
+    let key: u32 = select(select(key_of(logit), 1u, missing), 0u, token >= p.vocabulary);
+    keys[thread] = key;
+    workgroupBarrier();
+
+    var rank: u32 = 0u;
+    var top: u32 = key;
+    for (var other: u32 = 0u; other < ${BLOCK}u; other++) {
+        rank += u32(keys[other] + u32(other < thread) > key);
+        top = max(top, keys[other]);
+    }
+    var total: u32 = 0u;
+    if (!is_greedy()) {
+        shares[rank] = u32(clamp(odds(key, top), 0.0, 1.0) * WHOLE + 0.5);
+        workgroupBarrier();
+        for (var other: u32 = 0u; other < ${BLOCK}u; other++) { total += select(0u, shares[other], other <= rank); }
+    }
+    entries[group * ${BLOCK}u + rank] = vec4u(key, total, token, 0u);
+}
