@@ -25,10 +25,10 @@ static wgnn_status read_stream(FILE *file, file_bytes *out, wgnn_error *err) {
 
 wgnn_status read_file(const char *path, file_bytes *out, wgnn_error *err) {
     *out = (file_bytes){.path = path};
-    FILE *file = is_standard_stream(path) ? stdin : fopen(path, "rb");
+    FILE *file = is_standard_stream(path) ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path, "rb");
     if (!file) return FAIL(err, WGNN_IO, "cannot open '%s': %s", path, strerror(errno));
     const wgnn_status st = read_stream(file, out, err);
-    if (file != stdin) fclose(file);
+    fclose(file);
     if (st) {
         free(out->data);
         *out = (file_bytes){.path = path};

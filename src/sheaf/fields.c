@@ -75,7 +75,7 @@ static int64_t room_of(const wgnn_sheaf *s, uint32_t field) {
     return count_of(s, field) * (int64_t)words_in_element(field);
 }
 
-// The dirty list is padded with WGNN_FOLD_NONE to a power of 8, so that a few plans serve all updates.
+// The dirty list is padded with WGNN_SHEAF_NONE to a power of 8, so that a few plans serve all updates.
 static int64_t listed_of(const wgnn_sheaf *s) {
     int64_t listed = 64;
     while (listed < (int64_t)s->dirty_count) listed *= 8;
@@ -125,30 +125,30 @@ static wgnn_status plan_operator(wgnn_sheaf *s, wgnn_plan *plan, uint32_t gives,
 }
 
 // Each comes after those that it needs.
-static const struct step {
+static const struct stage {
     uint32_t gives, needs;
     wgnn_status (*plan)(wgnn_sheaf *s, wgnn_plan *plan, uint32_t gives, wgnn_error *err);
-} steps[] = {
-    {ENERGIES, 0, plan_energies},
-    {WGNN_SHEAF_LOCAL_ENERGY | WGNN_SHEAF_NODE_TOTALS, ENERGIES, plan_local},
-    {WGNN_SHEAF_ATTENTION | WGNN_SHEAF_ATTENTION_SUM, ENERGIES, plan_attention},
-    {WGNN_SHEAF_DECISIONS | WGNN_SHEAF_LANES, WGNN_SHEAF_NODE_TOTALS, plan_route},
-    {WGNN_SHEAF_RESIDUALS, 0, plan_operator},
-    {WGNN_SHEAF_LAPLACIAN, 0, plan_operator},
-    {WGNN_SHEAF_GRADIENT, 0, plan_operator},
-    {WGNN_SHEAF_DEGREES, 0, plan_operator},
-    {WGNN_SHEAF_NORMALIZED, WGNN_SHEAF_DEGREES, plan_operator},
-    {WGNN_SHEAF_AUGMENTED_DEGREES, 0, plan_operator},
-    {WGNN_SHEAF_AUGMENTED, WGNN_SHEAF_AUGMENTED_DEGREES, plan_operator},
+} stages[] = {
+    {.gives = ENERGIES, .plan = plan_energies},
+    {.gives = WGNN_SHEAF_LOCAL_ENERGY | WGNN_SHEAF_NODE_TOTALS, .needs = ENERGIES, .plan = plan_local},
+    {.gives = WGNN_SHEAF_ATTENTION | WGNN_SHEAF_ATTENTION_SUM, .needs = ENERGIES, .plan = plan_attention},
+    {.gives = WGNN_SHEAF_DECISIONS | WGNN_SHEAF_LANES, .needs = WGNN_SHEAF_NODE_TOTALS, .plan = plan_route},
+    {.gives = WGNN_SHEAF_RESIDUALS, .plan = plan_operator},
+    {.gives = WGNN_SHEAF_LAPLACIAN, .plan = plan_operator},
+    {.gives = WGNN_SHEAF_GRADIENT, .plan = plan_operator},
+    {.gives = WGNN_SHEAF_DEGREES, .plan = plan_operator},
+    {.gives = WGNN_SHEAF_NORMALIZED, .needs = WGNN_SHEAF_DEGREES, .plan = plan_operator},
+    {.gives = WGNN_SHEAF_AUGMENTED_DEGREES, .plan = plan_operator},
+    {.gives = WGNN_SHEAF_AUGMENTED, .needs = WGNN_SHEAF_AUGMENTED_DEGREES, .plan = plan_operator},
 };
 
 // All that has to be computed for the fields, given what is fresh.
 static uint32_t work_for(uint32_t fields, uint32_t fresh) {
     uint32_t work = 0;
-    for (size_t i = WGNN_COUNT(steps); i-- > 0;) {
-        if (!(steps[i].gives & fields & ~fresh)) continue;
-        work |= steps[i].gives;
-        fields |= steps[i].needs;
+    for (size_t i = WGNN_COUNT(stages); i-- > 0;) {
+        if (!(stages[i].gives & fields & ~fresh)) continue;
+        work |= stages[i].gives;
+        fields |= stages[i].needs;
     }
     return work;
 }
@@ -162,8 +162,8 @@ static wgnn_status record(wgnn_sheaf *s, wgnn_plan *plan, uint32_t work, wgnn_er
         WGNN_TRY(wgnn_plan_copy(plan, &total, &between, err));
         WGNN_TRY(wgnn_plan_copy(plan, &between, &old, err));
     }
-    for (const struct step *step = steps; step < steps + WGNN_COUNT(steps); step++)
-        if (step->gives & work) WGNN_TRY(step->plan(s, plan, step->gives, err));
+    for (const struct stage *stage = stages; stage < stages + WGNN_COUNT(stages); stage++)
+        if (stage->gives & work) WGNN_TRY(stage->plan(s, plan, stage->gives, err));
     return wgnn_plan_finish(plan, err);
 }
 
@@ -188,7 +188,7 @@ static wgnn_status submit(wgnn_sheaf *s, uint32_t work, wgnn_error *err) {
 
 static wgnn_status send_dirty_list(wgnn_sheaf *s, wgnn_error *err) {
     const size_t listed = (size_t)listed_of(s);
-    for (size_t i = s->dirty_count; i < listed; i++) s->dirty[i] = WGNN_FOLD_NONE;
+    for (size_t i = s->dirty_count; i < listed; i++) s->dirty[i] = WGNN_SHEAF_NONE;
     WGNN_TRY(wgnn_sheaf_reserve(s, WGNN_SHEAF_DIRTY_LIST, (int64_t)listed, err));
     return wgnn_buffer_write(buffer_of(s, WGNN_SHEAF_DIRTY_LIST), 0, s->dirty, listed * sizeof *s->dirty, err);
 }
@@ -262,7 +262,8 @@ static wgnn_status update(wgnn_sheaf *s, wgnn_sheaf_change *out, wgnn_error *err
     float totals[2];
     WGNN_TRY(
         wgnn_buffers_read(s->dev, &(wgnn_read){buffer_of(s, WGNN_SHEAF_ENERGY), 0, totals, sizeof totals}, 1, err));
-    *out = (wgnn_sheaf_change){totals[stale], totals[0], (uint32_t)recomputed};
+    *out = (wgnn_sheaf_change){
+        .old_energy = stale ? totals[1] : totals[0], .new_energy = totals[0], .recomputed = (uint32_t)recomputed};
     return WGNN_OK;
 }
 

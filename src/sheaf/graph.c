@@ -124,22 +124,22 @@ static wgnn_status add_ends(wgnn_device *dev, wgnn_sheaf_graph *g, wgnn_error *e
     wgnn_sheaf_tables *t = &g->on_device;
     uint32_t *starts = g->end_starts = wgnn_arena_alloc(&g->arena, (size_t)t->nodes + 2, sizeof *starts);
     g->end_edges = wgnn_arena_alloc(&g->arena, (size_t)t->edges, 2 * sizeof *g->end_edges);
-    wgnn_fold_end *ends = starts && g->end_edges ? wgnn_alloc((size_t)t->edges, 2 * sizeof *ends) : NULL;
+    wgnn_edge_end *ends = starts && g->end_edges ? wgnn_alloc((size_t)t->edges, 2 * sizeof *ends) : NULL;
     if (!ends) return wgnn_fail_memory(err);
     for (int64_t i = 0; i < 2 * t->edges; i++) starts[g->edges[i / 2].node[i % 2] + 2]++;
     for (int64_t v = 0; v < t->nodes; v++) {
-        if (starts[v + 2] > WGNN_FOLD_PIECE) t->widest_hub = wgnn_max(t->widest_hub, dimension_of(g, (size_t)v));
+        if (starts[v + 2] > WGNN_SEGMENT_PIECE) t->widest_hub = wgnn_max(t->widest_hub, dimension_of(g, (size_t)v));
         starts[v + 2] += starts[v + 1];
     }
     for (int64_t i = 0; i < 2 * t->edges; i++) {
         const wgnn_edge_row *edge = &g->edges[i / 2];
         const int64_t side = i % 2, loop = edge->node[0] == edge->node[1];
         ends[starts[edge->node[side] + 1]++] =
-            (wgnn_fold_end){(uint32_t)(i / 2 * WGNN_END_EDGE + loop * WGNN_END_LOOP + side * WGNN_END_TARGET),
+            (wgnn_edge_end){(uint32_t)(i / 2 * WGNN_END_EDGE + loop * WGNN_END_LOOP + side * WGNN_END_TARGET),
                             t->form == WGNN_FORM_PLAIN ? edge->node[1 - side] : edge->map[side]};
     }
     for (int64_t i = 0; i < 2 * t->edges; i++) g->end_edges[i] = ends[i].code / WGNN_END_EDGE;
-    const wgnn_status st = wgnn_fold_rows_create(dev, starts, t->nodes, ends, &t->ends, err);
+    const wgnn_status st = wgnn_segments_create(dev, starts, t->nodes, ends, &t->ends, err);
     wgnn_free(ends);
     return st;
 }
@@ -186,7 +186,7 @@ void wgnn_sheaf_graph_free(wgnn_sheaf_graph *g) {
     wgnn_buffer *const buffers[] = {t->edge_rows, t->map_rows, t->weights, t->tables};
     for (size_t i = 0; i < WGNN_COUNT(buffers); i++) wgnn_buffer_release(buffers[i]);
     for (int b = 0; b < t->bank_count; b++) wgnn_buffer_release(t->banks[b]);
-    wgnn_fold_rows_free(&t->ends);
+    wgnn_segments_free(&t->ends);
     wgnn_free(g->tables.at);
     wgnn_arena_free(&g->arena);
 }

@@ -101,7 +101,7 @@ static wgnn_status add_map(const wgnn_sheaf_desc *d, size_t number, wgnn_sheaf_g
         return wgnn_fail(err, WGNN_INVALID, "it runs past the %zu values and %zu indices given", d->value_count,
                          d->index_count);
     g->map_rows[number] = (wgnn_map_row){m->kind + 8 * m->columns, (uint32_t)g->value_count,
-                                         m->has_bias ? (uint32_t)bias : WGNN_FOLD_NONE, (uint32_t)g->tables.count};
+                                         m->has_bias ? (uint32_t)bias : WGNN_SHEAF_NONE, (uint32_t)g->tables.count};
     if (is_sparse(m) || m->kind == WGNN_SHEAF_MAP_PROJECTION) {
         WGNN_TRY(add_entries(m, g->indices + g->index_count, g, err));
         g->on_device.has_sparse = true;

@@ -1,10 +1,10 @@
 // Sparse masks, of a sheaf's edges or of matrices of energies.
-#include "sheaf/sift.h"
+#include "sheaf/compact.h"
 #include "sheaf/state.h"
 #include <math.h>
 
-wgnn_status wgnn_sift(wgnn_device *dev, wgnn_sieve s, uint32_t *bits, uint32_t *row_starts, wgnn_kept *kept,
-                      wgnn_error *err) {
+wgnn_status wgnn_compact(wgnn_device *dev, wgnn_compaction s, uint32_t *bits, uint32_t *row_starts, wgnn_kept *kept,
+                         wgnn_error *err) {
     wgnn_read reads[] = {
         {.data = row_starts, .bytes = (size_t)(s.batch * (s.rows + 1)) * sizeof *row_starts},
         {.data = kept, .bytes = (size_t)(s.batch * s.capacity) * sizeof *kept},
@@ -18,7 +18,7 @@ wgnn_status wgnn_sift(wgnn_device *dev, wgnn_sieve s, uint32_t *bits, uint32_t *
     s.bits = reads[2].buffer;
     wgnn_plan *plan = NULL;
     if (!st) st = wgnn_plan_create(dev, &plan, err);
-    if (!st) st = wgnn_plan_run_once(plan, wgnn_plan_sieve(plan, &s, err), err);
+    if (!st) st = wgnn_plan_run_once(plan, wgnn_plan_compaction(plan, &s, err), err);
     if (!st) st = wgnn_buffers_read(dev, reads, bits ? 3 : 2, err);
     for (size_t i = 0; i < WGNN_COUNT(reads); i++) wgnn_buffer_release(reads[i].buffer);
     return st;
@@ -42,17 +42,17 @@ static void deliver(const wgnn_sheaf_mask_desc *d, size_t matrix, const uint32_t
 
 static wgnn_status mask(wgnn_device *dev, const wgnn_sheaf_mask_desc *d, wgnn_buffer *energies, wgnn_error *err) {
     const size_t size = d->rows * d->columns, capacity = d->capacity < size ? d->capacity : size;
-    const wgnn_sieve sieve = {energies,
-                              (int64_t)d->batch,
-                              (int64_t)d->rows,
-                              (int64_t)d->columns,
-                              (int64_t)capacity,
-                              .high = wgnn_threshold_key(d->threshold) - 1,
-                              .causal = d->causal != 0};
+    const wgnn_compaction compaction = {.energies = energies,
+                                        .batch = (int64_t)d->batch,
+                                        .rows = (int64_t)d->rows,
+                                        .columns = (int64_t)d->columns,
+                                        .capacity = (int64_t)capacity,
+                                        .high = wgnn_threshold_key(d->threshold) - 1,
+                                        .causal = d->causal != 0};
     uint32_t *row_starts = wgnn_alloc(d->batch * (d->rows + 1), sizeof *row_starts);
     wgnn_kept *kept = wgnn_alloc(d->batch * capacity, sizeof *kept);
     wgnn_status st = row_starts && kept ? WGNN_OK : wgnn_fail_memory(err);
-    if (!st && d->batch && size) st = wgnn_sift(dev, sieve, d->bits, row_starts, kept, err);
+    if (!st && d->batch && size) st = wgnn_compact(dev, compaction, d->bits, row_starts, kept, err);
     for (size_t i = 0; i < d->batch && !st; i++) deliver(d, i, row_starts + i * (d->rows + 1), kept + i * capacity);
     wgnn_free(row_starts);
     wgnn_free(kept);

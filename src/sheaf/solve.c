@@ -1,5 +1,5 @@
 // Lowering the energy: diffusion, harmonic extension and its robust form.
-#include "kernels/sheaf/descent.h"
+#include "kernels/sheaf/solver.h"
 #include "sheaf/state.h"
 #include <float.h>
 #include <math.h>
@@ -10,8 +10,8 @@ enum { BATCH = 32 }; // Iterations between two looks at the status.
 typedef struct solver {
     wgnn_sheaf *sheaf;
     const wgnn_sheaf_solve_desc *desc;
-    wgnn_descent descent;
-    wgnn_descent_status status;
+    wgnn_solver on_device;
+    wgnn_solver_status status;
     wgnn_plan *start, *batch, *end;
 } solver;
 
@@ -25,7 +25,7 @@ static wgnn_status upload_pins(solver *v, wgnn_error *err) {
     for (int64_t node = 0; node < g->on_device.nodes && v->desc->pinned; node++)
         for (uint32_t row = g->node_starts[node]; row < g->node_starts[node + 1] && v->desc->pinned[node]; row++)
             bits[row / 32] |= 1U << row % 32;
-    const wgnn_status st = wgnn_buffer_upload(v->sheaf->dev, bits, words * sizeof *bits, &v->descent.pinned, err);
+    const wgnn_status st = wgnn_buffer_upload(v->sheaf->dev, bits, words * sizeof *bits, &v->on_device.pinned, err);
     wgnn_free(bits);
     return st;
 }
@@ -39,14 +39,14 @@ static wgnn_status advance(solver *v, wgnn_plan *plan, wgnn_error *err) {
     wgnn_sheaf_states_changed(v->sheaf);
     v->sheaf->all_dirty = true;
     WGNN_TRY(wgnn_plan_submit(plan, err));
-    return wgnn_buffers_read(v->sheaf->dev, &(wgnn_read){v->descent.status, 0, &v->status, sizeof v->status}, 1, err);
+    return wgnn_buffers_read(v->sheaf->dev, &(wgnn_read){v->on_device.status, 0, &v->status, sizeof v->status}, 1, err);
 }
 
 static wgnn_status send_status(solver *v, int64_t usual_iterations, wgnn_error *err) {
     const int64_t most = v->desc->max_iterations ? v->desc->max_iterations : usual_iterations;
-    v->status.most = (float)wgnn_min(most, WGNN_DESCENT_MOST_ITERATIONS);
+    v->status.max_iterations = (float)wgnn_min(most, WGNN_SOLVER_MOST_ITERATIONS);
     v->status.tolerance = v->desc->tolerance == 0 ? 1e-6F : fmaxf(v->desc->tolerance, 0);
-    return wgnn_buffer_upload(v->sheaf->dev, &v->status, sizeof v->status, &v->descent.status, err);
+    return wgnn_buffer_upload(v->sheaf->dev, &v->status, sizeof v->status, &v->on_device.status, err);
 }
 
 static wgnn_status diffuse(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) {
@@ -57,20 +57,20 @@ static wgnn_status diffuse(solver *v, wgnn_sheaf_solution *out, wgnn_error *err)
     if (step == 0 && s->spectral_bound == 0)
         WGNN_TRY(wgnn_sheaf_spectral_bound(s->dev, &s->graph, &s->spectral_bound, err));
     if (step == 0) step = s->spectral_bound > 0 ? (float)fmin(1 / s->spectral_bound, FLT_MAX) : 1;
-    out->step = v->status.along = step;
+    out->step = v->status.alpha = step;
     WGNN_TRY(send_status(v, 100, err));
     // The decision to stop comes at the start of one more step.
-    for (int i = 0; i < BATCH && (float)i <= v->status.most; i++)
-        WGNN_TRY(wgnn_plan_diffusion_step(v->batch, &v->descent, v->status.tolerance > 0, err));
+    for (int i = 0; i < BATCH && (float)i <= v->status.max_iterations; i++)
+        WGNN_TRY(wgnn_plan_diffusion_step(v->batch, &v->on_device, v->status.tolerance > 0, err));
     WGNN_TRY(wgnn_plan_finish(v->batch, err));
-    while (v->status.stopped == WGNN_DESCENT_RUNNING) WGNN_TRY(advance(v, v->batch, err));
+    while (v->status.stopped == WGNN_SOLVER_RUNNING) WGNN_TRY(advance(v, v->batch, err));
     return WGNN_OK;
 }
 
 // Summing a node's terms leaves an error that no change of state can remove. Where the system is singular, conjugate
 // gradient would chase it without bound. Over the diagonal, the terms' squares add up to at most the local energy.
 static wgnn_status estimate_noise(solver *v, wgnn_error *err) {
-    const size_t nodes = (size_t)v->descent.tables->nodes;
+    const size_t nodes = (size_t)v->on_device.tables->nodes;
     float *local = wgnn_alloc(nodes, sizeof *local);
     if (!local) return wgnn_fail_memory(err);
     const wgnn_status st = wgnn_sheaf_read(v->sheaf, WGNN_SHEAF_LOCAL_ENERGY, 0, local, nodes, err);
@@ -83,24 +83,25 @@ static wgnn_status estimate_noise(solver *v, wgnn_error *err) {
 }
 
 static wgnn_status extend(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) {
-    wgnn_descent *d = &v->descent;
+    wgnn_solver *d = &v->on_device;
     const wgnn_sheaf_tables *t = d->tables;
     WGNN_TRY(estimate_noise(v, err));
     WGNN_TRY(send_status(v, wgnn_min(wgnn_max(10 * t->state_rows, 1000), 100000), err));
     WGNN_TRY(floats(v, wgnn_sheaf_degree_room(t, false), &d->diagonal, err));
-    WGNN_TRY(floats(v, t->state_rows * t->channels, &d->remainder, err));
+    WGNN_TRY(floats(v, t->state_rows * t->channels, &d->residual, err));
     WGNN_TRY(floats(v, t->state_rows * t->channels, &d->direction, err));
     WGNN_TRY(floats(v, t->state_rows * t->channels, &d->correction, err));
     WGNN_TRY(wgnn_plan_sheaf_diagonal(v->start, t, d->diagonal, err));
     WGNN_TRY(wgnn_plan_conjugate_start(v->start, d, err));
-    for (int i = 0; i < BATCH && (float)i < v->status.most; i++) WGNN_TRY(wgnn_plan_conjugate_step(v->batch, d, err));
+    for (int i = 0; i < BATCH && (float)i < v->status.max_iterations; i++)
+        WGNN_TRY(wgnn_plan_conjugate_step(v->batch, d, err));
     WGNN_TRY(wgnn_plan_conjugate_end(v->end, d, err));
     WGNN_TRY(wgnn_plan_finish(v->start, err));
     WGNN_TRY(wgnn_plan_finish(v->batch, err));
     WGNN_TRY(wgnn_plan_finish(v->end, err));
 
     WGNN_TRY(advance(v, v->start, err));
-    while (v->status.stopped == WGNN_DESCENT_RUNNING) WGNN_TRY(advance(v, v->batch, err));
+    while (v->status.stopped == WGNN_SOLVER_RUNNING) WGNN_TRY(advance(v, v->batch, err));
     WGNN_TRY(advance(v, v->end, err));
     out->residual = v->status.first_squares == 0 ? 0 : sqrtf(v->status.squares) / sqrtf(v->status.first_squares);
     return WGNN_OK;
@@ -109,8 +110,10 @@ static wgnn_status extend(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) 
 // Adds one solve to the solution.
 static wgnn_status solve(wgnn_sheaf *s, method *how, const wgnn_sheaf_solve_desc *desc, wgnn_sheaf_solution *out,
                          wgnn_error *err) {
-    solver v = {s, desc, {&s->graph.on_device, *wgnn_sheaf_buffer(s, WGNN_SHEAF_STATES)}};
-    wgnn_descent *d = &v.descent;
+    solver v = {.sheaf = s,
+                .desc = desc,
+                .on_device = {.tables = &s->graph.on_device, .x = *wgnn_sheaf_buffer(s, WGNN_SHEAF_STATES)}};
+    wgnn_solver *d = &v.on_device;
     d->preconditioned = !desc->no_preconditioner;
     wgnn_status st = upload_pins(&v, err);
     if (!st) st = floats(&v, wgnn_sheaf_product_room(d->tables), &d->product, err);
@@ -121,11 +124,11 @@ static wgnn_status solve(wgnn_sheaf *s, method *how, const wgnn_sheaf_solve_desc
     wgnn_plan_destroy(v.start);
     wgnn_plan_destroy(v.batch);
     wgnn_plan_destroy(v.end);
-    wgnn_buffer *const made[] = {d->status,    d->pinned,    d->product,   d->diagonal,
-                                 d->remainder, d->direction, d->correction};
+    wgnn_buffer *const made[] = {d->status,   d->pinned,    d->product,   d->diagonal,
+                                 d->residual, d->direction, d->correction};
     for (size_t i = 0; i < WGNN_COUNT(made); i++) wgnn_buffer_release(made[i]);
     out->iterations += (uint32_t)v.status.iterations;
-    out->converged = v.status.stopped == WGNN_DESCENT_CONVERGED;
+    out->converged = v.status.stopped == WGNN_SOLVER_CONVERGED;
     out->solves++;
     return st;
 }

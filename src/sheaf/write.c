@@ -17,10 +17,15 @@ static void operator_changed(wgnn_sheaf *s) {
 }
 
 static size_t node_holding(const wgnn_sheaf_graph *g, size_t element) {
+    const size_t row = element / (size_t)g->on_device.channels;
     size_t low = 0, high = (size_t)g->on_device.nodes;
     while (high - low > 1) {
         const size_t middle = (low + high) / 2;
-        *(g->node_starts[middle] <= element / (size_t)g->on_device.channels ? &low : &high) = middle;
+        if (g->node_starts[middle] <= row) {
+            low = middle;
+        } else {
+            high = middle;
+        }
     }
     return low;
 }
@@ -51,8 +56,9 @@ static wgnn_status write_values(wgnn_sheaf *s, size_t first, const float *data, 
     const size_t low = wgnn_sheaf_map_holding(g, first), high = wgnn_sheaf_map_holding(g, first + count - 1);
     for (int64_t i = 0; i < 2 * g->on_device.edges && !s->all_dirty; i++) {
         const size_t map = g->edges[i / 2].map[i % 2];
-        if (map == high || (map >= low && map < high && g->map_rows[map].values < g->map_rows[map + 1].values))
-            wgnn_sheaf_mark_edge(s, (uint32_t)(i / 2));
+        const bool between = map >= low && map < high;
+        const bool has_values = between && g->map_rows[map].values < g->map_rows[map + 1].values;
+        if (map == high || has_values) wgnn_sheaf_mark_edge(s, (uint32_t)(i / 2));
     }
     return wgnn_sheaf_values_write(g, first, data, count, err);
 }

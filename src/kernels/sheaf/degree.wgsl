@@ -68,4 +68,4 @@ fn place_of(node: u32) -> vec2u {
     }
 #end
 
-#include kernels/sheaf/fold VALUE = "f32", UNROLL = 1
+#include kernels/sheaf/segments VALUE = "f32", UNROLL = 1

@@ -1,7 +1,7 @@
 #include "kernels/sheaf/gate.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/reduce/reduce.h"
-#include "kernels/sheaf/sieve.h"
+#include "kernels/sheaf/compaction.h"
 
 // Copies one of the four words of each row.
 static wgnn_status extract(wgnn_plan *plan, wgnn_buffer *from, int word, int64_t count, wgnn_buffer *to,
@@ -10,13 +10,13 @@ static wgnn_status extract(wgnn_plan *plan, wgnn_buffer *from, int word, int64_t
     return wgnn_plan_copy(plan, &source, &target, err);
 }
 
-wgnn_status wgnn_plan_sheaf_local(wgnn_plan *plan, const wgnn_fold_rows *rows, wgnn_buffer *energies, float high,
+wgnn_status wgnn_plan_sheaf_local(wgnn_plan *plan, const wgnn_segments *rows, wgnn_buffer *energies, float high,
                                   wgnn_buffer *out, wgnn_buffer *sums, wgnn_error *err) {
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/sheaf/local");
     wgnn_launch_whole(&l, "energies", energies);
     wgnn_launch_param(&l, "high", wgnn_threshold_key(high));
-    WGNN_TRY(wgnn_launch_fold(&l, plan, rows, 1, out, rows->count, 1, err));
+    WGNN_TRY(wgnn_launch_segmented_reduce(&l, plan, rows, 1, out, rows->count, 1, err));
     return extract(plan, out, 0, rows->count, sums, err);
 }
 
@@ -30,7 +30,7 @@ wgnn_status wgnn_plan_sheaf_attention(wgnn_plan *plan, const wgnn_sheaf_tables *
         wgnn_launch_whole(&l, "energies", energies);
         wgnn_launch_param_float(&l, "beta", beta);
         wgnn_launch_param(&l, "limit", wgnn_threshold_key(threshold));
-        if (!pass) WGNN_TRY(wgnn_launch_fold(&l, plan, &t->ends, 1, groups, t->nodes, 1, err));
+        if (!pass) WGNN_TRY(wgnn_launch_segmented_reduce(&l, plan, &t->ends, 1, groups, t->nodes, 1, err));
     }
     wgnn_launch_whole(&l, "edges", t->edge_rows);
     wgnn_launch_whole(&l, "sums", groups);

@@ -9,7 +9,7 @@ enum { WGNN_SHEAF_MOST_TOKENS = 1 << 24 };
 
 // Gives each row four words in `out`, which has room for the slots too: the sum and the largest of its energies, and
 // how many are above `high`. The sums alone go to `sums`.
-wgnn_status wgnn_plan_sheaf_local(wgnn_plan *plan, const wgnn_fold_rows *rows, wgnn_buffer *energies, float high,
+wgnn_status wgnn_plan_sheaf_local(wgnn_plan *plan, const wgnn_segments *rows, wgnn_buffer *energies, float high,
                                   wgnn_buffer *out, wgnn_buffer *sums, wgnn_error *err);
 // A wgnn_sheaf_attention for each edge, and the sum of the weights that leave each node.
 wgnn_status wgnn_plan_sheaf_attention(wgnn_plan *plan, const wgnn_sheaf_tables *t, wgnn_buffer *energies, float beta,

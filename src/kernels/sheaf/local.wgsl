@@ -17,4 +17,4 @@ fn term(end: vec2u, node: u32, item: u32) -> vec4u {
     return select(counted, nothing(), is_loop(end) && is_target(end));
 }
 
-#include kernels/sheaf/fold VALUE = "vec4u", UNROLL = 4
+#include kernels/sheaf/segments VALUE = "vec4u", UNROLL = 4

@@ -1,4 +1,4 @@
-// Sets the bit of each energy that a wgnn_sieve keeps, and counts the bits of each word.
+// Sets the bit of each energy that a wgnn_compaction keeps, and counts the bits of each word.
 #include kernels/sheaf/order
 #input energies: f32
 #output bits: u32

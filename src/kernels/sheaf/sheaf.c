@@ -31,7 +31,7 @@ static int lanes_for(const wgnn_caps *caps, int64_t items, int64_t count) {
 
 // For gpu/budget.h: the terms that a thread sums, of the `items` results of `count` nodes or edges.
 static double mean_iterations(const wgnn_sheaf_tables *t, int64_t items, int64_t count, int lanes, bool by_node) {
-    const int64_t ends = by_node ? wgnn_min(wgnn_ceil_div(2 * t->edges, wgnn_max(t->nodes, 1)), WGNN_FOLD_PIECE) : 1;
+    const int64_t ends = by_node ? wgnn_min(wgnn_ceil_div(2 * t->edges, wgnn_max(t->nodes, 1)), WGNN_SEGMENT_PIECE) : 1;
     return (double)ends * (double)items / (double)wgnn_max(count * lanes, 1);
 }
 
@@ -113,12 +113,12 @@ wgnn_status wgnn_plan_sheaf_product(wgnn_plan *plan, const wgnn_sheaf_tables *t,
     const int width = t->form == WGNN_FORM_DENSE ? 4 : plain_width(t);
     const int64_t size = t->state_rows * t->channels / width;
     wgnn_launch l;
-    begin(&l, "kernels/sheaf/pull", t);
+    begin(&l, "kernels/sheaf/laplacian", t);
     wgnn_launch_define(&l, "WIDE", width == 4);
     wgnn_launch_whole(&l, "source", source);
     const int lanes = lanes_for(wgnn_plan_caps(plan), size, t->nodes);
     l.iterations = mean_iterations(t, size, t->nodes, lanes, true) * (t->form == WGNN_FORM_DENSE ? 1 : row_length(t));
-    return wgnn_launch_fold(&l, plan, &t->ends, lanes, out, size, t->widest_hub * t->channels / width, err);
+    return wgnn_launch_segmented_reduce(&l, plan, &t->ends, lanes, out, size, t->widest_hub * t->channels / width, err);
 }
 
 static wgnn_status plan_degree(wgnn_plan *plan, const wgnn_sheaf_tables *t, bool blocks, wgnn_buffer *out,
@@ -129,7 +129,7 @@ static wgnn_status plan_degree(wgnn_plan *plan, const wgnn_sheaf_tables *t, bool
     wgnn_launch_define(&l, "BLOCKS", blocks);
     const int lanes = lanes_for(wgnn_plan_caps(plan), size, t->nodes);
     l.iterations = mean_iterations(t, size, t->nodes, lanes, true) * row_length(t);
-    return wgnn_launch_fold(&l, plan, &t->ends, lanes, out, size, blocks ? square : t->widest_hub, err);
+    return wgnn_launch_segmented_reduce(&l, plan, &t->ends, lanes, out, size, blocks ? square : t->widest_hub, err);
 }
 
 wgnn_status wgnn_plan_sheaf_diagonal(wgnn_plan *plan, const wgnn_sheaf_tables *t, wgnn_buffer *out, wgnn_error *err) {
@@ -148,7 +148,7 @@ wgnn_status wgnn_plan_sheaf_degrees(wgnn_plan *plan, const wgnn_sheaf_tables *t,
     WGNN_TRY(floats(plan, wgnn_sheaf_degree_room(t, true), &vectors, err));
     WGNN_TRY(plan_degree(plan, t, true, blocks, err));
     wgnn_launch l;
-    begin(&l, "kernels/sheaf/roots", t);
+    begin(&l, "kernels/sheaf/inverse_sqrt", t);
     wgnn_launch_whole(&l, "blocks", blocks);
     wgnn_launch_whole(&l, "vectors", vectors);
     wgnn_launch_whole(&l, "out", degrees);

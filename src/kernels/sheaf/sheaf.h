@@ -2,7 +2,7 @@
 #ifndef WGNN_KERNELS_SHEAF_H
 #define WGNN_KERNELS_SHEAF_H
 
-#include "kernels/sheaf/fold.h"
+#include "kernels/sheaf/segments.h"
 
 enum { WGNN_SHEAF_BANKS = 8, WGNN_SHEAF_WIDEST_BLOCK = 64 };
 
@@ -12,7 +12,7 @@ typedef struct wgnn_edge_row {
 
 typedef struct wgnn_map_row {
     uint32_t kind_and_columns; // kind + 8 columns.
-    uint32_t values, bias;     // Where they start; WGNN_FOLD_NONE for no bias.
+    uint32_t values, bias;     // Where they start; WGNN_SHEAF_NONE for no bias.
     // In `tables`, for a projection or a sparse map: the number of entries, a sorted (row, column, value's place) for
     // each, and then a sorted (column, row, value's place) for each.
     uint32_t entries;
@@ -36,7 +36,7 @@ typedef struct wgnn_sheaf_tables {
     // Map values can outgrow a binding, so they lie in banks of 2^bank_shift floats.
     wgnn_buffer *banks[WGNN_SHEAF_BANKS];
     int bank_count, bank_shift;
-    wgnn_fold_rows ends; // By node. `other` is the neighbour in a plain sheaf, and otherwise this end's map.
+    wgnn_segments ends; // By node. `other` is the neighbour in a plain sheaf, and otherwise this end's map.
 } wgnn_sheaf_tables;
 
 // How many floats a buffer needs to take a product, or the diagonal or blocks: more than the result, if there are hubs.

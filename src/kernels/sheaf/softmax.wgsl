@@ -18,4 +18,4 @@ fn term(end: vec2u, node: u32, item: u32) -> vec4f {
     return select(vec4f(energy, 1.0, decay(p.beta, energy), 0.0), nothing(), is_target(end) || key_of(energy) > p.limit);
 }
 
-#include kernels/sheaf/fold VALUE = "vec4f", UNROLL = 4
+#include kernels/sheaf/segments VALUE = "vec4f", UNROLL = 4

@@ -1,5 +1,5 @@
-// The Laplacian product, gathered at each node. A plain sheaf reads its neighbours' states, a dense one the terms that
-// edges.wgsl pulled back, and any other the weighted residuals, through the transposes of its maps.
+// The Laplacian product, a block-sparse SpMV, gathered at each node. A plain sheaf reads its neighbours' states, a
+// dense one the terms that edges.wgsl pulled back, and any other the weighted residuals, through its maps' transposes.
 #include kernels/sheaf/maps
 #let VALUE = WIDE ? "vec4f" : "f32"
 #input source: ${VALUE}
@@ -27,4 +27,4 @@ fn term(end: vec2u, node: u32, item: u32) -> ${VALUE} {
     #end
 }
 
-#include kernels/sheaf/fold UNROLL = FORM == "general" ? 1 : 4
+#include kernels/sheaf/segments UNROLL = FORM == "general" ? 1 : 4

@@ -1,12 +1,12 @@
-// The words of a wgnn_descent_status, and the stages of wgnn_descent_stage.
+// The words of a wgnn_solver_status, and the stages of wgnn_solver_stage.
 #output status: f32
 const STOPPED: u32 = 0u;
 const ITERATIONS: u32 = 1u;
-const MOST: u32 = 2u;
+const MAX_ITERATIONS: u32 = 2u;
 const TOLERANCE: u32 = 3u;
 const NOISE: u32 = 4u;
-const ALONG: u32 = 5u;
-const KEEP: u32 = 6u;
+const ALPHA: u32 = 5u;
+const BETA: u32 = 6u;
 const LAST: u32 = 7u;
 const FIRST_SQUARES: u32 = 8u;
 const SQUARES: u32 = 9u;
@@ -15,7 +15,7 @@ const SQUARES: u32 = 9u;
 const START: u32 = 0u;
 const CURVATURE: u32 = 1u;
 const ADVANCE: u32 = 2u;
-const TURN: u32 = 3u;
+const NEW_DIRECTION: u32 = 3u;
 const DIFFUSE: u32 = 4u;
 
 // The sum over the workgroup, for thread 0.

@@ -2,7 +2,7 @@
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/sheaf/gate.h"
-#include "sheaf/sift.h"
+#include "sheaf/compact.h"
 #include "sheaf/state.h"
 #include <inttypes.h>
 #include <math.h>
@@ -35,8 +35,14 @@ static wgnn_status select_key(wgnn_sheaf *s, int64_t rank, uint32_t *key, wgnn_e
 static wgnn_status find_edges(wgnn_sheaf *s, uint32_t low, uint32_t high, wgnn_kept *kept, size_t capacity,
                               size_t *count, wgnn_error *err) {
     uint32_t row_starts[2] = {0};
-    const wgnn_sieve sieve = {energies_of(s), 1, 1, s->graph.on_device.edges, (int64_t)capacity, low, high};
-    if (sieve.columns) WGNN_TRY(wgnn_sift(s->dev, sieve, NULL, row_starts, kept, err));
+    const wgnn_compaction compaction = {.energies = energies_of(s),
+                                        .batch = 1,
+                                        .rows = 1,
+                                        .columns = s->graph.on_device.edges,
+                                        .capacity = (int64_t)capacity,
+                                        .low = low,
+                                        .high = high};
+    if (compaction.columns) WGNN_TRY(wgnn_compact(s->dev, compaction, NULL, row_starts, kept, err));
     *count = row_starts[1];
     return WGNN_OK;
 }
@@ -91,8 +97,12 @@ static wgnn_status top(wgnn_sheaf *s, wgnn_sheaf_rank *out, size_t k, size_t *co
     for (; !st && *count < k; ++*count) {
         const wgnn_kept e = kept[*count];
         const uint32_t *nodes = s->graph.edges[e.index].node;
-        out[*count] = (wgnn_sheaf_rank){
-            e.index, nodes[0], nodes[1], (uint32_t)*count + 1, e.energy, total == 0 ? 0 : e.energy / total};
+        out[*count] = (wgnn_sheaf_rank){.edge = e.index,
+                                        .source = nodes[0],
+                                        .target = nodes[1],
+                                        .rank = (uint32_t)*count + 1,
+                                        .energy = e.energy,
+                                        .share = total == 0 ? 0 : e.energy / total};
     }
     wgnn_free(kept);
     return st;
@@ -143,7 +153,9 @@ static wgnn_status summarize(wgnn_sheaf *s, wgnn_sheaf_summary *out, wgnn_error 
         if (!i || ranks[i] != ranks[i - 1]) WGNN_TRY(select_key(s, ranks[i], &key, err));
         found[i] = wgnn_key_energy(key);
     }
-    *out = (wgnn_sheaf_summary){found[0], found[1], (float)(total / (double)edges),
+    *out = (wgnn_sheaf_summary){.minimum = found[0],
+                                .maximum = found[1],
+                                .mean = (float)(total / (double)edges),
                                 .median = (float)(((double)found[2] + found[3]) / 2)};
     return measure_deviation(s, out, err);
 }
@@ -153,17 +165,17 @@ wgnn_status wgnn_sheaf_summarize(wgnn_sheaf *sheaf, wgnn_sheaf_summary *out, wgn
 }
 
 // A row for each label, which lists its edges.
-static wgnn_status sort_by_label(wgnn_sheaf *s, const uint32_t *labels, size_t count, wgnn_fold_rows *out,
+static wgnn_status sort_by_label(wgnn_sheaf *s, const uint32_t *labels, size_t count, wgnn_segments *out,
                                  wgnn_error *err) {
     const size_t edges = (size_t)s->graph.on_device.edges;
     uint32_t *starts = wgnn_alloc(count + 2, sizeof *starts);
-    wgnn_fold_end *ends = wgnn_alloc(edges, sizeof *ends);
+    wgnn_edge_end *ends = wgnn_alloc(edges, sizeof *ends);
     wgnn_status st = starts && ends ? WGNN_OK : wgnn_fail_memory(err);
     if (!st) {
         for (size_t e = 0; e < edges; e++) starts[labels[e] + 2]++;
         for (size_t i = 0; i < count; i++) starts[i + 2] += starts[i + 1];
         for (size_t e = 0; e < edges; e++) ends[starts[labels[e] + 1]++].code = (uint32_t)e * WGNN_END_EDGE;
-        st = wgnn_fold_rows_create(s->dev, starts, (int64_t)count, ends, out, err);
+        st = wgnn_segments_create(s->dev, starts, (int64_t)count, ends, out, err);
     }
     wgnn_free(starts);
     wgnn_free(ends);
@@ -180,7 +192,7 @@ static wgnn_status scope_sums(wgnn_sheaf *s, const uint32_t *labels, float *sums
                              "edge %" PRId64 ": its label is %" PRIu32 ", out of range for %zu scopes", e, labels[e],
                              count);
     WGNN_TRY(wgnn_sheaf_refresh(s, WGNN_SHEAF_EDGE_ENERGY, err));
-    wgnn_fold_rows rows = {0};
+    wgnn_segments rows = {0};
     wgnn_read read = {.data = sums, .bytes = count * sizeof *sums};
     wgnn_buffer *totals = NULL;
     wgnn_plan *plan = NULL;
@@ -192,7 +204,7 @@ static wgnn_status scope_sums(wgnn_sheaf *s, const uint32_t *labels, float *sums
     st = wgnn_plan_run_once(plan, st, err);
     if (!st) st = wgnn_buffers_read(s->dev, &read, 1, err);
     wgnn_buffer_release(read.buffer);
-    wgnn_fold_rows_free(&rows);
+    wgnn_segments_free(&rows);
     return st;
 }
 

@@ -61,10 +61,10 @@ fn run(group: u32, thread: u32) {
     #end
     // An eigenvalue counts as zero if rounding could have made it from the coordinates that its vector mixes.
     for (var i: u32 = 0u; i < size; i++) {
-        var reach: f32 = 0.0;
-        for (var k: u32 = 0u; k < size; k++) { reach += abs(vectors[base + k * size + i]) * out[base + k]; }
+        var mixed_size: f32 = 0.0;
+        for (var k: u32 = 0u; k < size; k++) { mixed_size += abs(vectors[base + k * size + i]) * out[base + k]; }
         let found: f32 = blocks[base + i * size + i];
-        let value: f32 = select(0.0, found, found > 5e-7 * reach * reach) + p.shift;
+        let value: f32 = select(0.0, found, found > 5e-7 * mixed_size * mixed_size) + p.shift;
         blocks[base + i * size + i] = select(0.0, inverseSqrt(value), value > 1e-37);
     }
     for (var i: u32 = 0u; i < size; i++) {

@@ -1,4 +1,4 @@
-// Combines a term for each end of each row of a wgnn_fold_rows, with LANES threads to a piece.
+// Combines a term for each end of each row of a wgnn_segments, with LANES threads to a piece.
 //
 // The including file gives VALUE, UNROLL and four functions: `nothing`, `combine`, `term`, and `place_of`, the start
 // and the length of a row's result. The pieces of a long row leave theirs in slots past all the rows' results, which

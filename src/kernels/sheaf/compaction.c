@@ -1,4 +1,4 @@
-#include "kernels/sheaf/sieve.h"
+#include "kernels/sheaf/compaction.h"
 #include <math.h>
 #include <string.h>
 
@@ -56,7 +56,7 @@ static wgnn_status plan_scan(wgnn_plan *plan, wgnn_buffer *ranks, int64_t count,
     return WGNN_OK;
 }
 
-static void begin(wgnn_launch *l, const char *shader, const wgnn_sieve *s, wgnn_buffer *ranks) {
+static void begin(wgnn_launch *l, const char *shader, const wgnn_compaction *s, wgnn_buffer *ranks) {
     wgnn_launch_begin(l, shader);
     wgnn_launch_whole(l, "energies", s->energies);
     wgnn_launch_whole(l, "bits", s->bits);
@@ -66,7 +66,7 @@ static void begin(wgnn_launch *l, const char *shader, const wgnn_sieve *s, wgnn_
     wgnn_launch_param(l, "columns", s->columns);
 }
 
-wgnn_status wgnn_plan_sieve(wgnn_plan *plan, const wgnn_sieve *s, wgnn_error *err) {
+wgnn_status wgnn_plan_compaction(wgnn_plan *plan, const wgnn_compaction *s, wgnn_error *err) {
     const int64_t words = s->batch * wgnn_ceil_div(s->rows * s->columns, 32), lines = s->batch * (s->rows + 1);
     wgnn_buffer *ranks = NULL;
     WGNN_TRY(wgnn_plan_temporary(plan, (uint64_t)(words + words / (FAN - 1) + MOST_LEVELS) * 4, &ranks, err));

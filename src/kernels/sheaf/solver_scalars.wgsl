@@ -1,6 +1,6 @@
-// The scalar work between the stages of descend.wgsl, in one workgroup, so that the host need not look at each
+// The scalar work between the stages of solver_vectors.wgsl, in one workgroup, so that the host need not look at each
 // iteration. For diffusion the first of the partials is the energy.
-#include kernels/sheaf/progress
+#include kernels/sheaf/solver_status
 #include kernels/sheaf/order
 #input partials: vec4f
 #param count: u32
@@ -11,7 +11,7 @@ fn diffuse(energy: f32) {
     let settled: bool = key_of(abs(energy - status[LAST])) < key_of(status[TOLERANCE]);
     if (status[ITERATIONS] > 0.0 && settled) {
         status[STOPPED] = CONVERGED;
-    } else if (status[ITERATIONS] >= status[MOST]) {
+    } else if (status[ITERATIONS] >= status[MAX_ITERATIONS]) {
         status[STOPPED] = GAVE_UP;
     } else {
         status[ITERATIONS] += 1.0;
@@ -23,16 +23,16 @@ fn conjugate(sum: vec4f) {
     if (key_of(sum.x) == NOT_FINITE || key_of(sum.y) == NOT_FINITE || (p.stage == CURVATURE && sum.x <= 0.0)) {
         status[STOPPED] = GAVE_UP;
     } else if (p.stage == CURVATURE) {
-        status[ALONG] = status[LAST] / sum.x;
+        status[ALPHA] = status[LAST] / sum.x;
     } else {
         if (p.stage == ADVANCE) {
-            status[KEEP] = sum.x / status[LAST];
+            status[BETA] = sum.x / status[LAST];
             status[ITERATIONS] += 1.0;
         }
         status[LAST] = sum.x;
         if (sum.z <= status[NOISE] || sqrt(sum.y) <= status[TOLERANCE] * sqrt(status[FIRST_SQUARES])) {
             status[STOPPED] = CONVERGED;
-        } else if (status[ITERATIONS] >= status[MOST]) {
+        } else if (status[ITERATIONS] >= status[MAX_ITERATIONS]) {
             status[STOPPED] = GAVE_UP;
         }
     }

@@ -1,8 +1,8 @@
-// Picking energies out by their size: the kernels behind masks, medians and the worst edges.
-#ifndef WGNN_KERNELS_SHEAF_SIEVE_H
-#define WGNN_KERNELS_SHEAF_SIEVE_H
+// Radix selection and stream compaction of energies: the kernels behind masks, medians and the worst edges.
+#ifndef WGNN_KERNELS_SHEAF_COMPACTION_H
+#define WGNN_KERNELS_SHEAF_COMPACTION_H
 
-#include "kernels/sheaf/fold.h"
+#include "kernels/sheaf/segments.h"
 
 // Keys increase with the value. Both zeros have one key, and all that is not finite has the highest.
 #define WGNN_KEY_NOT_FINITE UINT32_MAX
@@ -20,7 +20,7 @@ typedef struct wgnn_kept {
     float energy;
 } wgnn_kept;
 
-typedef struct wgnn_sieve {
+typedef struct wgnn_compaction {
     wgnn_buffer *energies; // [batch, rows, columns], which is not empty.
     int64_t batch, rows, columns, capacity;
     uint32_t low, high; // The keys to keep, both included.
@@ -28,8 +28,8 @@ typedef struct wgnn_sieve {
     wgnn_buffer *bits;       // [batch, ceil(rows columns / 32)]
     wgnn_buffer *row_starts; // [batch, rows + 1]
     wgnn_buffer *kept;       // [batch, capacity] of wgnn_kept.
-} wgnn_sieve;
+} wgnn_compaction;
 
-wgnn_status wgnn_plan_sieve(wgnn_plan *plan, const wgnn_sieve *sieve, wgnn_error *err);
+wgnn_status wgnn_plan_compaction(wgnn_plan *plan, const wgnn_compaction *compaction, wgnn_error *err);
 
 #endif
