@@ -44,7 +44,7 @@ typedef struct wgnn_sheaf_desc {
     size_t edge_count;
     const uint32_t *sources, *targets;
     const uint32_t *source_maps, *target_maps; // Numbers in `maps`, which edges may share. NULL: WGNN_SHEAF_NO_MAP.
-    const float *weights;                      // NULL: ones.
+    const float *weights; // NULL: ones. An edge of weight 0 adds nothing to any sum, even if it reads a NaN.
 
     size_t map_count, value_count, index_count;
     const wgnn_sheaf_map *maps; // Each takes its values and indices from where the one before it stopped.

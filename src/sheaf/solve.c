@@ -42,10 +42,14 @@ static wgnn_status advance(solver *v, wgnn_plan *plan, wgnn_error *err) {
     return wgnn_buffers_read(v->sheaf->dev, &(wgnn_read){v->on_device.status, 0, &v->status, sizeof v->status}, 1, err);
 }
 
+static float tolerance_of(const wgnn_sheaf_solve_desc *desc) {
+    return desc->tolerance == 0 ? 1e-6F : fmaxf(desc->tolerance, 0);
+}
+
 static wgnn_status send_status(solver *v, int64_t usual_iterations, wgnn_error *err) {
     const int64_t most = v->desc->max_iterations ? v->desc->max_iterations : usual_iterations;
     v->status.max_iterations = (float)wgnn_min(most, WGNN_SOLVER_MOST_ITERATIONS);
-    v->status.tolerance = v->desc->tolerance == 0 ? 1e-6F : fmaxf(v->desc->tolerance, 0);
+    v->status.tolerance = tolerance_of(v->desc);
     return wgnn_buffer_upload(v->sheaf->dev, &v->status, sizeof v->status, &v->on_device.status, err);
 }
 
@@ -133,6 +137,25 @@ static wgnn_status solve(wgnn_sheaf *s, method *how, const wgnn_sheaf_solve_desc
     return st;
 }
 
+// Over many iterations the residual that conjugate gradient carries drifts from the true one, and it stops too soon. A
+// second solve, from the gradient computed afresh, is a step of iterative refinement.
+static wgnn_status extend_and_refine(wgnn_sheaf *s, const wgnn_sheaf_solve_desc *desc, wgnn_sheaf_solution *out,
+                                     wgnn_error *err) {
+    enum { ILL_CONDITIONED = 500 }; // Iterations.
+    const uint32_t before = out->iterations;
+    WGNN_TRY(solve(s, extend, desc, out, err));
+    const uint32_t spent = out->iterations - before;
+    const bool drifted = out->residual > 10 * tolerance_of(desc);
+    if (!out->converged || !drifted || spent < ILL_CONDITIONED || spent == desc->max_iterations) return WGNN_OK;
+    wgnn_sheaf_solve_desc rest = *desc;
+    rest.max_iterations = desc->max_iterations ? desc->max_iterations - spent : 0;
+    wgnn_sheaf_solution second = {0};
+    WGNN_TRY(solve(s, extend, &rest, &second, err));
+    out->iterations += second.iterations;
+    out->residual *= second.residual;
+    return WGNN_OK;
+}
+
 static wgnn_status check_ceiling(float ceiling, wgnn_error *err) {
     if (isfinite(ceiling) && ceiling > 0) return WGNN_OK;
     return wgnn_fail(err, WGNN_INVALID, "the ceiling is %g, expected a finite, positive energy", ceiling);
@@ -169,7 +192,7 @@ static wgnn_status run_rounds(wgnn_sheaf *s, float ceiling, const wgnn_sheaf_sol
         WGNN_TRY(wgnn_sheaf_reweight(weights, d->trusted, edges, ceiling, &mu, weights, err));
         for (size_t e = 0; e < edges; e++) weights[e] *= original[e];
         WGNN_TRY(wgnn_sheaf_write(s, WGNN_SHEAF_WEIGHTS, 0, weights, edges, err));
-        WGNN_TRY(solve(s, extend, d, out, err));
+        WGNN_TRY(mu == 1 ? extend_and_refine(s, d, out, err) : solve(s, extend, d, out, err));
     }
     if (d->final_weights) memcpy(d->final_weights, weights, edges * sizeof *weights);
     return WGNN_OK;
@@ -188,14 +211,19 @@ static wgnn_status solve_robustly(wgnn_sheaf *s, float ceiling, const wgnn_sheaf
     return st ? st : restored;
 }
 
-// With no method, the robust form.
-static wgnn_status lower(wgnn_sheaf *s, method *how, float ceiling, const wgnn_sheaf_solve_desc *desc,
+typedef enum job { DIFFUSION, EXTENSION, ROBUST_EXTENSION } job;
+
+static wgnn_status lower(wgnn_sheaf *s, job which, float ceiling, const wgnn_sheaf_solve_desc *desc,
                          wgnn_sheaf_solution *out, wgnn_error *err) {
     wgnn_sheaf_solve_desc d = {0};
     wgnn_sheaf_solution solution = {0};
     if (desc) WGNN_TRY(wgnn_desc_copy(&d, sizeof d, desc, err));
     if (!isfinite(d.tolerance)) return wgnn_fail(err, WGNN_INVALID, "the tolerance is not finite");
-    WGNN_TRY(how ? solve(s, how, &d, &solution, err) : solve_robustly(s, ceiling, &d, &solution, err));
+    switch (which) {
+    case DIFFUSION: WGNN_TRY(solve(s, diffuse, &d, &solution, err)); break;
+    case EXTENSION: WGNN_TRY(extend_and_refine(s, &d, &solution, err)); break;
+    case ROBUST_EXTENSION: WGNN_TRY(solve_robustly(s, ceiling, &d, &solution, err)); break;
+    }
     if (!out) return WGNN_OK;
     *out = solution;
     return wgnn_sheaf_read(s, WGNN_SHEAF_ENERGY, 0, &out->energy, 1, err);
@@ -203,15 +231,15 @@ static wgnn_status lower(wgnn_sheaf *s, method *how, float ceiling, const wgnn_s
 
 wgnn_status wgnn_sheaf_diffuse(wgnn_sheaf *sheaf, const wgnn_sheaf_solve_desc *desc, wgnn_sheaf_solution *out,
                                wgnn_error *err) {
-    WGNN_SHEAF_ENTRY(sheaf, lower(sheaf, diffuse, 0, desc, out, err), err);
+    WGNN_SHEAF_ENTRY(sheaf, lower(sheaf, DIFFUSION, 0, desc, out, err), err);
 }
 
 wgnn_status wgnn_sheaf_extend(wgnn_sheaf *sheaf, const wgnn_sheaf_solve_desc *desc, wgnn_sheaf_solution *out,
                               wgnn_error *err) {
-    WGNN_SHEAF_ENTRY(sheaf, lower(sheaf, extend, 0, desc, out, err), err);
+    WGNN_SHEAF_ENTRY(sheaf, lower(sheaf, EXTENSION, 0, desc, out, err), err);
 }
 
 wgnn_status wgnn_sheaf_extend_robustly(wgnn_sheaf *sheaf, float ceiling, const wgnn_sheaf_solve_desc *desc,
                                        wgnn_sheaf_solution *out, wgnn_error *err) {
-    WGNN_SHEAF_ENTRY(sheaf, lower(sheaf, NULL, ceiling, desc, out, err), err);
+    WGNN_SHEAF_ENTRY(sheaf, lower(sheaf, ROBUST_EXTENSION, ceiling, desc, out, err), err);
 }

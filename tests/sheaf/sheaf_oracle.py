@@ -86,11 +86,12 @@ class Graph:
         return images[:, 0] - images[:, 1]
 
     def energies(self, x=None):
-        return self.weights * (self.residuals(x) ** 2).sum((1, 2))
+        return np.where(self.weights > 0, self.weights * (self.residuals(x) ** 2).sum((1, 2)), 0)
 
     def energy_bounds(self):
         size = self.residuals(magnitudes=True)
-        return 16 * EPS * self.weights * (size * (np.abs(self.residuals()) + EPS * size)).sum((1, 2))
+        bounds = 16 * EPS * self.weights * (size * (np.abs(self.residuals()) + EPS * size)).sum((1, 2))
+        return np.where(self.weights > 0, bounds, 0)
 
     def at_nodes(self, per_edge):
         loops = self.edges[:, 0] == self.edges[:, 1]

@@ -124,6 +124,28 @@ def test_only_edges_that_read_a_bad_state_go_bad(device, name):
 
 
 @pytest.mark.parametrize("name", SMALL)
+def test_an_edge_of_weight_zero_stops_a_bad_state(device, name):
+    graph = SMALL[name]()
+    graph.weights[np.isin(graph.edges, [3, 7]).any(1)] = 0
+    clean = graph.on(device)
+    graph.x[3, 0, 0], graph.x[7, 0, 0] = np.nan, np.inf
+    spoilt = graph.on(device)
+    for method in ("edge_energies", "local_energies", "laplacian", "gradient"):
+        assert_array_equal(getattr(spoilt, method)(), getattr(clean, method)())
+    assert_array_equal(spoilt.laplacian("normalized"), clean.laplacian("normalized"))
+    assert spoilt.diffuse(3) == clean.diffuse(3)
+    assert spoilt.extend([0]) == clean.extend([0])
+
+
+def test_one_extension_is_enough_for_a_long_chain(device):
+    count = 1000
+    states = np.r_[np.zeros(count - 1), 100].astype(np.float32)
+    sheaf = Sheaf(states, np.c_[np.arange(count - 1), np.arange(1, count)], device=device)
+    assert sheaf.extend([0, count - 1]).converged
+    assert_allclose(sheaf.states()[:, 0], np.linspace(0, 100, count), atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize("name", SMALL)
 @pytest.mark.parametrize(("form", "shift"), [("normalized", 0), ("augmented", 1)])
 def test_normalised_products(device, name, form, shift):
     graph = SMALL[name]()

@@ -15,11 +15,24 @@ def pointer(c_type: str, array: NDArray[Any] | None) -> Any:
     return ffi.NULL if array is None else ffi.from_buffer(f"{c_type}[]", array)
 
 
-def floats(value: ArrayLike, what: str) -> Floats:
+def reals(value: ArrayLike, what: str) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{what} has the element type {array.dtype}, expected real numbers")
-    return np.require(array, np.float32, ["C", "A"])
+    return array
+
+
+def floats(value: ArrayLike, what: str) -> Floats:
+    try:
+        with np.errstate(over="raise"):
+            return np.require(reals(value, what), np.float32, ["C", "A"])
+    except FloatingPointError:
+        raise ValueError(f"{what} holds a value that is too large for float32; use larger units") from None
+
+
+def is_rounded(given: ArrayLike, narrowed: Floats) -> bool:
+    array = np.asarray(given)
+    return not np.can_cast(array.dtype, np.float32) and not np.array_equal(array.ravel(), narrowed.ravel())
 
 
 def whole_numbers(value: ArrayLike, what: str, least: int = 0) -> NDArray[np.uint32]:

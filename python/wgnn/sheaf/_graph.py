@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wgnn._native import descriptor
-from wgnn.sheaf._arguments import Floats, floats, pointer, shaped, whole_numbers
+from wgnn.sheaf._arguments import Floats, floats, pointer, reals, shaped, whole_numbers
 from wgnn.sheaf._maps import Maps
 
 
-def pack_states(states: ArrayLike | Sequence[ArrayLike]) -> tuple[NDArray[np.uint32], Floats]:
-    """The dimension of each node, and all the states as [rows] or [rows, channels]."""
+def pack_states(states: ArrayLike | Sequence[ArrayLike]) -> tuple[NDArray[np.uint32], NDArray[Any]]:
+    """The dimension of each node, and all the states as [rows] or [rows, channels], not yet narrowed."""
     if isinstance(states, (list, tuple)):
-        parts = [np.atleast_1d(floats(state, "states")) for state in states]
+        parts = [np.atleast_1d(reals(state, "states")) for state in states]
         dimensions, rows = np.array([len(part) for part in parts]), np.concatenate(parts or [np.zeros(0, np.float32)])
     else:
-        array = floats(np.asarray(states), "states")
+        array = reals(np.asarray(states), "states")
         array = array.reshape(-1, 1) if array.ndim < 2 else array
         dimensions, rows = (
             np.full(len(array), array.shape[1]),
@@ -29,6 +30,16 @@ def pack_states(states: ArrayLike | Sequence[ArrayLike]) -> tuple[NDArray[np.uin
     return dimensions.astype(np.uint32), rows
 
 
+@dataclass(frozen=True)
+class Description:
+    desc: Any  # A wgnn_sheaf_desc,
+    alive: object  # and what it points to.
+    ends: NDArray[np.uint32]
+    edge_maps: NDArray[np.uint32] | None
+    maps: Maps
+    weights: Floats | None
+
+
 def describe(
     dimensions: NDArray[np.uint32],
     rows: Floats,
@@ -36,12 +47,12 @@ def describe(
     maps: Maps | Sequence[Maps],
     edge_maps: ArrayLike | None,
     weights: ArrayLike | None,
-) -> tuple[Any, object]:
-    """A wgnn_sheaf_desc, and what has to stay alive while it is in use."""
+) -> Description:
     ends, joined = whole_numbers(edges, "edge"), Maps.join(maps)
     count = len(np.atleast_1d(ends))
     columns = {"dimensions": dimensions, "indices": joined.indices}
-    columns["sources"], columns["targets"] = shaped(ends, (count, 2), "edges").T.copy()
+    ends, numbers = shaped(ends, (count, 2), "edges"), None
+    columns["sources"], columns["targets"] = ends.T.copy()
     if edge_maps is None and len(joined) and count:
         if len(joined) != 2 * count:
             raise ValueError(f"without edge_maps each of the {count} edges needs two maps, but there are {len(joined)}")
@@ -58,4 +69,4 @@ def describe(
     desc = descriptor(
         "wgnn_sheaf_desc", node_count=len(dimensions), edge_count=count, channels=channels, **counts, **alive
     )
-    return desc, alive
+    return Description(desc, alive, ends, numbers, joined, given)

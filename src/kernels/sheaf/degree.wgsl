@@ -64,7 +64,8 @@ fn place_of(node: u32) -> vec2u {
                 sum += (entry(map, row, a) - entry(other, row, a)) * (entry(map, row, b) - entry(other, row, b));
             }
         }
-        return weights[edge_of(end)] * sum;
+        let weight: f32 = weights[edge_of(end)];
+        return select(weight * sum, 0.0, weight == 0.0); // The sum may have overflowed.
     }
 #end
 

@@ -65,7 +65,10 @@ fn visit(number: u32, lane: u32) -> f32 {
     var sum: ${ITEM} = ${ITEM}(0.0);
     for (var item: u32 = lane; item < place.y; item += ${LANES * EACH}u) {
         #for e in 0..EACH
-            let r${e}: ${ITEM} = residual(source, target_span, left, right, min(item + ${e * LANES}u, place.y - 1u));
+            var r${e}: ${ITEM} = residual(source, target_span, left, right, min(item + ${e * LANES}u, place.y - 1u));
+            #if RESULT != "residual"
+                r${e} = select(r${e}, ${ITEM}(0.0), weight == 0.0); // Multiplying would let a NaN through.
+            #end
         #end
         #for e in 0..EACH
             #if RESULT == "energy"

@@ -15,7 +15,9 @@ fn place_of(node: u32) -> vec2u { return node_span(node) * p.channels / ${WIDE ?
 
 fn term(end: vec2u, node: u32, item: u32) -> ${VALUE} {
     #if FORM == "plain"
-        return weights[edge_of(end)] * (source[place_of(node).x + item] - source[place_of(end.y).x + item]);
+        let weight: f32 = weights[edge_of(end)];
+        let difference: ${VALUE} = source[place_of(node).x + item] - source[place_of(end.y).x + item];
+        return select(weight * difference, nothing(), weight == 0.0); // Zero times NaN is NaN.
     #else
         #if FORM == "dense"
             let sum: vec4f = source[(2u * edge_of(end) + select(0u, 1u, is_target(end))) * ${QUADS}u + item];
