@@ -33,6 +33,7 @@ typedef enum wgnn_tiler_channels {
 } wgnn_tiler_channels;
 
 #define WGNN_TILER_NO_HALO (-1)
+#define WGNN_TILER_UNCOUNTED (-1)
 
 typedef struct wgnn_tiler_desc {
     size_t struct_size; // Set by WGNN_TILER_DESC.
@@ -51,12 +52,23 @@ typedef struct wgnn_tiler_desc {
     wgnn_tiler_result result;
     wgnn_dtype output_type; // float32, or an integer of up to 32 bits. 0: float32 for values, else uint8 or uint16.
     double threshold;
-    double output_nodata; // What missing pixels become, and those where the model gives NaN. It has to fit the type.
+    // What missing pixels become, and those where the model gives NaN. It has to fit the type. 0: NaN, or an integer
+    // type's largest value, unless zero_nodata is set.
+    double output_nodata;
 
     // 0 lets the tiler choose each of these.
     int64_t tile; // The side of a window, halo included. It is adjusted to what the model needs.
     int64_t halo; // In input pixels, or WGNN_TILER_NO_HALO. With less than the model needs, windows are blended.
     int64_t batch;
+
+    // The bands go to the model's inputs in order. Those that leave their number open share the rest equally. An input
+    // with a time axis takes them date by date: [batch, date, channel, ...] for 1, [batch, channel, date, ...] for 2.
+    uint32_t time_axis;
+    uint32_t dates; // Needed only if an input declares neither its dates nor its channels.
+    // Further outputs of the same resolution, whose bands follow those of `output`.
+    const char *const *more_outputs;
+    size_t more_output_count;
+    uint64_t zero_nodata; // An output_nodata of 0 means 0.
 } wgnn_tiler_desc;
 #define WGNN_TILER_DESC(...) WGNN_DESC(wgnn_tiler_desc, __VA_ARGS__)
 
@@ -75,6 +87,11 @@ typedef struct wgnn_tiler_layout {
     int64_t pad_before[2], pad_after[2];
     uint32_t exact;      // The output equals that of one run on the whole (padded) raster, but for rounding.
     const char *warning; // NULL, or why it does not, or what else could not be done as asked.
+    double nodata;       // What missing pixels become.
+    // 0 for measurements. For class codes, which an argmax or a threshold gives here or in the model, a number that
+    // they are all below, or WGNN_TILER_UNCOUNTED if the model computes codes of its own from them.
+    int64_t classes;
+    uint32_t fractions; // The values come from a sigmoid, a tanh or a softmax, so rounding leaves nothing of them.
 } wgnn_tiler_layout;
 
 // Reads the graph and decides on the layout; nothing runs yet. The model has to outlive the tiler. It may be one that

@@ -46,6 +46,8 @@ class Layout:
     pad_after: Pair
     exact: bool
     warning: str | None
+    classes: int = 0
+    fractions: bool = False
 
 
 def _layout(row: Any) -> Layout:
@@ -57,6 +59,8 @@ def _layout(row: Any) -> Layout:
         tile=row.tile,
         batch=row.batch,
         exact=bool(row.exact),
+        classes=row.classes,
+        fractions=bool(row.fractions),
         warning=text(row.warning) or None,
         **pairs,
     )
@@ -123,6 +127,9 @@ class Tiler(Handle):
         tile: int | None = None,
         halo: int | None = None,
         batch: int | None = None,
+        time_axis: int | None = None,
+        dates: int | None = None,
+        more_outputs: Sequence[str] = (),
     ) -> None:
         if len(shape) != 3 or not all(0 < operator.index(size) < 2**31 for size in shape):
             raise ValueError(f"the shape is {tuple(shape)}, expected (bands, rows, columns)")
@@ -134,6 +141,8 @@ class Tiler(Handle):
         given = {"scale": scale, "mean": mean, "std": std}
         alive = {name: _per_band(name, values, self.shape[0]) for name, values in given.items()}
         alive["output"] = c_string(output)
+        names = [c_string(name) for name in more_outputs]
+        alive["more_outputs"] = ffi.new("const char *[]", names)
         rule = choice("missing", missing, "WGNN_TILER_NODATA_IN_", ("all", "any"))
         result = "argmax" if argmax else "values" if threshold is None else "threshold"
         desc = descriptor(
@@ -149,6 +158,10 @@ class Tiler(Handle):
             threshold=threshold or 0,
             output_type=0 if output_dtype is None else _code("the output", output_dtype),
             output_nodata=output_nodata or 0,
+            zero_nodata=output_nodata is not None,
+            time_axis=_at_least("time_axis", time_axis, 1),
+            dates=_at_least("dates", dates, 1),
+            more_output_count=len(names),
             tile=_at_least("tile", tile, 1),
             halo=lib.WGNN_TILER_NO_HALO if halo == 0 else _at_least("halo", halo, 0),
             batch=_at_least("batch", batch, 1),
@@ -159,22 +172,9 @@ class Tiler(Handle):
         def free(pointer: Any, model: Any = handle) -> None:  # The model lives as long as this does.
             lib.wgnn_tiler_free(pointer)
 
-        def make() -> None:
-            self._pointer = create("wgnn_tiler", lib.wgnn_tiler_create, handle, desc, free=free)
-            self.layout = _layout(lib.wgnn_tiler_get_layout(self._pointer))
-
-        def usual_nodata(dtype: np.dtype[Any]) -> float:
-            return math.nan if dtype.kind == "f" else int(np.iinfo(dtype).max)
-
-        # Only the number of classes tells the type of an argmax, so the usual type is a guess.
-        guess = np.dtype(("float32" if result == "values" else "uint8") if output_dtype is None else output_dtype)
-        if output_nodata is None and guess.kind in "fiu":
-            desc.output_nodata = usual_nodata(guess)
-        make()
-        if output_nodata is None and self.layout.dtype != guess:
-            desc.output_nodata = usual_nodata(self.layout.dtype)
-            make()
-        self.output_nodata = float(desc.output_nodata)
+        self._pointer = create("wgnn_tiler", lib.wgnn_tiler_create, handle, desc, free=free)
+        layout = lib.wgnn_tiler_get_layout(self._pointer)
+        self.layout, self.output_nodata = _layout(layout), float(layout.nodata)
 
     def _cells(self, rect: Rect) -> dict[str, list[int]]:
         starts = [0 if part.start is None else part.start for part in rect]

@@ -284,12 +284,8 @@ wgnn_status wgnn_receptive_field_find(wgnn_traced *traced, int axis, wgnn_recept
     const uint32_t count = traced->trace.count + 1;
     *out = (wgnn_receptive_field){.axis = -1, .stride = {1, 1}, .alignment = 1, .largest = input->count};
     propagation f = {.field = out, .spans = wgnn_trace_alloc(&traced->trace, count, sizeof *f.spans)};
-    const wgnn_lazy **needed = (const wgnn_lazy **)wgnn_trace_list(&traced->trace, count);
+    const wgnn_lazy **needed = wgnn_ancestors_of(output);
     if (!f.spans || !needed) return traced->trace.status;
-    needed[output->id] = output;
-    for (uint32_t id = output->id; id > input->id; id--)
-        for (size_t i = 0; needed[id] && i < needed[id]->arg_count; i++)
-            needed[needed[id]->arg[i]->id] = needed[id]->arg[i];
 
     assert(axis >= 0 && axis < input->shape.rank);
     f.at = output;

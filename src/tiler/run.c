@@ -61,6 +61,24 @@ static wgnn_rect rect_of(wgnn_interval rows, wgnn_interval columns) {
     return (wgnn_rect){{rows.start, columns.start}, {rows.size, columns.size}};
 }
 
+static size_t area_of(const wgnn_rect *rect) { return (size_t)(rect->size[0] * rect->size[1]); }
+
+static wgnn_status refuse_rounding(wgnn_error *err, const char *verb) {
+    return wgnn_fail(err, WGNN_UNSUPPORTED,
+                     "the model %s an integer of 2^24 or more, and pixels pass through float32, which would round it",
+                     verb);
+}
+
+static bool cell_may_be_rounded(const wgnn_tiler *t, const uint8_t *cell, const wgnn_rect *rect) {
+    const wgnn_tiler_desc as_raster = {.bands = t->layout.bands,
+                                       .type = t->layout.type,
+                                       .nodata = t->layout.nodata,
+                                       .missing = WGNN_TILER_NODATA_IN_ALL,
+                                       .interleaved = t->desc.interleaved};
+    const bool wide = t->analysis.wide_integers && t->desc.result == WGNN_TILER_VALUES && t->layout.classes <= 0;
+    return wide && wgnn_pixels_exceed_f32(&as_raster, cell, NULL, area_of(rect));
+}
+
 static wgnn_status read_window(const run *r, uint32_t reader, window *w, wgnn_error *err) {
     const wgnn_tiler *t = r->tiler;
     const wgnn_grid *g = t->tiling.grid;
@@ -68,6 +86,10 @@ static wgnn_status read_window(const run *r, uint32_t reader, window *w, wgnn_er
     const wgnn_rect rect = rect_of(wgnn_grid_read(&g[0], cell[0]), wgnn_grid_read(&g[1], cell[1]));
     uint8_t *mask = t->desc.masked ? w->data + t->program.mask_start : NULL;
     if (r->desc.read(r->desc.context, reader, &rect, w->data, mask)) return callback_failed(err, "reading", &rect);
+    const bool may_round =
+        t->analysis.harness.inputs.wide_integers && wgnn_dtype_size(t->desc.type) >= 4 && !t->factors;
+    if (may_round && wgnn_pixels_exceed_f32(&t->desc, w->data, mask, area_of(&rect)))
+        return refuse_rounding(err, "takes");
     const wgnn_rect own = rect_of(wgnn_grid_under(&g[0], cell[0], 0), wgnn_grid_under(&g[1], cell[1], 0));
     const wgnn_rect fed =
         rect_of(wgnn_grid_under(&g[0], cell[0], g[0].ramp), wgnn_grid_under(&g[1], cell[1], g[1].ramp));
@@ -209,6 +231,7 @@ static wgnn_status write_all(run *r, wgnn_error *err) {
             const uint8_t *cell = ran && b->jobs[next].wanted ? b->cells + next * r->tiler->program.cell_bytes : NULL;
             next += ran;
             const wgnn_rect rect = rect_of(wgnn_grid_cell(&g[0], visit.cell[0]), wgnn_grid_cell(&g[1], visit.cell[1]));
+            if (cell && cell_may_be_rounded(r->tiler, cell, &rect)) return refuse_rounding(err, "gives");
             if (visit.wanted && r->desc.write(r->desc.context, &rect, cell))
                 return callback_failed(err, "writing", &rect);
         }

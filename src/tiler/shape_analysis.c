@@ -9,6 +9,7 @@
 // The tiling then asks about the sizes that it means to use: that of a window (shrinks) and that of the whole raster
 // (grows). Where a trace disagrees, the model is held to the one size that is known, or its windows are blended.
 #include "tiler/shape_analysis.h"
+#include "tiler/meaning.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -18,10 +19,24 @@ enum { SMALLEST_SIZE_TRIED = 64, LARGEST_SIZE_TRIED = 1 << 15, WIDEST_TRIED = 20
 // One trace, with the receptive field along the rows, the columns and the batch.
 typedef struct sample {
     int64_t batch, size[2];
+    bool describes; // Measuring it also notes what the outputs' numbers are.
     wgnn_shape shape;
     wgnn_receptive_field field[3];
-    bool whole_numbers;
+    uint32_t feature_axes; // Bit i is set if axis i of the output holds features.
 } sample;
+
+static wgnn_status describe_outputs(wgnn_shape_analysis *s, const wgnn_traced *traced) {
+    s->discrete = s->wide_integers = false;
+    for (size_t i = 0; i < s->harness.output_count; i++) {
+        const wgnn_lazy *y = traced->given[i];
+        const bool integer = !wgnn_dtype_is_float(y->type);
+        s->discrete |= integer || wgnn_count_classes(y);
+        s->wide_integers |= integer && wgnn_dtype_size(y->type) >= 4;
+    }
+    s->classes = wgnn_count_classes(traced->output);
+    s->fractions = wgnn_holds_fractions(traced->output);
+    return traced->trace.status;
+}
 
 static wgnn_status measure(wgnn_shape_analysis *s, sample *x, wgnn_error *err) {
     wgnn_traced traced;
@@ -29,7 +44,10 @@ static wgnn_status measure(wgnn_shape_analysis *s, sample *x, wgnn_error *err) {
     for (int i = 0; i < 3 && !st; i++) st = wgnn_receptive_field_find(&traced, i < 2 ? 2 + i : 0, &x->field[i]);
     if (!st) {
         x->shape = traced.output->shape;
-        x->whole_numbers = traced.whole_numbers;
+        x->feature_axes = 0;
+        for (int axis = 0; axis < x->shape.rank; axis++)
+            x->feature_axes |= (uint32_t)wgnn_axis_holds_features(traced.output, axis) << axis;
+        if (x->describes) st = describe_outputs(s, &traced);
     }
     wgnn_arena_free(&traced.trace.arena);
     if (st == WGNN_OUT_OF_MEMORY) s->status = st;
@@ -124,7 +142,7 @@ static void obstruct(wgnn_axis_traits *t, const char *obstacle) {
 // For a model that runs at other sizes but does something else there. A size that it declares is the one that it means.
 static void hold_to_size(wgnn_shape_analysis *s, int axis, bool runs) {
     wgnn_axis_traits *t = &s->traits[axis];
-    if (runs && s->harness.declared[axis] < 1) {
+    if (runs && s->harness.inputs.declared[axis] < 1) {
         obstruct(t, "computes something from the image's size");
         return;
     }
@@ -195,31 +213,33 @@ static void try_resizing(wgnn_shape_analysis *s, int axis) {
 static wgnn_status find_form(wgnn_shape_analysis *s, const sample *x, wgnn_error *err) {
     wgnn_harness *h = &s->harness;
     const int rank = x->shape.rank;
-    h->form = WGNN_OUTPUT_IMAGE;
-    for (int i = 0; i < 2; i++) h->output_axis[i] = x->field[i].axis;
-    if (h->output_axis[0] >= 0 && h->output_axis[0] < h->output_axis[1]) return WGNN_OK;
+    wgnn_harness_output *o = &h->outputs[h->probed];
+    o->form = WGNN_OUTPUT_IMAGE;
+    for (int i = 0; i < 2; i++) o->axis[i] = x->field[i].axis;
+    if (o->axis[0] >= 0 && o->axis[0] < o->axis[1]) return WGNN_OK;
     // The axes were lost on the way. Two neighbours in the window's proportions will do, the likelier pair first.
-    const bool channels_last = h->channels_last && rank == 3 + h->batched;
+    const bool channels_last = h->inputs.at[0].channels_last && rank == 3 + h->inputs.batched;
     const int candidates[] = {channels_last ? rank - 3 : rank - 2, channels_last ? rank - 2 : rank - 3};
     for (int i = 0; i < 2 && rank > 2; i++) {
-        const int rows = h->output_axis[0] = candidates[i], columns = h->output_axis[1] = rows + 1;
-        if (x->shape.dim[rows] * x->size[1] == x->shape.dim[columns] * x->size[0]) return WGNN_OK;
+        const int rows = o->axis[0] = candidates[i], columns = o->axis[1] = rows + 1;
+        const bool holds_features = x->feature_axes >> rows & 3;
+        if (!holds_features && x->shape.dim[rows] * x->size[1] == x->shape.dim[columns] * x->size[0]) return WGNN_OK;
     }
-    h->form = WGNN_OUTPUT_ONE_PIXEL;
+    o->form = WGNN_OUTPUT_ONE_PIXEL;
     if (rank <= 2 || wgnn_shape_product(&x->shape, 2, rank) == 1) return WGNN_OK;
     return wgnn_fail(err, WGNN_UNSUPPORTED,
                      "output '%s' has the shape %s for a window of %" PRId64 " x %" PRId64 ", which is no image of it",
-                     h->model->network.outputs[h->output].name, wgnn_shape_text(&x->shape).text, x->size[0],
-                     x->size[1]);
+                     h->model->network.outputs[o->index].name, wgnn_shape_text(&x->shape).text, x->size[0], x->size[1]);
 }
 
 static wgnn_status try_side(wgnn_shape_analysis *s, int64_t side, sample *x, wgnn_error *err) {
     const wgnn_harness *h = &s->harness;
     *x = (sample){.batch = 1,
-                  .size = {h->declared[0] > 0 ? h->declared[0] : side, h->declared[1] > 0 ? h->declared[1] : side}};
-    const wgnn_status st = measure(s, x, h->declared_batch > 1 ? NULL : err);
-    if (!st || h->declared_batch <= 1) return st;
-    x->batch = h->declared_batch;
+                  .size = {h->inputs.declared[0] > 0 ? h->inputs.declared[0] : side,
+                           h->inputs.declared[1] > 0 ? h->inputs.declared[1] : side}};
+    const wgnn_status st = measure(s, x, h->inputs.declared_batch > 1 ? NULL : err);
+    if (!st || h->inputs.declared_batch <= 1) return st;
+    x->batch = h->inputs.declared_batch;
     return measure(s, x, err);
 }
 
@@ -229,7 +249,7 @@ static wgnn_status find_size(wgnn_shape_analysis *s, int64_t first, int64_t tile
     const wgnn_status st = try_side(s, first, x, &why);
     if (!st) return WGNN_OK;
     wgnn_error_prefix(&why, "on a window of %" PRId64 " x %" PRId64 " pixels", x->size[0], x->size[1]);
-    const bool fixed = s->harness.declared[0] > 0 && s->harness.declared[1] > 0;
+    const bool fixed = s->harness.inputs.declared[0] > 0 && s->harness.inputs.declared[1] > 0;
     for (int64_t more = 1; !fixed && more <= SIZES_TRIED && !s->status; more++)
         if (!try_side(s, first + more, x, NULL)) return WGNN_OK;
     for (int64_t side = first / 2; !fixed && first == USUAL_SIZE && side >= SMALLEST_SIZE_TRIED; side /= 2)
@@ -241,16 +261,19 @@ static wgnn_status find_size(wgnn_shape_analysis *s, int64_t first, int64_t tile
 
 static wgnn_status analyse_at(wgnn_shape_analysis *s, int64_t side, int64_t tile, wgnn_error *err) {
     sample x;
-    s->harness.form = WGNN_OUTPUT_UNKNOWN;
+    s->harness.probed = 0;
     WGNN_TRY(find_size(s, side, tile, &x, err));
-    WGNN_TRY(find_form(s, &x, err));
-    WGNN_TRY(measure(s, &x, err));
+    while (s->harness.probed < s->harness.output_count) {
+        WGNN_TRY(find_form(s, &x, err));
+        x.describes = ++s->harness.probed == s->harness.output_count;
+        WGNN_TRY(measure(s, &x, err));
+    }
     if (x.batch > 1 && !keeps_apart(&x.field[2]))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "the model needs a batch of %" PRId64 " images, and mixes them",
                          x.batch);
     s->batch = x.batch;
     s->bands = x.shape.dim[1];
-    s->whole_numbers = x.whole_numbers;
+
     s->elements = (double)x.field[0].largest / (double)(x.batch * x.size[0] * x.size[1]);
     for (int axis = 0; axis < 2; axis++) {
         s->traits[axis] =
@@ -263,7 +286,7 @@ static wgnn_status analyse_at(wgnn_shape_analysis *s, int64_t side, int64_t tile
     }
     for (int axis = 0; axis < 2; axis++) try_resizing(s, axis);
     sample more = {.batch = x.batch + 1, .size = {x.size[0], x.size[1]}};
-    s->any_batch = s->harness.batched && gives(s, &more, x.shape.dim + 2) &&
+    s->any_batch = s->harness.inputs.batched && gives(s, &more, x.shape.dim + 2) &&
                    wgnn_key_equal(x.field[0].arithmetic, more.field[0].arithmetic);
     return WGNN_OK;
 }
@@ -274,8 +297,9 @@ static void try_larger(wgnn_shape_analysis *s) {
     bool hope = false;
     for (int axis = 0; axis < 2; axis++) {
         const wgnn_axis_traits *t = &s->traits[axis];
-        if (!t->resizable || !t->field.obstacle || s->harness.declared[axis] < 1 || t->size >= USUAL_SIZE) continue;
-        other.harness.declared[axis] = wgnn_round_up(USUAL_SIZE, t->size);
+        if (!t->resizable || !t->field.obstacle || s->harness.inputs.declared[axis] < 1 || t->size >= USUAL_SIZE)
+            continue;
+        other.harness.inputs.declared[axis] = wgnn_round_up(USUAL_SIZE, t->size);
         hope = true;
     }
     if (!hope) return;
@@ -289,7 +313,7 @@ wgnn_status wgnn_analyse_shapes(wgnn_shape_analysis *s, const wgnn_model *model,
     WGNN_TRY(wgnn_harness_open(&s->harness, model, desc, err));
     wgnn_status st = analyse_at(s, USUAL_SIZE, desc->tile, err);
     // One whose output does not grow with its input, as a classifier's does not, sees whatever it is given as a whole.
-    const bool open = s->harness.declared[0] < 1 && s->harness.declared[1] < 1;
+    const bool open = s->harness.inputs.declared[0] < 1 && s->harness.inputs.declared[1] < 1;
     if (!st && open && desc->tile && !s->traits[0].resizable && !s->traits[1].resizable) {
         wgnn_shape_analysis other = *s;
         if (!analyse_at(&other, desc->tile, 0, NULL)) *s = other;

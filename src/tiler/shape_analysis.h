@@ -17,9 +17,12 @@ typedef struct wgnn_shape_analysis {
     wgnn_axis_traits traits[2];
     int64_t batch; // The smallest that works.
     bool any_batch;
-    int64_t bands; // Of the output.
-    bool whole_numbers;
-    double elements; // Of the largest tensor, for each input pixel.
+    int64_t bands;      // Of the output.
+    int64_t classes;    // As in wgnn_tiler_layout.
+    bool fractions;     // Likewise.
+    bool discrete;      // Some output holds classes or integers, which cannot be blended.
+    bool wide_integers; // Some output holds integers that an f32 may not.
+    double elements;    // Of the largest tensor, for each input pixel.
 } wgnn_shape_analysis;
 
 wgnn_status wgnn_analyse_shapes(wgnn_shape_analysis *s, const wgnn_model *model, const wgnn_tiler_desc *desc,

@@ -33,6 +33,9 @@ static wgnn_status check_request(wgnn_tiler_desc *d, wgnn_error *err) {
     WGNN_TRY(check_range("`missing`", d->missing, 0, WGNN_TILER_NODATA_IN_ANY, err));
     WGNN_TRY(check_range("`channels`", d->channels, 0, WGNN_TILER_CHANNELS_LAST, err));
     WGNN_TRY(check_range("`result`", d->result, 0, WGNN_TILER_THRESHOLD, err));
+    WGNN_TRY(check_range("`time_axis`", d->time_axis, 0, 2, err));
+    if (d->more_output_count >= WGNN_TILER_MOST_PORTS || (d->more_output_count && !d->more_outputs))
+        return wgnn_fail(err, WGNN_INVALID, "`more_outputs` is NULL, or has more than %d", WGNN_TILER_MOST_PORTS - 1);
     if (!is_pixel_type(d->type))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "the raster is %s; floats, and integers of up to 32 bits, can be read",
                          wgnn_dtype_name(d->type));
@@ -68,16 +71,25 @@ static wgnn_status copy_factors(wgnn_tiler *t, wgnn_error *err) {
     return WGNN_OK;
 }
 
-static wgnn_status settle_output(wgnn_tiler_desc *d, int64_t channels, wgnn_error *err) {
+static double usual_nodata(wgnn_dtype type) {
+    const bool is_signed = type == WGNN_I8 || type == WGNN_I16 || type == WGNN_I32;
+    return type == WGNN_F32 ? NAN : ldexp(1, 8 * (int)wgnn_dtype_size(type) - is_signed) - 1;
+}
+
+static wgnn_status settle_output(wgnn_tiler_desc *d, const wgnn_shape_analysis *model, wgnn_error *err) {
+    const int64_t channels = model->bands;
     const bool classes = d->result == WGNN_TILER_ARGMAX;
     // The last value of a byte is left for nodata.
     const wgnn_dtype class_type = classes && channels > UINT8_MAX ? WGNN_U16 : WGNN_U8;
     if (!d->output_type) d->output_type = d->result == WGNN_TILER_VALUES ? WGNN_F32 : class_type;
     const char *name = wgnn_dtype_name(d->output_type);
     if (classes && channels < 2)
-        return wgnn_fail(err, WGNN_INVALID, "the model gives one channel, whose argmax is always 0; use a threshold");
+        return wgnn_fail(err, WGNN_INVALID, "the model gives one channel, whose argmax is always 0; %s",
+                         model->classes ? "it holds classes already" : "use a threshold");
     if (classes && as_stored(d->output_type, (double)channels - 1) != (double)channels - 1)
         return wgnn_fail(err, WGNN_INVALID, "the model's %" PRId64 " classes do not fit %s", channels, name);
+    const bool is_usual = d->output_nodata == 0 && !d->zero_nodata;
+    if (is_usual) d->output_nodata = usual_nodata(d->output_type);
     const double held = as_stored(d->output_type, d->output_nodata);
     if (d->output_type == WGNN_F32 ? isinf(held) && !isinf(d->output_nodata) : held != d->output_nodata)
         return wgnn_fail(err, WGNN_INVALID, "the output's nodata value %g does not fit %s", d->output_nodata, name);
@@ -92,7 +104,11 @@ static void describe(wgnn_tiler *t) {
                              .tile = tiling->tile,
                              .batch = tiling->batch,
                              .exact = tiling->exact,
-                             .warning = *tiling->warning ? tiling->warning : NULL};
+                             .warning = *tiling->warning ? tiling->warning : NULL,
+                             .nodata = t->desc.output_nodata,
+                             .classes = t->analysis.classes,
+                             .fractions = t->analysis.fractions && t->desc.result == WGNN_TILER_VALUES};
+    if (t->desc.result != WGNN_TILER_VALUES) l->classes = t->desc.result == WGNN_TILER_ARGMAX ? t->analysis.bands : 2;
     for (int axis = 0; axis < 2; axis++) {
         const wgnn_grid *g = &tiling->grid[axis];
         l->size[axis] = g->length;
@@ -114,11 +130,12 @@ static wgnn_status set_up(wgnn_tiler *t, const wgnn_tiler_desc *desc, wgnn_error
     WGNN_TRY(check_request(d, err));
     WGNN_TRY(copy_factors(t, err));
     WGNN_TRY(wgnn_analyse_shapes(&t->analysis, t->model, d, err));
-    WGNN_TRY(settle_output(d, t->analysis.bands, err));
+    WGNN_TRY(settle_output(d, &t->analysis, err));
     WGNN_TRY(wgnn_tiling_choose(&t->analysis, d, &t->tiling, err));
     describe(t);
     d->scale = d->mean = d->std = NULL;
     d->output = NULL;
+    d->more_outputs = NULL;
     t->running = wgnn_mutex_create();
     if (!t->running) return wgnn_fail_memory(err);
     if (!t->model->dev) return WGNN_OK;

@@ -124,8 +124,8 @@ static int64_t window_for(const side *s, int64_t cell) {
 
 // Neighbours overlap by twice the halo. They are mixed over the middle half of that, or if they cannot be, cut there.
 static void blend(const planner *c, side *s, int64_t halo) {
-    const int64_t h = whole_outputs(s->grid, halo), margin = c->analysis->whole_numbers ? h : h / 2;
-    set_margins(s, margin, margin, c->analysis->whole_numbers ? 0 : h);
+    const int64_t h = whole_outputs(s->grid, halo), margin = c->analysis->discrete ? h : h / 2;
+    set_margins(s, margin, margin, c->analysis->discrete ? 0 : h);
     s->halo = in_input(s, h);
     s->blended = true;
 }

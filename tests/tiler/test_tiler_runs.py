@@ -176,7 +176,8 @@ def test_models_that_cannot_be_tiled_are_refused(tmp_path):
     single = Net()
     for model, options, words in [
         (difference(tmp_path / "two.onnx"), {}, "takes 2 inputs"),
-        (build(lambda n, x: n.op("Relu", x), shape=("n", 3)), {}, "has 2 axes"),
+        (build(lambda n, x: n.op("Relu", x), shape=("n",)), {}, "has 1 axes"),
+        (build(lambda n, x: n.op("Relu", x), shape=("n", 1, 3, "h", "w")), {}, "time_axis has to say"),
         (build(lambda n, x: n.op("NonZero", x)), {}, "decide a size"),
         (build(lambda n, x: n.reshape(x, 0, 3, -1)), {}, r"\[1, 3, 262144\] .* no image"),
         (build(lambda n, x: n.conv(x), 4, shape=("n", "c", "h", "w")), {}, r"has 3 channels.*\[4, 4, 3, 3\]"),
