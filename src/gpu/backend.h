@@ -22,8 +22,11 @@ struct wgnn_buffer {
     wgnn_buffer_kind kind;
     size_t references;
     uint64_t size;
-    void *handle;      // The back end's.
-    uint64_t last_use; // Of a staging buffer: the back end's number for the last copy that touched it.
+    void *handle;             // The back end's.
+    uint64_t last_use;        // The number of the last submission that touches it.
+    size_t port_uses;         // By recorded commands, which do not own it.
+    struct wgnn_buffer *next; // In the device's list of retired buffers.
+    bool spoiled;
     bool constant;
     wgnn_key key;    // Names a constant's contents.
     wgnn_map *cache; // A map that lists this buffer under its key, without owning it.
@@ -33,6 +36,8 @@ typedef struct wgnn_pipeline {
     wgnn_shader shader;
     void *handle; // The back end's; NULL until compiled.
     bool queued;  // For compilation.
+    size_t users; // Plans.
+    uint64_t last_use;
 } wgnn_pipeline;
 
 typedef struct wgnn_binding {
@@ -40,27 +45,29 @@ typedef struct wgnn_binding {
     uint64_t offset, bytes;
 } wgnn_binding;
 
+// The memory behind a binding, for a back end that is recording it.
+wgnn_binding wgnn_binding_resolve(const wgnn_binding *binding);
+
 typedef struct wgnn_dispatch {
     wgnn_pipeline *pipeline;
     wgnn_binding *bindings; // One for each of the shader's buffers, which start at binding 1.
     uint32_t *params;
     uint64_t params_offset; // In the program's parameter buffer, if they are too many to push.
     uint32_t grid[2];
-    bool barrier; // It has to wait for the dispatches before it.
-    bool one_way; // As its launch.
+    uint32_t watch; // 1 + the index of the binding where it reports an f16 overflow, or 0.
+    bool barrier;   // It has to wait for the dispatches before it.
+    bool one_way;   // As its launch.
     wgnn_effort effort;
     wgnn_timing about;
 } wgnn_dispatch;
 
 // Dispatches in the form in which a back end replays them, few enough for one submission.
 typedef struct wgnn_program {
-    const wgnn_dispatch *dispatches;
+    const wgnn_dispatch *dispatches; // Gone by the time that it is freed.
     size_t count;
     wgnn_buffer *params;
     bool timed;
-    size_t mappings;           // Taken for this program and those that follow.
-    void *handle;              // The back end's.
-    struct wgnn_program *next; // The dispatches that follow. No back end looks at it.
+    void *handle; // The back end's.
 } wgnn_program;
 
 typedef struct wgnn_copy {
@@ -84,7 +91,8 @@ typedef struct wgnn_connection {
     WGNN_LIST(wgnn_candidate) candidates;
 } wgnn_connection;
 
-// Each function that frees also accepts what a failed creation left behind. Work runs in the order of submission.
+// Each function that frees also accepts what a failed creation left behind. Work runs in the order of submission,
+// and nothing is freed while work that uses it is in flight. `copy` and `program_submit` add one to dev->submitted.
 typedef struct wgnn_backend_ops {
     wgnn_backend id;
     bool exclusive_writes; // A dispatch may not bind a buffer as read-only and as writable.
@@ -94,15 +102,18 @@ typedef struct wgnn_backend_ops {
     wgnn_status (*open)(wgnn_device *dev, wgnn_error *err);                 // dev->self is the adapter.
     wgnn_status (*adopt)(wgnn_device *dev, void *foreign, wgnn_error *err); // Fills dev->self. Optional.
     void (*close)(wgnn_device *dev);
-    wgnn_status (*wait)(wgnn_device *dev, wgnn_error *err);
+    // Brings dev->finished up to date, at least as to whether this submission has ended. Only this may block.
+    wgnn_status (*poll)(wgnn_device *dev, uint64_t submission, bool block, wgnn_error *err);
 
     wgnn_status (*buffer_create)(wgnn_buffer *buffer, wgnn_error *err);
     wgnn_status (*buffer_import)(wgnn_buffer *buffer, void *foreign, wgnn_error *err); // Sets the size. Optional.
     void (*buffer_free)(wgnn_buffer *buffer);
-    // For staging buffers. Mapping waits for the buffer's last copy; it has to be unmapped before the next.
+    // The memory of a staging buffer whose last copy has ended. It lasts until the next copy.
     wgnn_status (*map)(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err);
-    void (*unmap)(wgnn_buffer *buffer);
-    wgnn_status (*copy)(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err);
+    // The copies have at most one staging buffer among them. There may be none.
+    wgnn_status (*copy)(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err);
+    // Optional. An upload to an idle buffer that need not wait for work in flight. The next submission waits for it.
+    wgnn_status (*copy_aside)(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err);
 
     // Sets the handle of each pipeline, or on failure of any number of them.
     wgnn_status (*compile)(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, wgnn_error *err);
@@ -110,7 +121,7 @@ typedef struct wgnn_backend_ops {
 
     wgnn_status (*program_create)(wgnn_device *dev, wgnn_program *program, wgnn_error *err);
     wgnn_status (*program_submit)(wgnn_device *dev, const wgnn_program *program, wgnn_error *err);
-    // Waits for a timed program, and gives the milliseconds of each of its dispatches.
+    // Of a timed program that has ended: the milliseconds of each of its dispatches.
     wgnn_status (*program_times)(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err);
     void (*program_free)(wgnn_device *dev, wgnn_program *program);
 } wgnn_backend_ops;
@@ -142,18 +153,20 @@ struct wgnn_device {
     wgnn_map pipelines;
     wgnn_map constants; // Buffers that some plan holds, by their contents.
     wgnn_map scratch;   // Buffers that some plan keeps its temporaries in.
+    size_t idle_pipelines;
+    WGNN_LIST(struct wgnn_plan *) plans_with_ports;
     struct wgnn_staging *staging;
+    // See gpu/submission.h.
+    uint64_t submitted, finished, promised, last_program;
+    struct wgnn_commands *unsent, *retired_commands;
+    wgnn_buffer *retired_buffers;
+    uint64_t retired_bytes;
     WGNN_LIST(wgnn_attached) attachments;
 };
 
 static inline bool wgnn_device_uses_host_memory(const wgnn_device *dev) {
     const wgnn_adapter_kind kind = dev->self.caps.adapter.kind;
     return kind == WGNN_ADAPTER_SOFTWARE || kind == WGNN_ADAPTER_INTEGRATED;
-}
-
-// Waking from a sleep takes as long as several small layers do, so a wait polls until this time before it blocks.
-static inline double wgnn_polling_deadline(const wgnn_device *dev) {
-    return wgnn_seconds() + (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ? 0 : 3e-3);
 }
 
 #endif

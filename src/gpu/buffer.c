@@ -1,9 +1,11 @@
 #include "base/shape.h"
-#include "gpu/transfer.h"
+#include "gpu/plan_parts.h"
+#include "gpu/staging.h"
 #include <inttypes.h>
 
 static wgnn_status check_room(const wgnn_device *dev, uint64_t bytes, wgnn_error *err) {
-    const uint64_t used = dev->counters[WGNN_COUNTER_BYTES], most = dev->self.caps.adapter.max_tensor_bytes;
+    const uint64_t used = dev->counters[WGNN_COUNTER_BYTES] + dev->retired_bytes,
+                   most = dev->self.caps.adapter.max_tensor_bytes;
     if (bytes > most)
         return wgnn_fail(err, WGNN_UNSUPPORTED,
                          "a tensor of %" PRIu64 " bytes is over this adapter's limit of %" PRIu64 " bytes", bytes,
@@ -51,14 +53,15 @@ wgnn_status wgnn_buffer_allocate(wgnn_device *dev, wgnn_buffer_kind kind, uint64
 }
 
 wgnn_status wgnn_buffer_create(wgnn_device *dev, uint64_t bytes, wgnn_buffer **out, wgnn_error *err) {
-    wgnn_error first; // err is written only if the call fails in the end.
-    const wgnn_status st = wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, &first);
-    if (st != WGNN_OUT_OF_MEMORY) {
-        if (st && err) *err = first;
-        return st;
+    // Memory that only waits for its last work comes back first, and then what caches hold.
+    for (int attempt = 0; attempt < 2; attempt++) {
+        wgnn_error first; // err is written only if the call fails in the end.
+        const wgnn_status st = wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, &first);
+        if (st && st != WGNN_OUT_OF_MEMORY && err) *err = first;
+        if (st != WGNN_OUT_OF_MEMORY) return st;
+        if (attempt) wgnn_device_reclaim(dev);
+        WGNN_TRY(wgnn_device_drain(dev, err));
     }
-    WGNN_TRY(wgnn_staging_flush(dev, err)); // A write that is still gathering keeps its buffer alive.
-    wgnn_device_reclaim(dev);
     return wgnn_buffer_allocate(dev, WGNN_BUFFER_DEVICE, bytes, out, err);
 }
 
@@ -92,8 +95,16 @@ void wgnn_buffer_release(wgnn_buffer *buffer) {
     if (!buffer || --buffer->references) return;
     if (buffer->cache) wgnn_map_remove(buffer->cache, buffer->key);
     if (buffer->kind == WGNN_BUFFER_DEVICE) buffer->dev->counters[WGNN_COUNTER_BYTES] -= buffer->size;
-    buffer->dev->ops->buffer_free(buffer);
-    wgnn_free(buffer);
+    if (buffer->port_uses) wgnn_plans_forget(buffer);
+    wgnn_buffer_retire(buffer);
+}
+
+bool wgnn_buffer_is_shared(const wgnn_buffer *buffer) { return buffer->references > 1; }
+
+void wgnn_buffer_spoil(wgnn_buffer *buffer, bool spoiled) { buffer->spoiled = spoiled; }
+
+wgnn_status wgnn_buffer_check_unspoiled(const wgnn_buffer *buffer, wgnn_error *err) {
+    return buffer->spoiled ? wgnn_fail(err, WGNN_INVALID, "the tensor is the output of a run that failed") : WGNN_OK;
 }
 
 uint64_t wgnn_buffer_size(const wgnn_buffer *buffer) { return buffer->size; }

@@ -2,7 +2,8 @@
 #include "gpu/adapters.h"
 #include "gpu/pipeline.h"
 #include "gpu/probe.h"
-#include "gpu/transfer.h"
+#include "gpu/staging.h"
+#include "gpu/submission.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,13 @@ void wgnn_device_reclaim(wgnn_device *dev) {
     for (size_t i = 0; i < dev->attachments.count; i++) {
         const wgnn_attached *a = &dev->attachments.at[i];
         if (a->kind->reclaim) a->kind->reclaim(a->state);
+    }
+}
+
+void wgnn_device_settle(wgnn_device *dev, const wgnn_buffer *buffer, bool writing) {
+    for (size_t i = 0; i < dev->attachments.count; i++) {
+        const wgnn_attached *a = &dev->attachments.at[i];
+        if (a->kind->settle) a->kind->settle(a->state, buffer, writing);
     }
 }
 
@@ -156,13 +164,15 @@ void wgnn_device_close(wgnn_device *dev) {
     }
     wgnn_free(dev->attachments.at);
     if (dev->handle) {
-        dev->ops->wait(dev, NULL);
+        if (dev->submitted || dev->promised) wgnn_device_drain(dev, NULL);
         wgnn_staging_free(dev);
+        wgnn_free_retired(dev, true);
         wgnn_pipelines_free(dev);
         dev->ops->close(dev);
     }
     wgnn_connection_close(&dev->connection);
     if (dev->guards_exit) wgnn_exit_guard_end();
+    wgnn_free((void *)dev->plans_with_ports.at);
     wgnn_map_free(&dev->constants);
     wgnn_map_free(&dev->scratch);
     wgnn_text_free(&dev->cache_folder);
@@ -172,8 +182,8 @@ void wgnn_device_close(wgnn_device *dev) {
 
 wgnn_status wgnn_device_wait(wgnn_device *dev, wgnn_error *err) {
     WGNN_TRY(wgnn_device_enter(dev, err));
-    wgnn_status st = wgnn_staging_flush(dev, err);
-    if (!st) st = dev->ops->wait(dev, err);
+    wgnn_device_settle(dev, NULL, false);
+    const wgnn_status st = wgnn_device_drain(dev, err);
     wgnn_device_leave(dev);
     return st;
 }

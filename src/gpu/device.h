@@ -28,14 +28,30 @@ wgnn_device *wgnn_device_retain(wgnn_device *dev);
 
 void wgnn_device_count(wgnn_device *dev, wgnn_counter counter); // Adds one.
 
+// The number of the last submission so far, which is not made yet if it belongs to a paced plan.
+uint64_t wgnn_device_latest(const wgnn_device *dev);
+bool wgnn_device_has_sent(const wgnn_device *dev, uint64_t submission);
+// If a paced plan ends with this submission, drops what the GPU has not been given of it.
+void wgnn_device_cancel(wgnn_device *dev, uint64_t submission);
+// The one place where the host waits for the GPU: for up to `seconds`, which may be 0 or INFINITY. `ended` may be NULL.
+wgnn_status wgnn_device_await(wgnn_device *dev, uint64_t submission, double seconds, bool *ended, wgnn_error *err);
+// What to do between two polls, after waiting that long already. It may be called from outside the device.
+void wgnn_device_pause(const wgnn_device *dev, double waited);
+
+struct wgnn_buffer;
+
 // State that a higher layer keeps for each device. `kind` is a static object whose address names the state.
 typedef struct wgnn_attachment {
     size_t size;
     void (*release)(void *state); // Called as the device closes; frees what the state holds, not the state.
     void (*reclaim)(void *state); // Optional. Gives back the device memory that it only keeps for speed.
+    // Optional. Completes the work of its own that has yet to write the buffer, or to read it if `writing`.
+    void (*settle)(void *state, const struct wgnn_buffer *buffer, bool writing);
 } wgnn_attachment;
 // The state is all zeros at first. NULL if there is no memory.
 void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind);
 void wgnn_device_reclaim(wgnn_device *dev); // Calls `reclaim` on every state.
+// Calls `settle` on every state, before a buffer that the application knows is used. NULL stands for any buffer.
+void wgnn_device_settle(wgnn_device *dev, const struct wgnn_buffer *buffer, bool writing);
 
 #endif

@@ -45,7 +45,7 @@ void wgnn_launch_define_text(wgnn_launch *l, const char *name, const char *value
 void wgnn_launch_param(wgnn_launch *l, const char *name, int64_t value);
 void wgnn_launch_param_float(wgnn_launch *l, const char *name, float value);
 
-enum { WGNN_BINDING_ALIGN = 256 }; // Of `offset`.
+// The offset is a multiple of WGNN_BINDING_ALIGN.
 void wgnn_launch_buffer(wgnn_launch *l, const char *name, wgnn_buffer *buffer, uint64_t offset, uint64_t bytes);
 
 // The value of that kind and name, or NULL.

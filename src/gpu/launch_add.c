@@ -73,11 +73,14 @@ static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, wgnn_error *err
     WGNN_TRY(fill_params(l, shader, d.params, err));
     for (size_t b = 0; b < shader->buffer_count; b++) {
         WGNN_TRY(fill_binding(l, plan, &shader->buffers[b], &d.bindings[b], err));
+        if (!strcmp(shader->buffers[b].name, "watch")) d.watch = (uint32_t)b + 1;
         if (!wgnn_virtual_buffer_of(&d.bindings[b]))
             WGNN_TRY(wgnn_plan_hold(plan, wgnn_buffer_retain(d.bindings[b].buffer), err));
     }
     const uint32_t aliases = plan->dev->ops->exclusive_writes ? find_aliases(shader, d.bindings) : 0;
     if (aliases) WGNN_TRY(wgnn_pipeline_get(plan->dev, l, aliases, &d.pipeline, err));
+    if (!WGNN_LIST_PUSH(plan->pipelines, d.pipeline)) return wgnn_fail_memory(err);
+    wgnn_pipeline_retain(plan->dev, d.pipeline);
     return WGNN_LIST_PUSH(plan->dispatches, d) ? WGNN_OK : wgnn_fail_memory(err);
 }
 
@@ -107,6 +110,18 @@ static void give_share(wgnn_dispatch *d, const wgnn_launch *l, wgnn_effort whole
     d->about.bytes = l->bytes * share;
 }
 
+// For kernels/tensor/watch.wgsl.
+static wgnn_status offer_watch(wgnn_launch *l, wgnn_plan *plan, wgnn_error *err) {
+    wgnn_launch_define(l, "WATCH", plan->watch != 0);
+    if (!plan->watch) return WGNN_OK;
+    wgnn_buffer *report = NULL;
+    WGNN_TRY(wgnn_plan_report_port(plan, &report, err));
+    const size_t turn = plan->dispatches.count % WGNN_OVERFLOW_REPORTS;
+    wgnn_launch_buffer(l, "watch", report, offsetof(wgnn_plan_report, overflow) + turn * WGNN_BINDING_ALIGN, 4);
+    wgnn_launch_param(l, "watch_code", plan->watch);
+    return WGNN_OK;
+}
+
 // A launch becomes at most this many dispatches, so that absurd sizes cannot make planning endless.
 enum { MOST_PARTS = 4096 };
 
@@ -124,6 +139,7 @@ static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, i
     const int64_t slices =
         (int64_t)fmin(wgnn_budget_slices(&plan->dev->budget, effort.operations), (double)wgnn_min(groups, most));
     WGNN_TRY(wgnn_plan_expect(plan, slices, err));
+    WGNN_TRY(offer_watch(l, plan, err));
     wgnn_launch_define(l, "THREADS", threads);
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
     const bool sliced = slices > 1 || groups >= WGNN_BACKWARDS; // A slice's ends have room for any count.

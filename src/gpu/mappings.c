@@ -1,5 +1,5 @@
 #include "gpu/mappings.h"
-#include "gpu/backend.h"
+#include "gpu/submission.h"
 #include <inttypes.h>
 
 static _Atomic uint64_t in_use;
@@ -14,9 +14,11 @@ static bool reserve(uint64_t count, uint64_t limit) {
 wgnn_status wgnn_mappings_take(wgnn_device *dev, size_t dispatches, size_t *taken, wgnn_error *err) {
     *taken = 0;
     if (!dev->mapping_limit) return WGNN_OK;
-    if (!reserve(dispatches, dev->mapping_limit)) {
-        wgnn_device_reclaim(dev);
-        if (!reserve(dispatches, dev->mapping_limit))
+    // Those that only wait for their last work come back first, and then those of cached plans.
+    for (int attempt = 0; !reserve(dispatches, dev->mapping_limit); attempt++) {
+        if (attempt == 1) wgnn_device_reclaim(dev);
+        WGNN_TRY(wgnn_device_drain(dev, err));
+        if (attempt == 2)
             return wgnn_fail(err, WGNN_OUT_OF_MEMORY,
                              "a plan of %zu dispatches, with %" PRIu64 " in other plans, is over the limit of %" PRIu64
                              " on software adapters; it follows from the system's vm.max_map_count",

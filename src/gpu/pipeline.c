@@ -53,6 +53,7 @@ wgnn_status wgnn_pipeline_get(wgnn_device *dev, const wgnn_launch *l, uint32_t w
         free_pipeline(dev, pipeline);
         return st;
     }
+    dev->idle_pipelines++;
     dump(&pipeline->shader);
     *out = pipeline;
     return WGNN_OK;
@@ -86,7 +87,35 @@ wgnn_status wgnn_pipelines_compile(wgnn_device *dev, const wgnn_dispatch *dispat
     return st;
 }
 
+void wgnn_pipeline_retain(wgnn_device *dev, wgnn_pipeline *pipeline) { dev->idle_pipelines -= !pipeline->users++; }
+
+// Frees the idle pipeline that was used longest ago. False if all are in flight.
+static bool evict_one(wgnn_device *dev) {
+    const struct wgnn_map_slot *oldest = NULL;
+    uint64_t before = dev->finished + 1;
+    for (size_t i = 0; i < dev->pipelines.capacity; i++) {
+        const wgnn_pipeline *p = dev->pipelines.slots[i].value;
+        if (!p || p->users || p->last_use >= before) continue;
+        oldest = &dev->pipelines.slots[i];
+        before = p->last_use;
+    }
+    if (!oldest) return false;
+    free_pipeline(dev, oldest->value);
+    wgnn_map_remove(&dev->pipelines, oldest->key);
+    dev->idle_pipelines--;
+    return true;
+}
+
+void wgnn_pipelines_release(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, uint64_t last_use) {
+    for (size_t i = 0; i < count; i++) {
+        if (pipelines[i]->last_use < last_use) pipelines[i]->last_use = last_use;
+        dev->idle_pipelines += !--pipelines[i]->users;
+    }
+    while (dev->idle_pipelines > WGNN_IDLE_PIPELINES && evict_one(dev)) continue;
+}
+
 void wgnn_pipelines_free(wgnn_device *dev) {
+    dev->idle_pipelines = 0;
     for (size_t i = 0; i < dev->pipelines.capacity; i++)
         if (dev->pipelines.slots[i].value) free_pipeline(dev, dev->pipelines.slots[i].value);
     wgnn_map_free(&dev->pipelines);

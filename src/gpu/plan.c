@@ -14,7 +14,11 @@ wgnn_status wgnn_plan_create(wgnn_device *dev, wgnn_plan **out, wgnn_error *err)
 
 void wgnn_plan_destroy(wgnn_plan *plan) {
     if (!plan) return;
-    wgnn_program_free(plan->dev, &plan->program);
+    wgnn_plan_drop_commands(plan);
+    wgnn_pipelines_release(plan->dev, plan->pipelines.at, plan->pipelines.count, plan->last_use);
+    wgnn_buffer_release(plan->params);
+    wgnn_free((void *)plan->pipelines.at);
+    wgnn_free((void *)plan->ports.at);
     for (size_t i = 0; i < plan->held.count; i++) wgnn_buffer_release(plan->held.at[i]);
     wgnn_free((void *)plan->held.at);
     wgnn_free(plan->dispatches.at);
@@ -90,8 +94,8 @@ wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err) {
     WGNN_TRY(wgnn_plan_compile(plan, err));
     WGNN_TRY(wgnn_plan_hoist_constants(plan, err));
     WGNN_TRY(wgnn_plan_place_temporaries(plan, err));
-    for (size_t i = 0; i < plan->dispatches.count; i++) wgnn_dispatch_resolve(&plan->dispatches.at[i]);
-    WGNN_TRY(wgnn_program_create(plan->dev, plan->dispatches.at, plan->dispatches.count, false, &plan->program, err));
+    WGNN_TRY(wgnn_dispatches_prepare(plan->dev, plan->dispatches.at, plan->dispatches.count, &plan->params, err));
+    WGNN_TRY(wgnn_plan_prepare_ports(plan, err));
     plan->state = WGNN_PLAN_FINISHED;
     return WGNN_OK;
 }
@@ -104,13 +108,25 @@ wgnn_buffer *wgnn_plan_next_constant(const wgnn_plan *plan, size_t *cursor) {
     return NULL;
 }
 
-static wgnn_status check_finished(const wgnn_plan *plan, wgnn_error *err) {
-    return plan->state == WGNN_PLAN_FINISHED ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "the plan is not finished");
+void wgnn_plan_watch(wgnn_plan *plan, uint32_t code) { plan->watch = code; }
+
+bool wgnn_plan_may_overflow(const wgnn_plan *plan) {
+    for (size_t i = 0; i < plan->dispatches.count; i++)
+        if (plan->dispatches.at[i].watch) return true;
+    return plan->constant_overflow;
 }
 
-wgnn_status wgnn_plan_submit(wgnn_plan *plan, wgnn_error *err) {
-    WGNN_TRY(check_finished(plan, err));
-    return wgnn_program_submit(plan->dev, &plan->program, err);
+uint32_t wgnn_plan_overflow(const wgnn_plan *plan, const wgnn_plan_report *report) {
+    uint32_t lowest = plan->constant_overflow;
+    for (size_t i = 0; report && i < WGNN_OVERFLOW_REPORTS; i++) {
+        const uint32_t code = report->overflow[i].code;
+        if (code && (!lowest || code < lowest)) lowest = code;
+    }
+    return lowest;
+}
+
+const wgnn_timing *wgnn_plan_dispatch(const wgnn_plan *plan, size_t index) {
+    return index < plan->dispatches.count ? &plan->dispatches.at[index].about : NULL;
 }
 
 wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err) {
@@ -126,11 +142,14 @@ static int ascending(const void *a, const void *b) {
 }
 
 // `ms` has room for `runs` rows of the dispatches' times and then for one dispatch's times in all the runs.
-static wgnn_status measure(wgnn_plan *plan, const wgnn_program *timed, size_t runs, double *ms, wgnn_error *err) {
+static wgnn_status measure(wgnn_plan *plan, wgnn_commands *timed, size_t runs, double *ms, wgnn_error *err) {
     const size_t count = plan->dispatches.count;
     for (size_t run = 0; run < runs; run++) {
-        WGNN_TRY(wgnn_program_submit(plan->dev, timed, err));
-        WGNN_TRY(wgnn_program_times(plan->dev, timed, ms + run * count, err));
+        WGNN_TRY(wgnn_plan_submit_commands(plan, timed, false, err));
+        WGNN_TRY(wgnn_device_drain(plan->dev, err));
+        for (const wgnn_program *p = timed->programs; p < timed->programs + timed->count; p++)
+            WGNN_TRY(plan->dev->ops->program_times(plan->dev, p,
+                                                   ms + run * count + (p->dispatches - plan->dispatches.at), err));
     }
     double *column = ms + runs * count;
     for (size_t i = 0; i < count; i++) {
@@ -143,17 +162,17 @@ static wgnn_status measure(wgnn_plan *plan, const wgnn_program *timed, size_t ru
 }
 
 wgnn_status wgnn_plan_profile(wgnn_plan *plan, int runs, const wgnn_timing **rows, size_t *count, wgnn_error *err) {
-    WGNN_TRY(check_finished(plan, err));
+    if (plan->state != WGNN_PLAN_FINISHED) return wgnn_fail(err, WGNN_INVALID, "the plan is not finished");
     if (!wgnn_plan_caps(plan)->adapter.has_timestamps)
         return wgnn_fail(err, WGNN_UNSUPPORTED, "this adapter has no timestamps, so it cannot profile");
     const size_t dispatches = plan->dispatches.count, repeats = (size_t)wgnn_max(runs, 1);
     if (!plan->timings) plan->timings = wgnn_arena_alloc(&plan->arena, dispatches, sizeof *plan->timings);
     double *ms = wgnn_alloc((dispatches + 1) * repeats, sizeof *ms);
-    wgnn_program timed = {0};
+    wgnn_commands *timed = NULL;
     wgnn_status st = ms && plan->timings ? WGNN_OK : wgnn_fail_memory(err);
-    if (!st) st = wgnn_program_create(plan->dev, plan->dispatches.at, dispatches, true, &timed, err);
-    if (!st && dispatches) st = measure(plan, &timed, repeats, ms, err);
-    wgnn_program_free(plan->dev, &timed);
+    if (!st) st = wgnn_commands_create(plan->dev, plan->dispatches.at, dispatches, plan->params, true, &timed, err);
+    if (!st && dispatches) st = measure(plan, timed, repeats, ms, err);
+    wgnn_commands_free(plan->dev, timed);
     wgnn_free(ms);
     *rows = plan->timings;
     *count = st ? 0 : dispatches;

@@ -7,6 +7,9 @@
 //    therefore holds nothing before its first write, and nothing once the plan has run.
 //  - Barriers go between the dispatches that depend on each other.
 //  - A dispatch may have its workgroups reversed, to start on the input that is still in the cache.
+//
+// A plan need not own its inputs and outputs. They can be ports, which are bound to buffers before each submission.
+// The commands for the last few bindings are kept, so that going back to one only replays them.
 #ifndef WGNN_GPU_PLAN_H
 #define WGNN_GPU_PLAN_H
 
@@ -27,6 +30,27 @@ wgnn_status wgnn_plan_temporary(wgnn_plan *plan, uint64_t bytes, wgnn_buffer **o
 wgnn_status wgnn_plan_constant(wgnn_plan *plan, const void *data, size_t bytes, const wgnn_key *key, wgnn_buffer **out,
                                wgnn_error *err);
 
+wgnn_status wgnn_plan_port(wgnn_plan *plan, uint64_t bytes, wgnn_buffer **out, wgnn_error *err);
+// The buffer is not retained, and has to be alive at the next submission. The offset is a multiple of
+// WGNN_BINDING_ALIGN. A port that the plan writes must not share its buffer with another.
+void wgnn_port_bind(wgnn_buffer *port, wgnn_buffer *buffer, uint64_t offset);
+
+// What dispatches report, in a port that is all zeros unless something is wrong. Each report has a binding of its own,
+// so that dispatches need no barrier for its sake.
+enum { WGNN_BINDING_ALIGN = 256, WGNN_OVERFLOW_REPORTS = 32 };
+typedef struct wgnn_plan_report {
+    struct {
+        uint32_t code, unused[WGNN_BINDING_ALIGN / 4 - 1];
+    } fault, overflow[WGNN_OVERFLOW_REPORTS];
+} wgnn_plan_report;
+wgnn_status wgnn_plan_report_port(wgnn_plan *plan, wgnn_buffer **out, wgnn_error *err);
+wgnn_buffer *wgnn_plan_used_report_port(const wgnn_plan *plan); // NULL if a finished plan reports nothing.
+// The dispatches that follow report this code if a finite value overflows as they round it to f16. With 0 they do not.
+void wgnn_plan_watch(wgnn_plan *plan, uint32_t code);
+bool wgnn_plan_may_overflow(const wgnn_plan *plan);
+// The lowest such code, from the report or from computing the plan's constants; 0 if there is none.
+uint32_t wgnn_plan_overflow(const wgnn_plan *plan, const wgnn_plan_report *report);
+
 // Names the dispatches that follow, in profiles. The text is copied, up to 511 bytes.
 wgnn_status wgnn_plan_layer(wgnn_plan *plan, const char *name, wgnn_error *err);
 
@@ -45,8 +69,12 @@ wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err);
 wgnn_buffer *wgnn_plan_next_constant(const wgnn_plan *plan, size_t *cursor);
 // Starts a finished plan and returns at once.
 wgnn_status wgnn_plan_submit(wgnn_plan *plan, wgnn_error *err);
+// The same, but a plan that needs several submissions can be stopped between them: see wgnn_device_cancel.
+wgnn_status wgnn_plan_submit_paced(wgnn_plan *plan, wgnn_error *err);
 // Finishes, submits and destroys a plan that is needed once, unless `st` says that making it failed.
 wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err);
+// What a finished plan's dispatches are, with no times; NULL past the last.
+const wgnn_timing *wgnn_plan_dispatch(const wgnn_plan *plan, size_t index);
 // Runs a finished plan `runs` times with timestamps. Gives one row for each dispatch that a run executes, with its
 // median time. The rows belong to the plan.
 wgnn_status wgnn_plan_profile(wgnn_plan *plan, int runs, const wgnn_timing **rows, size_t *count, wgnn_error *err);

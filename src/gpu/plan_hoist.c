@@ -2,7 +2,9 @@
 #include "gpu/plan_parts.h"
 #include <string.h>
 
-#define FOR_BINDINGS(b, d) for (size_t b = 0; (b) < (d)->pipeline->shader.buffer_count; (b)++)
+// Reporting an overflow is no part of what a dispatch computes, so that binding is left out.
+#define FOR_BINDINGS(b, d)                                                                                             \
+    for (size_t b = (d)->watch == 1; (b) < (d)->pipeline->shader.buffer_count; (b) += 1 + ((b) + 2 == (d)->watch))
 
 static bool is_written(const wgnn_dispatch *d, size_t b) { return d->pipeline->shader.buffers[b].written; }
 
@@ -17,7 +19,7 @@ static bool is_fixed(const wgnn_dispatch *d) {
 // A temporary is fixed if all its writers are, and if it is not written again once it has been read.
 static void find_fixed(wgnn_plan *plan) {
     const wgnn_dispatch *all = plan->dispatches.at, *end = all + plan->dispatches.count;
-    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) s->fixed = true;
+    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) s->fixed = !s->port;
     for (const wgnn_dispatch *d = all; d < end; d++) {
         FOR_BINDINGS(b, d) {
             wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
@@ -42,7 +44,12 @@ static void find_fixed(wgnn_plan *plan) {
 // Names what a fixed dispatch writes by everything that went into it.
 static void name_results(const wgnn_dispatch *d) {
     wgnn_key recipe = d->pipeline->shader.key;
-    wgnn_key_add(&recipe, d->params, d->pipeline->shader.param_bytes);
+    const wgnn_shader *shader = &d->pipeline->shader;
+    const uint32_t *words = d->params;
+    for (const wgnn_shader_param *p = shader->params.at; p < shader->params.at + shader->params.count; p++) {
+        if (strcmp(p->name, "watch_code") != 0) wgnn_key_add_int(&recipe, *words);
+        words += wgnn_param_words(p);
+    }
     FOR_BINDINGS(b, d) {
         const wgnn_binding *binding = &d->bindings[b];
         wgnn_key_add(&recipe, &binding->buffer->key, sizeof(wgnn_key));
@@ -119,22 +126,42 @@ static wgnn_status materialise(wgnn_plan *plan, wgnn_virtual_buffer *s, wgnn_err
     return s->data ? wgnn_buffer_write(s->real, 0, s->data, s->bytes, err) : WGNN_OK;
 }
 
+static wgnn_status prepare_report(wgnn_plan *plan, wgnn_error *err) {
+    static const wgnn_plan_report clean;
+    wgnn_virtual_buffer *report = (wgnn_virtual_buffer *)plan->report;
+    return report->real ? WGNN_OK : wgnn_buffer_upload(plan->dev, &clean, sizeof clean, &report->real, err);
+}
+
+// Constants that have overflowed are not shared, or the next plan would take them without hearing of it.
+static wgnn_status read_report(wgnn_plan *plan, wgnn_error *err) {
+    const wgnn_virtual_buffer *port = (const wgnn_virtual_buffer *)plan->report;
+    if (!port || !port->real) return WGNN_OK;
+    wgnn_plan_report report;
+    WGNN_TRY(wgnn_buffers_read(plan->dev, &(wgnn_read){port->real, 0, &report, sizeof report}, 1, err));
+    plan->constant_overflow = wgnn_plan_overflow(plan, &report);
+    for (wgnn_virtual_buffer *s = plan->virtual_buffers; s && plan->constant_overflow; s = s->next)
+        if (s->real && !s->real->cache) s->buffer.key = wgnn_key_unique();
+    return WGNN_OK;
+}
+
 static wgnn_status run_once(wgnn_plan *plan, size_t index, wgnn_error *err) {
-    const wgnn_dispatch *d = &plan->dispatches.at[index];
-    wgnn_binding bindings[WGNN_MAX_BINDINGS];
+    wgnn_dispatch *d = &plan->dispatches.at[index];
     FOR_BINDINGS(b, d) {
-        bindings[b] = d->bindings[b];
-        if (wgnn_virtual_buffer_of(&bindings[b]))
-            WGNN_TRY(materialise(plan, wgnn_virtual_buffer_of(&bindings[b]), err));
+        if (wgnn_virtual_buffer_of(&d->bindings[b]))
+            WGNN_TRY(materialise(plan, wgnn_virtual_buffer_of(&d->bindings[b]), err));
     }
-    wgnn_dispatch resolved = *d;
-    resolved.bindings = bindings;
-    wgnn_dispatch_resolve(&resolved);
-    wgnn_program program;
-    wgnn_status st = wgnn_program_create(plan->dev, &resolved, 1, false, &program, err);
-    if (!st) st = wgnn_program_submit(plan->dev, &program, err);
-    if (!st) st = plan->dev->ops->wait(plan->dev, err);
-    wgnn_program_free(plan->dev, &program);
+    if (d->watch) WGNN_TRY(prepare_report(plan, err));
+    wgnn_buffer *params = NULL;
+    wgnn_commands *commands = NULL;
+    wgnn_status st = wgnn_dispatches_prepare(plan->dev, d, 1, &params, err);
+    if (!st) st = wgnn_commands_create(plan->dev, d, 1, params, false, &commands, err);
+    if (!st) st = wgnn_plan_submit_commands(plan, commands, false, err);
+    for (size_t b = 0; !st && b < d->pipeline->shader.buffer_count; b++)
+        wgnn_binding_resolve(&d->bindings[b]).buffer->last_use = commands->last_use;
+    if (!st && params) params->last_use = commands->last_use;
+    if (!st) st = wgnn_device_drain(plan->dev, err);
+    wgnn_commands_free(plan->dev, commands);
+    wgnn_buffer_release(params);
     // Raw weights go as soon as they are packed, so that a model never needs room for both.
     FOR_BINDINGS(b, d) {
         wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
@@ -179,6 +206,7 @@ wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err) {
     wgnn_status st = wgnn_buffers_expect(plan->dev, peak_bytes(plan, needed), 0, err);
     for (size_t i = 0; i < count && !st; i++)
         if (needed[i]) st = run_once(plan, i, err);
+    if (!st) st = read_report(plan, err);
     for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) {
         if (!st && s->kept) st = keep(plan, s, err);
         wgnn_buffer_release(s->real);

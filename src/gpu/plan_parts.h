@@ -2,8 +2,8 @@
 #ifndef WGNN_GPU_PLAN_PARTS_H
 #define WGNN_GPU_PLAN_PARTS_H
 
-#include "gpu/backend.h"
 #include "gpu/plan.h"
+#include "gpu/submission.h"
 
 // A buffer of kind WGNN_BUFFER_VIRTUAL. Its `constant` and `key` say what it holds.
 typedef struct wgnn_virtual_buffer {
@@ -11,17 +11,21 @@ typedef struct wgnn_virtual_buffer {
     struct wgnn_virtual_buffer *next;
     const void *data; // A constant from the host; NULL for a temporary.
     size_t bytes;
-    wgnn_buffer *real; // Not owned: the plan holds it.
-    bool fixed;        // Its contents follow from constants alone.
-    bool read, kept;   // By any dispatch so far; by one that replays.
-    bool counted;      // In the memory that computing the constants will take.
-    size_t last_use;   // One more than the index of the last dispatch that needs it; 0 if none does.
-    size_t slot;       // One more than the index of the scratch buffer that it lives in.
+    wgnn_buffer *real; // Not owned: the plan holds it, or for a port its caller.
+    bool port;
+    uint64_t offset; // Of a port, in `real`.
+    bool fixed;      // Its contents follow from constants alone.
+    bool read, kept; // By any dispatch so far; by one that replays.
+    bool counted;    // In the memory that computing the constants will take.
+    size_t last_use; // One more than the index of the last dispatch that needs it; 0 if none does.
+    size_t slot;     // One more than the index of the scratch buffer that it lives in.
 } wgnn_virtual_buffer;
 
 static inline wgnn_virtual_buffer *wgnn_virtual_buffer_of(const wgnn_binding *b) {
     return b->buffer->kind == WGNN_BUFFER_VIRTUAL ? (wgnn_virtual_buffer *)b->buffer : NULL;
 }
+
+enum { WGNN_KEPT_BINDINGS = 8 };
 
 struct wgnn_plan {
     wgnn_device *dev;
@@ -32,7 +36,12 @@ struct wgnn_plan {
     const char *layer;
     double operations; // Of all that has been added.
     enum { WGNN_PLAN_OPEN, WGNN_PLAN_FINISHED, WGNN_PLAN_BROKEN } state;
-    wgnn_program program;
+    WGNN_LIST(wgnn_pipeline *) pipelines;   // That it counts as a user of.
+    WGNN_LIST(wgnn_virtual_buffer *) ports; // Once it is finished, only those that a dispatch uses.
+    wgnn_buffer *report, *params;
+    uint32_t watch, constant_overflow;
+    wgnn_commands *commands[WGNN_KEPT_BINDINGS]; // The most recently used come first. Any may be NULL.
+    uint64_t last_use;
     wgnn_timing *timings;
 };
 
@@ -46,14 +55,13 @@ wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err);
 // The bit of a dispatch's first parameter, the prelude's `launch`, that reverses the order of its groups.
 enum { WGNN_BACKWARDS = 1 << 30 };
 
-// Points a dispatch at the memory behind its virtual buffers.
-void wgnn_dispatch_resolve(wgnn_dispatch *d);
-// Prepares resolved dispatches, whose pipelines are compiled, for replay. Release the program after a failure too.
-wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, bool timed,
-                                wgnn_program *out, wgnn_error *err);
-wgnn_status wgnn_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err);
-// Waits for a timed program, and gives the milliseconds of each of its dispatches.
-wgnn_status wgnn_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err);
-void wgnn_program_free(wgnn_device *dev, wgnn_program *program);
+// Chooses the directions of dispatches, and uploads the parameters that are too many to push. *params may stay NULL.
+wgnn_status wgnn_dispatches_prepare(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer **params,
+                                    wgnn_error *err);
+// Records the commands of a plan that has no ports, and otherwise prepares it for binding.
+wgnn_status wgnn_plan_prepare_ports(wgnn_plan *plan, wgnn_error *err);
+wgnn_status wgnn_plan_submit_commands(wgnn_plan *plan, wgnn_commands *commands, bool paced, wgnn_error *err);
+void wgnn_plan_drop_commands(wgnn_plan *plan);
+void wgnn_plans_forget(const wgnn_buffer *buffer); // Drops the commands that have it in a port.
 
 #endif

@@ -81,7 +81,7 @@ static void assign(slots *all, wgnn_virtual_buffer *s) {
 
 static wgnn_virtual_buffer *temporary(const wgnn_dispatch *d, size_t binding) {
     wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[binding]);
-    return s && !s->fixed ? s : NULL;
+    return s && !s->fixed && !s->port ? s : NULL;
 }
 
 static void assign_all(const wgnn_plan *plan, slots *all) {
@@ -174,7 +174,7 @@ static wgnn_status provide(wgnn_plan *plan, const slots *all, wgnn_error *err) {
 
 wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err) {
     size_t most = 0;
-    for (const wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) most += !s->fixed;
+    for (const wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next) most += !s->fixed && !s->port;
     if (!most) return WGNN_OK;
     slots all = {.at = wgnn_alloc(most, sizeof *all.at)};
     if (!all.at) return wgnn_fail_memory(err);

@@ -3,18 +3,24 @@
 #include "base/shape.h"
 #include "gpu/mappings.h"
 #include "gpu/plan_parts.h"
-#include "gpu/transfer.h"
 #include <string.h>
 
-void wgnn_dispatch_resolve(wgnn_dispatch *d) {
-    for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
-        const wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
-        if (s) d->bindings[b].buffer = s->real;
-    }
+wgnn_binding wgnn_binding_resolve(const wgnn_binding *binding) {
+    const wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(binding);
+    if (!s) return *binding;
+    const uint64_t offset = s->offset + binding->offset; // An application's buffer may end within a vector.
+    return (wgnn_binding){s->real, offset,
+                          (uint64_t)wgnn_min((int64_t)binding->bytes, (int64_t)(s->real->size - offset) / 4 * 4)};
+}
+
+// Each port counts as memory of its own, so that barriers and directions hold for every binding.
+static const wgnn_buffer *memory_of(const wgnn_binding *binding) {
+    const wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(binding);
+    return s && !s->port ? s->real : binding->buffer;
 }
 
 static bool overlap(const wgnn_binding *a, const wgnn_binding *b) {
-    return wgnn_buffer_same(a->buffer, b->buffer) && a->offset < b->offset + b->bytes &&
+    return wgnn_buffer_same(memory_of(a), memory_of(b)) && a->offset < b->offset + b->bytes &&
            b->offset < a->offset + a->bytes;
 }
 
@@ -55,8 +61,10 @@ static void choose_directions(wgnn_dispatch *dispatches, size_t count) {
             d->params[0] |= WGNN_BACKWARDS;
 }
 
-static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer **out,
-                                 wgnn_error *err) {
+wgnn_status wgnn_dispatches_prepare(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer **params,
+                                    wgnn_error *err) {
+    if (!count) return WGNN_OK;
+    choose_directions(dispatches, count);
     size_t bytes = 0;
     for (wgnn_dispatch *d = dispatches; d < dispatches + count; d++) {
         d->params_offset = bytes;
@@ -69,7 +77,7 @@ static wgnn_status upload_params(wgnn_device *dev, wgnn_dispatch *dispatches, si
     for (const wgnn_dispatch *d = dispatches; d < dispatches + count; d++)
         if (d->pipeline->shader.param_bytes > dev->self.push_bytes)
             memcpy(all + d->params_offset, d->params, d->pipeline->shader.param_bytes);
-    const wgnn_status st = wgnn_buffer_upload(dev, all, bytes, out, err);
+    const wgnn_status st = wgnn_buffer_upload(dev, all, bytes, params, err);
     wgnn_free(all);
     return st;
 }
@@ -84,50 +92,22 @@ static size_t count_fitting(const wgnn_budget *budget, const wgnn_dispatch *disp
     return count;
 }
 
-wgnn_status wgnn_program_create(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, bool timed,
-                                wgnn_program *out, wgnn_error *err) {
-    *out = (wgnn_program){0};
-    if (!count) return WGNN_OK;
-    WGNN_TRY(wgnn_mappings_take(dev, count, &out->mappings, err));
-    choose_directions(dispatches, count);
-    WGNN_TRY(upload_params(dev, dispatches, count, &out->params, err));
-    for (wgnn_program *part = out;; part = part->next) {
-        part->dispatches = dispatches;
-        part->count = count_fitting(&dev->budget, dispatches, count);
-        part->timed = timed;
-        place_barriers(dispatches, part->count); // Each submission waits for those before it.
-        WGNN_TRY(dev->ops->program_create(dev, part, err));
-        dispatches += part->count;
-        count -= part->count;
-        if (!count) return WGNN_OK;
-        part->next = wgnn_alloc(1, sizeof *part);
-        if (!part->next) return wgnn_fail_memory(err);
-        part->next->params = out->params;
+wgnn_status wgnn_commands_create(wgnn_device *dev, wgnn_dispatch *dispatches, size_t count, wgnn_buffer *params,
+                                 bool timed, wgnn_commands **out, wgnn_error *err) {
+    size_t programs = 0;
+    for (size_t at = 0; at < count; programs++) at += count_fitting(&dev->budget, dispatches + at, count - at);
+    wgnn_commands *c = wgnn_alloc(1, sizeof *c + programs * sizeof *c->programs);
+    if (!c) return wgnn_fail_memory(err);
+    wgnn_status st = wgnn_mappings_take(dev, count, &c->mappings, err);
+    for (size_t at = 0; !st && at < count;) {
+        wgnn_program *program = &c->programs[c->count++];
+        *program =
+            (wgnn_program){dispatches + at, count_fitting(&dev->budget, dispatches + at, count - at), params, timed};
+        place_barriers(dispatches + at, program->count); // Each submission waits for those before it.
+        st = dev->ops->program_create(dev, program, err);
+        at += program->count;
     }
-}
-
-wgnn_status wgnn_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err) {
-    WGNN_TRY(wgnn_staging_flush(dev, err));
-    for (; program && program->count; program = program->next) WGNN_TRY(dev->ops->program_submit(dev, program, err));
-    return WGNN_OK;
-}
-
-wgnn_status wgnn_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err) {
-    for (; program && program->count; ms += program->count, program = program->next)
-        WGNN_TRY(dev->ops->program_times(dev, program, ms, err));
-    return WGNN_OK;
-}
-
-void wgnn_program_free(wgnn_device *dev, wgnn_program *program) {
-    if (program->mappings) dev->ops->wait(dev, NULL); // The driver keeps them while the work runs.
-    if (program->handle) dev->ops->program_free(dev, program);
-    while (program->next) {
-        wgnn_program *part = program->next;
-        program->next = part->next;
-        if (part->handle) dev->ops->program_free(dev, part);
-        wgnn_free(part);
-    }
-    wgnn_mappings_give_back(program->mappings);
-    wgnn_buffer_release(program->params);
-    *program = (wgnn_program){0};
+    if (st) wgnn_commands_free(dev, c);
+    *out = st ? NULL : c;
+    return st;
 }

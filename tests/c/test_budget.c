@@ -88,7 +88,8 @@ static size_t rotate_columns(void) {
 
     const wgnn_budget *budget = &test_device()->budget;
     size_t submissions = 0;
-    for (const wgnn_program *part = &plan->program; part; part = part->next, submissions++) {
+    for (; submissions < plan->commands[0]->count; submissions++) {
+        const wgnn_program *part = &plan->commands[0]->programs[submissions];
         double seconds = 0;
         for (size_t i = 0; i < part->count; i++) seconds += wgnn_budget_estimate(budget, part->dispatches[i].effort);
         assert_true(seconds <= budget->seconds || part->count == 1);

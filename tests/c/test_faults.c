@@ -1,6 +1,6 @@
 // Fails each allocation of a model, of kernel calls and of a sheaf in turn, and loses the device at each moment.
 #include "gpu/pipeline.h"
-#include "gpu/transfer.h"
+#include "gpu/staging.h"
 #include "support/faults.h"
 #include "support/harness.h"
 #include "support/jobs.h"

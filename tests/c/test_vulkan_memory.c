@@ -2,7 +2,7 @@
 #include "support/harness.h"
 
 #if WGNN_VULKAN
-#include "gpu/transfer.h"
+#include "gpu/staging.h"
 #include "gpu/vulkan/vulkan.h"
 
 enum {

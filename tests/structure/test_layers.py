@@ -100,7 +100,7 @@ def test_a_layer_includes_only_those_below_it(layer):
         ("src/gpu/new.wgsl", "    #include kernels/tensor/sink"),
         ("src/gpu/new.c", '#include "gpu/vulkan/vulkan.h"'),
         ("src/gpu/new.c", "#include <wgpu.h>"),
-        ("src/kernels/new.c", '#include "gpu/transfer.h"'),
+        ("src/kernels/new.c", '#include "gpu/staging.h"'),
         ("src/api/new.c", "#include <pthread.h>"),
         ("include/wgnn/new.h", '#include "base/error.h"'),
         ("cli/new.c", '#include "../src/base/error.h"'),

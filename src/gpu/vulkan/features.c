@@ -26,7 +26,7 @@ typedef struct device_report {
     VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
-    uint32_t family, timestamp_bits;
+    uint32_t family, transfer_family, timestamp_bits;
     bool computes, compute_only;
 } device_report;
 
@@ -87,6 +87,11 @@ static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu
         s->family = i;
         s->compute_only = !graphics;
     }
+    // A queue that can only copy is a DMA engine.
+    const VkQueueFlags abilities = VK_QUEUE_GRAPHICS_BIT | VK_QUEUE_COMPUTE_BIT | VK_QUEUE_TRANSFER_BIT;
+    s->transfer_family = s->family;
+    for (uint32_t i = count; i-- > 0;)
+        if ((families[i].queueFlags & abilities) == VK_QUEUE_TRANSFER_BIT) s->transfer_family = i;
     s->computes = s->family < count;
     if (s->computes) s->timestamp_bits = families[s->family].timestampValidBits;
     return WGNN_OK;
@@ -207,14 +212,16 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
     drop_unused(&s, dev->self.caps.adapter.has_f16);
     const char *extensions[EXTENSIONS];
     const float priority = 1;
-    const VkDeviceQueueCreateInfo queue = {.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                           .queueFamilyIndex = s.family,
-                                           .queueCount = 1,
-                                           .pQueuePriorities = &priority};
+    VkDeviceQueueCreateInfo queues[2];
+    for (size_t i = 0; i < WGNN_COUNT(queues); i++)
+        queues[i] = (VkDeviceQueueCreateInfo){.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                              .queueFamilyIndex = i ? s.transfer_family : s.family,
+                                              .queueCount = 1,
+                                              .pQueuePriorities = &priority};
     VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                                .pNext = &s.features,
-                               .queueCreateInfoCount = 1,
-                               .pQueueCreateInfos = &queue,
+                               .queueCreateInfoCount = s.transfer_family == s.family ? 1 : 2,
+                               .pQueueCreateInfos = queues,
                                .ppEnabledExtensionNames = extensions};
     for (int e = 0; e < EXTENSIONS; e++)
         if (s.has[e]) extensions[info.enabledExtensionCount++] = extension_names[e];
@@ -223,5 +230,6 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
     vk->tick_ms = s.properties.properties.limits.timestampPeriod * 1e-6;
     vk->tick_mask = s.timestamp_bits < 64 ? (UINT64_C(1) << s.timestamp_bits) - 1 : UINT64_MAX;
     vk->family = s.family;
+    vk->transfer_family = s.transfer_family;
     return wgnn_vk_check(in->CreateDevice(gpu, &info, NULL, &vk->device), "opening the device", err);
 }

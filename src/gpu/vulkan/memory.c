@@ -138,6 +138,12 @@ wgnn_status wgnn_vk_buffer_create(wgnn_buffer *buffer, wgnn_error *err) {
                                .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     if (buffer->kind == WGNN_BUFFER_DEVICE)
         info.usage |= VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT;
+    const uint32_t families[] = {vk->family, vk->transfer_family};
+    if (vk->family != vk->transfer_family) {
+        info.sharingMode = VK_SHARING_MODE_CONCURRENT;
+        info.queueFamilyIndexCount = WGNN_COUNT(families);
+        info.pQueueFamilyIndices = families;
+    }
     WGNN_TRY(WGNN_VK_CREATE(vk, Buffer, &info, &own->buffer, err));
     VkMemoryRequirements need;
     vk->GetBufferMemoryRequirements(vk->device, own->buffer, &need);
@@ -152,7 +158,7 @@ void wgnn_vk_buffer_free(wgnn_buffer *buffer) {
     const wgnn_vk *vk = buffer->dev->handle;
     wgnn_vk_buffer *own = buffer->handle;
     if (!own) return;
-    wgnn_vk_wait(buffer->dev, NULL);
+    if (own->upload) vk->FreeCommandBuffers(vk->device, vk->transfer_pool, 1, &own->upload);
     vk->DestroyBuffer(vk->device, own->buffer, NULL);
     block *b = own->block;
     if (b) {
@@ -173,9 +179,7 @@ void wgnn_vk_buffer_free(wgnn_buffer *buffer) {
 }
 
 wgnn_status wgnn_vk_map(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err) {
-    WGNN_TRY(wgnn_vk_wait_for(buffer->dev, buffer->last_use, err));
-    *data = ((wgnn_vk_buffer *)buffer->handle)->mapped;
+    (void)err;
+    *data = ((wgnn_vk_buffer *)buffer->handle)->mapped; // The memory is coherent, and stays mapped.
     return WGNN_OK;
 }
-
-void wgnn_vk_unmap(wgnn_buffer *buffer) { (void)buffer; } // The memory is coherent, and stays mapped.

@@ -9,71 +9,97 @@ typedef struct recording {
 
 static VkBuffer handle_of(const wgnn_buffer *buffer) { return ((const wgnn_vk_buffer *)buffer->handle)->buffer; }
 
-static wgnn_status allocate_commands(const wgnn_vk *vk, VkCommandBuffer *out, wgnn_error *err) {
+static wgnn_status allocate_commands(const wgnn_vk *vk, VkCommandPool pool, VkCommandBuffer *out, wgnn_error *err) {
     const VkCommandBufferAllocateInfo info = {
-        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = vk->pool, .commandBufferCount = 1};
+        .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool, .commandBufferCount = 1};
     return wgnn_vk_check(vk->AllocateCommandBuffers(vk->device, &info, out), "allocating commands", err);
 }
 
 wgnn_status wgnn_vk_queue_open(wgnn_vk *vk, wgnn_error *err) {
     vk->GetDeviceQueue(vk->device, vk->family, 0, &vk->queue);
-    const VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-                                          .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
-                                          .queueFamilyIndex = vk->family};
+    vk->GetDeviceQueue(vk->device, vk->transfer_family, 0, &vk->transfer_queue);
+    VkCommandPoolCreateInfo pool = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                    .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+                                    .queueFamilyIndex = vk->family};
     WGNN_TRY(WGNN_VK_CREATE(vk, CommandPool, &pool, &vk->pool, err));
+    pool.queueFamilyIndex = vk->transfer_family;
+    WGNN_TRY(WGNN_VK_CREATE(vk, CommandPool, &pool, &vk->transfer_pool, err));
     const VkFenceCreateInfo fence = {.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     for (size_t i = 0; i < WGNN_VK_IN_FLIGHT; i++) {
         WGNN_TRY(WGNN_VK_CREATE(vk, Fence, &fence, &vk->slots[i].fence, err));
-        WGNN_TRY(allocate_commands(vk, &vk->slots[i].copies, err));
+        WGNN_TRY(allocate_commands(vk, vk->pool, &vk->slots[i].copies, err));
     }
     return WGNN_OK;
 }
 
 void wgnn_vk_queue_close(wgnn_vk *vk) {
-    for (size_t i = 0; i < WGNN_VK_IN_FLIGHT; i++) vk->DestroyFence(vk->device, vk->slots[i].fence, NULL);
+    for (size_t i = 0; i < WGNN_VK_IN_FLIGHT; i++) {
+        vk->DestroyFence(vk->device, vk->slots[i].fence, NULL);
+        vk->DestroySemaphore(vk->device, vk->slots[i].uploaded, NULL);
+    }
     vk->DestroyCommandPool(vk->device, vk->pool, NULL);
+    vk->DestroyCommandPool(vk->device, vk->transfer_pool, NULL);
 }
 
 static wgnn_status note(wgnn_vk *vk, VkResult result, const char *doing, wgnn_error *err) {
     if (result == VK_ERROR_DEVICE_LOST && !vk->lost) {
         vk->lost = true;
-        vk->QueueWaitIdle(vk->queue); // Work counts as pending, and its objects as in use, until a wait has returned.
+        vk->DeviceWaitIdle(vk->device); // Work counts as pending, and its objects as in use, until a wait has returned.
     }
     return wgnn_vk_check(vk->lost ? VK_ERROR_DEVICE_LOST : result, doing, err);
 }
 
-wgnn_status wgnn_vk_wait_for(wgnn_device *dev, uint64_t submission, wgnn_error *err) {
+wgnn_status wgnn_vk_poll(wgnn_device *dev, uint64_t submission, bool block, wgnn_error *err) {
     wgnn_vk *vk = dev->handle;
     VkResult result = VK_SUCCESS;
-    if (!vk->lost && submission > vk->finished) {
-        VkFence fence = vk->slots[submission % WGNN_VK_IN_FLIGHT].fence;
-        const double give_up = wgnn_polling_deadline(dev);
-        do result = vk->GetFenceStatus(vk->device, fence);
-        while (result == VK_NOT_READY && wgnn_seconds() < give_up);
+    while (!vk->lost && dev->finished < submission && result == VK_SUCCESS) {
+        const uint64_t next = block ? submission : dev->finished + 1;
+        VkFence fence = vk->slots[next % WGNN_VK_IN_FLIGHT].fence;
+        result = vk->GetFenceStatus(vk->device, fence);
+        if (result == VK_NOT_READY && !block) return WGNN_OK;
         if (result == VK_NOT_READY) result = vk->WaitForFences(vk->device, 1, &fence, VK_TRUE, UINT64_MAX);
-        // A wait can fail for lack of memory, and the caller may be about to free what the work uses.
-        if (result != VK_SUCCESS && result != VK_ERROR_DEVICE_LOST) result = vk->QueueWaitIdle(vk->queue);
-        if (result == VK_SUCCESS) vk->finished = submission;
+        // A wait can fail for lack of memory, and the device may be about to close.
+        if (result != VK_SUCCESS && result != VK_ERROR_DEVICE_LOST) result = vk->DeviceWaitIdle(vk->device);
+        if (result == VK_SUCCESS) dev->finished = next;
     }
     return note(vk, result, "waiting for its work", err);
 }
 
-wgnn_status wgnn_vk_wait(wgnn_device *dev, wgnn_error *err) {
-    return wgnn_vk_wait_for(dev, ((wgnn_vk *)dev->handle)->submitted, err);
-}
+static size_t next_slot(const wgnn_device *dev) { return (dev->submitted + 1) % WGNN_VK_IN_FLIGHT; }
 
 static wgnn_status free_next_slot(wgnn_device *dev, wgnn_error *err) {
-    const uint64_t next = ((wgnn_vk *)dev->handle)->submitted + 1;
-    return wgnn_vk_wait_for(dev, next > WGNN_VK_IN_FLIGHT ? next - WGNN_VK_IN_FLIGHT : 0, err);
+    const uint64_t next = dev->submitted + 1;
+    return wgnn_vk_poll(dev, next > WGNN_VK_IN_FLIGHT ? next - WGNN_VK_IN_FLIGHT : 0, true, err);
 }
 
-static wgnn_status submit(wgnn_vk *vk, VkCommandBuffer commands, wgnn_error *err) {
-    VkFence fence = vk->slots[(vk->submitted + 1) % WGNN_VK_IN_FLIGHT].fence;
+// One signal covers all that the transfer queue was given before it.
+static wgnn_status signal_uploads(wgnn_vk *vk, VkSemaphore *semaphore, wgnn_error *err) {
+    const VkSemaphoreCreateInfo create = {.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO};
+    if (!*semaphore) WGNN_TRY(WGNN_VK_CREATE(vk, Semaphore, &create, semaphore, err));
     const VkSubmitInfo info = {
-        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .signalSemaphoreCount = 1, .pSignalSemaphores = semaphore};
+    WGNN_TRY(note(vk, vk->QueueSubmit(vk->transfer_queue, 1, &info, VK_NULL_HANDLE), "submitting work", err));
+    vk->uploads = WGNN_VK_SIGNALLING;
+    return WGNN_OK;
+}
+
+static wgnn_status submit(wgnn_device *dev, VkCommandBuffer commands, wgnn_error *err) {
+    wgnn_vk *vk = dev->handle;
+    VkFence fence = vk->slots[next_slot(dev)].fence;
+    VkSemaphore *uploaded = &vk->slots[next_slot(dev)].uploaded;
+    if (vk->uploads == WGNN_VK_UPLOADING) WGNN_TRY(signal_uploads(vk, uploaded, err));
+    const VkSubmitInfo info = {.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+                               .waitSemaphoreCount = vk->uploads == WGNN_VK_SIGNALLING,
+                               .pWaitSemaphores = uploaded,
+                               .pWaitDstStageMask = &(VkPipelineStageFlags){VK_PIPELINE_STAGE_ALL_COMMANDS_BIT},
+                               .commandBufferCount = 1,
+                               .pCommandBuffers = &commands};
     VkResult result = vk->ResetFences(vk->device, 1, &fence);
     if (!result) result = vk->QueueSubmit(vk->queue, 1, &info, fence);
-    if (!result) vk->submitted++;
+    if (!result) {
+        dev->submitted++;
+        vk->uploads = WGNN_VK_NO_UPLOADS;
+    }
     return note(vk, result, "submitting work", err);
 }
 
@@ -96,28 +122,44 @@ static void barrier(const wgnn_vk *vk, VkCommandBuffer commands, VkPipelineStage
     vk->CmdPipelineBarrier(commands, before, after, 0, 1, &memory, 0, NULL, 0, NULL);
 }
 
-// Every command buffer starts by waiting for all those before it.
+// A command buffer that is given a stage starts by waiting for all those before it.
 static wgnn_status begin(const wgnn_vk *vk, VkCommandBuffer commands, VkCommandBufferUsageFlags usage,
                          VkPipelineStageFlags stage, wgnn_error *err) {
     const VkCommandBufferBeginInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, .flags = usage};
     WGNN_TRY(wgnn_vk_check(vk->BeginCommandBuffer(commands, &info), "recording commands", err));
-    barrier(vk, commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, stage);
+    if (stage) barrier(vk, commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT, stage);
     return WGNN_OK;
 }
 
-wgnn_status wgnn_vk_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err) {
-    wgnn_vk *vk = dev->handle;
-    WGNN_TRY(free_next_slot(dev, err));
-    VkCommandBuffer commands = vk->slots[(vk->submitted + 1) % WGNN_VK_IN_FLIGHT].copies;
-    WGNN_TRY(begin(vk, commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT, err));
-    for (const wgnn_copy *c = copies; c < copies + count; c++)
-        vk->CmdCopyBuffer(commands, handle_of(c->from), handle_of(c->to), 1,
-                          &(VkBufferCopy){c->from_offset, c->to_offset, c->bytes});
+static wgnn_status record_copies(const wgnn_vk *vk, VkCommandBuffer commands, VkPipelineStageFlags stage,
+                                 const wgnn_copy *copies, size_t count, wgnn_error *err) {
+    WGNN_TRY(begin(vk, commands, VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT, stage, err));
+    for (size_t i = 0; i < count; i++)
+        vk->CmdCopyBuffer(commands, handle_of(copies[i].from), handle_of(copies[i].to), 1,
+                          &(VkBufferCopy){copies[i].from_offset, copies[i].to_offset, copies[i].bytes});
     if (count && copies->to->kind == WGNN_BUFFER_DOWNLOAD)
         barrier(vk, commands, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_HOST_BIT);
-    WGNN_TRY(wgnn_vk_check(vk->EndCommandBuffer(commands), "recording commands", err));
-    WGNN_TRY(submit(vk, commands, err));
-    *number = vk->submitted;
+    return wgnn_vk_check(vk->EndCommandBuffer(commands), "recording commands", err);
+}
+
+wgnn_status wgnn_vk_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err) {
+    const wgnn_vk *vk = dev->handle;
+    WGNN_TRY(free_next_slot(dev, err));
+    VkCommandBuffer commands = vk->slots[next_slot(dev)].copies;
+    WGNN_TRY(record_copies(vk, commands, VK_PIPELINE_STAGE_TRANSFER_BIT, copies, count, err));
+    return submit(dev, commands, err);
+}
+
+wgnn_status wgnn_vk_copy_aside(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err) {
+    wgnn_vk *vk = dev->handle;
+    if (vk->uploads == WGNN_VK_SIGNALLING) WGNN_TRY(wgnn_vk_copy(dev, NULL, 0, err)); // A failure has left a signal.
+    VkCommandBuffer *commands = &((wgnn_vk_buffer *)copies->from->handle)->upload;
+    if (!*commands) WGNN_TRY(allocate_commands(vk, vk->transfer_pool, commands, err));
+    WGNN_TRY(record_copies(vk, *commands, 0, copies, count, err));
+    const VkSubmitInfo info = {
+        .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = commands};
+    WGNN_TRY(note(vk, vk->QueueSubmit(vk->transfer_queue, 1, &info, VK_NULL_HANDLE), "submitting work", err));
+    vk->uploads = WGNN_VK_UPLOADING;
     return WGNN_OK;
 }
 
@@ -150,8 +192,8 @@ static wgnn_status record_dispatch(const wgnn_vk *vk, const wgnn_program *progra
                                               .pSetLayouts = &pipeline->set_layout};
     WGNN_TRY(wgnn_vk_check(vk->AllocateDescriptorSets(vk->device, &info, &set), "creating descriptors", err));
     for (uint32_t i = pipeline->pushes; i <= shader->buffer_count; i++) {
-        const wgnn_binding b =
-            i ? d->bindings[i - 1] : (wgnn_binding){program->params, d->params_offset, shader->param_bytes};
+        const wgnn_binding b = i ? wgnn_binding_resolve(&d->bindings[i - 1])
+                                 : (wgnn_binding){program->params, d->params_offset, shader->param_bytes};
         const VkDescriptorBufferInfo range = {handle_of(b.buffer), b.offset, b.bytes};
         const VkWriteDescriptorSet write = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                                             .dstSet = set,
@@ -178,7 +220,7 @@ wgnn_status wgnn_vk_program_create(wgnn_device *dev, wgnn_program *program, wgnn
     recording *r = program->handle = wgnn_alloc(1, sizeof *r);
     if (!r) return wgnn_fail_memory(err);
     WGNN_TRY(create_pools(vk, program, r, err));
-    WGNN_TRY(allocate_commands(vk, &r->commands, err));
+    WGNN_TRY(allocate_commands(vk, vk->pool, &r->commands, err));
     WGNN_TRY(begin(vk, r->commands, VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT, compute, err));
     if (program->timed) {
         vk->CmdResetQueryPool(r->commands, r->timestamps, 0, (uint32_t)program->count + 1);
@@ -195,12 +237,11 @@ wgnn_status wgnn_vk_program_create(wgnn_device *dev, wgnn_program *program, wgnn
 
 wgnn_status wgnn_vk_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err) {
     WGNN_TRY(free_next_slot(dev, err));
-    return submit(dev->handle, ((const recording *)program->handle)->commands, err);
+    return submit(dev, ((const recording *)program->handle)->commands, err);
 }
 
 wgnn_status wgnn_vk_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err) {
     wgnn_vk *vk = dev->handle;
-    WGNN_TRY(wgnn_vk_wait(dev, err));
     const size_t count = program->count + 1;
     uint64_t *ticks = wgnn_alloc(count, sizeof *ticks);
     if (!ticks) return wgnn_fail_memory(err);
@@ -216,7 +257,6 @@ wgnn_status wgnn_vk_program_times(wgnn_device *dev, const wgnn_program *program,
 void wgnn_vk_program_free(wgnn_device *dev, wgnn_program *program) {
     const wgnn_vk *vk = dev->handle;
     recording *r = program->handle;
-    wgnn_vk_wait(dev, NULL);
     if (r->commands) vk->FreeCommandBuffers(vk->device, vk->pool, 1, &r->commands);
     vk->DestroyDescriptorPool(vk->device, r->descriptors, NULL);
     vk->DestroyQueryPool(vk->device, r->timestamps, NULL);

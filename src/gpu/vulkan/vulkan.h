@@ -22,7 +22,7 @@
     X(DestroyDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CreateDescriptorSetLayout) \
     X(DestroyDescriptorSetLayout) X(CreatePipelineLayout) X(DestroyPipelineLayout) X(CreateShaderModule) \
     X(DestroyShaderModule) X(CreateComputePipelines) X(DestroyPipeline) X(CreatePipelineCache) \
-    X(DestroyPipelineCache) X(GetPipelineCacheData) X(QueueWaitIdle)
+    X(DestroyPipelineCache) X(GetPipelineCacheData) X(DeviceWaitIdle) X(CreateSemaphore) X(DestroySemaphore)
 // clang-format on
 #define WGNN_VK_MEMBER(name) PFN_vk##name name;
 
@@ -35,9 +35,10 @@ enum { WGNN_VK_IN_FLIGHT = 32 };
 
 typedef struct wgnn_vk {
     VkDevice device;
-    uint32_t family;
-    VkQueue queue;
-    VkCommandPool pool;
+    // Uploads can overlap the computing only on a queue of their own. Where there is none, the two are the same.
+    uint32_t family, transfer_family;
+    VkQueue queue, transfer_queue;
+    VkCommandPool pool, transfer_pool;
     VkPhysicalDeviceMemoryProperties memory;
     struct wgnn_vk_block *blocks;
     bool sets_subgroup_size;
@@ -47,8 +48,9 @@ typedef struct wgnn_vk {
     struct {
         VkFence fence;
         VkCommandBuffer copies;
+        VkSemaphore uploaded; // Signalled by the transfer queue.
     } slots[WGNN_VK_IN_FLIGHT];
-    uint64_t submitted, finished;
+    enum { WGNN_VK_NO_UPLOADS, WGNN_VK_UPLOADING, WGNN_VK_SIGNALLING } uploads; // That the next submission waits for.
     bool lost;
     WGNN_VK_DEVICE_CALLS(WGNN_VK_MEMBER)
 } wgnn_vk;
@@ -58,6 +60,7 @@ typedef struct wgnn_vk_buffer {
     struct wgnn_vk_block *block;
     uint64_t offset;
     uint8_t *mapped;
+    VkCommandBuffer upload; // Of a staging buffer, for the transfer queue.
 } wgnn_vk_buffer;
 
 typedef struct wgnn_vk_pipeline {
@@ -85,14 +88,13 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
 wgnn_status wgnn_vk_buffer_create(wgnn_buffer *buffer, wgnn_error *err);
 void wgnn_vk_buffer_free(wgnn_buffer *buffer);
 wgnn_status wgnn_vk_map(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err);
-void wgnn_vk_unmap(wgnn_buffer *buffer);
 
 // queue.c
 wgnn_status wgnn_vk_queue_open(wgnn_vk *vk, wgnn_error *err);
 void wgnn_vk_queue_close(wgnn_vk *vk);
-wgnn_status wgnn_vk_wait_for(wgnn_device *dev, uint64_t submission, wgnn_error *err);
-wgnn_status wgnn_vk_wait(wgnn_device *dev, wgnn_error *err);
-wgnn_status wgnn_vk_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err);
+wgnn_status wgnn_vk_poll(wgnn_device *dev, uint64_t submission, bool block, wgnn_error *err);
+wgnn_status wgnn_vk_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err);
+wgnn_status wgnn_vk_copy_aside(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err);
 wgnn_status wgnn_vk_program_create(wgnn_device *dev, wgnn_program *program, wgnn_error *err);
 wgnn_status wgnn_vk_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err);
 wgnn_status wgnn_vk_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err);

@@ -137,7 +137,7 @@ static void webgpu_close(wgnn_device *dev) {
     wgnn_wg *s = dev->handle;
     WGNN_WG_RELEASE(Queue, s->queue);
     WGNN_WG_RELEASE(Device, s->device);
-    wgnn_free(s);
+    if (!s->callbacks) wgnn_free(s); // An application's device that was lost may still call back.
 }
 
 const wgnn_backend_ops wgnn_webgpu = {
@@ -148,12 +148,11 @@ const wgnn_backend_ops wgnn_webgpu = {
     .open = webgpu_open,
     .adopt = webgpu_adopt,
     .close = webgpu_close,
-    .wait = wgnn_wg_wait,
+    .poll = wgnn_wg_poll,
     .buffer_create = wgnn_wg_buffer_create,
     .buffer_import = wgnn_wg_buffer_import,
     .buffer_free = wgnn_wg_buffer_free,
     .map = wgnn_wg_map,
-    .unmap = wgnn_wg_unmap,
     .copy = wgnn_wg_copy,
     .compile = wgnn_wg_compile,
     .pipeline_free = wgnn_wg_pipeline_free,

@@ -12,7 +12,9 @@ wgnn_status wgnn_wg_buffer_create(wgnn_buffer *buffer, wgnn_error *err) {
     if (buffer->kind == WGNN_BUFFER_UPLOAD) usage = WGPUBufferUsage_MapWrite | WGPUBufferUsage_CopySrc;
     if (buffer->kind == WGNN_BUFFER_DOWNLOAD) usage = WGPUBufferUsage_MapRead | WGPUBufferUsage_CopyDst;
     wgnn_wg_scope_begin(s);
-    buffer->handle = wgnn_wg_new_buffer(s, usage, buffer->size);
+    const WGPUBufferDescriptor desc = {
+        .usage = usage, .size = buffer->size, .mappedAtCreation = buffer->kind == WGNN_BUFFER_UPLOAD};
+    buffer->handle = wgpuDeviceCreateBuffer(s->device, &desc);
     return wgnn_wg_scope_end(s, "creating a buffer", err);
 }
 
@@ -27,28 +29,25 @@ wgnn_status wgnn_wg_buffer_import(wgnn_buffer *buffer, void *foreign, wgnn_error
 
 void wgnn_wg_buffer_free(wgnn_buffer *buffer) { WGNN_WG_RELEASE(Buffer, buffer->handle); }
 
-// May be called on another thread that is polling an adopted device.
-static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *outcome, void *unused) {
+static void on_mapped(WGPUMapAsyncStatus status, WGPUStringView message, void *state, void *unused) {
     (void)message, (void)unused;
-    atomic_store((atomic_int *)outcome, status == WGPUMapAsyncStatus_Success ? 1 : -1);
+    wgnn_wg *s = state;
+    if (status != WGPUMapAsyncStatus_Success) s->mapping_failed = true;
+    s->callbacks--;
 }
 
-wgnn_status wgnn_wg_map_handle(wgnn_device *dev, WGPUBuffer buffer, WGPUMapMode mode, uint64_t submission,
-                               uint8_t **data, wgnn_error *err) {
-    wgnn_wg *s = dev->handle;
+void wgnn_wg_request_mapping(wgnn_wg *s, WGPUBuffer buffer, WGPUMapMode mode) {
+    s->callbacks++;
+    wgpuBufferMapAsync(
+        buffer, mode, 0, (size_t)wgpuBufferGetSize(buffer),
+        (WGPUBufferMapCallbackInfo){.mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = s});
+}
+
+wgnn_status wgnn_wg_mapped_range(const wgnn_wg *s, WGPUBuffer buffer, WGPUMapMode mode, uint8_t **data,
+                                 wgnn_error *err) {
     WGNN_TRY(wgnn_wg_check_alive(s, err));
+    if (s->mapping_failed) return wgnn_fail(err, WGNN_DEVICE_LOST, "WebGPU could not map a buffer");
     const size_t size = (size_t)wgpuBufferGetSize(buffer);
-    atomic_int outcome = 0;
-    wgnn_wg_scope_begin(s);
-    wgpuBufferMapAsync(buffer, mode, 0, size,
-                       (WGPUBufferMapCallbackInfo){
-                           .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_mapped, .userdata1 = &outcome});
-    const double give_up = wgnn_polling_deadline(dev);
-    while (!atomic_load(&outcome) && wgnn_seconds() < give_up) wgpuDevicePoll(s->device, false, NULL);
-    if (submission && !atomic_load(&outcome)) wgpuDevicePoll(s->device, true, &submission);
-    while (!atomic_load(&outcome)) wgpuDevicePoll(s->device, false, NULL);
-    WGNN_TRY(wgnn_wg_scope_end(s, "mapping a buffer", err));
-    if (outcome < 0) return wgnn_fail(err, WGNN_DEVICE_LOST, "WebGPU could not map a buffer");
     *data = mode == WGPUMapMode_Write ? wgpuBufferGetMappedRange(buffer, 0, size)
                                       : (void *)wgpuBufferGetConstMappedRange(buffer, 0, size);
     return WGNN_OK;
@@ -56,7 +55,5 @@ wgnn_status wgnn_wg_map_handle(wgnn_device *dev, WGPUBuffer buffer, WGPUMapMode 
 
 wgnn_status wgnn_wg_map(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err) {
     const WGPUMapMode mode = buffer->kind == WGNN_BUFFER_UPLOAD ? WGPUMapMode_Write : WGPUMapMode_Read;
-    return wgnn_wg_map_handle(buffer->dev, buffer->handle, mode, buffer->last_use, data, err);
+    return wgnn_wg_mapped_range(buffer->dev->handle, buffer->handle, mode, data, err);
 }
-
-void wgnn_wg_unmap(wgnn_buffer *buffer) { wgpuBufferUnmap(buffer->handle); }

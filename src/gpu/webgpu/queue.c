@@ -12,14 +12,12 @@ typedef struct recording {
     WGPUBuffer resolved, ticks;
 } recording;
 
-wgnn_status wgnn_wg_wait(wgnn_device *dev, wgnn_error *err) {
+wgnn_status wgnn_wg_poll(wgnn_device *dev, uint64_t submission, bool block, wgnn_error *err) {
     const wgnn_wg *s = dev->handle;
     WGNN_TRY(wgnn_wg_check_alive(s, err));
-    const double give_up = wgnn_polling_deadline(dev);
-    bool idle = false;
-    while (!idle && wgnn_seconds() < give_up)
-        idle = wgpuDevicePoll(s->device, false, NULL) & 1U; // The rest is garbage.
-    if (!idle) wgpuDevicePoll(s->device, true, NULL);
+    const uint64_t known = dev->submitted - submission < WGNN_WG_RECENT ? submission : dev->submitted + 1;
+    if (s->finished < submission) wgpuDevicePoll(s->device, block, block ? &s->recent[known % WGNN_WG_RECENT] : NULL);
+    dev->finished = s->finished;
     return wgnn_wg_check_alive(s, err);
 }
 
@@ -28,35 +26,62 @@ static WGPUCommandEncoder start_encoding(const wgnn_wg *s) {
     return wgpuDeviceCreateCommandEncoder(s->device, NULL);
 }
 
-static wgnn_status submit(wgnn_wg *s, WGPUCommandEncoder encoder, uint64_t *number, wgnn_error *err) {
+static wgnn_status submit(wgnn_device *dev, WGPUCommandEncoder encoder, WGPUBuffer mapped, wgnn_error *err) {
+    wgnn_wg *s = dev->handle;
     WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder, NULL);
     const wgnn_status st = wgnn_wg_scope_end(s, "encoding commands", err);
-    if (!st) *number = wgpuQueueSubmitForIndex(s->queue, 1, &commands);
+    if (!st && mapped) wgpuBufferUnmap(mapped);
+    if (!st) s->recent[(dev->submitted + 1) % WGNN_WG_RECENT] = wgpuQueueSubmitForIndex(s->queue, 1, &commands);
     WGNN_WG_RELEASE(CommandBuffer, commands);
     WGNN_WG_RELEASE(CommandEncoder, encoder);
     return st;
 }
 
-wgnn_status wgnn_wg_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err) {
-    for (const wgnn_copy *c = copies; c < copies + count; c++) { // An application's buffer may lack these.
-        if (!(wgpuBufferGetUsage(c->from->handle) & WGPUBufferUsage_CopySrc))
+static void on_done(WGPUQueueWorkDoneStatus status, void *state, void *unused) {
+    (void)status, (void)unused;
+    wgnn_wg *s = state;
+    s->finished++;
+    s->callbacks--;
+}
+
+// Gives what has just been submitted its number. Mappings that were asked for before this are done before it ends.
+static void count_submission(wgnn_device *dev) {
+    wgnn_wg *s = dev->handle;
+    dev->submitted++;
+    s->callbacks++;
+    wgpuQueueOnSubmittedWorkDone(s->queue, (WGPUQueueWorkDoneCallbackInfo){.mode = WGPUCallbackMode_AllowSpontaneous,
+                                                                           .callback = on_done,
+                                                                           .userdata1 = s});
+}
+
+// A staging buffer is mapped except while a copy uses it, or for a download until its first.
+wgnn_status wgnn_wg_copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err) {
+    const wgnn_buffer *staging = NULL;
+    for (size_t i = 0; i < count; i++) { // An application's buffer may lack these.
+        if (!(wgpuBufferGetUsage(copies[i].from->handle) & WGPUBufferUsage_CopySrc))
             return wgnn_fail(err, WGNN_INVALID, "the WGPUBuffer was not created with WGPUBufferUsage_CopySrc");
-        if (!(wgpuBufferGetUsage(c->to->handle) & WGPUBufferUsage_CopyDst))
+        if (!(wgpuBufferGetUsage(copies[i].to->handle) & WGPUBufferUsage_CopyDst))
             return wgnn_fail(err, WGNN_INVALID, "the WGPUBuffer was not created with WGPUBufferUsage_CopyDst");
+        if (copies[i].from->kind == WGNN_BUFFER_UPLOAD) staging = copies[i].from;
+        if (copies[i].to->kind == WGNN_BUFFER_DOWNLOAD) staging = copies[i].to;
     }
     WGPUCommandEncoder encoder = start_encoding(dev->handle);
-    for (const wgnn_copy *c = copies; c < copies + count; c++)
-        wgpuCommandEncoderCopyBufferToBuffer(encoder, c->from->handle, c->from_offset, c->to->handle, c->to_offset,
-                                             c->bytes);
-    return submit(dev->handle, encoder, number, err);
+    for (size_t i = 0; i < count; i++)
+        wgpuCommandEncoderCopyBufferToBuffer(encoder, copies[i].from->handle, copies[i].from_offset,
+                                             copies[i].to->handle, copies[i].to_offset, copies[i].bytes);
+    const bool uploads = staging && staging->kind == WGNN_BUFFER_UPLOAD;
+    WGNN_TRY(submit(dev, encoder, uploads || (staging && staging->last_use) ? staging->handle : NULL, err));
+    if (staging) wgnn_wg_request_mapping(dev->handle, staging->handle, uploads ? WGPUMapMode_Write : WGPUMapMode_Read);
+    count_submission(dev);
+    return WGNN_OK;
 }
 
 static WGPUBindGroup bind(const wgnn_wg *s, const wgnn_program *program, const wgnn_dispatch *d) {
     const wgnn_shader *shader = &d->pipeline->shader;
     WGPUBindGroupEntry entries[WGNN_MAX_BINDINGS + 1];
     for (uint32_t i = 0; i <= shader->buffer_count; i++) {
-        const wgnn_binding b =
-            i ? d->bindings[i - 1] : (wgnn_binding){program->params, d->params_offset, shader->param_bytes};
+        const wgnn_binding b = i ? wgnn_binding_resolve(&d->bindings[i - 1])
+                                 : (wgnn_binding){program->params, d->params_offset, shader->param_bytes};
         entries[i] =
             (WGPUBindGroupEntry){.binding = i, .buffer = b.buffer->handle, .offset = b.offset, .size = b.bytes};
     }
@@ -120,15 +145,16 @@ static void encode_timed(WGPUCommandEncoder encoder, const wgnn_program *program
 wgnn_status wgnn_wg_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err) {
     // A run is encoded afresh each time. It goes in growing pieces, so that the GPU works while the rest is encoded.
     enum { FIRST_PIECE = 12, GROWTH = 4 };
-    uint64_t number = 0;
     for (size_t first = 0, piece = FIRST_PIECE; first < program->count; piece *= GROWTH) {
         const size_t end = program->timed || program->count < first + 2 * piece ? program->count : first + piece;
         WGPUCommandEncoder encoder = start_encoding(dev->handle);
         if (program->timed) encode_timed(encoder, program);
         if (!program->timed) encode_pass(encoder, program, first, end, NULL);
-        WGNN_TRY(submit(dev->handle, encoder, &number, err));
+        WGNN_TRY(submit(dev, encoder, NULL, err));
         first = end;
     }
+    if (program->timed) wgnn_wg_request_mapping(dev->handle, ((recording *)program->handle)->ticks, WGPUMapMode_Read);
+    count_submission(dev);
     return WGNN_OK;
 }
 
@@ -136,8 +162,7 @@ wgnn_status wgnn_wg_program_times(wgnn_device *dev, const wgnn_program *program,
     wgnn_wg *s = dev->handle;
     const recording *r = program->handle;
     uint8_t *data = NULL;
-    WGNN_TRY(wgnn_wg_wait(dev, err));
-    WGNN_TRY(wgnn_wg_map_handle(dev, r->ticks, WGPUMapMode_Read, 0, &data, err));
+    WGNN_TRY(wgnn_wg_mapped_range(s, r->ticks, WGPUMapMode_Read, &data, err));
     const double tick_ms = wgpuQueueGetTimestampPeriod(s->queue) * 1e-6;
     for (size_t i = 0; i < program->count; i++) {
         uint64_t ticks[2];

@@ -14,7 +14,7 @@ static wgnn_backend_ops faulty_backend;
 #define BACKEND_CALLS(X) \
     X(buffer_create, (wgnn_buffer *b, wgnn_error *err), (b, err)) \
     X(map, (wgnn_buffer *b, uint8_t **data, wgnn_error *err), (b, data, err)) \
-    X(copy, (wgnn_device *d, const wgnn_copy *c, size_t n, uint64_t *number, wgnn_error *err), (d, c, n, number, err)) \
+    X(copy, (wgnn_device *d, const wgnn_copy *c, size_t n, wgnn_error *err), (d, c, n, err)) \
     X(compile, (wgnn_device *d, wgnn_pipeline *const *p, size_t n, wgnn_error *err), (d, p, n, err)) \
     X(program_create, (wgnn_device *d, wgnn_program *p, wgnn_error *err), (d, p, err)) \
     X(program_submit, (wgnn_device *d, const wgnn_program *p, wgnn_error *err), (d, p, err))
@@ -55,6 +55,7 @@ static VkFence awaited(VkDevice device, VkFence fence) {
     CREATION(X, CreateDescriptorSetLayout, VkDescriptorSetLayoutCreateInfo, VkDescriptorSetLayout) \
     CREATION(X, CreatePipelineLayout, VkPipelineLayoutCreateInfo, VkPipelineLayout) \
     CREATION(X, CreatePipelineCache, VkPipelineCacheCreateInfo, VkPipelineCache) \
+    CREATION(X, CreateSemaphore, VkSemaphoreCreateInfo, VkSemaphore) \
     CREATION(X, CreateShaderModule, VkShaderModuleCreateInfo, VkShaderModule) \
     X(CreateComputePipelines, (VkDevice d, VkPipelineCache c, uint32_t n, const VkComputePipelineCreateInfo *i, \
       const VkAllocationCallbacks *a, VkPipeline *out), (d, c, n, i, a, out), refuse((void *)out, 0)) \

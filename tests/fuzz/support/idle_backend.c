@@ -59,22 +59,28 @@ static wgnn_status map(wgnn_buffer *buffer, uint8_t **data, wgnn_error *err) {
     return WGNN_OK;
 }
 
-static void unmap(wgnn_buffer *buffer) { (void)buffer; }
+static wgnn_status poll_device(wgnn_device *dev, uint64_t submission, bool block, wgnn_error *err) {
+    (void)block, (void)err;
+    if (dev->finished < submission) dev->finished = submission;
+    return WGNN_OK;
+}
 
 static bool is_inside(const wgnn_buffer *buffer, uint64_t offset, uint64_t bytes) {
     return buffer && bytes && offset % 4 == 0 && bytes % 4 == 0 && offset < buffer->size &&
            bytes <= buffer->size - offset;
 }
 
-static wgnn_status start_work(const wgnn_device *dev, wgnn_error *err) {
-    if (dev->counters[WGNN_COUNTER_BYTES] <= MOST_BYTES_AT_WORK) return WGNN_OK;
-    return wgnn_fail(err, WGNN_UNSUPPORTED, "the idle device runs nothing this large");
+static wgnn_status start_work(wgnn_device *dev, wgnn_error *err) {
+    if (dev->counters[WGNN_COUNTER_BYTES] > MOST_BYTES_AT_WORK)
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "the idle device runs nothing this large");
+    dev->submitted++;
+    return WGNN_OK;
 }
 
-static wgnn_status copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, uint64_t *number, wgnn_error *err) {
-    for (const wgnn_copy *c = copies; c < copies + count; c++)
+static wgnn_status copy(wgnn_device *dev, const wgnn_copy *copies, size_t count, wgnn_error *err) {
+    for (const wgnn_copy *c = copies; count && c < copies + count; c++)
         REQUIRE(is_inside(c->from, c->from_offset, c->bytes) && is_inside(c->to, c->to_offset, c->bytes));
-    *number = 0;
+    if (!count) return dev->submitted++, WGNN_OK;
     return start_work(dev, err);
 }
 
@@ -91,7 +97,9 @@ static wgnn_status program_create(wgnn_device *dev, wgnn_program *program, wgnn_
     (void)err;
     for (const wgnn_dispatch *d = program->dispatches; d < program->dispatches + program->count; d++) {
         REQUIRE(d->pipeline->handle && d->grid[0] - 1 < 65535 && d->grid[1] - 1 < 65535);
-        for (const wgnn_binding *b = d->bindings; b < d->bindings + d->pipeline->shader.buffer_count; b++) {
+        for (size_t i = 0; i < d->pipeline->shader.buffer_count; i++) {
+            const wgnn_binding resolved = wgnn_binding_resolve(&d->bindings[i]), *b = &resolved;
+            REQUIRE(b->bytes == d->bindings[i].bytes);
             REQUIRE(is_inside(b->buffer, b->offset, b->bytes) && b->buffer->kind == WGNN_BUFFER_DEVICE);
             REQUIRE(b->offset % WGNN_BINDING_ALIGN == 0 && b->bytes <= dev->self.caps.adapter.max_tensor_bytes);
         }
@@ -108,10 +116,10 @@ static wgnn_status program_submit(wgnn_device *dev, const wgnn_program *program,
 static void program_free(wgnn_device *dev, wgnn_program *program) { (void)dev, (void)program; }
 
 #define IDLE_OPS                                                                                                       \
-    .connect = connect, .disconnect = disconnect, .open = succeed, .close = close_device, .wait = succeed,             \
-    .buffer_create = buffer_create, .buffer_free = buffer_free, .map = map, .unmap = unmap, .copy = copy,              \
-    .compile = compile, .pipeline_free = pipeline_free, .program_create = program_create,                              \
-    .program_submit = program_submit, .program_free = program_free
+    .connect = connect, .disconnect = disconnect, .open = succeed, .close = close_device, .poll = poll_device,         \
+    .buffer_create = buffer_create, .buffer_free = buffer_free, .map = map, .copy = copy, .compile = compile,          \
+    .pipeline_free = pipeline_free, .program_create = program_create, .program_submit = program_submit,                \
+    .program_free = program_free
 
 const wgnn_backend_ops wgnn_vulkan = {.id = WGNN_BACKEND_VULKAN, IDLE_OPS};
 const wgnn_backend_ops wgnn_webgpu = {.id = WGNN_BACKEND_WEBGPU, .exclusive_writes = true, IDLE_OPS};
