@@ -23,8 +23,7 @@ wgnn_lazy *wgnn_lazy_call(const char *function, wgnn_dtype type, wgnn_lazy *a, w
 }
 
 bool wgnn_lazy_need_float(wgnn_lazy *x) {
-    if (!wgnn_dtype_is_float(x->type))
-        wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "it takes floats, not %s", wgnn_dtype_name(x->type));
+    if (!wgnn_dtype_is_float(x->type)) wgnn_trace_refuse(x->trace, "it takes floats, not %s", wgnn_dtype_name(x->type));
     return !x->trace->status;
 }
 
@@ -65,10 +64,10 @@ static wgnn_lazy *arithmetic(const char *function, wgnn_dtype type, wgnn_lazy *a
     static const char *const stay_in_range[] = {"min", "max",  "clip",        "relu", "sign",
                                                 "mod", "fmod", "shift_right", NULL};
     static const char *const on_bits[] = {"and", "or", "xor", "not", "shift_left", "shift_right", NULL};
-    if (wgnn_dtype_is_float(type)
-            ? listed(function, on_bits)
-            : !listed(function, may_overflow) && !listed(function, stay_in_range) && !listed(function, on_bits))
-        return wgnn_trace_fail(a->trace, WGNN_UNSUPPORTED, "it does not take %s", wgnn_dtype_name(type));
+    const bool real = wgnn_dtype_is_float(type), bitwise = listed(function, on_bits);
+    if (real && bitwise) return wgnn_trace_fail(a->trace, WGNN_INVALID, "it does not take %s", wgnn_dtype_name(type));
+    if (!real && !bitwise && !listed(function, may_overflow) && !listed(function, stay_in_range))
+        return wgnn_trace_refuse(a->trace, "it does not take %s", wgnn_dtype_name(type));
     if (!is_narrow(type) || !listed(function, may_overflow)) return wgnn_lazy_call(function, type, a, b, c);
     return wrap(wgnn_lazy_call(function, carrier(type), a, b, c), type);
 }

@@ -1,3 +1,4 @@
+// Constant folding: small tensors whose arguments the host knows are computed there, in double or int64.
 #include "graph/fold.h"
 #include "graph/kernels.h"
 #include <math.h>
@@ -31,14 +32,19 @@ static bool holds(enum function f, bool less, bool equal, bool greater) {
     }
 }
 
+static double floored_remainder(double a, double b) {
+    const double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 static double on_floats(enum function f, double a, double b, double c) {
-    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, a<b, a == b, a> b);
+    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, (a < b), (a == b), (a > b));
     switch (f) {
     case ADD: return a + b;
     case SUB: return a - b;
     case MUL: return a * b;
     case DIV: return a / b;
-    case MOD: return a - b * floor(a / b);
+    case MOD: return floored_remainder(a, b);
     case FMOD: return fmod(a, b);
     case MIN: return a < b || isnan(a) ? a : b;
     case MAX: return a > b || isnan(a) ? a : b;
@@ -57,7 +63,7 @@ static double on_floats(enum function f, double a, double b, double c) {
 }
 
 static int64_t on_integers(enum function f, int64_t a, int64_t b, int64_t c) {
-    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, a<b, a == b, a> b);
+    if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, (a < b), (a == b), (a > b));
     const uint64_t x = (uint64_t)a, y = (uint64_t)b;
     const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
     switch (f) {

@@ -1,3 +1,4 @@
+// Gathering, scattering, scans and sorts, and what is built from them.
 #include "graph/indexing.h"
 #include "graph/fold.h"
 #include "kernels/elementwise/elementwise.h"
@@ -65,6 +66,37 @@ wgnn_lazy *wgnn_lazy_take(wgnn_lazy *x, int axis, wgnn_lazy *index) {
 }
 
 wgnn_lazy *wgnn_lazy_pick(wgnn_lazy *x, int axis, wgnn_lazy *index) { return take(x, axis, index, false); }
+
+static const char divided_by_zero[] = "an integer is divided by zero";
+
+static void refuse_zeros(const wgnn_lazy *x) {
+    wgnn_trace_work(x->trace, x->count, WGNN_WORK_LIST);
+    for (size_t i = 0; i < (size_t)x->count && !x->trace->status; i++)
+        if (!wgnn_element_int(x->data, x->type, i)) wgnn_trace_fail(x->trace, WGNN_INVALID, "%s", divided_by_zero);
+}
+
+static void fold_divisor(const wgnn_lazy *y, void *out) {
+    refuse_zeros(y->arg[0]);
+    memcpy(out, y->arg[0]->data, (size_t)y->count * wgnn_dtype_size(y->type));
+}
+
+// On the GPU each element is taken from a list that holds it alone, by an index that is 1 if it is zero.
+wgnn_lazy *wgnn_lazy_divisor(wgnn_lazy *x) {
+    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OF_INPUT,
+                                       .checks_indices = true,
+                                       .fault = divided_by_zero,
+                                       .emit = emit_take,
+                                       .fold = fold_divisor};
+    if (x->kind == WGNN_LAZY_EXPAND) return wgnn_lazy_expand(wgnn_lazy_divisor(x->arg[0]), &x->shape);
+    if (x->kind == WGNN_LAZY_HOST) {
+        refuse_zeros(x);
+        return x;
+    }
+    const int axis = 0;
+    wgnn_lazy *lists = wgnn_lazy_reshape(x, &WGNN_SHAPE(1, x->count));
+    wgnn_lazy *args[] = {lists, wgnn_lazy_compare_scalar("equal", lists, 0)};
+    return wgnn_lazy_reshape(wgnn_lazy_kernel(&kernel, x->type, &lists->shape, args, 2, &axis, sizeof axis), &x->shape);
+}
 
 // Whether the host knows the indices to be evenly spaced, which makes gathering them a slice.
 static bool is_progression(const wgnn_lazy *index, int64_t size, int64_t *start, int64_t *step) {

@@ -19,6 +19,8 @@ wgnn_lazy *wgnn_lazy_put(wgnn_lazy *x, int axis, wgnn_lazy *index, wgnn_lazy *up
 // Taking, for indices that the caller knows to be in range.
 wgnn_lazy *wgnn_lazy_pick(wgnn_lazy *x, int axis, wgnn_lazy *index);
 wgnn_lazy *wgnn_lazy_resample(wgnn_lazy *x, const wgnn_resampling *how, wgnn_lazy *table, const wgnn_shape *shape);
+// Integers as they are, except that a zero among them fails the run.
+wgnn_lazy *wgnn_lazy_divisor(wgnn_lazy *x);
 // Adds `size` to the indices that are negative.
 wgnn_lazy *wgnn_lazy_from_end(wgnn_lazy *index, int64_t size);
 

@@ -175,9 +175,15 @@ wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool 
 static wgnn_status emit_attention(wgnn_emission *e) {
     const wgnn_attention_params *p = e->self->params;
     const int last = e->in[1].shape.rank - 1;
-    const wgnn_attention_op op = {
-        e->in[0],         wgnn_view_move_axis(&e->in[1], last, last - 1), e->in[2], e->in[3], e->out, p->scale, e->half,
-        p->zero_if_masked};
+    const wgnn_attention_op op = {.q = e->in[0],
+                                  .k = wgnn_view_move_axis(&e->in[1], last, last - 1),
+                                  .v = e->in[2],
+                                  .bias = e->in[3],
+                                  .out = e->out,
+                                  .scale = p->scale,
+                                  .half = e->half,
+                                  .zero_if_masked = p->zero_if_masked,
+                                  .mask_replaces = p->mask_replaces};
     return wgnn_plan_attention(e->plan, &op, e->err);
 }
 

@@ -79,7 +79,7 @@ wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool 
 // softmax(scale q k + bias) v, of the given shape. The caller has checked the shapes. The bias may be NULL.
 typedef struct wgnn_attention_params {
     float scale;
-    bool zero_if_masked;
+    bool zero_if_masked, mask_replaces; // As in kernels/attention/attention.h.
 } wgnn_attention_params;
 wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias,
                                const wgnn_attention_params *params, const wgnn_shape *shape);

@@ -22,6 +22,17 @@ wgnn_lazy *wgnn_trace_fail(wgnn_trace *t, wgnn_status status, const char *format
     return &t->failed;
 }
 
+wgnn_lazy *wgnn_trace_refuse(wgnn_trace *t, const char *format, ...) {
+    if (t->status) return &t->failed;
+    va_list args;
+    va_start(args, format);
+    wgnn_error_vset(t->err, WGNN_UNSUPPORTED, format, args);
+    va_end(args);
+    t->refused = true;
+    wgnn_trace_try(t, WGNN_UNSUPPORTED);
+    return &t->failed;
+}
+
 void *wgnn_trace_alloc(wgnn_trace *t, int64_t count, size_t size) {
     const int64_t left = ((int64_t)MOST_HOST_MEGABYTES << 20) - t->host_bytes;
     if (count < 0 || count > left / (int64_t)size)

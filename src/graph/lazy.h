@@ -70,6 +70,7 @@ typedef struct wgnn_memo_key {
 typedef struct wgnn_trace {
     wgnn_arena arena;
     wgnn_status status;
+    bool refused; // The failure is wgnn_trace_refuse's.
     wgnn_error *err;
     const wgnn_caps *caps;
     wgnn_precision precision;
@@ -99,6 +100,8 @@ typedef struct wgnn_ints {
 
 // The message follows the type and name of the current node.
 wgnn_lazy *wgnn_trace_fail(wgnn_trace *t, wgnn_status status, const char *format, ...) WGNN_PRINTF(3, 4);
+// Fails as unsupported, for a reason that no other sizes or values would take away. Loading a model reports these.
+wgnn_lazy *wgnn_trace_refuse(wgnn_trace *t, const char *format, ...) WGNN_PRINTF(2, 3);
 // For a status whose message is in t->err already. False if it is a failure.
 bool wgnn_trace_try(wgnn_trace *t, wgnn_status status);
 // Zeroed memory that lasts as long as the trace, which has a limit on it. NULL on failure.

@@ -20,6 +20,12 @@ static inline bool is_about(const wgnn_lazy *x, double wanted) {
     return wgnn_lazy_is_number(x, &value) && fabs(value - wanted) <= fabs(wanted) * (x->type == WGNN_F16 ? 5e-4 : 1e-6);
 }
 
+// Whether x is a computed tensor of its own shape times a number, and has one reader.
+static inline bool is_scaled(const wgnn_lazy *x, double *factor) {
+    return is_call(x, "mul") && !x->shared && !x->constant && wgnn_lazy_is_number(x->arg[1], factor) &&
+           wgnn_shape_equal(&x->arg[0]->shape, &x->shape);
+}
+
 wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y);
 
 #endif

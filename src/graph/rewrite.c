@@ -1,5 +1,9 @@
+// Peephole rewrites. Each tensor is offered to the rules as it is made, when its arguments are already in their final
+// form. A rule looks back through those arguments for its pattern, and gives a cheaper tensor to use instead; what that
+// leaves unread is never computed. No rule may make a finite result infinite or NaN.
 #include "graph/rewrite.h"
 #include "graph/patterns.h"
+#include <float.h>
 
 // If x is function(y, number), either way round for a sum or a product, gives y. Otherwise NULL, as for a NULL x.
 static wgnn_lazy *without(const wgnn_lazy *x, const char *function, double number) {
@@ -130,17 +134,15 @@ static wgnn_lazy *padded_conv(wgnn_lazy *y) {
     return wgnn_lazy_conv(x->arg[before], y->arg[1], &p, &y->shape);
 }
 
-// A number that scales one side of a product scales its result instead, in the epilogue. PyTorch's attention scales
-// both sides.
+// PyTorch's attention scales the keys as well as the queries, which may be far fewer and can take both factors. Only a
+// mild reduction moves, and never past the sum, so that nothing overflows or underflows that did not before.
 static wgnn_lazy *scaled_matmul(wgnn_lazy *y) {
-    for (int side = 0; side < 2 && is_kernel(y, &wgnn_kernel_matmul); side++) {
-        const wgnn_lazy *x = y->arg[side];
-        double factor = 0;
-        if (!is_call(x, "mul") || x->shared || x->constant || !wgnn_lazy_is_number(x->arg[1], &factor)) continue;
-        if (!wgnn_shape_equal(&x->arg[0]->shape, &x->shape) || is_call(x->arg[0], "mul")) continue;
-        return wgnn_lazy_mul(wgnn_lazy_matmul(side ? y->arg[0] : x->arg[0], side ? x->arg[0] : y->arg[1]), x->arg[1]);
-    }
-    return NULL;
+    double factor = 0;
+    if (!is_kernel(y, &wgnn_kernel_matmul)) return NULL;
+    wgnn_lazy *left = y->arg[0], *right = y->arg[1];
+    if (!is_scaled(right, &factor) || left->constant || left->count > right->count) return NULL;
+    if (factor > 1 || factor < 1.0 / 64) return NULL;
+    return wgnn_lazy_matmul(wgnn_lazy_binary_scalar("mul", left, factor), right->arg[0]);
 }
 
 // A product with weights can give its rows in any shape. Exporters flatten them for Gemm, and a residual that follows
@@ -200,12 +202,33 @@ wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
     return x;
 }
 
+// Of values on the host, and infinity for any others. A NaN is passed over.
+static double largest_magnitude(const wgnn_lazy *x) {
+    if (x->kind != WGNN_LAZY_HOST) return INFINITY;
+    if (!wgnn_trace_work(x->trace, x->count / 8, WGNN_WORK_LIST)) return INFINITY;
+    float largest = 0;
+    for (size_t i = 0; i < (size_t)x->count; i++) {
+        float value = 0;
+        if (x->type == WGNN_F32) memcpy(&value, (const char *)x->data + i * sizeof value, sizeof value);
+        if (x->type != WGNN_F32) value = (float)wgnn_element_float(x->data, x->type, i);
+        if (fabsf(value) > largest) largest = fabsf(value);
+    }
+    return largest;
+}
+
+static bool scaled_weights_are_finite(const wgnn_lazy *weights, const wgnn_lazy *scale) {
+    const bool may_be_half = weights->type == WGNN_F16 || weights->trace->precision == WGNN_PRECISION_F16;
+    const double factor = largest_magnitude(scale);
+    return factor <= 1 || factor * largest_magnitude(weights) < (may_be_half ? 65504 : FLT_MAX);
+}
+
 wgnn_lazy *wgnn_rewrite_scaled_conv(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *shift) {
     wgnn_trace *t = x->trace;
     if (!t->rewrites || !scale->constant || x->shared) return NULL;
     wgnn_lazy *conv = x;
     if (is_call(x, "add") && x->arg[1]->constant && wgnn_shape_equal(&x->shape, &x->arg[0]->shape)) conv = x->arg[0];
     if (!is_kernel(conv, &wgnn_kernel_conv) || conv->shared || !conv->arg[1]->constant) return NULL;
+    if (!scaled_weights_are_finite(conv->arg[1], scale)) return NULL;
     if (conv != x) shift = wgnn_lazy_add(shift, wgnn_lazy_mul(scale, x->arg[1]));
 
     const wgnn_conv_params *p = conv->params;

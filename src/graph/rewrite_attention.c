@@ -1,4 +1,9 @@
-// Recognising attention, in the many ways that it is scaled and masked.
+// Recognising attention, in the many ways that it is scaled and masked, so that it runs as flash attention.
+//
+// From a matmul whose left side is a softmax, the scores are followed back to the matmul of q and k. Each number on the
+// way joins one scale, and each Add or Where joins one bias, which is computed apart and is much smaller than the
+// scores. So softmax(where(causal, (q / 2) k, lowest) + padding) v has the scale 1/2, and the bias
+// where(causal, 0, lowest) + padding.
 #include "graph/patterns.h"
 #include "kernels/attention/attention.h"
 
@@ -17,7 +22,8 @@ typedef struct scoring {
 // Whether x, once it is scaled, swallows any real score that is added to it.
 static bool is_mask_value(const wgnn_lazy *x, double scale) {
     double value = 0;
-    return wgnn_lazy_is_number(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, &value) && value * scale < -1e30;
+    return wgnn_lazy_is_number(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, &value) &&
+           value * scale < WGNN_ATTENTION_MASK;
 }
 
 static bool parse_scores(const wgnn_lazy *x, const wgnn_shape *shape, scoring *s, int depth) {
@@ -60,6 +66,16 @@ static wgnn_lazy *score_bias(const scoring *s) {
     return bias;
 }
 
+// q or k without the numbers that scale it, which join the scale. PyTorch scales both.
+static wgnn_lazy *unscaled(wgnn_lazy *x, double *scale) {
+    double factor = 0;
+    while (is_scaled(x, &factor) && isnormal((float)(*scale * factor))) {
+        *scale *= factor;
+        x = x->arg[0];
+    }
+    return x;
+}
+
 // softmax(scores) v. PyTorch's exporters also replace the NaN of a row that is all masked by zero.
 wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y) {
     enum { FEWEST_QUERIES = 8 }; // Fewer would leave the kernel's threads idle, and their scores are small anyway.
@@ -75,11 +91,12 @@ wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y) {
     if (p->logarithm || p->axes != 1U << (weights->shape.rank - 1) ||
         !parse_scores(weights->arg[0], &weights->shape, &s, 0))
         return NULL;
-    wgnn_lazy *q = s.product->arg[0];
+    wgnn_lazy *q = unscaled(s.product->arg[0], &s.scale), *k = unscaled(s.product->arg[1], &s.scale);
     const int64_t features = wgnn_max(q->shape.dim[q->shape.rank - 1], y->shape.dim[y->shape.rank - 1]);
     if (features > WGNN_ATTENTION_FEATURES || y->shape.dim[y->shape.rank - 2] < FEWEST_QUERIES) return NULL;
-    wgnn_lazy *fused = wgnn_lazy_attention(q, s.product->arg[1], y->arg[1], score_bias(&s),
-                                           &(wgnn_attention_params){(float)s.scale, guarded}, &y->shape);
+    wgnn_attention_params params = {.scale = (float)s.scale, .zero_if_masked = guarded};
+    for (int i = 0; i < s.count; i++) params.mask_replaces |= s.terms[i].unless != NULL;
+    wgnn_lazy *fused = wgnn_lazy_attention(q, k, y->arg[1], score_bias(&s), &params, &y->shape);
     fused->keep_f32 |= weights->keep_f32 || s.product->keep_f32;
     return fused;
 }

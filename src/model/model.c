@@ -1,6 +1,7 @@
 // Loading a model and describing it.
 #include "model/model.h"
 #include "onnx/onnx.h"
+#include "ops/dry_run.h"
 #include <string.h>
 
 static bool matches(const char *pattern, const char *name) {
@@ -38,6 +39,7 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     if (!model->keep_f32 || !model->states || !model->is_state) return wgnn_fail_memory(err);
     for (size_t i = 0; i < d.f32_layer_count; i++)
         WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
+    WGNN_TRY(wgnn_dry_run(net, !d.any_size, err));
     return wgnn_model_count_operators(model, err);
 }
 

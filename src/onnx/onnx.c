@@ -71,7 +71,9 @@ static const char *missing_type(const wgnn_node *node) {
     for (const wgnn_attribute *a = node->attributes; a; a = a->next) {
         if (a->kind == WGNN_ATTRIBUTE_TENSOR && !wgnn_dtype_size(a->tensor->type))
             return wgnn_onnx_type_name(a->tensor->type);
-        const bool is_type = wgnn_word_index("to dtype output_dtype output_datatype", a->name) >= 0;
+        const bool is_type =
+            wgnn_word_index("to dtype output_dtype output_datatype precision softmax_precision stash_type", a->name) >=
+            0;
         if (is_type && a->kind == WGNN_ATTRIBUTE_INTS && a->count && a->ints[0] &&
             (a->ints[0] < 0 || a->ints[0] > INT32_MAX || !wgnn_dtype_size((wgnn_dtype)a->ints[0])))
             return wgnn_onnx_type_name(a->ints[0]);

@@ -6,7 +6,7 @@
 typedef struct change {
     const char *types;
     int64_t until;
-    enum { DROP, TO_INPUT, DEFAULT_INT, DEFAULT_TEXT, SECOND_INPUT_TO, RENAME } action;
+    enum { DROP, TO_INPUT, DEFAULT_INT, DEFAULT_TEXT, SET_IF_MORE_OUTPUTS, SECOND_INPUT_TO, RENAME } action;
     const char *attribute;
     int64_t number;
     const char *text;
@@ -18,7 +18,7 @@ static const change changes[] = {
     {"*", 6, DROP, "consumed_inputs", 0, NULL},
     {"Add Sub Mul Div Pow And Or Xor Equal Less Greater Gemm", 7, DROP, "broadcast", 0, NULL},
     {"BatchNormalization Dropout", 7, DROP, "is_test", 0, NULL},
-    {"BatchNormalization", 9, DROP, "spatial", 0, NULL},
+    {"BatchNormalization", 14, SET_IF_MORE_OUTPUTS, "training_mode", 1, NULL},
     {"Clip", 11, TO_INPUT, "min", 1, NULL},
     {"Clip", 11, TO_INPUT, "max", 2, NULL},
     {"Dropout", 12, DROP, "ratio", 0, NULL},
@@ -100,6 +100,12 @@ static wgnn_status set_default(wgnn_reader *r, wgnn_node *node, const change *c)
     return WGNN_OK;
 }
 
+static bool has_more_outputs(const wgnn_node *node) {
+    for (size_t i = 1; i < node->out_count; i++)
+        if (node->out[i]) return true;
+    return false;
+}
+
 wgnn_status wgnn_node_upgrade(wgnn_reader *r, wgnn_node *node, int64_t opset) {
     // PyTorch aligns corners to the output's whole size in every set, as ONNX Runtime does.
     if (r->from_pytorch && !strcmp(node->type, "Resize")) opset = wgnn_min(opset, 18);
@@ -110,6 +116,7 @@ wgnn_status wgnn_node_upgrade(wgnn_reader *r, wgnn_node *node, int64_t opset) {
         case TO_INPUT: WGNN_TRY(to_input(r, node, c)); break;
         case DEFAULT_INT:
         case DEFAULT_TEXT: WGNN_TRY(set_default(r, node, c)); break;
+        case SET_IF_MORE_OUTPUTS: WGNN_TRY(has_more_outputs(node) ? set_default(r, node, c) : WGNN_OK); break;
         case SECOND_INPUT_TO:
             set_input(node, c->number, node->in[1]);
             node->in[1] = NULL;

@@ -1,9 +1,33 @@
 // What operators share in reading a node's attributes and inputs.
 #include "ops/op.h"
 
+// What a node costs before it computes anything. A loop can repeat it millions of times.
+static int64_t reading_work(const wgnn_node *node) {
+    int64_t work = 32;
+    for (const wgnn_attribute *a = node->attributes; a; a = a->next) {
+        work += 8 + (int64_t)a->count;
+        if (a->kind == WGNN_ATTRIBUTE_STRINGS) work += (int64_t)strlen(a->strings[0]);
+    }
+    return work;
+}
+
+bool wgnn_call_begin(wgnn_call *c, wgnn_trace *t, const wgnn_node *node) {
+    const int64_t allowed = node->op->most_inputs == WGNN_ANY_COUNT ? (int64_t)node->in_count : node->op->most_inputs;
+    const int64_t in_count = wgnn_max(allowed, WGNN_CALL_SLOTS);
+    wgnn_lazy **slots = wgnn_trace_list(t, in_count + wgnn_max((int64_t)node->out_count, WGNN_CALL_SLOTS));
+    *c = (wgnn_call){.trace = t, .node = node, .in = slots, .out = slots ? slots + in_count : NULL};
+    return slots && wgnn_trace_work(t, reading_work(node), WGNN_WORK_LIST);
+}
+
+void wgnn_call_run(wgnn_call *c) {
+    if (!c->trace->status) c->out[0] = c->node->op->run(c);
+    for (size_t i = 0; i < c->node->out_count; i++)
+        if (!c->out[i] && wgnn_call_wants(c, i)) wgnn_call_unsupported(c, "its output %zu is not supported", i);
+}
+
 wgnn_lazy *wgnn_call_too_long(wgnn_call *c, const char *what, double length) {
-    return wgnn_call_unsupported(c, "%s would be %.15g long, over the limit of %d elements", what, length,
-                                 WGNN_MAX_ELEMENTS);
+    return wgnn_trace_fail(c->trace, WGNN_UNSUPPORTED, "%s would be %.15g long, over the limit of %d elements", what,
+                           length, WGNN_MAX_ELEMENTS);
 }
 
 const wgnn_attribute *wgnn_call_attribute(wgnn_call *c, const char *name, wgnn_attribute_kind kind) {

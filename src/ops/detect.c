@@ -24,12 +24,14 @@ static wgnn_lazy *non_max_suppression(wgnn_call *c) {
     const wgnn_suppression how = {(int64_t)fmin(fmax(optional_number(c->in[2], 0), 0), INT32_MAX),
                                   (float)optional_number(c->in[3], 0), wgnn_call_int(c, "center_point_box", 0)};
     const double threshold = optional_number(c->in[4], -INFINITY);
+    const char *passes = c->in[4] && c->in[4]->count ? "greater" : "greater_equal";
     if (!wgnn_lazy_need_float(boxes) || !wgnn_lazy_need_float(scores)) return boxes;
 
-    wgnn_lazy *order = wgnn_lazy_sort(scores, 2, true);
+    // Negated rather than descending, so that a NaN, which is never eligible, comes last.
+    wgnn_lazy *order = wgnn_lazy_sort(wgnn_lazy_unary("neg", scores), 2, false);
     wgnn_lazy *sorted = wgnn_lazy_pick(wgnn_lazy_unsqueeze(boxes, 1), 2, wgnn_lazy_unsqueeze(order, 3));
     sorted->activation = false; // Coordinates need more than f16.
-    wgnn_lazy *eligible = wgnn_lazy_pick(wgnn_lazy_compare_scalar("greater", scores, threshold), 2, order);
+    wgnn_lazy *eligible = wgnn_lazy_pick(wgnn_lazy_compare_scalar(passes, scores, threshold), 2, order);
     wgnn_lazy *args[] = {wgnn_lazy_merge(sorted, 0, 2), wgnn_lazy_merge(eligible, 0, 2)};
     wgnn_lazy *kept =
         wgnn_lazy_positions(wgnn_lazy_kernel(&kernel, WGNN_BOOL, &args[1]->shape, args, 2, &how, sizeof how));

@@ -62,7 +62,7 @@ static wgnn_lazy *cast(wgnn_call *c) {
 
 static wgnn_lazy *dropout(wgnn_call *c) {
     if (c->in[2] && wgnn_lazy_number(c->in[2]) != 0 && (!c->in[1] || wgnn_lazy_number(c->in[1]) != 0))
-        return wgnn_call_unsupported(c, "training mode is not supported");
+        return wgnn_trace_fail(c->trace, WGNN_UNSUPPORTED, "training mode is not supported");
     c->out[1] = wgnn_lazy_full(c->trace, WGNN_BOOL, &c->in[0]->shape, 1);
     return c->in[0];
 }
@@ -106,8 +106,10 @@ static wgnn_lazy *power(wgnn_call *c) {
     return wgnn_lazy_binary("pow", x, wgnn_lazy_cast(exponent, x->type == WGNN_F16 ? WGNN_F32 : x->type));
 }
 
-static wgnn_lazy *mod(wgnn_call *c) {
-    return wgnn_lazy_binary(wgnn_call_int(c, "fmod", 0) ? "fmod" : "mod", c->in[0], c->in[1]);
+static wgnn_lazy *divide(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0], *divisor = second(c);
+    if (!wgnn_dtype_is_float(divisor->type) && x->count) divisor = wgnn_lazy_divisor(divisor);
+    return wgnn_lazy_binary(wgnn_call_int(c, "fmod", 0) ? "fmod" : c->node->op->function, x, divisor);
 }
 
 static wgnn_lazy *bit_shift(wgnn_call *c) {
@@ -133,9 +135,9 @@ const wgnn_op wgnn_ops_elementwise[] = {
     {"Add", 2, 2, "axis", binary, "add"},
     {"Sub", 2, 2, "axis", binary, "sub"},
     {"Mul", 2, 2, "axis", binary, "mul"},
-    {"Div", 2, 2, "axis", binary, "div"},
+    {"Div", 2, 2, "axis", divide, "div"},
     {"Pow", 2, 2, "axis", power},
-    {"Mod", 2, 2, "fmod", mod},
+    {"Mod", 2, 2, "fmod", divide, "mod"},
     {"Sum", 1, WGNN_ANY_COUNT, "", variadic, "add"},
     {"Mean", 1, WGNN_ANY_COUNT, "", mean, "add"},
     {"Max", 1, WGNN_ANY_COUNT, "", variadic, "max"},

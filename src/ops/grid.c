@@ -26,32 +26,48 @@ static wgnn_lazy *cubic_weight(wgnn_lazy *d) {
     return wgnn_lazy_where(wgnn_lazy_compare_scalar("less_equal", d, 1), wgnn_lazy_binary_scalar("add", near, 1), far);
 }
 
-// The pixels around each point along one axis, which lie along `tap_axis`, and their weights.
-static wgnn_lazy *neighbours(const sampling *s, wgnn_lazy *point, double size, int tap_axis, wgnn_lazy **weight) {
-    wgnn_lazy *at = wgnn_lazy_binary_scalar("mul", wgnn_lazy_binary_scalar("add", point, 1),
-                                            s->corners ? (size - 1) / 2 : size / 2);
-    if (!s->corners) at = wgnn_lazy_binary_scalar("sub", at, 0.5);
+// The pixels that a sample is made of, along the axes so far. `inside` is NULL unless the padding is zeros.
+typedef struct taps {
+    wgnn_lazy *place, *weight, *inside;
+} taps;
+
+// Extends the taps by one axis of the image, where the point lies `at` pixels along. Its own lie along `tap_axis`.
+static void add_taps(const sampling *s, wgnn_lazy *at, double size, int tap_axis, taps *all) {
+    if (s->padding == BORDER) at = wgnn_lazy_clip(at, -2, size + 1); // Changes nothing, but for an infinity.
     wgnn_lazy *pixel = wgnn_lazy_unary(s->mode == NEAREST ? "round" : "floor", at);
-    *weight = wgnn_lazy_like(at, 1);
     if (s->mode != NEAREST) {
         wgnn_lazy *offset = wgnn_lazy_iota(at->trace, WGNN_F32, 2 * (int64_t)s->mode, tap_axis, at->shape.rank);
-        pixel = wgnn_lazy_add(pixel, wgnn_lazy_binary_scalar("sub", offset, s->mode - 1));
-        wgnn_lazy *distance = wgnn_lazy_unary("abs", wgnn_lazy_sub(at, pixel));
-        *weight = s->mode == LINEAR ? wgnn_lazy_sub(*weight, distance) : cubic_weight(distance);
+        offset = wgnn_lazy_binary_scalar("sub", offset, s->mode - 1);
+        wgnn_lazy *distance = wgnn_lazy_unary("abs", wgnn_lazy_sub(wgnn_lazy_sub(at, pixel), offset));
+        wgnn_lazy *weight = s->mode == LINEAR ? wgnn_lazy_sub(wgnn_lazy_like(at, 1), distance) : cubic_weight(distance);
+        all->weight = wgnn_lazy_mul(all->weight, weight);
+        pixel = wgnn_lazy_add(pixel, offset);
     }
-    wgnn_lazy *inside = wgnn_lazy_clip(s->padding == REFLECTION ? reflect(s, pixel, size) : pixel, 0, size - 1);
-    if (s->padding == ZEROS)
-        *weight = wgnn_lazy_where(wgnn_lazy_compare("equal", inside, pixel), *weight, wgnn_lazy_like(at, 0));
-    return wgnn_lazy_cast(inside, WGNN_I32);
+    wgnn_lazy *read = wgnn_lazy_clip(s->padding == REFLECTION ? reflect(s, pixel, size) : pixel, 0, size - 1);
+    all->place = wgnn_lazy_add(wgnn_lazy_binary_scalar("mul", all->place, size), wgnn_lazy_cast(read, WGNN_I32));
+    if (s->padding != ZEROS) return;
+    wgnn_lazy *inside = wgnn_lazy_compare("equal", read, pixel);
+    all->inside = all->inside ? wgnn_lazy_binary("and", all->inside, inside) : inside;
 }
 
-// Works on [N, C, points, taps...].
+// Samples x, which is [N, C, spatial...], at points whose pixel coordinates along each axis are [N, 1, points].
+static wgnn_lazy *sample(const sampling *s, wgnn_lazy *x, wgnn_lazy *const *coordinates) {
+    const int spatial = x->shape.rank - 2, rank = 3 + spatial; // Of [N, C, points, taps...].
+    taps all = {.place = wgnn_lazy_scalar(x->trace, WGNN_I32, 0), .weight = wgnn_lazy_scalar(x->trace, WGNN_F32, 1)};
+    for (int i = 0; i < spatial; i++)
+        add_taps(s, wgnn_lazy_align(coordinates[i], 0, rank), (double)x->shape.dim[2 + i], 3 + i, &all);
+    wgnn_lazy *terms = wgnn_lazy_pick(wgnn_lazy_align(wgnn_lazy_merge(x, 2, spatial), 0, rank), 2, all.place);
+    terms = wgnn_lazy_mul(terms, all.weight);
+    if (all.inside) terms = wgnn_lazy_where(all.inside, terms, wgnn_lazy_like(terms, 0));
+    return wgnn_lazy_reduce(terms, WGNN_REDUCE_SUM, wgnn_axes_from(terms, 3));
+}
+
 static wgnn_lazy *grid_sample(wgnn_call *c) {
     static const int modes[] = {LINEAR, NEAREST, CUBIC, LINEAR, CUBIC};
     wgnn_lazy *x = c->in[0], *grid = c->in[1];
-    const sampling s = {modes[wgnn_call_choice(c, "mode", "linear nearest cubic bilinear bicubic")],
-                        wgnn_call_choice(c, "padding_mode", "zeros border reflection"),
-                        wgnn_call_int(c, "align_corners", 0)};
+    const sampling s = {.mode = modes[wgnn_call_choice(c, "mode", "linear nearest cubic bilinear bicubic")],
+                        .padding = wgnn_call_choice(c, "padding_mode", "zeros border reflection"),
+                        .corners = wgnn_call_int(c, "align_corners", 0)};
     const int rank = x->shape.rank, spatial = rank - 2;
     if (!wgnn_call_need_rank(c, "the input", x, 3, 5) || !wgnn_lazy_need_float(x)) return x;
     if (grid->shape.rank != rank || grid->shape.dim[rank - 1] != spatial || grid->shape.dim[0] != x->shape.dim[0])
@@ -60,18 +76,15 @@ static wgnn_lazy *grid_sample(wgnn_call *c) {
     wgnn_shape shape = x->shape;
     for (int i = 0; i < spatial; i++) shape.dim[2 + i] = grid->shape.dim[1 + i];
     grid = wgnn_lazy_unsqueeze(wgnn_lazy_merge(wgnn_lazy_cast(grid, WGNN_F32), 1, spatial), 1);
-    wgnn_lazy *place = wgnn_lazy_scalar(c->trace, WGNN_I32, 0), *weight = wgnn_lazy_like(grid, 1);
+    wgnn_lazy *coordinates[WGNN_MAX_SPATIAL] = {NULL};
     for (int i = 0; i < spatial; i++) {
         const double size = (double)x->shape.dim[2 + i];
-        wgnn_lazy *point = wgnn_lazy_align(wgnn_lazy_slice(grid, 3, spatial - 1 - i, 1, 1), 0, 3 + spatial),
-                  *share = NULL;
-        point->activation = false; // f16 cannot tell the pixels of a large image apart.
-        place = wgnn_lazy_add(wgnn_lazy_binary_scalar("mul", place, size), neighbours(&s, point, size, 3 + i, &share));
-        weight = wgnn_lazy_mul(weight, share);
+        wgnn_lazy *at = wgnn_lazy_binary_scalar("add", wgnn_lazy_slice(grid, 3, spatial - 1 - i, 1, 1), 1);
+        at->activation = false; // f16 cannot tell the pixels of a large image apart.
+        at = wgnn_lazy_binary_scalar("mul", at, s.corners ? (size - 1) / 2 : size / 2);
+        coordinates[i] = s.corners ? at : wgnn_lazy_binary_scalar("sub", at, 0.5);
     }
-    wgnn_lazy *values = wgnn_lazy_pick(wgnn_lazy_align(wgnn_lazy_merge(x, 2, spatial), 0, 3 + spatial), 2, place);
-    values = wgnn_lazy_mul(values, weight);
-    return wgnn_lazy_reshape(wgnn_lazy_reduce(values, WGNN_REDUCE_SUM, wgnn_axes_from(values, 3)), &shape);
+    return wgnn_lazy_reshape(sample(&s, x, coordinates), &shape);
 }
 
 // The transform of each pixel's [x, y, 1] or [x, y, z, 1], with coordinates from -1 to 1.

@@ -12,6 +12,8 @@ static wgnn_lazy *matmul(wgnn_call *c) {
 }
 
 static wgnn_lazy *scaled(wgnn_lazy *x, double factor) {
+    if (!wgnn_dtype_is_float(x->type) && factor != trunc(factor))
+        return wgnn_trace_refuse(x->trace, "integers cannot be scaled by %g", factor);
     return factor == 1 ? x : wgnn_lazy_binary_scalar("mul", x, factor);
 }
 

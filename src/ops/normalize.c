@@ -4,9 +4,11 @@
 
 static float epsilon(wgnn_call *c) { return (float)wgnn_call_float(c, "epsilon", 1e-5); }
 
-// Parameters are prepared in f32, whatever the model's type.
+// Parameters are prepared in f32, whatever the model's type, unless that is wider.
+static wgnn_lazy *widened(wgnn_lazy *x) { return x->type == WGNN_F64 ? x : wgnn_lazy_cast(x, WGNN_F32); }
+
 static wgnn_lazy *channel_input(wgnn_call *c, int index, const char *name) {
-    return wgnn_call_per_channel(c, name, wgnn_lazy_cast(c->in[index], WGNN_F32), c->in[0]);
+    return wgnn_call_per_channel(c, name, widened(c->in[index]), c->in[0]);
 }
 
 static wgnn_lazy *affine(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *shift) {
@@ -24,19 +26,35 @@ static wgnn_lazy *running(wgnn_call *c, wgnn_lazy *old, wgnn_lazy *batch) {
                          wgnn_lazy_binary_scalar("mul", wgnn_lazy_reshape(batch, &old->shape), 1 - momentum));
 }
 
+static wgnn_lazy *inverse_deviation(wgnn_call *c, wgnn_lazy *variance) {
+    return wgnn_lazy_unary("reciprocal", wgnn_lazy_unary("sqrt", wgnn_lazy_binary_scalar("add", variance, epsilon(c))));
+}
+
+// Before opset 9, a layer that is not `spatial` has parameters for each element of a sample.
+static wgnn_lazy *batch_norm_input(wgnn_call *c, int index, const char *name) {
+    if (wgnn_call_int(c, "spatial", 1)) return channel_input(c, index, name);
+    return wgnn_lazy_align(widened(c->in[index]), 1, c->in[0]->shape.rank);
+}
+
+// The last two outputs exist before opset 14. ONNX calls the second a variance; ONNX Runtime gives this.
+static wgnn_lazy *training_batch_norm(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0];
+    const uint32_t axes = wgnn_call_int(c, "spatial", 1) ? wgnn_axes_from(x, 0) & ~2U : 1;
+    wgnn_lazy *mean = wgnn_lazy_reduce(x, WGNN_REDUCE_MEAN, axes), *variance = variance_about(x, mean, axes);
+    c->out[1] = running(c, c->in[3], mean);
+    c->out[2] = running(c, c->in[4], variance);
+    c->out[3] = wgnn_lazy_reshape(mean, &c->in[3]->shape);
+    c->out[4] = wgnn_lazy_reshape(inverse_deviation(c, variance), &c->in[4]->shape);
+    return wgnn_lazy_normalize(x, axes, epsilon(c), false);
+}
+
 static wgnn_lazy *batch_norm(wgnn_call *c) {
-    wgnn_lazy *x = c->in[0], *scale = channel_input(c, 1, "the scale"), *shift = channel_input(c, 2, "the bias");
-    if (wgnn_call_int(c, "training_mode", 0)) {
-        const uint32_t axes = wgnn_axes_from(x, 0) & ~2U;
-        wgnn_lazy *mean = wgnn_lazy_reduce(x, WGNN_REDUCE_MEAN, axes);
-        c->out[1] = running(c, c->in[3], mean);
-        c->out[2] = running(c, c->in[4], variance_about(x, mean, axes));
-        return affine(wgnn_lazy_normalize(x, axes, epsilon(c), false), scale, shift);
-    }
-    wgnn_lazy *variance = channel_input(c, 4, "the variance");
+    wgnn_lazy *x = c->in[0], *scale = batch_norm_input(c, 1, "the scale"), *shift = batch_norm_input(c, 2, "the bias");
+    if (wgnn_call_int(c, "training_mode", 0)) return affine(training_batch_norm(c), scale, shift);
+    wgnn_lazy *variance = batch_norm_input(c, 4, "the variance");
     scale = wgnn_lazy_div(scale, wgnn_lazy_unary("sqrt", wgnn_lazy_binary_scalar("add", variance, epsilon(c))));
-    shift = wgnn_lazy_sub(shift, wgnn_lazy_mul(channel_input(c, 3, "the mean"), scale));
-    wgnn_lazy *folded = wgnn_rewrite_scaled_conv(x, scale, shift);
+    shift = wgnn_lazy_sub(shift, wgnn_lazy_mul(batch_norm_input(c, 3, "the mean"), scale));
+    wgnn_lazy *folded = wgnn_call_int(c, "spatial", 1) ? wgnn_rewrite_scaled_conv(x, scale, shift) : NULL;
     return folded ? folded : affine(x, scale, shift);
 }
 
@@ -49,12 +67,13 @@ static wgnn_lazy *layer_norm(wgnn_call *c) {
     wgnn_lazy *x = c->in[0];
     const uint32_t axes = wgnn_axes_from(x, wgnn_call_axis_attribute(c, -1));
     if (wgnn_call_wants(c, 1) || wgnn_call_wants(c, 2)) {
-        wgnn_lazy *wide = wgnn_lazy_cast(x, WGNN_F32);
-        c->out[1] = wgnn_lazy_reduce(wide, WGNN_REDUCE_MEAN, axes);
-        wgnn_lazy *variance = wgnn_lazy_binary_scalar("add", variance_about(wide, c->out[1], axes), epsilon(c));
-        c->out[2] = wgnn_lazy_unary("reciprocal", wgnn_lazy_unary("sqrt", variance));
+        const wgnn_dtype stash = wgnn_call_type(c, "stash_type", WGNN_F32);
+        wgnn_lazy *wide = widened(x), *mean = wgnn_lazy_reduce(wide, WGNN_REDUCE_MEAN, axes);
+        c->out[1] = wgnn_lazy_cast(mean, stash);
+        c->out[2] = wgnn_lazy_cast(inverse_deviation(c, variance_about(wide, mean, axes)), stash);
     }
-    return affine(wgnn_lazy_normalize(x, axes, epsilon(c), c->node->op->number[0] != 0), c->in[1], c->in[2]);
+    wgnn_lazy *y = wgnn_lazy_normalize(x, axes, epsilon(c), c->node->op->number[0] != 0);
+    return affine(wgnn_lazy_cast(y, c->in[1]->type), c->in[1], c->in[2]);
 }
 
 static wgnn_lazy *softmax(wgnn_call *c) {
@@ -88,14 +107,20 @@ static wgnn_lazy *mean_variance_norm(wgnn_call *c) {
     return wgnn_lazy_normalize(c->in[0], axes, 1e-18F, false);
 }
 
+// x / size, or x where the size is zero.
+static wgnn_lazy *divide_unless_zero(wgnn_lazy *x, wgnn_lazy *size) {
+    return wgnn_lazy_div(x, wgnn_lazy_where(wgnn_lazy_compare_scalar("equal", size, 0), wgnn_lazy_like(size, 1), size));
+}
+
 static wgnn_lazy *lp_norm(wgnn_call *c) {
     const int64_t p = wgnn_call_int(c, "p", 2);
     if (p != 1 && p != 2) return wgnn_call_invalid(c, "p is %" PRId64 " but has to be 1 or 2", p);
-    wgnn_lazy *norm = wgnn_lazy_reduce(c->in[0], p == 1 ? WGNN_REDUCE_SUM_ABS : WGNN_REDUCE_SUM_SQUARES,
-                                       1U << wgnn_call_axis_attribute(c, -1));
-    if (p == 2) norm = wgnn_lazy_unary("sqrt", norm);
-    return wgnn_lazy_div(c->in[0],
-                         wgnn_lazy_where(wgnn_lazy_compare_scalar("equal", norm, 0), wgnn_lazy_like(norm, 1), norm));
+    const uint32_t axes = 1U << wgnn_call_axis_attribute(c, -1);
+    // Divided by its largest element first, a vector has a norm that neither overflows nor underflows.
+    wgnn_lazy *x =
+        divide_unless_zero(c->in[0], wgnn_lazy_reduce(wgnn_lazy_unary("abs", c->in[0]), WGNN_REDUCE_MAX, axes));
+    wgnn_lazy *norm = wgnn_lazy_reduce(x, p == 1 ? WGNN_REDUCE_SUM_ABS : WGNN_REDUCE_SUM_SQUARES, axes);
+    return divide_unless_zero(x, p == 2 ? wgnn_lazy_unary("sqrt", norm) : norm);
 }
 
 // The mean of squares across channels is a pool whose one spatial axis is the channels.
@@ -126,7 +151,7 @@ static wgnn_lazy *hardmax(wgnn_call *c) {
 }
 
 const wgnn_op wgnn_ops_normalize[] = {
-    {"BatchNormalization", 5, 5, "epsilon momentum training_mode", batch_norm},
+    {"BatchNormalization", 5, 5, "epsilon momentum spatial training_mode", batch_norm},
     {"InstanceNormalization", 3, 3, "epsilon", instance_norm},
     {"LayerNormalization", 2, 3, "axis epsilon stash_type", layer_norm},
     {"RMSNormalization", 2, 2, "axis epsilon stash_type", layer_norm, NULL, {1}},

@@ -38,8 +38,13 @@ const wgnn_op *wgnn_op_find(const char *name);
 bool wgnn_op_reads(const wgnn_op *op, const char *attribute);
 wgnn_status wgnn_op_check_inputs(const wgnn_node *node, wgnn_error *err);
 
+// Makes the lists of a call, for the caller to fill in the inputs. False on failure.
+bool wgnn_call_begin(wgnn_call *c, wgnn_trace *t, const wgnn_node *node);
+void wgnn_call_run(wgnn_call *c); // Fails the trace unless the operator gives every output that is used.
+
 #define wgnn_call_invalid(c, ...) wgnn_trace_fail((c)->trace, WGNN_INVALID, __VA_ARGS__)
-#define wgnn_call_unsupported(c, ...) wgnn_trace_fail((c)->trace, WGNN_UNSUPPORTED, __VA_ARGS__)
+// For an attribute, a type or an output that wgnn lacks, whatever the sizes.
+#define wgnn_call_unsupported(c, ...) wgnn_trace_refuse((c)->trace, __VA_ARGS__)
 // Fails the trace for a length that is over WGNN_MAX_ELEMENTS.
 wgnn_lazy *wgnn_call_too_long(wgnn_call *c, const char *what, double length);
 // Leaves an operator's function if something has failed.

@@ -40,7 +40,9 @@ static wgnn_lazy *max_pool_indices(wgnn_call *c, wgnn_lazy *x, const wgnn_window
     }
     wgnn_lazy *place = wgnn_lazy_reshape(wgnn_lazy_iota(c->trace, WGNN_I32, x->count, 0, 1), &stored);
     place = unfold(wgnn_lazy_permute(place, axes), w, output, -1);
-    wgnn_lazy *first = wgnn_lazy_arg_extreme(unfold(x, w, output, -INFINITY), 0, WGNN_REDUCE_MAX, false);
+    // Sort keys, because the padding has to lose even to minus infinity.
+    wgnn_lazy *keys = wgnn_lazy_call("sort_key", WGNN_I32, x, NULL, NULL);
+    wgnn_lazy *first = wgnn_lazy_arg_extreme(unfold(keys, w, output, INT32_MIN), 0, WGNN_REDUCE_MAX, false);
     return wgnn_lazy_cast(wgnn_lazy_squeeze(wgnn_lazy_pick(place, 0, first), 0), WGNN_I64);
 }
 

@@ -13,15 +13,17 @@ static wgnn_lazy *spread(wgnn_call *c, wgnn_lazy *values, const wgnn_lazy *x) {
                             &x->shape);
 }
 
-static wgnn_lazy *quantized(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *zero, wgnn_dtype type) {
-    wgnn_lazy *y = wgnn_lazy_unary("round", wgnn_lazy_div(wgnn_lazy_cast(x, WGNN_F32), scale));
+static wgnn_lazy *quantized(wgnn_lazy *steps, wgnn_lazy *zero, wgnn_dtype type) {
+    wgnn_lazy *y = wgnn_lazy_cast(wgnn_lazy_unary("round", steps), WGNN_F32);
     return wgnn_lazy_saturate(zero ? wgnn_lazy_add(y, wgnn_lazy_cast(zero, WGNN_F32)) : y, type);
 }
 
 static wgnn_lazy *quantize(wgnn_call *c) {
     wgnn_lazy *x = c->in[0], *zero = c->in[2] ? spread(c, c->in[2], x) : NULL;
-    return quantized(x, wgnn_lazy_cast(spread(c, c->in[1], x), WGNN_F32), zero,
-                     zero ? zero->type : wgnn_call_type(c, "output_dtype", WGNN_U8));
+    const wgnn_dtype precision = wgnn_call_type(c, "precision", WGNN_F32);
+    wgnn_lazy *steps = wgnn_lazy_div(wgnn_lazy_cast(x, precision), wgnn_lazy_cast(spread(c, c->in[1], x), precision));
+    if (precision == WGNN_F16) steps = wgnn_lazy_call("round_half", WGNN_F32, steps, NULL, NULL);
+    return quantized(steps, zero, zero ? zero->type : wgnn_call_type(c, "output_dtype", WGNN_U8));
 }
 
 static wgnn_lazy *centred(wgnn_lazy *x, wgnn_lazy *zero) {
@@ -46,8 +48,8 @@ static wgnn_lazy *quantize_dynamically(wgnn_call *c) {
     wgnn_lazy *range = wgnn_lazy_sub(extreme(x, WGNN_REDUCE_MAX, "max"), low);
     range = wgnn_lazy_where(wgnn_lazy_compare_scalar("equal", range, 0), wgnn_lazy_like(range, UINT8_MAX), range);
     c->out[1] = wgnn_lazy_binary_scalar("div", range, UINT8_MAX);
-    c->out[2] = quantized(wgnn_lazy_unary("neg", low), c->out[1], NULL, WGNN_U8);
-    return quantized(x, c->out[1], c->out[2], WGNN_U8);
+    c->out[2] = quantized(wgnn_lazy_div(wgnn_lazy_unary("neg", low), c->out[1]), NULL, WGNN_U8);
+    return quantized(wgnn_lazy_div(x, c->out[1]), c->out[2], WGNN_U8);
 }
 
 // f32 sums 256 products of bytes exactly, so a longer sum is taken in pieces, which are added as integers.

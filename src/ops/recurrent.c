@@ -82,6 +82,8 @@ static wgnn_shape check_shapes(wgnn_call *c, const recurrent_params *p) {
     static const char *const names[INPUTS] = {"X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"};
     const int64_t *x = c->in[X]->shape.dim, directions = p->direction == BIDIRECTIONAL ? 2 : 1;
     const int64_t hidden = c->in[R]->shape.dim[2], rows = wgnn_recurrence_gates(p->cell) * hidden;
+    if (wgnn_call_int(c, "hidden_size", hidden) != hidden)
+        wgnn_call_invalid(c, "hidden_size differs from the %" PRId64 " columns of R", hidden);
     const wgnn_shape state = WGNN_SHAPE(directions, x[1], hidden);
     const wgnn_shape shapes[INPUTS] = {WGNN_SHAPE(x[0], x[1], x[2]),
                                        WGNN_SHAPE(directions, rows, x[2]),

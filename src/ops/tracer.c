@@ -36,34 +36,19 @@ static wgnn_lazy *tensor_of(wgnn_tracer *w, const wgnn_value *value) {
     return v->tensor ? v->tensor : wgnn_trace_fail(w->trace, WGNN_INVALID, "the tensor '%s' has no value", value->name);
 }
 
-// What a node costs before it computes anything. A loop can repeat it millions of times.
-static int64_t reading_work(const wgnn_node *node) {
-    int64_t work = 32;
-    for (const wgnn_attribute *a = node->attributes; a; a = a->next) {
-        work += 8 + (int64_t)a->count;
-        if (a->kind == WGNN_ATTRIBUTE_STRINGS) work += (int64_t)strlen(a->strings[0]);
-    }
-    return work;
-}
-
 static void call(wgnn_tracer *w, const wgnn_node *node) {
     wgnn_trace *t = w->trace;
     const wgnn_node *outer = t->node;
     const bool outer_keeps = t->keep_f32;
     t->node = node;
     t->keep_f32 |= w->keep_f32[node->id];
-    const int64_t allowed = node->op->most_inputs == WGNN_ANY_COUNT ? (int64_t)node->in_count : node->op->most_inputs;
-    const int64_t in_count = wgnn_max(allowed, WGNN_CALL_SLOTS);
-    const int64_t slot_count = in_count + wgnn_max((int64_t)node->out_count, WGNN_CALL_SLOTS);
-    wgnn_lazy **slots = wgnn_trace_list(t, slot_count);
-    if (!slots || !wgnn_trace_work(t, reading_work(node), WGNN_WORK_LIST)) return;
-    wgnn_call c = {.trace = t, .tracer = w, .node = node, .in = slots, .out = slots + in_count};
+    wgnn_call c;
+    if (!wgnn_call_begin(&c, t, node)) return;
+    c.tracer = w;
     for (size_t i = 0; i < node->in_count; i++) c.in[i] = node->in[i] ? tensor_of(w, node->in[i]) : NULL;
-    if (!t->status) c.out[0] = node->op->run(&c);
-    for (size_t i = 0; i < node->out_count && !t->status; i++) {
-        if (!c.out[i] && wgnn_call_wants(&c, i)) wgnn_call_unsupported(&c, "its output %zu is not supported", i);
+    wgnn_call_run(&c);
+    for (size_t i = 0; i < node->out_count && !t->status; i++)
         if (node->out[i]) assign(w, node->out[i], c.out[i], w->depth);
-    }
     // A subgraph may run again, so it never uses up a value from outside.
     for (size_t i = 0; i < node->in_count; i++) {
         struct wgnn_tracer_value *v = node->in[i] ? &w->values[node->in[i]->id] : NULL;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import onnx
 from onnx import numpy_helper
-from random_graphs import Case
+from random_graphs import Case, ExtremeCase
 
 import wgnn
 
@@ -40,6 +40,7 @@ def main():
     parser.add_argument("seeds", metavar="FIRST:END", type=lambda text: range(*map(int, text.split(":"))))
     parser.add_argument("--backends", default="vulkan,webgpu")
     parser.add_argument("--precision", choices=["f32", "f16"], default="f32")
+    parser.add_argument("--extreme", action="store_true", help="put NaN, infinity and huge values in the inputs")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep the graphs that fail")
     args = parser.parse_args()
     operators, failed = Counter(), []
@@ -47,7 +48,7 @@ def main():
         with contextlib.ExitStack() as stack:
             devices = {name: stack.enter_context(wgnn.Device(backend=name)) for name in args.backends.split(",")}
             for seed in args.seeds[first : first + BATCH]:
-                case = Case(seed, args.precision)
+                case = (ExtremeCase if args.extreme else Case)(seed, args.precision)
                 operators.update(node.op_type for node in case.model.graph.node)
                 if found := list(failures(case, devices)):
                     failed.append(seed)

@@ -24,8 +24,8 @@ def test_documented_operators_are_the_implemented_ones():
 
 
 FUNCTIONS = {
-    "Sin": (np.sin, -1000, 1000),
-    "Cos": (np.cos, -1000, 1000),
+    "Sin": (np.sin, -1e30, 1e30),
+    "Cos": (np.cos, -1e30, 1e30),
     "Tan": (np.tan, -1.5, 1.5),
     "Asin": (np.arcsin, -1.2, 1.2),
     "Acos": (np.arccos, -1.2, 1.2),

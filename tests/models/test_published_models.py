@@ -33,6 +33,16 @@ def test_reported_fault(cli, cases, backend, device, name):
         assert "1 passed, 0 failed" in done.stdout
 
 
+def check_kind(cli, folder, backend):
+    count = sum(1 for _ in folder.glob("*/model.onnx"))
+    done = cli("test", *sorted(folder.glob("*/")), "--backend", backend, "--elementwise", "--rtol=1e-3", "--atol=1e-5")
+    assert count and f"{count} passed, 0 failed" in done.stdout
+
+
+def test_values_that_are_easy_to_get_wrong(cli, cases, backend):
+    check_kind(cli, cases / "wrong", backend)
+
+
 def test_voice_detector_streams_with_its_state_on_the_device(cases, device):
     folder = cases / "models" / "silero_vad"
     with wave.open(str(folder / "speech.wav")) as sound:

@@ -1,5 +1,6 @@
 #include "kernels/attention/attention.h"
 #include "kernels/tensor/bind.h"
+#include <math.h>
 #include <string.h>
 
 typedef struct form {
@@ -79,7 +80,12 @@ wgnn_status wgnn_plan_attention(wgnn_plan *plan, const wgnn_attention_op *op, wg
     wgnn_launch_param(&l, "queries", queries);
     wgnn_launch_param(&l, "keys", keys);
     wgnn_launch_param(&l, "zero_if_masked", op->zero_if_masked);
-    wgnn_launch_param_float(&l, "scale", op->scale);
+    wgnn_launch_define(&l, "MASK_REPLACES", op->mask_replaces);
+    // A power of two, which changes no rounding. Products of f16 cannot overflow f32.
+    const bool scales_early = !f.matrix && isnormal(op->scale) && fabsf(op->scale) < 1;
+    const float query_scale = scales_early ? ldexpf(1, ilogbf(op->scale)) : 1;
+    wgnn_launch_param_float(&l, "query_scale", query_scale);
+    wgnn_launch_param_float(&l, "scale", op->scale / query_scale);
     l.flops = 2 * (double)(batches * queries) * (double)(keys * (features + values));
     return wgnn_launch_add(&l, plan, batches * blocks, f.threads, err);
 }

@@ -1,9 +1,10 @@
-// What the forms of attention share. A workgroup has QUERIES queries of one head, and runs along all its keys with a
-// running maximum of the scores, to which it keeps its sums scaled.
+// What the forms of flash attention share. A workgroup has QUERIES queries of one head, and runs along all its keys
+// with an online softmax: it keeps a running maximum of the scores, and its sums scaled to that.
 #include kernels/tensor/sink
 #param blocks: divisor
 #param queries, keys, zero_if_masked: u32
-#param scale: f32
+// The f32 forms multiply q by query_scale as they load it, so that a product which the scale keeps finite stays so.
+#param scale, query_scale: f32
 const LOWEST: f32 = -3.4028234e38;
 
 #for i in 0..3 + BIASED
@@ -37,7 +38,12 @@ fn real_keys(key: u32) -> vec4<bool> { return lt_u(key + vec4u(0u, 1u, 2u, 3u), 
 fn scores(products: vec4f, query: u32, key: u32) -> vec4f {
     var s: vec4f = products * p.scale;
     #if BIASED
-        s += bias_load(bias_row(query), min(key, (p.keys - 1u) & 0xfffffffcu));
+        let added: vec4f = bias_load(bias_row(query), min(key, (p.keys - 1u) & 0xfffffffcu));
+        #if MASK_REPLACES
+            s = select(s + added, added, lt_f(added, vec4f(-1.0e30))); // As WGNN_ATTENTION_MASK.
+        #else
+            s += added;
+        #end
     #end
     return select(vec4f(LOWEST), s, real_keys(key));
 }
@@ -46,5 +52,6 @@ fn largest(s: vec4f) -> f32 { return max(max(s.x, s.y), max(s.z, s.w)); }
 fn weights(s: vec4f, top: f32, key: u32) -> vec4f { return select(vec4f(0.0), exp_f32(s - top), real_keys(key)); }
 
 fn normalised(sum: vec4f, total: f32) -> vec4f {
-    return select(sum * (1.0 / total), vec4f(select(not_a_number(), 0.0, p.zero_if_masked != 0u)), total == 0.0);
+    let undefined: bool = total == 0.0 || is_nan(vec4f(total)).x;
+    return select(sum * (1.0 / total), vec4f(select(not_a_number(), 0.0, p.zero_if_masked != 0u)), undefined);
 }

@@ -1,4 +1,4 @@
-// Attention on the matrix units. A subgroup has FM queries, and the workgroup stages 32 keys at a time. Which thread
+// Flash attention on the matrix units. A subgroup has FM queries, and the workgroup stages 32 keys at a time. Which thread
 // holds which element of a fragment is not defined, so each subgroup has a pad of workgroup memory: the scores go in,
 // PARTS threads turn a row into f16 weights and a factor for the old sums, and those come back as fragments.
 const FRAGMENT_M: u32 = ${FM}u;
@@ -14,16 +14,21 @@ const FRAGMENT_K: u32 = ${FK}u;
 #for i in 0..3
     #let NAME = i == 0 ? "q" : i == 1 ? "k" : "v", SIZE = i == 2 ? E : D, ROWS = i ? 32 : QUERIES
     #let UNITS = ${NAME}_UNITS, LOADS = ceil_div(ROWS * UNITS, THREADS)
-    // Rows past the end repeat the last, and features past the end are zero.
+    // Features past the end are zero. So are such rows of v, where a weight of zero would not hide an infinity.
     fn ${NAME}_unit(first: u32, item: u32) -> vec4u {
         let at: u32 = ${NAME}_row(min(first + item / ${UNITS}u, p.${i ? "keys" : "queries"} - 1u));
         let lane: u32 = item % ${UNITS}u * 8u;
+        #if NAME == "v"
+            let end: u32 = select(0u, ${SIZE}u, first + item / ${UNITS}u < p.keys);
+        #else
+            let end: u32 = ${SIZE}u;
+        #end
         #if ${NAME}_MODE == "f16x8"
-            return select(vec4u(0u), ${NAME}_f16x8(at, min(lane, ${SIZE - 8}u)), lane < ${SIZE}u);
+            return select(vec4u(0u), ${NAME}_f16x8(at, min(lane, ${SIZE - 8}u)), lane < end);
         #else
             let low: vec4f = ${NAME}_load(at, min(lane, ${(SIZE - 1) / 4 * 4}u));
             let high: vec4f = ${NAME}_load(at, min(lane + 4u, ${(SIZE - 1) / 4 * 4}u));
-            return pack_f16x8(select(vec4f(0.0), low, lane < ${SIZE}u), select(vec4f(0.0), high, lane + 4u < ${SIZE}u));
+            return pack_f16x8(select(vec4f(0.0), low, lane < end), select(vec4f(0.0), high, lane + 4u < end));
         #end
     }
     #for n in 0..LOADS
@@ -76,8 +81,10 @@ fn run(group: u32, thread: u32) {
         var q${d}: fragment_a;
         fragment_load(q${d}, tile, first_row * ${q_UNITS + 1}u + ${d * FK / 8}u, ${q_UNITS + 1}u);
     #end
+    // Not a constant: Mesa 25.0 on Intel's Xe2 clears only half of a constant accumulator that goes into a multiply.
+    let zero: f32 = opaque(vec4f(0.0)).x;
     #for e in 0..SUMS
-        var sum${e}: fragment_sum = fragment_sum(0.0);
+        var sum${e}: fragment_sum = fragment_sum(zero);
     #end
     var top: f32 = LOWEST;
     var total: f32 = 0.0;
@@ -90,7 +97,7 @@ fn run(group: u32, thread: u32) {
         k_fetch(keys + 32u, thread);
         v_fetch(keys + 32u, thread);
         #for j in 0..32 / FN
-            var products${j}: fragment_sum = fragment_sum(0.0);
+            var products${j}: fragment_sum = fragment_sum(zero);
             #for d in 0..STEPS
                 var k${j}_${d}: fragment_b;
                 fragment_load_columns(k${j}_${d}, tile, ${j * FN * (k_UNITS + 1) + d * FK / 8}u, ${k_UNITS + 1}u);

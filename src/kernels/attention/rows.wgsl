@@ -1,4 +1,4 @@
-// Attention with a query and its sums in one thread's registers. PARTS threads share a query's keys out in fours, and
+// Flash attention with a query and its sums in one thread's registers. PARTS threads share a query's keys out in fours, and
 // neighbouring threads have the same keys, so that one load serves them all.
 #include kernels/attention/head
 #let PARTS = THREADS / QUERIES, DV = ceil_div(D, 4), EV = ceil_div(E, 4)
@@ -12,7 +12,7 @@ fn run(group: u32, thread: u32) {
     let part: u32 = thread / ${QUERIES}u;
     let query: u32 = min(start.x + own, p.queries - 1u);
     #for d in 0..DV
-        let q${d}: vec4f = q_load(q_row(query), ${4 * d}u);
+        let q${d}: vec4f = opaque(q_load(q_row(query), ${4 * d}u) * p.query_scale);
     #end
     #for e in 0..EV
         var sum${e}: vec4f = vec4f(0.0);
@@ -37,7 +37,8 @@ fn run(group: u32, thread: u32) {
         #for e in 0..EV
             sum${e} *= fade;
             #for j in 0..4
-                sum${e} = fma(vec4f(w[${j}]), v_load(v_row(key${j}), ${4 * e}u), sum${e});
+                let with${e}_${j}: vec4f = fma(vec4f(w[${j}]), v_load(v_row(key${j}), ${4 * e}u), sum${e});
+                sum${e} = select(sum${e}, with${e}_${j}, key + ${j}u < p.keys);
             #end
         #end
     }

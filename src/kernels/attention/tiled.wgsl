@@ -1,4 +1,4 @@
-// Attention as two tiled products in f32: 64 threads take 32 queries through 32 keys at a time. Eight threads share
+// Flash attention as two tiled GEMMs in f32: 64 threads take 32 queries through 32 keys at a time. Eight threads share
 // four queries. Each has their scores with four keys, and every eighth vector of their sums.
 #include kernels/attention/head
 #let DV = ceil_div(D, 4), EV = ceil_div(E, 4), OWN = ceil_div(EV, 8)
@@ -10,7 +10,8 @@
 // index, though they gain no time on an H100.
 #for kind in 0..3
     #let NAME = kind == 0 ? "q" : kind == 1 ? "k" : "v", ACROSS = kind == 2 ? EV : DV, APART = kind == 2 ? EV : PITCH
-    // Rows past the end repeat the last one. Four neighbouring keys go to rows that are eight apart.
+    // Rows past the end repeat the last one, but are zero in v, where a weight of zero would not hide an infinity.
+    // Four neighbouring keys go to rows that are eight apart.
     fn stage_${NAME}(thread: u32, first: u32, last: u32) {
         #for i in 0..4
             let row${i}: u32 = ${NAME}_row(min(first + thread / 8u * ${kind == 1 ? 4 : 1}u + ${kind == 1 ? i : 8 * i}u, last));
@@ -22,7 +23,14 @@
         #for j in 0..ceil_div(ACROSS, 8)
             if (${8 * j + 8 <= ACROSS ? "true ||" : ""} thread % 8u + ${8 * j}u < ${ACROSS}u) {
                 #for i in 0..4
-                    tile[at + ${(kind ? KV_START : 0) + 8 * i * APART + 8 * j}u] = held${i}_${j};
+                    #let PLACE = (kind ? KV_START : 0) + 8 * i * APART + 8 * j
+                    #if NAME == "q"
+                        tile[at + ${PLACE}u] = held${i}_${j} * p.query_scale;
+                    #elif NAME == "k"
+                        tile[at + ${PLACE}u] = held${i}_${j};
+                    #else
+                        tile[at + ${PLACE}u] = select(vec4f(0.0), held${i}_${j}, first + thread / 8u + ${8 * i}u <= last);
+                    #end
                 #end
             }
         #end

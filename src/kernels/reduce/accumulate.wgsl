@@ -1,8 +1,9 @@
 // Reduces the items of x, or when MERGING the states that a SPLIT run of this kernel left in `parts`.
-// Results go to the sink, or to two planes of STATISTICS.
+// Results go to the sink, or to the planes of STATISTICS.
 #include kernels/reduce/layout
 #let SUMMED = STATE == "sum" || STATE == "mean" || STATE == "sum_abs" || STATE == "sum_squares"
-#let MERGE = SUMMED ? "sum" : STATE, FIELDS = STATE == "moments" ? 3 : STATE == "exponentials" ? 2 : 1
+#let RMS = STATE == "sum_squares" && STATISTICS
+#let MERGE = SUMMED ? "sum" : STATE, FIELDS = STATE == "moments" ? 4 : STATE == "exponentials" || RMS ? 2 : 1
 #include kernels/reduce/allreduce NAME = "merged", LANES_DIFFER = !MERGING
 // A power of two that keeps the sum behind a mean finite.
 #param shrink: f32
@@ -24,10 +25,10 @@ fn empty() -> State {
     fn block(s: Role, first: u32, end: u32) -> State {
         var v: State = empty();
         #for i in 0..EACH
-            let at${i}: u32 = (min(first + ${i * WIDTH}u, end - 1u) * p.problems + s.problem) * 3u;
+            let at${i}: u32 = (min(first + ${i * WIDTH}u, end - 1u) * p.problems + s.problem) * 4u;
             var part${i}: State = empty();
             #for f in 0..FIELDS
-                #let FIELD = f == 0 ? "a" : f == 1 ? "b" : "n"
+                #let FIELD = f == 0 ? "a" : f == 1 ? "b" : f == 2 ? "c" : "n"
                 part${i}.${FIELD} = select(part${i}.${FIELD}, parts[at${i} + ${f}u], first + ${i * WIDTH}u < end);
             #end
             v = merge_${MERGE}(v, part${i});
@@ -39,7 +40,11 @@ fn empty() -> State {
     #include kernels/reduce/items
     fn block(s: Role, first: u32, end: u32) -> State {
         #for i in 0..EACH
-            let v${i}: vec4f = load_item(s, first + ${i * WIDTH}u);
+            #if RMS || STATE == "moments"
+                let v${i}: vec4f = opaque(EIGHTH * load_item(s, first + ${i * WIDTH}u));
+            #else
+                let v${i}: vec4f = load_item(s, first + ${i * WIDTH}u);
+            #end
             let in${i}: vec4<bool> = item_mask(s, first + ${i * WIDTH}u, end);
         #end
         var v: State = empty();
@@ -51,11 +56,17 @@ fn empty() -> State {
                 v.n += select(vec4f(0.0), vec4f(1.0), in${i});
             #end
             #for i in 0..EACH
-                v.a += select(vec4f(0.0), v${i} - pivot, in${i});
+                v.a += select(vec4f(0.0), (v${i} - pivot) * (1.0 / 64.0), in${i}); // Shrunk, to stay finite.
             #end
-            v.a = pivot + v.a / max(v.n, vec4f(1.0));
+            v.a = pivot + v.a * (64.0 / max(v.n, vec4f(1.0)));
             #for i in 0..EACH
                 v.b += select(vec4f(0.0), (v${i} - v.a) * (v${i} - v.a), in${i});
+                v.c += select(vec4f(0.0), tiny_square(v${i} - v.a), in${i});
+            #end
+        #elif RMS
+            #for i in 0..EACH
+                v.a += select(vec4f(0.0), v${i} * v${i}, in${i});
+                v.b += select(vec4f(0.0), tiny_square(v${i}), in${i});
             #end
         #elif STATE == "exponentials"
             #for i in 0..EACH
@@ -85,20 +96,33 @@ fn empty() -> State {
     #output parts: vec4f
     fn deliver(s: Role, v: State) {
         #for f in 0..FIELDS
-            parts[(s.part * p.problems + s.problem) * 3u + ${f}u] = v.${f == 0 ? "a" : f == 1 ? "b" : "n"};
+            parts[(s.part * p.problems + s.problem) * 4u + ${f}u] = v.${f == 0 ? "a" : f == 1 ? "b" : f == 2 ? "c" : "n"};
         #end
     }
 #elif STATISTICS
     #output statistics: f32
     #param results: u32
+    #param epsilon: f32
     fn deliver(s: Role, v: State) {
-        let centre: vec4f = ${STATE == "sum_squares" ? "vec4f(0.0)" : "v.a"};
-        let spread: vec4f = ${STATE == "exponentials" ? "v.b" : STATE == "moments" ? "v.b / p.count" : "v.a / p.count"};
+        #if STATE == "exponentials"
+            let centre: vec4f = v.a;
+            let spread: vec4f = v.b;
+        #else
+            let centre: vec4f = ${RMS ? "vec4f(0.0)" : "v.a / EIGHTH"};
+            let variance: vec4f = v.${RMS ? "a" : "b"} / p.count;
+            let tiny_variance: vec4f = v.${RMS ? "b" : "c"} / p.count;
+            let spread: vec4f = inverse_deviation(variance, tiny_variance, p.epsilon);
+            let restored: vec4f = opaque(tiny_variance / TINY) / TINY;
+            let whole_variance: vec4f = select(restored, variance, is_finite(variance)) / (EIGHTH * EIGHTH);
+        #end
         let at: u32 = ${INNER ? "s.row" : "s.row * p.lanes + s.lane"};
         #for i in 0..(INNER ? 1 : 4)
             if (s.lane + ${i}u < p.lanes) {
                 statistics[at + ${i}u] = centre[${i}];
                 statistics[p.results + at + ${i}u] = spread[${i}];
+                #if STATE != "exponentials"
+                    statistics[2u * p.results + at + ${i}u] = whole_variance[${i}];
+                #end
             }
         #end
     }

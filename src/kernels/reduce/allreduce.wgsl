@@ -13,13 +13,13 @@
     fn ${NAME}_cell(s: Role, slot: u32) -> u32 { return s.side * ${INNER ? FAR : 1}u + slot * ${APART}u; }
     fn ${NAME}_put(s: Role, slot: u32, v: State) {
         #for f in 0..FIELDS
-            ${NAME}_cells${f}[${NAME}_cell(s, slot)] = v.${f == 0 ? "a" : f == 1 ? "b" : "n"}${PART};
+            ${NAME}_cells${f}[${NAME}_cell(s, slot)] = v.${f == 0 ? "a" : f == 1 ? "b" : f == 2 ? "c" : "n"}${PART};
         #end
     }
     fn ${NAME}_get(s: Role, slot: u32) -> State {
         var v: State = plain(vec4f(0.0));
         #for f in 0..FIELDS
-            v.${f == 0 ? "a" : f == 1 ? "b" : "n"} = vec4f(${NAME}_cells${f}[${NAME}_cell(s, slot)]);
+            v.${f == 0 ? "a" : f == 1 ? "b" : f == 2 ? "c" : "n"} = vec4f(${NAME}_cells${f}[${NAME}_cell(s, slot)]);
         #end
         return v;
     }
@@ -35,15 +35,15 @@
 fn allreduce_${NAME}(s: Role, own: State) -> State {
     var v: State = own;
     #if INNER && LANES_DIFFER
-        v = merge_${MERGE}(v, State(v.a.yxwz, v.b.yxwz, v.n.yxwz));
-        v = merge_${MERGE}(v, State(v.a.zwxy, v.b.zwxy, v.n.zwxy));
-        v = State(v.a.xxxx, v.b.xxxx, v.n.xxxx);
+        v = merge_${MERGE}(v, State(v.a.yxwz, v.b.yxwz, v.c.yxwz, v.n.yxwz));
+        v = merge_${MERGE}(v, State(v.a.zwxy, v.b.zwxy, v.c.zwxy, v.n.zwxy));
+        v = State(v.a.xxxx, v.b.xxxx, v.c.xxxx, v.n.xxxx);
     #end
     #if NEAR > 1
         for (var mask: u32 = ${APART}u; mask < ${APART * NEAR}u; mask *= 2u) {
             var other: State = v;
             #for f in 0..FIELDS
-                #let FIELD = f == 0 ? "a" : f == 1 ? "b" : "n"
+                #let FIELD = f == 0 ? "a" : f == 1 ? "b" : f == 2 ? "c" : "n"
                 other.${FIELD} = vec4f(subgroupShuffleXor(v.${FIELD}${PART}, mask));
             #end
             v = merge_${MERGE}(v, other);

@@ -28,7 +28,8 @@ typedef struct job {
     const wgnn_axis_op *task;
     wgnn_reduce_layout layout;
     bool serial;
-    wgnn_buffer *statistics; // Two planes of results: the mean and the variance, or the maximum and the sum.
+    // Planes of results: the mean, the factor that normalises and the variance; or the maximum and the sum.
+    wgnn_buffer *statistics;
 } job;
 
 static const char *state_of(const wgnn_axis_op *f) {
@@ -43,6 +44,8 @@ static void begin(wgnn_launch *l, const job *j, const char *shader, const char *
                       config.problems_per_workgroup, config.width, config.items_per_thread);
     wgnn_launch_define_text(l, "STATE", state_of(j->task));
     wgnn_launch_define(l, "STATISTICS", j->statistics != NULL);
+    wgnn_launch_param_float(l, "shrink", (float)exp2(-ceil(log2((double)j->layout.count))));
+    wgnn_launch_param_float(l, "epsilon", j->task->op.epsilon);
     if (j->statistics) wgnn_launch_buffer(l, "statistics", j->statistics, 0, wgnn_buffer_size(j->statistics));
 }
 
@@ -54,7 +57,6 @@ static wgnn_status accumulate_once(const job *j, wgnn_reduce_config config, wgnn
     wgnn_launch_define(&l, "MERGING", merged != 0);
     wgnn_launch_define(&l, "SPLIT", config.splits > 1);
     wgnn_launch_param(&l, "merged", merged);
-    wgnn_launch_param_float(&l, "shrink", (float)exp2(-ceil(log2((double)j->layout.count))));
     if (parts) wgnn_launch_buffer(&l, "parts", parts, 0, wgnn_buffer_size(parts));
     if (!merged) wgnn_launch_view(&l, "x", &j->layout.x, j->layout.x.shape.rank - 1);
     if (config.splits == 1 && !j->statistics) WGNN_TRY(wgnn_launch_sink(&l, &j->layout.out, err));
@@ -62,7 +64,7 @@ static wgnn_status accumulate_once(const job *j, wgnn_reduce_config config, wgnn
 }
 
 static wgnn_status accumulate(const job *j, wgnn_error *err) {
-    enum { STATE_BYTES = 48 };
+    enum { STATE_BYTES = 64 };
     const wgnn_reduce_config config = wgnn_reduce_config_to_accumulate(&j->layout, wgnn_plan_caps(j->plan), j->serial);
     if (config.splits == 1) return accumulate_once(j, config, NULL, 0, err);
     wgnn_buffer *parts = NULL;
@@ -76,7 +78,6 @@ static wgnn_status rescale(const job *j, wgnn_reduce_config config, wgnn_error *
     begin(&l, j, "kernels/reduce/rescale", j->statistics ? "apply" : "hold", config);
     wgnn_launch_define(&l, "LOGARITHM", j->task->kind == WGNN_AXIS_OP_LOG_SOFTMAX);
     wgnn_launch_define(&l, "IN_PLACE", wgnn_view_equal(&j->layout.x, &j->layout.out.view));
-    wgnn_launch_param_float(&l, "epsilon", j->task->op.epsilon);
     wgnn_launch_view(&l, "x", &j->layout.x, j->layout.x.shape.rank - 1);
     WGNN_TRY(wgnn_launch_sink(&l, &j->layout.out, err));
     return wgnn_reduce_launch(&l, j->plan, &j->layout, config, err);
@@ -94,10 +95,10 @@ static wgnn_status accumulate_and_rescale(job *j, wgnn_error *err) {
     const wgnn_reduce_config config = wgnn_reduce_config_to_hold(&j->layout, wgnn_plan_caps(j->plan), j->serial);
     if (config.splits == 1 && op->out.view.buffer && !op->mean.buffer && !op->variance.buffer)
         return rescale(j, config, err);
-    WGNN_TRY(wgnn_plan_temporary(j->plan, (uint64_t)j->layout.results * 2 * sizeof(float), &j->statistics, err));
+    WGNN_TRY(wgnn_plan_temporary(j->plan, (uint64_t)j->layout.results * 3 * sizeof(float), &j->statistics, err));
     WGNN_TRY(accumulate(j, err));
     WGNN_TRY(copy_statistic(j, 0, &op->mean, err));
-    WGNN_TRY(copy_statistic(j, 1, &op->variance, err));
+    WGNN_TRY(copy_statistic(j, 2, &op->variance, err));
     return op->out.view.buffer ? rescale(j, wgnn_reduce_config_to_apply(&j->layout, j->serial), err) : WGNN_OK;
 }
 

@@ -9,7 +9,7 @@
 #include kernels/reduce/items
 #include kernels/reduce/states
 #param reduced_rows: u32
-#param epsilon: f32
+#param epsilon, shrink: f32
 
 #if STATISTICS
     #input statistics: f32
@@ -28,7 +28,7 @@
     #if STATE != "sum_squares"
         #include kernels/reduce/allreduce NAME = "centre", MERGE = STATE == "moments" ? "sum" : "peak", FIELDS = 1
     #end
-    #include kernels/reduce/allreduce NAME = "spread", MERGE = "sum", FIELDS = STATE == "moments" ? 2 : 1
+    #include kernels/reduce/allreduce NAME = "spread", MERGE = "sum", FIELDS = STATE == "moments" ? 3 : STATE == "sum_squares" ? 2 : 1
 #end
 
 fn run(group: u32, thread: u32) {
@@ -44,11 +44,13 @@ fn run(group: u32, thread: u32) {
     #elif STATE == "moments"
         // Measured from one of the elements, equal elements have an exact mean.
         let pivot: vec4f = load_item(s, 0u)${INNER ? ".xxxx" : ""};
+        let shrink: f32 = EIGHTH * p.shrink; // So that the sum is finite.
+        let shrunk_pivot: vec4f = opaque(pivot * shrink);
         var sum: vec4f = vec4f(0.0);
         #for i in 0..EACH
-            sum += select(vec4f(0.0), v${i} - pivot, in${i});
+            sum += select(vec4f(0.0), v${i} * shrink - shrunk_pivot, in${i});
         #end
-        let centre: vec4f = pivot + allreduce_centre(s, plain(sum)).a / p.count;
+        let centre: vec4f = opaque(shrunk_pivot + allreduce_centre(s, plain(sum)).a / p.count) / shrink;
     #elif STATE == "exponentials"
         var peak: vec4f = lowest();
         #for i in 0..EACH
@@ -58,8 +60,15 @@ fn run(group: u32, thread: u32) {
     #else
         let centre: vec4f = vec4f(0.0);
     #end
-    #for i in 0..EACH
-        v${i} = ${STATE == "exponentials" && !LOGARITHM ? "exp_f32" : ""}(v${i} - centre);
+    #if STATE == "exponentials"
+        #for i in 0..EACH
+            v${i} = ${LOGARITHM ? "" : "exp_f32"}(v${i} - centre);
+        #end
+    #else
+        let centre_eighth: vec4f = opaque(centre * EIGHTH);
+        #for i in 0..EACH
+            v${i} = v${i} * EIGHTH - centre_eighth;
+        #end
     #end
 
     // What the rounding of the mean has left in the centred values.
@@ -73,15 +82,19 @@ fn run(group: u32, thread: u32) {
                 sums.a += select(vec4f(0.0), ${LOGARITHM ? "exp_f32" : ""}(v${i}), in${i});
             #else
                 sums.a += select(vec4f(0.0), v${i} * v${i}, in${i});
-                sums.b += select(vec4f(0.0), v${i}, in${i});
+                sums.b += select(vec4f(0.0), tiny_square(v${i}), in${i});
+                sums.c += select(vec4f(0.0), v${i} * p.shrink, in${i});
             #end
         #end
         sums = allreduce_spread(s, sums);
         #if STATE == "moments"
-            drift = sums.b / p.count;
-            let spread: vec4f = max_f32(sums.a / p.count - drift * drift, vec4f(0.0));
+            drift = sums.c / (p.count * p.shrink);
+            let spread: vec4f = inverse_deviation(max_f32(sums.a / p.count - drift * drift, vec4f(0.0)),
+                                                  sums.b / p.count - tiny_square(drift), p.epsilon);
+        #elif STATE == "sum_squares"
+            let spread: vec4f = inverse_deviation(sums.a / p.count, sums.b / p.count, p.epsilon);
         #else
-            let spread: vec4f = sums.a ${STATE == "exponentials" ? "" : "/ p.count"};
+            let spread: vec4f = sums.a;
         #end
     #end
 
@@ -90,7 +103,7 @@ fn run(group: u32, thread: u32) {
         let sound: vec4<bool> = lt_u(bitcast<vec4u>(spread) - vec4u(1u), vec4u(0x7f7fffffu));
         let scale: vec4f = select(vec4f(not_a_number()), ${LOGARITHM ? "log(spread)" : "1.0 / spread"}, sound);
     #else
-        let scale: vec4f = keep_nan(spread, inverseSqrt(spread + p.epsilon));
+        let scale: vec4f = spread;
     #end
     #for i in 0..EACH
         if (s.real && first + ${i * WIDTH}u < p.items) {

@@ -20,12 +20,14 @@ TOLERANCE = {"f32": 1e-4, "f16": 1e-2}
 class Case:
     """The graph of a seed, its inputs, and ONNX Runtime's outputs."""
 
+    avoided = ""
+
     def __init__(self, seed, precision="f32"):
         self.precision = precision
         for attempt in itertools.count():
             # ONNX Runtime's shape inference refuses a few whole graphs whose branches differ in shape.
             with contextlib.suppress(*REFUSALS):
-                self.grow(Grower([seed, attempt], precision, STEPS))
+                self.grow(Grower([seed, attempt], precision, STEPS, self.avoided.split()))
                 return
 
     def grow(self, g):
@@ -56,3 +58,47 @@ class Case:
                     }
                 )
             assert_close(model.run(self.feeds), self.wanted, TOLERANCE[precision])
+
+
+class ExtremeCase(Case):
+    """A graph whose float inputs hold a few NaNs, infinities and huge values."""
+
+    # ONNX leaves open what these make of a NaN or of a value out of range, and ONNX Runtime's kernels differ among
+    # themselves. With Resize it also multiplies by weights of zero, which wgnn does not.
+    avoided = """ArgMax ArgMin Cast CastLike DynamicQuantizeLinear Erf GlobalMaxPool GridSample GRU Hardmax LSTM
+        MaxPool NonMaxSuppression PRelu QuantizeLinear ReduceLogSumExp ReduceMax ReduceMin Resize RNN RoiAlign TopK
+        Upsample"""
+
+    def grow(self, g):
+        super().grow(g)
+        filters = {node.input[1] for node in self.model.graph.node if node.op_type.startswith("Conv")}
+        for name, x in self.feeds.items():
+            if x.dtype.kind == "f" and x.size > 8 and name not in filters:
+                self.feeds[name] = x = x.copy()
+                x.flat[g.random.choice(x.size, 2)] = g.random.choice([np.nan, np.inf, -np.inf, 1e15, -1e15], 2)
+        self.wanted = oracle(self.model, self.feeds)
+        self.settled = [np.ones(y.shape, bool) for y in self.wanted]
+        for _ in range(3):  # An element has no right answer if it changes when the inputs are shaken.
+            feeds = {name: shaken(g, x) for name, x in self.feeds.items()}
+            for settled, y, other in zip(self.settled, self.wanted, oracle(self.model, feeds), strict=True):
+                settled &= other.shape == y.shape and agree(other, y, 2e-4)
+
+    def check(self, device, rewrites):
+        with wgnn.Model(self.model.SerializeToString(), device, rewrites=rewrites) as model:
+            for index, (got, y, settled) in enumerate(
+                zip(model.run(self.feeds), self.wanted, self.settled, strict=True)
+            ):
+                wrong = settled & ~agree(got, y, 2e-3)
+                assert not wrong.any(), f"output {index} has {got[wrong][:4]} for {y[wrong][:4]}"
+
+
+def shaken(g, x):
+    return (
+        np.asarray(x * g.random.uniform(1 - 1e-5, 1 + 1e-5, x.shape), x.dtype)
+        if x.dtype.kind == "f" and x.size > 8
+        else x
+    )
+
+
+def agree(a, b, tolerance):
+    return np.isclose(a, b, rtol=tolerance, atol=tolerance, equal_nan=True)

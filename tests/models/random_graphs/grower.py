@@ -63,7 +63,8 @@ def names_read(node):
 class Grower:
     """g.Relu(x) adds a node and gives its Tensor. A keyword is an attribute, an input or nothing, as the opset says."""
 
-    def __init__(self, seed, precision, steps):
+    def __init__(self, seed, precision, steps, avoided=()):
+        self.avoided = avoided
         self.random, self.precision, self.steps = np.random.default_rng(seed), precision, steps
         self.opset = self.pick(7, 9, 10, 11, 12, 13, 13, 14, 16, 17, 17, 18, 18, 19, 20, 21, 22, 23, 23, 24, 24, 25, 26)
         self.nodes, self.inputs, self.weights, self.named = [], [], [], {}
@@ -145,6 +146,7 @@ class Grower:
         return self.constant(value if isinstance(value, np.ndarray | np.generic) else np.array(value).astype(dtype))
 
     def add(self, operator, *inputs, outputs=1, **named):
+        require(operator not in self.avoided)
         schema = onnx.defs.get_schema(operator, self.opset)
         attributes = {key: value for key, value in named.items() if key in schema.attributes}
         later = [

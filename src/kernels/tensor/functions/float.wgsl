@@ -7,21 +7,41 @@ fn with_sign_of(x: vec4f, magnitude: vec4f) -> vec4f {
 }
 fn truth(holds: vec4<bool>) -> vec4i { return select(vec4i(0i), vec4i(1i), holds); }
 
+// Drivers simplify as if floats were real numbers: x - x becomes 0 even for a NaN, and (x a) b becomes x (a b), which
+// can overflow. `opaque` hides one side of each such identity.
 fn add_f32(a: vec4f, b: vec4f) -> vec4f { return a + b; }
-fn sub_f32(a: vec4f, b: vec4f) -> vec4f { return a - b; }
-fn mul_f32(a: vec4f, b: vec4f) -> vec4f { return a * b; }
-// A GPU multiplies by the reciprocal. The correction rounds as a true division does, for a Floor or a Round after it.
-fn div_f32(a: vec4f, b: vec4f) -> vec4f {
+fn sub_f32(a: vec4f, b: vec4f) -> vec4f { return a - opaque(b); }
+fn mul_f32(a: vec4f, b: vec4f) -> vec4f { return opaque(a * b); }
+
+// x rounded to 12 significant bits.
+fn upper_half(x: vec4f) -> vec4f { return bitcast<vec4f>((bitcast<vec4u>(x) + vec4u(0x800u)) & vec4u(0xfffff000u)); }
+
+// a - q b exactly, for q near a / b. Each product of halves is exact (Dekker), so it does not matter whether the
+// device fuses a multiplication with an addition.
+fn residual(a: vec4f, q: vec4f, b: vec4f) -> vec4f {
+    let q_high: vec4f = upper_half(q);
+    let b_high: vec4f = upper_half(b);
+    let q_low: vec4f = opaque(q - q_high);
+    let b_low: vec4f = opaque(b - b_high);
+    return opaque(opaque(opaque(a - q_high * b_high) - q_high * b_low) - q_low * b_high) - q_low * b_low;
+}
+
+// A GPU multiplies by the reciprocal, which for a huge divisor is flushed to zero unless both sides shrink first.
+// The correction rounds as a true division does, for a Floor or a Round after it.
+fn div_f32(dividend: vec4f, divisor: vec4f) -> vec4f {
+    let shrink: vec4f = select(vec4f(1.0), vec4f(0.125), lt_f(vec4f(1.0e37), abs(divisor)));
+    let a: vec4f = dividend * shrink;
+    let b: vec4f = opaque(divisor * shrink);
     let q: vec4f = opaque(a / b);
-    let corrected: vec4f = q + fma(-q, b, a) / b;
-    return select(q, corrected, is_finite(corrected));
+    let corrected: vec4f = q + residual(a, q, b) / b;
+    return select(q, with_sign_of(q, abs(corrected)), is_finite(corrected));
 }
 fn fma_f32(a: vec4f, b: vec4f, c: vec4f) -> vec4f { return fma(a, b, c); }
 fn min_f32(a: vec4f, b: vec4f) -> vec4f { return keep_nan(a, keep_nan(b, min(a, b))); }
 fn max_f32(a: vec4f, b: vec4f) -> vec4f { return keep_nan(a, keep_nan(b, max(a, b))); }
-fn neg_f32(x: vec4f) -> vec4f { return -x; }
+fn neg_f32(x: vec4f) -> vec4f { return opaque(-x); }
 fn abs_f32(x: vec4f) -> vec4f { return abs(x); }
-fn sqrt_f32(x: vec4f) -> vec4f { return sqrt(x); }
+fn sqrt_f32(x: vec4f) -> vec4f { return opaque(sqrt(x)); }
 fn exp_f32(x: vec4f) -> vec4f { return keep_nan(x, exp(x)); }
 fn log_f32(x: vec4f) -> vec4f { return keep_nan(x, log(x)); }
 fn reciprocal_f32(x: vec4f) -> vec4f { return 1.0 / x; }
@@ -30,15 +50,23 @@ fn floor_f32(x: vec4f) -> vec4f { return floor(x); }
 fn ceil_f32(x: vec4f) -> vec4f { return ceil(x); }
 fn round_f32(x: vec4f) -> vec4f { return round(x); }
 
-// The remainder with the sign of a, and with that of b.
+// The magnitude of a finite x is its significand times 2^(its exponent field - 150).
+fn exponent_field(x: vec4f) -> vec4u { return max(bitcast<vec4u>(abs(x)) >> vec4u(23u), vec4u(1u)); }
+fn significand(x: vec4f) -> vec4u { return bitcast<vec4u>(abs(x)) - ((exponent_field(x) - vec4u(1u)) << vec4u(23u)); }
+
+// The remainder with the sign of a, and with that of b. Long division of the significands, a byte at a time, is exact.
 fn fmod_f32(a: vec4f, b: vec4f) -> vec4f {
-    let size: vec4f = abs(b);
-    var rest: vec4f = abs(a);
-    // Each round takes off what a 24-bit quotient can, and may overshoot by a little.
-    for (var i: u32 = 0u; i < 3u; i++) { rest = fma(-floor(rest / size), size, rest); }
-    rest = select(rest, rest + size, lt_f(rest, vec4f(0.0)));
-    rest = select(rest, rest - size, le_f(size, rest));
-    return with_sign_of(a, select(rest, abs(a), lt_f(abs(a), size)));
+    let exponent: vec4u = exponent_field(b);
+    let divisor: vec4u = max(significand(b), vec4u(1u));
+    var rest: vec4u = significand(a) % divisor;
+    var bits_left: vec4u = max(exponent_field(a), exponent) - exponent;
+    for (; any(lt_u(vec4u(0u), bits_left)); bits_left -= min(bits_left, vec4u(8u))) {
+        rest = (rest << min(bits_left, vec4u(8u))) % divisor;
+    }
+    let size: vec4f = opaque(vec4f(rest) * (1.0 / 8388608.0)) * bitcast<vec4f>(exponent << vec4u(23u));
+    let smaller: vec4<bool> = lt_u(bitcast<vec4u>(abs(a)), bitcast<vec4u>(abs(b)));
+    let defined: vec4<bool> = both(is_finite(a), neither(either(is_nan(b), eq_u(significand(b), vec4u(0u)))));
+    return select(vec4f(not_a_number()), select(with_sign_of(a, size), a, smaller), defined);
 }
 fn mod_f32(a: vec4f, b: vec4f) -> vec4f {
     let rest: vec4f = fmod_f32(a, b);

@@ -1,4 +1,4 @@
-// Integers of 32 and 64 bits, and conversions. Arithmetic wraps, and dividing by zero gives zero.
+// Integers of 32 and 64 bits, and conversions. Arithmetic wraps. Dividing by zero gives zero, in a run that fails anyway.
 
 fn number_i32(n: i32) -> vec4i { return vec4i(n); }
 fn add_i32(a: vec4i, b: vec4i) -> vec4i { return a + b; }

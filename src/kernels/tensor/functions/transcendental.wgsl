@@ -31,21 +31,65 @@ fn pow_f32(x: vec4f, y: vec4f) -> vec4f {
     return select(power, vec4f(1.0), eq_u(bitcast<vec4u>(abs(y)), vec4u(0u)));
 }
 
-// sin(x + quarters pi / 2). The three parts of pi / 2 are short, so the reduction holds up to |x| of about 10^5.
+// Word n of the bits of 2 / pi. Word 0 comes before the binary point.
+fn two_over_pi(n: vec4u) -> vec4u {
+    var word: vec4u = vec4u(0u);
+    word = select(word, vec4u(0xa2f9836eu), eq_u(n, vec4u(1u)));
+    word = select(word, vec4u(0x4e441529u), eq_u(n, vec4u(2u)));
+    word = select(word, vec4u(0xfc2757d1u), eq_u(n, vec4u(3u)));
+    word = select(word, vec4u(0xf534ddc0u), eq_u(n, vec4u(4u)));
+    word = select(word, vec4u(0xdb629599u), eq_u(n, vec4u(5u)));
+    word = select(word, vec4u(0x3c439041u), eq_u(n, vec4u(6u)));
+    return select(word, vec4u(0xfe5163abu), eq_u(n, vec4u(7u)));
+}
+// 32 of those bits, from the nth.
+fn two_over_pi_from(n: vec4u) -> vec4u {
+    let shift: vec4u = n & vec4u(31u);
+    let next: vec4u = two_over_pi((n >> vec4u(5u)) + vec4u(1u)) >> vec4u(1u);
+    return (two_over_pi(n >> vec4u(5u)) << shift) | (next >> (vec4u(31u) - shift));
+}
+
+// An angle as so many quarter turns, and a rest of up to an eighth of a turn either way.
+struct Angle { quarters: vec4i, rest: vec4f }
+
+// Cody and Waite's reduction, for angles up to 128. The first two parts of pi / 2 are short, so their products are exact.
+fn small_angle(x: vec4f) -> Angle {
+    let quarters: vec4f = round(clamp(x, vec4f(0.0), vec4f(128.0)) * 0.63661977237);
+    let rest: vec4f = opaque(opaque(x - quarters * 1.5703125) - quarters * 4.837512969970703e-4);
+    return Angle(vec4i(quarters), rest - quarters * 7.549789954891882e-8);
+}
+
+// Payne and Hanek's, for any larger one: the significand times just the 96 bits of 2 / pi that leave more than whole
+// turns. The product's top 64 bits count quarter turns, with the binary point after the second.
+fn large_angle(x: vec4f) -> Angle {
+    let m: vec4u = significand(x);
+    let first: vec4u = max(exponent_field(x), vec4u(120u)) - vec4u(120u);
+    let upper: Longs = Longs(two_over_pi_from(first + vec4u(32u)), two_over_pi_from(first));
+    let lowest_word: Longs = mul_i64(Longs(m, vec4u(0u)), Longs(two_over_pi_from(first + vec4u(64u)), vec4u(0u)));
+    let product: Longs = add_i64(mul_i64(Longs(m, vec4u(0u)), upper), Longs(lowest_word.high, vec4u(0u)));
+    let quarters: vec4u = (product.high + vec4u(0x20000000u)) >> vec4u(30u);
+    let rest: vec4f = to_f32_i64(Longs(product.low, product.high - (quarters << vec4u(30u))));
+    return Angle(vec4i(quarters), rest * 3.4061215800865545e-19); // pi / 2^63
+}
+
+// sin(x + quarters pi / 2), for x that is not negative.
 fn shifted_sine(x: vec4f, quarters: i32) -> vec4f {
-    let turns: vec4f = round(x * 0.63661977237);
-    var r: vec4f = fma(turns, vec4f(-1.5703125), x);
-    r = fma(turns, vec4f(-4.837512969970703e-4), clamp(r, vec4f(-1.0e6), vec4f(1.0e6))); // The clamps fix the order.
-    r = fma(turns, vec4f(-7.549789954891882e-8), clamp(r, vec4f(-1.0e3), vec4f(1.0e3)));
+    var angle: Angle = small_angle(x);
+    let is_large: vec4<bool> = lt_f(vec4f(128.0), x);
+    if (any(is_large)) {
+        let large: Angle = large_angle(x);
+        angle = Angle(select(angle.quarters, large.quarters, is_large), select(angle.rest, large.rest, is_large));
+    }
+    let r: vec4f = angle.rest;
     let s: vec4f = r * r;
     let sine: vec4f = r + r * s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s * (1.0 / 362880.0))));
     let cosine: vec4f = 1.0 + s * (-0.5 + s * (1.0 / 24.0 + s * (-1.0 / 720.0 + s * (1.0 / 40320.0))));
-    let quadrant: vec4i = vec4i(clamp(turns, vec4f(-1.0e9), vec4f(1.0e9))) + quarters;
-    let value: vec4f = clamp(select(cosine, sine, eq_i(quadrant & vec4i(1i), vec4i(0i))), vec4f(-1.0), vec4f(1.0));
+    let quadrant: vec4i = angle.quarters + quarters;
+    let value: vec4f = select(cosine, sine, eq_i(quadrant & vec4i(1i), vec4i(0i)));
     return select(vec4f(not_a_number()), select(-value, value, eq_i(quadrant & vec4i(2i), vec4i(0i))), is_finite(x));
 }
-fn sin_f32(x: vec4f) -> vec4f { return shifted_sine(x, 0i); }
-fn cos_f32(x: vec4f) -> vec4f { return shifted_sine(x, 1i); }
+fn sin_f32(x: vec4f) -> vec4f { return with_sign_of(x, shifted_sine(abs(x), 0i)); }
+fn cos_f32(x: vec4f) -> vec4f { return shifted_sine(abs(x), 1i); }
 fn tan_f32(x: vec4f) -> vec4f { return sin_f32(x) / cos_f32(x); }
 
 // The angle of the point (x, y), where neither is negative. Halving it twice leaves little for the Taylor series.
