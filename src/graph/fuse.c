@@ -195,7 +195,6 @@ wgnn_status wgnn_fuse(wgnn_trace *t, wgnn_lazy *const *order, size_t count) {
     for (size_t i = 0; i < count; i++) {
         order[i]->lowering->feeds_others = order[i]->lowering->alone;
         for (size_t a = 0; a < order[i]->arg_count; a++) {
-            order[i]->arg[a]->lowering->uses++;
             order[i]->arg[a]->lowering->feeds_others |= order[i]->kind != WGNN_LAZY_CALL;
         }
     }

@@ -26,19 +26,21 @@ typedef struct wgnn_lowering {
     wgnn_view view;
     bool placed; // The view was chosen by a reader: it is part of a concatenation, or an output.
     uint32_t uses;
-    bool feeds_others;       // Something that is not an elementwise call reads it.
-    bool passes;             // A reshape or permutation of something that could be computed in its place.
-    bool precise;            // It is stored in f32, whatever its arithmetic.
-    bool masked;             // It may hold a mask of attention, and so is precise.
-    const wgnn_lazy *source; // The kernel that it would like to be the epilogue of.
-    wgnn_group *group;       // That it belongs to; before that is decided, that of its readers.
-    int depth;               // How many of the group's views lie between it and the root.
-    bool alone;              // Its readers are not all in one group.
+    wgnn_lazy *reader;              // The last that uses it.
+    struct wgnn_siblings *siblings; // The matrix-vector kernels that read it.
+    bool feeds_others;              // Something that is not an elementwise call reads it.
+    bool passes;                    // A reshape or permutation of something that could be computed in its place.
+    bool precise;                   // It is stored in f32, whatever its arithmetic.
+    bool masked;                    // It may hold a mask of attention, and so is precise.
+    const wgnn_lazy *source;        // The kernel that it would like to be the epilogue of.
+    wgnn_group *group;              // That it belongs to; before that is decided, that of its readers.
+    int depth;                      // How many of the group's views lie between it and the root.
+    bool alone;                     // Its readers are not all in one group.
     wgnn_term term;
     const wgnn_view *results; // Of a kernel with several.
 } wgnn_lowering;
 
-// `order` lists tensors by id, closed under arguments. Each has a lowering, with `uses` and `alone` set for a root.
+// `order` lists tensors after their arguments. Each has a lowering with `uses` set, and a root is `alone`.
 wgnn_status wgnn_fuse(wgnn_trace *t, wgnn_lazy *const *order, size_t count);
 
 // From a view in the shape of the tensors at `depth` to one in the shape of the deepest. False if strides cannot.

@@ -33,8 +33,7 @@ wgnn_lazy *wgnn_lazy_result(wgnn_lazy *kernel, int index, wgnn_dtype type, const
     return wgnn_lazy_done(y);
 }
 
-// The type of a kernel's first argument sets that of its products.
-static wgnn_status give_precision(wgnn_emission *e, wgnn_order order) {
+wgnn_status wgnn_emission_give_precision(wgnn_emission *e, wgnn_order order) {
     const wgnn_dtype type = e->half ? WGNN_F16 : WGNN_F32;
     const wgnn_view given = e->in[0];
     return given.type == type ? WGNN_OK : wgnn_plan_dense(e->plan, &given, type, order, &e->in[0], e->err);
@@ -43,7 +42,7 @@ static wgnn_status give_precision(wgnn_emission *e, wgnn_order order) {
 static wgnn_status emit_conv(wgnn_emission *e) {
     const wgnn_conv_params *p = e->self->params;
     // An F16 sink asks for f16 products too.
-    if (!e->half || e->out.view.type != WGNN_F16) WGNN_TRY(give_precision(e, WGNN_CHANNELS_LAST));
+    if (!e->half || e->out.view.type != WGNN_F16) WGNN_TRY(wgnn_emission_give_precision(e, WGNN_CHANNELS_LAST));
     const wgnn_conv_op op = {.x = e->in[0], .w = e->in[1], .out = e->out, .window = p->window, .groups = p->groups};
     return (p->transposed ? wgnn_plan_conv_transposed : wgnn_plan_conv)(e->plan, &op, e->err);
 }
@@ -81,7 +80,7 @@ static wgnn_status sort_rows(wgnn_emission *e) {
 
 static wgnn_status emit_matmul(wgnn_emission *e) {
     WGNN_TRY(sort_rows(e));
-    WGNN_TRY(give_precision(e, WGNN_ROW_MAJOR));
+    WGNN_TRY(wgnn_emission_give_precision(e, WGNN_ROW_MAJOR));
     return wgnn_plan_gemm(e->plan, &(wgnn_gemm_op){e->in[0], e->in[1], e->out}, e->err);
 }
 

@@ -27,6 +27,9 @@ static inline wgnn_status wgnn_emission_result(wgnn_emission *e, int index, wgnn
     return wgnn_view_temporary(e->plan, type, shape, WGNN_ROW_MAJOR, &e->results[index], e->err);
 }
 
+// Converts the first argument, whose type sets that of a kernel's multiplications, to the type that `half` asks for.
+wgnn_status wgnn_emission_give_precision(wgnn_emission *e, wgnn_order order);
+
 typedef struct wgnn_kernel {
     enum {
         WGNN_LAYOUT_ROW_MAJOR,

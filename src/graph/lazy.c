@@ -1,5 +1,6 @@
 // Making lazy tensors, within the limits of a trace.
 #include "graph/fold.h"
+#include "graph/quantized.h"
 #include "graph/rewrite.h"
 
 enum { MOST_TENSORS = 500000, MOST_HOST_MEGABYTES = 256 };
@@ -161,14 +162,24 @@ static wgnn_lazy *unpacked(wgnn_trace *t, const wgnn_constant *constant, int64_t
     wgnn_lazy *words =
         wgnn_lazy_host(t, WGNN_I32, &WGNN_SHAPE(wgnn_shape_count(&constant->shape) / each, 1), constant->data);
     words->key = &constant->key;
-    const char *function = constant->type == WGNN_F16  ? "half_of"
-                           : constant->type == WGNN_I8 ? "signed_byte_of"
-                                                       : "byte_of";
-    wgnn_lazy *x = wgnn_lazy_call(function, constant->type, words, wgnn_lazy_iota(t, WGNN_I32, each, 1, 2), NULL);
+    wgnn_lazy *x = constant->type == WGNN_F16
+                       ? wgnn_lazy_call("half_of", WGNN_F16, words, wgnn_lazy_iota(t, WGNN_I32, each, 1, 2), NULL)
+                       : wgnn_lazy_fields(words, 8, constant->type == WGNN_I8);
     return wgnn_lazy_reshape(x, &constant->shape);
 }
 
+// Codes of fewer than 8 bits, as int8 or uint8.
+static wgnn_lazy *sub_byte(wgnn_trace *t, const wgnn_constant *constant, const wgnn_sub_byte_type *type) {
+    const int64_t count = wgnn_shape_count(&constant->shape), bytes = wgnn_ceil_div(count, 8 / type->bits);
+    wgnn_lazy *stored = bytes % 4 ? wgnn_lazy_host(t, WGNN_U8, &WGNN_SHAPE(bytes), constant->data)
+                                  : wgnn_lazy_host(t, WGNN_I32, &WGNN_SHAPE(bytes / 4), constant->data);
+    stored->key = &constant->key;
+    wgnn_lazy *codes = wgnn_lazy_fields(stored, type->bits, type->is_signed);
+    return wgnn_lazy_reshape(wgnn_lazy_slice(codes, 0, 0, count, 1), &constant->shape);
+}
+
 wgnn_lazy *wgnn_lazy_constant(wgnn_trace *t, const wgnn_constant *constant) {
+    if (wgnn_sub_byte_type_of(constant->type)) return sub_byte(t, constant, wgnn_sub_byte_type_of(constant->type));
     if (!wgnn_dtype_size(constant->type))
         return wgnn_trace_fail(t, WGNN_UNSUPPORTED, "a constant's type is unsupported");
     const wgnn_dtype type = constant->type;

@@ -41,8 +41,9 @@ typedef struct wgnn_lazy {
     bool in_place;   // DEVICE: a cache that wgnn_lazy_append may write where it is.
     size_t arg_count;
     struct wgnn_lazy **arg;
-    const void *data;    // HOST: dense, row-major and not aligned.
-    const wgnn_key *key; // HOST: names the data, if that belongs to the network.
+    const void *data;                       // HOST: dense, row-major and not aligned.
+    const wgnn_key *key;                    // HOST: names the data, if that belongs to the network.
+    const struct wgnn_quantized *quantized; // If it is a dequantised constant, its parts.
     union {
         wgnn_buffer *buffer;     // DEVICE: dense and row-major, of the type that wgnn_dtype_storage gives.
         int axes[WGNN_MAX_RANK]; // PERMUTE

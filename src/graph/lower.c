@@ -1,5 +1,6 @@
 #include "graph/lower.h"
 #include "graph/fuse.h"
+#include "graph/weights.h"
 #include "kernels/elementwise/elementwise.h"
 #include <inttypes.h>
 #include <stdlib.h>
@@ -274,9 +275,38 @@ static wgnn_status reach(lowerer *l, wgnn_lazy *x) {
     return l->trace->status;
 }
 
-static int by_id(const void *a, const void *b) {
-    const uint32_t x = (*(wgnn_lazy *const *)a)->id, y = (*(wgnn_lazy *const *)b)->id;
-    return (x > y) - (x < y);
+// Arguments come before their readers. Choosing kernels adds constants to tensors that are older than they are, and
+// tensors that share an id.
+static int by_dependence(const void *a, const void *b) {
+    const wgnn_lazy *x = *(wgnn_lazy *const *)a, *y = *(wgnn_lazy *const *)b;
+    if (x->constant != y->constant) return x->constant ? -1 : 1;
+    if (x->id != y->id) return x->id < y->id ? -1 : 1;
+    return (x->height > y->height) - (x->height < y->height);
+}
+
+static void forget_order(lowerer *l) {
+    for (size_t i = 0; i < l->order.count; i++) l->order.at[i]->lowering = NULL;
+    l->order.count = 0;
+}
+
+// Lists all that the roots depend on, and counts the uses of each.
+static wgnn_status find_order(lowerer *l, const wgnn_root *roots, size_t count) {
+    forget_order(l);
+    for (size_t i = 0; i < count; i++) {
+        WGNN_TRY(reach(l, roots[i].tensor));
+        roots[i].tensor->lowering->uses++;
+        roots[i].tensor->lowering->alone = true;
+    }
+    for (size_t i = 0; i < l->order.count; i++) {
+        wgnn_lazy *x = l->order.at[i];
+        for (size_t a = 0; a < x->arg_count; a++) {
+            WGNN_TRY(reach(l, x->arg[a]));
+            x->arg[a]->lowering->uses++;
+            x->arg[a]->lowering->reader = x;
+        }
+    }
+    if (l->order.at) qsort((void *)l->order.at, l->order.count, sizeof(wgnn_lazy *), by_dependence);
+    return l->trace->status;
 }
 
 static wgnn_view root_view(const lowerer *l, const wgnn_root *root) {
@@ -285,14 +315,10 @@ static wgnn_view root_view(const lowerer *l, const wgnn_root *root) {
 }
 
 static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        WGNN_TRY(reach(l, roots[i].tensor));
-        roots[i].tensor->lowering->uses++;
-        roots[i].tensor->lowering->alone = true;
-    }
-    for (size_t i = 0; i < l->order.count; i++)
-        for (size_t a = 0; a < l->order.at[i]->arg_count; a++) WGNN_TRY(reach(l, l->order.at[i]->arg[a]));
-    if (l->order.at) qsort((void *)l->order.at, l->order.count, sizeof(wgnn_lazy *), by_id);
+    WGNN_TRY(find_order(l, roots, count));
+    if (wgnn_use_packed_weights(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
+    if (wgnn_use_matvec(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
+    WGNN_TRY(l->trace->status);
     WGNN_TRY(wgnn_fuse(l->trace, l->order.at, l->order.count));
 
     for (size_t i = 0; i < count; i++) {
@@ -313,7 +339,7 @@ static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
 wgnn_status wgnn_lower(wgnn_trace *t, wgnn_plan *plan, const wgnn_root *roots, size_t count, wgnn_lowered *out) {
     lowerer l = {.trace = t, .plan = plan, .err = t->err, .out = out};
     const wgnn_status st = lower(&l, roots, count);
-    for (size_t i = 0; i < l.order.count; i++) l.order.at[i]->lowering = NULL;
+    forget_order(&l);
     wgnn_free((void *)l.order.at);
     return st;
 }

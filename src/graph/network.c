@@ -33,3 +33,11 @@ void wgnn_network_free(wgnn_network *network) {
     wgnn_arena_free(&network->arena);
     *network = (wgnn_network){0};
 }
+
+const wgnn_sub_byte_type *wgnn_sub_byte_type_of(wgnn_dtype type) {
+    static const wgnn_sub_byte_type types[] = {
+        {21, "uint4", 4, false}, {22, "int4", 4, true}, {25, "uint2", 2, false}, {26, "int2", 2, true}};
+    for (size_t i = 0; i < WGNN_COUNT(types); i++)
+        if (types[i].number == (int)type) return &types[i];
+    return NULL;
+}

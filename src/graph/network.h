@@ -8,8 +8,17 @@
 #include "base/shape.h"
 #include "wgnn/model.h"
 
+// ONNX's integers of fewer than 8 bits. Only constants have these types, and only quantised operators read them.
+typedef struct wgnn_sub_byte_type {
+    int number; // ONNX's.
+    const char *name;
+    int bits;
+    bool is_signed;
+} wgnn_sub_byte_type;
+const wgnn_sub_byte_type *wgnn_sub_byte_type_of(wgnn_dtype type); // NULL for any other.
+
 typedef struct wgnn_constant {
-    wgnn_dtype type; // May be an ONNX type that wgnn lacks; there is no data then.
+    wgnn_dtype type; // May be an ONNX type that wgnn lacks; there is no data then, unless it is a sub-byte one.
     wgnn_shape shape;
     const void *data; // Not aligned.
     wgnn_key key;

@@ -14,6 +14,10 @@ static inline bool is_kernel(const wgnn_lazy *x, const wgnn_kernel *kernel) {
     return x && x->kind == WGNN_LAZY_KERNEL && x->kernel == kernel;
 }
 
+static inline bool is_float_cast(const wgnn_lazy *x) {
+    return wgnn_dtype_is_float(x->type) && (is_call(x, "same") || is_call(x, "round_half"));
+}
+
 // Exporters round their constants to the model's type.
 static inline bool is_about(const wgnn_lazy *x, double wanted) {
     double value = 0;

@@ -228,6 +228,7 @@ wgnn_lazy *wgnn_rewrite_scaled_conv(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *s
     wgnn_lazy *conv = x;
     if (is_call(x, "add") && x->arg[1]->constant && wgnn_shape_equal(&x->shape, &x->arg[0]->shape)) conv = x->arg[0];
     if (!is_kernel(conv, &wgnn_kernel_conv) || conv->shared || !conv->arg[1]->constant) return NULL;
+    if (conv->arg[1]->quantized) return NULL; // They are to stay packed.
     if (!scaled_weights_are_finite(conv->arg[1], scale)) return NULL;
     if (conv != x) shift = wgnn_lazy_add(shift, wgnn_lazy_mul(scale, x->arg[1]));
 

@@ -66,6 +66,7 @@ static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opse
 static const char *missing_type(const wgnn_node *node) {
     for (size_t i = 0; i < node->in_count; i++) {
         const wgnn_constant *c = node->in[i] ? node->in[i]->constant : NULL;
+        if (c && node->op->takes_sub_byte && wgnn_sub_byte_type_of(c->type)) continue;
         if (c && !wgnn_dtype_size(c->type)) return wgnn_onnx_type_name(c->type);
     }
     for (const wgnn_attribute *a = node->attributes; a; a = a->next) {

@@ -107,7 +107,9 @@ static wgnn_status read_typed(wgnn_reader *r, wgnn_wire message, size_t count, w
         number = c->type == WGNN_F32 ? TENSOR_FLOATS : TENSOR_DOUBLES;
         type = c->type == WGNN_F32 ? WGNN_WIRE_FIXED32 : WGNN_WIRE_FIXED64;
     }
-    const size_t size = wgnn_dtype_size(c->type), found = wgnn_wire_numbers(message, number, type, NULL, 0, 0);
+    const size_t size =
+        wgnn_sub_byte_type_of(c->type) ? 1 : wgnn_dtype_size(c->type); // Each number is a byte of codes.
+    const size_t found = wgnn_wire_numbers(message, number, type, NULL, 0, 0);
     if (found != count)
         return wgnn_fail(r->err, WGNN_INVALID, "its shape is %s but it holds %zu values",
                          wgnn_shape_text(&c->shape).text, found);
@@ -128,15 +130,17 @@ static wgnn_status read_contents(wgnn_reader *r, wgnn_wire message, wgnn_constan
     const int64_t count = wgnn_shape_count(&c->shape);
     if (count < 0)
         return wgnn_fail(r->err, WGNN_INVALID, "its shape %s is impossible", wgnn_shape_text(&c->shape).text);
-    const uint64_t bytes = (uint64_t)count * wgnn_dtype_size(c->type);
+    const wgnn_sub_byte_type *narrow = wgnn_sub_byte_type_of(c->type);
+    const uint64_t bytes =
+        narrow ? (uint64_t)wgnn_ceil_div(count, 8 / narrow->bits) : (uint64_t)count * wgnn_dtype_size(c->type);
     c->data = count ? NULL : "";
     if (!bytes) return WGNN_OK;
     if (wgnn_wire_last(message, TENSOR_LOCATION).value == 1) return read_external(r, message, bytes, &c->data);
     const wgnn_wire raw = wgnn_wire_last(message, TENSOR_RAW).bytes;
-    if (!raw.size) return read_typed(r, message, (size_t)count, c);
+    if (!raw.size) return read_typed(r, message, narrow ? (size_t)bytes : (size_t)count, c);
     if (raw.size != bytes)
         return wgnn_fail(r->err, WGNN_INVALID, "%s %s takes %" PRIu64 " bytes but it holds %zu",
-                         wgnn_dtype_name(c->type), wgnn_shape_text(&c->shape).text, bytes, raw.size);
+                         wgnn_onnx_type_name(c->type), wgnn_shape_text(&c->shape).text, bytes, raw.size);
     c->data = raw.data;
     return WGNN_OK;
 }

@@ -1,4 +1,4 @@
-// Matrix products.
+// MatMul and Gemm.
 #include "ops/op.h"
 
 static wgnn_lazy *matmul(wgnn_call *c) {

@@ -31,6 +31,7 @@ typedef struct wgnn_op {
     const char *function;
     double number[2];
     const char *host_inputs; // The digits of the inputs whose values the plan depends on, or NULL.
+    bool takes_sub_byte;     // Constants of int4 and the like, which it sees as int8 or uint8.
 } wgnn_op;
 
 const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.

@@ -1,5 +1,6 @@
 """The test data that the onnx package ships: each case passes by its own tolerance, or is refused as unsupported."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from onnx import numpy_helper
 import wgnn
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+
+# Their outputs wrap around where the specification, and ONNX Runtime, saturate.
+WRAPPED = re.compile(r"test_qlinearmatmul_\dD_int8_float\d+")
 
 
 def tensors(folder, role):
@@ -26,7 +30,14 @@ def passes(case, device, rewrites):
         if error.status != wgnn.lib.WGNN_UNSUPPORTED:
             raise
         return False
-    for ours, theirs in zip(got, tensors(case / "test_data_set_0", "output"), strict=True):
+    wanted = tensors(case / "test_data_set_0", "output")
+    if WRAPPED.fullmatch(case.name):
+        a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = (
+            x.astype(float) for x in tensors(case / "test_data_set_0", "input")
+        )
+        steps = np.round((a - a_zero) @ (b - b_zero) * a_scale * b_scale / y_scale) + y_zero
+        wanted = [steps.clip(-128, 127).astype(np.int8)]
+    for ours, theirs in zip(got, wanted, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
         if theirs.dtype.kind == "f":
             np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-7)

@@ -2,7 +2,7 @@
 #ifndef WGNN_KERNELS_CONV_H
 #define WGNN_KERNELS_CONV_H
 
-#include "kernels/tensor/expr.h"
+#include "kernels/quantized/packed.h"
 #include "kernels/tensor/window.h"
 
 // Any strides will do, and channels-last is fastest. Sums are f32. If x or the output is F16 the products may be too,
@@ -16,6 +16,11 @@ typedef struct wgnn_conv_op {
     int64_t groups;
     const char *algorithm; // NULL: the fastest. One that is named and does not apply is an error.
     const char *variant;   // Of the algorithm's kernel, for tests and measurements. NULL: the fastest.
+    // For implicit GEMM alone, which then has to be named. With packed weights, `w` gives only their shape; the rows of
+    // the packed matrix are the taps, each with a group's channels rounded up to 4.
+    wgnn_packing packing;
+    wgnn_view words;
+    bool exact; // As in wgnn_gemm_op.
 } wgnn_conv_op;
 
 wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);

@@ -4,6 +4,7 @@
 
 // A 1x1 window that visits every pixel needs no geometry.
 static void drop_trivial_window(wgnn_gemm_problem *p) {
+    if (p->packing.bits && p->packing.k != p->a.shape.dim[3]) return; // Its channels are padded.
     int64_t pixels = 1;
     for (int i = 0; i < p->window.rank; i++) {
         const wgnn_window_axis *w = &p->window.axis[i];
@@ -20,7 +21,12 @@ static void drop_trivial_window(wgnn_gemm_problem *p) {
 
 static wgnn_status plan(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
     const int spatial = op->window.rank;
-    wgnn_gemm_problem p = {.out = op->out, .window = op->window, .variant = op->variant};
+    wgnn_gemm_problem p = {.out = op->out,
+                           .window = op->window,
+                           .packing = op->packing,
+                           .words = op->words,
+                           .exact = op->exact,
+                           .variant = op->variant};
     for (int i = 0; i < spatial; i++) p.output[i] = op->out.view.shape.dim[2 + i];
     // The groups are the batch.
     p.a = wgnn_view_split(&op->x, 1, op->groups);

@@ -54,10 +54,10 @@ static const struct costs {
 };
 
 // Registers and workgroup memory decide how many workgroups can hide one another's latency.
-static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t) {
+static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t, bool exact) {
     const wgnn_variant *v = &t->v;
     const bool coopmat = v->loop == WGNN_LOOP_COOPMAT;
-    const double sums = (double)v->tile.m * v->tile.n * v->local_split_k,
+    const double sums = (double)v->tile.m * v->tile.n * v->local_split_k * (exact ? 2 : 1),
                  fetched = v->prefetch_depth * (v->tile.m + v->taps * v->tile.n) * v->tile.k / (coopmat ? 2.0 : 1.0);
     const double registers = fmin(255.0 * t->threads, 40.0 * t->threads + 1.4 * sums + fetched);
     return fmax(1, floor(fmin(fmin(65536 / registers, 32), caps->unit_shared_bytes / fmax(t->shared_bytes, 1))));
@@ -71,7 +71,8 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
     const int64_t rows = s->m + (v->taps > 1 ? s->m / s->line : 0);
     const double tiles =
         (double)(s->batch * wgnn_ceil_div(rows, v->tile.m - v->taps + 1) * wgnn_ceil_div(s->n, v->tile.n));
-    const double groups = ceil(tiles * (double)splits / caps->compute_units), waves = groups / resident_groups(caps, t);
+    const double groups = ceil(tiles * (double)splits / caps->compute_units),
+                 waves = groups / resident_groups(caps, t, s->exact);
     const double multiplies = (double)v->taps * v->tile.m * v->tile.n *
                               (c->multiply + c->read / v->thread_tile.m + c->read / v->thread_tile.n);
     const double addressing = (s->windowed ? 1 : 0) + (s->scattered ? 3 : 0);

@@ -40,6 +40,7 @@ fn run(group: u32, thread: u32) {
                 #end
             #end
         #end
+        end_step(t, k);
     }
     deliver(t, thread, slice, y, x);
 }

@@ -30,24 +30,25 @@ static void merge_batches(wgnn_gemm_problem *p) {
 }
 
 wgnn_status wgnn_plan_gemm(wgnn_plan *plan, const wgnn_gemm_op *op, wgnn_error *err) {
-    wgnn_gemm_problem p = {.variant = op->variant};
+    wgnn_gemm_problem p = {.variant = op->variant, .packing = op->packing, .words = op->b, .exact = op->exact};
+    const wgnn_view given_b = op->packing.bits ? wgnn_packed_outline(&WGNN_SHAPE(op->packing.k, op->packing.n)) : op->b;
     WGNN_TRY(wgnn_sink_prepare(&op->out, &p.out, err));
     const wgnn_shape *shape = &p.out.view.shape;
     const int rank = shape->rank;
-    const bool matrices = rank >= 2 && op->a.shape.rank >= 2 && op->b.shape.rank >= 2;
+    const bool matrices = rank >= 2 && op->a.shape.rank >= 2 && given_b.shape.rank >= 2;
     const int64_t k = matrices ? op->a.shape.dim[op->a.shape.rank - 1] : 0;
     wgnn_view a, b;
     if (!matrices || !spread(&op->a, shape, shape->dim[rank - 2], k, &a) ||
-        !spread(&op->b, shape, k, shape->dim[rank - 1], &b))
+        !spread(&given_b, shape, k, shape->dim[rank - 1], &b))
         return wgnn_fail(err, WGNN_INVALID, "%s times %s does not give %s", wgnn_shape_text(&op->a.shape).text,
-                         wgnn_shape_text(&op->b.shape).text, wgnn_shape_text(shape).text);
+                         wgnn_shape_text(&given_b.shape).text, wgnn_shape_text(shape).text);
     if (!k || !wgnn_view_count(&p.out.view)) return wgnn_plan_elementwise(plan, &p.out, err);
 
     int cut = 0;
     while (cut <= rank - 2 && !two_batch_axes(&a, &b, cut, &p)) cut++;
     if (cut > rank - 2) {
         WGNN_TRY(wgnn_plan_dense(plan, &a, a.type, WGNN_ROW_MAJOR, &a, err));
-        WGNN_TRY(wgnn_plan_dense(plan, &b, b.type, WGNN_ROW_MAJOR, &b, err));
+        if (!op->packing.bits) WGNN_TRY(wgnn_plan_dense(plan, &b, b.type, WGNN_ROW_MAJOR, &b, err));
         two_batch_axes(&a, &b, 0, &p);
     }
     merge_batches(&p);

@@ -2,15 +2,18 @@
 #ifndef WGNN_KERNELS_GEMM_H
 #define WGNN_KERNELS_GEMM_H
 
-#include "kernels/tensor/expr.h"
+#include "kernels/quantized/packed.h"
 
 // out = epilogue(a b). Any strides will do, so a transpose is a view. Sums are f32. If `a` or the output is F16
 // the multiplications may be too, whatever the type of `b`; otherwise they are f32.
 typedef struct wgnn_gemm_op {
-    wgnn_view a;         // [batch..., M, K]; the batch axes broadcast to the output's.
-    wgnn_view b;         // [batch..., K, N]
-    wgnn_sink out;       // [batch..., M, N]
-    const char *variant; // Of the main loop, for tests and measurements. NULL: the fastest.
+    wgnn_view a;          // [batch..., M, K]; the batch axes broadcast to the output's.
+    wgnn_view b;          // [batch..., K, N]
+    wgnn_sink out;        // [batch..., M, N]
+    const char *variant;  // Of the main loop, for tests and measurements. NULL: the fastest.
+    wgnn_packing packing; // If it has bits, `b` is the words of one packed matrix.
+    // The operands hold integers from -255 to 255, and their sums are exact in 32 bits. The output may then be I32.
+    bool exact;
 } wgnn_gemm_op;
 
 wgnn_status wgnn_plan_gemm(wgnn_plan *plan, const wgnn_gemm_op *op, wgnn_error *err);

@@ -2,6 +2,7 @@
 #include "kernels/gemm/job.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/tensor/bind.h"
+#include <assert.h>
 
 // Taps are laid end to end along K, so each has whole vectors of channels.
 static int64_t padded_depth(const wgnn_gemm_problem *p) {
@@ -13,7 +14,8 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
                         .m = p->a.shape.dim[WGNN_A_ROWS],
                         .n = p->b.shape.dim[p->b.shape.rank - 1],
                         .k = padded_depth(p),
-                        .half = p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16};
+                        .half = !p->exact && (p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16),
+                        .exact = p->exact};
     for (int i = 0; i < p->window.rank; i++) {
         s.m *= p->output[i];
         s.k *= p->window.axis[i].size;
@@ -24,7 +26,8 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
         s.residual |= 4 * wgnn_view_bytes(&p->out.epilogue.operands[i]) > wgnn_view_bytes(&p->out.view);
     const int last = p->window.rank - 1;
     const wgnn_window_axis *w = &p->window.axis[last < 0 ? 0 : last];
-    if (last >= 0 && w->size == WGNN_SHARED_TAPS && w->stride == 1 && w->dilation == 1) s.line = p->output[last];
+    const bool taps_are_neighbours = last >= 0 && w->size == WGNN_SHARED_TAPS && w->stride == 1 && w->dilation == 1;
+    if (taps_are_neighbours && !p->packing.bits) s.line = p->output[last];
     return s;
 }
 
@@ -84,6 +87,17 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *er
     return WGNN_OK;
 }
 
+wgnn_status wgnn_gemm_pack_matrix(wgnn_plan *plan, wgnn_view *b, wgnn_dtype type, wgnn_error *err) {
+    if (type == b->type && wgnn_view_has_vectors(b, 1, 4)) return WGNN_OK;
+    const wgnn_shape room = WGNN_SHAPE(1, 1, b->shape.dim[0], wgnn_round_up(b->shape.dim[1], 8));
+    wgnn_view batch = wgnn_view_insert_axis(b, 0);
+    batch = wgnn_view_insert_axis(&batch, 0);
+    if (!has_room(plan, &batch, type, room)) return WGNN_OK;
+    WGNN_TRY(repack(plan, &batch, type, room, false, err));
+    wgnn_view_reshape(&batch, &WGNN_SHAPE(room.dim[2], room.dim[3]), b);
+    return WGNN_OK;
+}
+
 // A large A that is read several times over is worth a copy in which it has vectors.
 static wgnn_status prepare_a(wgnn_plan *plan, wgnn_gemm_problem *p, const wgnn_gemm_size *s, wgnn_error *err) {
     const double elements = (double)wgnn_view_count(&p->a);
@@ -124,8 +138,10 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
                          wgnn_variant_name(variant).name);
     // With a cache line of channels at a time, a tap finds most of its pixels where the tap before left them.
     const int64_t cache_line = s.half ? 64 : 32;
-    if (s.windowed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0) job->chunk = cache_line;
-    WGNN_TRY(prepare_b(plan, job, err));
+    const bool packed = p->packing.bits != 0;
+    assert(!packed || p->packing.k == s.k);
+    if (s.windowed && !packed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0) job->chunk = cache_line;
+    if (!packed) WGNN_TRY(prepare_b(plan, job, err));
     WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);
     return WGNN_OK;

@@ -20,5 +20,8 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p);
 // Adds the dispatches that copy operands, where any are needed.
 wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, const wgnn_variant *variant,
                                   wgnn_gemm_job *out, wgnn_error *err);
+// Gives constant weights, [K, N], that type and rows of whole vectors where there is room. If that takes a copy it is
+// the one that the main loop would make, so that plans for a few rows and for many share it.
+wgnn_status wgnn_gemm_pack_matrix(wgnn_plan *plan, wgnn_view *b, wgnn_dtype type, wgnn_error *err);
 
 #endif

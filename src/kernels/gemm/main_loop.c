@@ -1,8 +1,9 @@
 // Launching the GEMM main loop.
 //
 // A workgroup computes one tile of the output. It steps along K, and at each step fetches a tile of A and one of B and
-// multiplies them into sums that stay in registers; the epilogue then runs on the sums. Three things plug in:
+// multiplies them into sums that stay in registers; the epilogue then runs on the sums. Four things plug in:
 //     the loader of A   a matrix (load_dense.wgsl), or an image behind a window for implicit GEMM (load_window.wgsl)
+//     the loader of B   floats (load_floats.wgsl), or quantised weights that stay packed (load_packed.wgsl)
 //     the inner loop    direct.wgsl, tiled.wgsl, or coopmat.wgsl on tensor cores
 //     the epilogue      kernels/tensor/sink.wgsl
 // The tuner or the cost model picks a variant, job.c brings the operands into the form that it reads, and this file
@@ -10,6 +11,7 @@
 // workgroups, and split_k_sum.wgsl adds their partial sums in a fixed order and runs the epilogue.
 #include "kernels/gemm/job.h"
 #include "kernels/tensor/bind.h"
+#include "kernels/tensor/sink.h"
 #include <inttypes.h>
 
 static void describe_window(wgnn_launch *l, const wgnn_gemm_job *job) {
@@ -26,7 +28,7 @@ static void describe_window(wgnn_launch *l, const wgnn_gemm_job *job) {
         wgnn_launch_param(l, wgnn_launch_text(l, "dilation%d", i), w->dilation);
         wgnn_launch_param(l, wgnn_launch_text(l, "pad%d", i), w->pad_before);
     }
-    wgnn_launch_define_text(l, "LOADER", p->window.rank ? "load_window" : "load_dense");
+    wgnn_launch_define_text(l, "A_LOADER", p->window.rank ? "window" : "dense");
     wgnn_launch_define(l, "RANK", p->window.rank);
     wgnn_launch_define(l, "PADDED", padded);
     wgnn_launch_define(l, "CHUNK", job->chunk);
@@ -63,25 +65,45 @@ static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const w
     wgnn_launch_define_text(l, "FETCH", fetches[v->fetch]);
 }
 
+static void bind_operands(wgnn_launch *l, const wgnn_gemm_job *job) {
+    const wgnn_gemm_problem *p = &job->p;
+    const wgnn_loop loop = job->tiling.v.loop;
+    const bool packed = p->packing.bits != 0;
+    // Tensor cores always take B as f16x8. The tiled loop takes both operands so, or neither.
+    const bool a_has_f16x8 = wgnn_view_has_f16x8(&p->a, WGNN_A_DEPTH);
+    const bool both_have_f16x8 = a_has_f16x8 && !packed && wgnn_view_has_f16x8(&p->b, 3);
+    const bool b_as_f16x8 = loop == WGNN_LOOP_COOPMAT || (loop == WGNN_LOOP_TILED && both_have_f16x8);
+    (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "a", &p->a, WGNN_A_DEPTH);
+    wgnn_launch_define_text(l, "B_LOADER", packed ? "packed" : "floats");
+    if (packed) {
+        wgnn_launch_packed(l, "b", &p->packing, &p->words);
+        const int64_t units = wgnn_view_count(&p->words) / 4;
+        wgnn_launch_param(l, "b_stride0", 0);
+        wgnn_launch_param(l, "b_stride1", p->packing.n > job->size.n ? units / p->a.shape.dim[1] : 0);
+    } else {
+        (b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "b", &p->b, 3);
+        wgnn_launch_param(l, "b_row", job->size.k > 1 ? p->b.stride[2] : 0);
+    }
+}
+
+static wgnn_status bind_sink(wgnn_launch *l, const wgnn_sink *out, bool exact, wgnn_error *err) {
+    wgnn_launch_define_text(l, "SUM", exact ? "vec4i" : "vec4f");
+    return wgnn_launch_sink(l, out, err);
+}
+
 static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_t k_per_split, wgnn_error *err) {
     const wgnn_gemm_problem *p = &job->p;
     const wgnn_gemm_size *s = &job->size;
     const wgnn_tiling *t = &job->tiling;
     static const char *const shaders[] = {"kernels/gemm/direct", "kernels/gemm/tiled", "kernels/gemm/coopmat"};
-    const bool coopmat = t->v.loop == WGNN_LOOP_COOPMAT;
     const int64_t tiles_m = wgnn_ceil_div(job->m, t->v.tile.m - t->v.taps + 1),
                   tiles_n = wgnn_ceil_div(s->n, t->v.tile.n);
     wgnn_launch l;
     wgnn_launch_begin(&l, shaders[t->v.loop]);
-    wgnn_launch_label(&l, "%s", wgnn_variant_name(&t->v).name);
+    wgnn_launch_label(&l, "%s%s", wgnn_variant_name(&t->v).name, p->packing.bits ? " packed" : "");
     l.flops = 2.0 * (double)s->batch * (double)s->m * (double)s->n * (double)s->k;
-    // Tensor cores always take B as f16x8. The tiled loop takes both operands so, or neither.
-    const bool a_has_f16x8 = wgnn_view_has_f16x8(&p->a, WGNN_A_DEPTH);
-    const bool both_have_f16x8 = a_has_f16x8 && wgnn_view_has_f16x8(&p->b, 3);
-    const bool b_as_f16x8 = coopmat || (t->v.loop == WGNN_LOOP_TILED && both_have_f16x8);
-    (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(&l, "a", &p->a, WGNN_A_DEPTH);
-    (b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(&l, "b", &p->b, 3);
-    WGNN_TRY(wgnn_launch_sink(&l, &p->out, err));
+    bind_operands(&l, job);
+    WGNN_TRY(bind_sink(&l, &p->out, s->exact, err));
     describe_window(&l, job);
     describe_tiling(&l, &wgnn_plan_caps(plan)->adapter, t);
     wgnn_launch_define(&l, "BATCHED", s->batch > 1);
@@ -94,7 +116,6 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_
     wgnn_launch_param(&l, "n", s->n);
     wgnn_launch_param(&l, "k", job->k);
     wgnn_launch_param(&l, "k_per_split", k_per_split);
-    wgnn_launch_param(&l, "b_row", s->k > 1 ? p->b.stride[2] : 0);
     wgnn_launch_param(&l, "tiles_m", tiles_m);
     wgnn_launch_param(&l, "tiles_n", tiles_n);
     return wgnn_launch_add(&l, plan, t->v.split_k * s->batch * tiles_m * tiles_n, t->threads, err);
@@ -108,7 +129,7 @@ static wgnn_status launch_split_k_sum(wgnn_plan *plan, const wgnn_view *partial,
     wgnn_launch_begin(&l, "kernels/gemm/split_k_sum");
     l.bytes = wgnn_view_bytes(partial);
     wgnn_launch_buffer(&l, "partial", partial->buffer, 0, (uint64_t)l.bytes);
-    WGNN_TRY(wgnn_launch_sink(&l, out, err));
+    WGNN_TRY(bind_sink(&l, out, partial->type == WGNN_I32, err));
     wgnn_launch_param(&l, "vectors", vectors);
     wgnn_launch_param(&l, "items", items);
     wgnn_launch_param(&l, "splits", partial->shape.dim[0]);
@@ -126,7 +147,9 @@ static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_gemm_problem *proble
 
     const wgnn_shape partials = WGNN_SHAPE(v->split_k, job.size.batch * job.size.m, wgnn_round_up(job.size.n, 4));
     job.p.out = (wgnn_sink){0};
-    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, &partials, WGNN_ROW_MAJOR, &job.p.out.view, err));
+    const wgnn_dtype type = problem->exact ? WGNN_I32 : WGNN_F32;
+    WGNN_TRY(wgnn_view_temporary(plan, type, &partials, WGNN_ROW_MAJOR, &job.p.out.view, err));
+    wgnn_sink_take_integers(&job.p.out);
     WGNN_TRY(launch_loop(plan, &job, k_per_split, err));
     return launch_split_k_sum(plan, &job.p.out.view, &problem->out, err);
 }
@@ -164,6 +187,9 @@ wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *proble
     const int64_t terms = wgnn_gemm_measure(problem).k;
     if (terms > WGNN_MAX_ELEMENTS / 2)
         return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", terms);
-    return problem->variant ? plan_choice(plan, problem, problem->variant, err)
-                            : wgnn_plan_fastest(plan, &kind, problem, err);
+    if (problem->variant) return plan_choice(plan, problem, problem->variant, err);
+    if (!problem->packing.bits && !problem->exact) return wgnn_plan_fastest(plan, &kind, problem, err);
+    wgnn_choice choices[WGNN_MOST_CHOICES]; // The tuner times its choices on random floats, which these are not.
+    list(wgnn_plan_caps(plan), problem, choices);
+    return plan_choice(plan, problem, choices[0].name, err);
 }

@@ -2,7 +2,7 @@
 #ifndef WGNN_KERNELS_GEMM_MAIN_LOOP_H
 #define WGNN_KERNELS_GEMM_MAIN_LOOP_H
 
-#include "kernels/tensor/expr.h"
+#include "kernels/quantized/packed.h"
 #include "kernels/tensor/window.h"
 
 // Both operands start with the same two batch axes, and may have any strides. No size is 0.
@@ -13,6 +13,10 @@ typedef struct wgnn_gemm_problem {
     // Rank 0 for none. Padding and dilation may be negative here.
     wgnn_window window;
     int64_t output[WGNN_MAX_SPATIAL];
+    // If B is packed, `b` gives only its shape. The columns are those of one B for all batches, or of B1 side by side.
+    wgnn_packing packing;
+    wgnn_view words;
+    bool exact;          // As in wgnn_gemm_op.
     const char *variant; // NULL: the fastest.
 } wgnn_gemm_problem;
 

@@ -33,9 +33,7 @@ fn prepare(t: Tile, thread: u32) {
     #for i in 0..A_SLOTS
         var<private> held_a${set}_${i}: ${UNIT};
     #end
-    #for i in 0..B_SLOTS
-        var<private> held_b${set}_${i}: ${UNIT};
-    #end
+    #include kernels/gemm/stage_${B_LOADER} SET = set
 
     fn fetch${set}(t: Tile, thread: u32, k: u32) {
         let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
@@ -49,15 +47,7 @@ fn prepare(t: Tile, thread: u32) {
                 held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
             #end
         #end
-        let lane: u32 = lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u);
-        #for i in 0..B_SLOTS
-            #if BK % B_DOWN == 0
-                held_b${set}_${i} = fetch_b_${KIND}(t, ${i * B_DOWN / BK}u, k + thread / ${B_ACROSS}u + ${i * B_DOWN % BK}u, lane);
-            #else
-                let down${i}: u32 = min(thread / ${B_ACROSS}u + ${i * B_DOWN}u, ${TAPS * BK - 1}u);
-                held_b${set}_${i} = fetch_b_${KIND}(t, down${i} / ${BK}u, k + down${i} % ${BK}u, lane);
-            #end
-        #end
+        fetch_b${set}(t, thread, k, lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u));
     }
 
     fn stage${set}(thread: u32, base: u32) {
@@ -66,10 +56,6 @@ fn prepare(t: Tile, thread: u32) {
                 put(thread, base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
             }
         #end
-        #for i in 0..B_SLOTS
-            if (${(i + 1) * B_DOWN <= TAPS * BK ? "true ||" : ""} thread / ${B_ACROSS}u + ${i * B_DOWN}u < ${TAPS * BK}u) {
-                put(thread, base + thread / ${B_ACROSS}u * ${B_PITCH}u + ${B_START + i * B_DOWN * B_PITCH}u, thread % ${B_ACROSS}u, held_b${set}_${i});
-            }
-        #end
+        stage_b${set}(thread, base);
     }
 #end

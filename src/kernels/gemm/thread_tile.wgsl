@@ -7,15 +7,38 @@
     #end
 #end
 
+// f32 adds up 256 products of bytes exactly. Where the sums have to be exact, they move into integers that often:
+// end_step follows the step that starts at k.
+#let EXACT = SUM == "vec4i", TOTAL = EXACT ? "whole" : "sum"
+#for i in 0..TM * EXACT
+    #for j in 0..VECTORS
+        var<private> whole${i}_${j}: vec4i = vec4i(0i);
+    #end
+#end
+
+fn end_step(t: Tile, k: u32) {
+    #if EXACT
+        if ((k + ${BK}u) % 256u < ${BK}u || k + ${BK}u >= t.k_end) {
+            #for i in 0..TM
+                #for j in 0..VECTORS
+                    whole${i}_${j} += vec4i(sum${i}_${j});
+                    sum${i}_${j} = vec4f(0.0);
+                #end
+            #end
+        }
+    #end
+}
+
 fn own_row(y: u32, i: u32) -> u32 { return y + i * ${TY}u; }
 
 #if LOCAL_SPLIT_K > 1
-    #include kernels/gemm/shared_sums ROWS = BM, PITCH = SUM_PITCH, RUN = BM, SPACING = 0, CAST = "vec4f"
+    #include kernels/gemm/shared_sums ROWS = BM, PITCH = SUM_PITCH, RUN = BM, SPACING = 0, CAST = EXACT ? "bitcast<vec4i>" : "vec4f"
     fn deliver(t: Tile, thread: u32, slice: u32, y: u32, x: u32) {
         workgroupBarrier();
         #for i in 0..TM
             #for j in 0..VECTORS
-                tile[(slice * ${BM}u + own_row(y, ${i}u)) * ${SUM_PITCH}u + x + ${j * TX}u] = sum${i}_${j};
+                tile[(slice * ${BM}u + own_row(y, ${i}u)) * ${SUM_PITCH}u + x + ${j * TX}u] =
+                    ${EXACT ? "bitcast<vec4f>" : ""}(${TOTAL}${i}_${j});
             #end
         #end
         workgroupBarrier();
@@ -29,26 +52,27 @@ fn own_row(y: u32, i: u32) -> u32 { return y + i * ${TY}u; }
         for (var first: u32 = 0u; first < ${TM}u; first += ${ROWS}u) {
             #for i in 0..ROWS
                 #for j in 0..VECTORS
-                    var v${i}_${j}: vec4f = sum${i}_${j};
+                    var v${i}_${j}: ${SUM} = ${TOTAL}${i}_${j};
                 #end
             #end
             #for trip in 1..TM / ROWS
                 if (first == ${trip * ROWS}u) {
                     #for i in 0..ROWS
                         #for j in 0..VECTORS
-                            v${i}_${j} = sum${trip * ROWS + i}_${j};
+                            v${i}_${j} = ${TOTAL}${trip * ROWS + i}_${j};
                         #end
                     #end
                 }
             #end
             #for i in 0..ROWS
                 #for j in 0..VECTORS
-                    v${i}_${j} = finish_in(t, own_row(y, first + ${i}u), (x + ${j * TX}u) * 4u, v${i}_${j});
+                    let finished${i}_${j}: ${out_TYPE == "i32" ? "vec4i" : "vec4f"} =
+                        finish_in(t, own_row(y, first + ${i}u), (x + ${j * TX}u) * 4u, v${i}_${j});
                 #end
             #end
             #for i in 0..ROWS
                 #for j in 0..VECTORS
-                    store_in(t, own_row(y, first + ${i}u), (x + ${j * TX}u) * 4u, v${i}_${j});
+                    store_in(t, own_row(y, first + ${i}u), (x + ${j * TX}u) * 4u, finished${i}_${j});
                 #end
             #end
         }

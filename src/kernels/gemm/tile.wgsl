@@ -1,10 +1,10 @@
 // What the main loops share: which tile of which matrix a workgroup has, and how the two operands are fetched.
-// A loader supplies Row and Column, which hold what it works out once for a row of A and once for a step along K.
+// A's loader supplies Row and Column, which hold what it works out once for a row of A and once for a step along K.
 #include kernels/tensor/input NAME = "a"
-#include kernels/tensor/input NAME = "b"
-#include kernels/gemm/${LOADER}
-#include kernels/tensor/sink
-#param m, rows, n, k, k_per_split, b_row: u32
+#include kernels/gemm/load_${A_LOADER}
+#include kernels/gemm/load_${B_LOADER}
+#include kernels/gemm/finish
+#param m, rows, n, k, k_per_split: u32
 #param tiles_n, tiles_m: divisor
 
 struct Tile {
@@ -48,13 +48,6 @@ fn lane_of(t: Tile, column: u32, width: u32) -> u32 { return min(t.n + column, (
         }
         return v;
     }
-    fn fetch_b_${NAME}(t: Tile, tap: u32, k: u32, lane: u32) -> ${TYPE} {
-        var v: ${TYPE} = ${TYPE}(vec4u(0u));
-        if (${K_TAIL ? "k < p.k" : "true"}) {
-            v = b_${LOAD}(t.b + (tap * p.k + k) * p.b_row, lane);
-        }
-        return v;
-    }
 #end
 
 // The row of the result that a row of the tile is, which is p.rows or more if there is none. Where TAPS share rows of
@@ -70,11 +63,11 @@ fn result_row(t: Tile, row: u32) -> u32 {
     #end
 }
 
-fn finish_in(t: Tile, row: u32, column: u32, sum: vec4f) -> vec4f {
-    return finish(t.row + min(result_row(t, row), p.rows - 1u), lane_of(t, column, 4u), sum);
+fn finish_in(t: Tile, row: u32, column: u32, sum: ${SUM}) -> ${out_TYPE == "i32" ? "vec4i" : "vec4f"} {
+    return finish_sum(t.row + min(result_row(t, row), p.rows - 1u), lane_of(t, column, 4u), sum);
 }
 
-fn store_in(t: Tile, row: u32, column: u32, finished: vec4f) {
+fn store_in(t: Tile, row: u32, column: u32, finished: ${out_TYPE == "i32" ? "vec4i" : "vec4f"}) {
     if (result_row(t, row) < p.rows && t.n + column < p.n) {
         store(t.row + result_row(t, row), t.n + column, finished);
     }

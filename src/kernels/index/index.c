@@ -9,7 +9,7 @@ static wgnn_status launch_items(wgnn_launch *l, wgnn_plan *plan, int64_t items, 
     return wgnn_launch_add(l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
 }
 
-static void bind_indices(wgnn_launch *l, const wgnn_indices *index, const wgnn_view *view, int64_t size) {
+void wgnn_launch_indices(wgnn_launch *l, const wgnn_indices *index, const wgnn_view *view, int64_t size) {
     wgnn_launch_view(l, "index", view, WGNN_NO_LANES);
     wgnn_launch_param(l, "limit", size);
     wgnn_launch_define(l, "REPORTS", index->fault.buffer != NULL);
@@ -28,8 +28,7 @@ typedef struct spread {
 
 static wgnn_status bind_spread(wgnn_launch *l, const wgnn_sink *out, spread *s, wgnn_error *err) {
     s->sink = *out;
-    // An integer is stored as it is. The term only gives the sink its type.
-    if (out->view.type == WGNN_I32 || out->view.type == WGNN_I64) wgnn_expr_int(&s->sink.epilogue, out->view.type, 0);
+    wgnn_sink_take_integers(&s->sink);
     WGNN_TRY(wgnn_sink_prepare(&s->sink, &s->sink, err));
     wgnn_view_memory_order(&out->view, s->axes);
     wgnn_sink_permute(&s->sink, s->axes);
@@ -54,7 +53,7 @@ wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const 
     WGNN_TRY(bind_spread(&l, out, &s, err));
     const wgnn_view from = wgnn_view_permute(x, s.axes), positions = wgnn_view_permute(&index->view, s.axes);
     wgnn_launch_view(&l, "x", &from, WGNN_NO_LANES);
-    bind_indices(&l, index, &positions, x->shape.dim[axis]);
+    wgnn_launch_indices(&l, index, &positions, x->shape.dim[axis]);
     wgnn_launch_param(&l, wgnn_launch_text(&l, "x_stride%d", s.place[axis]), 0);
     wgnn_launch_param(&l, "axis_stride", x->shape.dim[axis] > 1 ? x->stride[axis] : 0);
     l.bytes = 2 * wgnn_view_bytes(&out->view);
@@ -100,7 +99,7 @@ wgnn_status wgnn_plan_put(wgnn_plan *plan, const wgnn_view *updates, const wgnn_
     wgnn_launch_begin(&l, "kernels/index/put");
     wgnn_launch_view(&l, "x", updates, WGNN_NO_LANES);
     wgnn_launch_view(&l, "out", target, WGNN_NO_LANES);
-    bind_indices(&l, index, &index->view, target->shape.dim[1]);
+    wgnn_launch_indices(&l, index, &index->view, target->shape.dim[1]);
     wgnn_launch_define_text(&l, "COMBINE", combine ? combine : "");
     return launch_lines(&l, plan, &updates->shape, combine != NULL, err);
 }

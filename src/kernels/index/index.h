@@ -2,6 +2,7 @@
 #ifndef WGNN_KERNELS_INDEX_H
 #define WGNN_KERNELS_INDEX_H
 
+#include "gpu/launch.h"
 #include "kernels/tensor/expr.h"
 
 // Positions along an axis. A negative one counts from the end. One out of range is never followed; if `fault` has a
@@ -11,6 +12,9 @@ typedef struct wgnn_indices {
     wgnn_view fault;
     int32_t code;
 } wgnn_indices;
+
+// For kernels/index/position.wgsl: binds `view`, which is that of the indices rearranged, for an axis of that size.
+void wgnn_launch_indices(wgnn_launch *l, const wgnn_indices *index, const wgnn_view *view, int64_t size);
 
 // out[.., j, ..] = x[.., index[.., j, ..], ..]. All have one rank, and broadcast on the other axes. Only floats take an
 // epilogue.

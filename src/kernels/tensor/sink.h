@@ -7,6 +7,9 @@
 // Checks a sink and copies it with every operand broadcast to the output's shape. The others need that done first.
 wgnn_status wgnn_sink_prepare(const wgnn_sink *sink, wgnn_sink *out, wgnn_error *err);
 
+// For a kernel that stores integers as they are, with no epilogue: lets an integer output pass wgnn_sink_prepare.
+void wgnn_sink_take_integers(wgnn_sink *sink);
+
 // These change the sink in place, as their namesakes in view.h would change each of its views.
 void wgnn_sink_permute(wgnn_sink *sink, const int *axes);
 void wgnn_sink_move_axis(wgnn_sink *sink, int from, int to);

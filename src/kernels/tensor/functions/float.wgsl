@@ -48,6 +48,8 @@ fn reciprocal_f32(x: vec4f) -> vec4f { return 1.0 / x; }
 fn sign_f32(x: vec4f) -> vec4f { return keep_nan(x, sign(x)); }
 fn floor_f32(x: vec4f) -> vec4f { return floor(x); }
 fn ceil_f32(x: vec4f) -> vec4f { return ceil(x); }
+// As a conversion to integers does, this makes NaN zero.
+fn saturate_f32(x: vec4f, low: vec4f, high: vec4f) -> vec4f { return clamp(select(x, vec4f(0.0), is_nan(x)), low, high); }
 fn round_f32(x: vec4f) -> vec4f { return round(x); }
 
 // The magnitude of a finite x is its significand times 2^(its exponent field - 150).

@@ -134,8 +134,12 @@ fn to_i64_f32(x: vec4f) -> Longs {
 }
 
 // The nth of the narrow elements in a word.
-fn signed_byte_of_i32(word: vec4i, n: vec4i) -> vec4i { return (word << vec4u(24i - 8i * (n & vec4i(3i)))) >> vec4u(24u); }
-fn byte_of_i32(word: vec4i, n: vec4i) -> vec4i { return signed_byte_of_i32(word, n) & vec4i(255i); }
+fn signed_field_of_i32(word: vec4i, n: vec4i, bits: vec4i) -> vec4i {
+    return (word << (vec4u(32i - bits * (n + 1i)) & vec4u(31u))) >> vec4u(32i - bits);
+}
+fn field_of_i32(word: vec4i, n: vec4i, bits: vec4i) -> vec4i {
+    return signed_field_of_i32(word, n, bits) & ((vec4i(1i) << vec4u(bits)) - 1i);
+}
 fn half_of_i32(word: vec4i, n: vec4i) -> vec4f {
     let bits: vec4u = bitcast<vec4u>(word) >> vec4u(16i * (n & vec4i(1i)));
     return vec4f(unpack2x16float(bits.x).x, unpack2x16float(bits.y).x, unpack2x16float(bits.z).x, unpack2x16float(bits.w).x);

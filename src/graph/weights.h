@@ -1,0 +1,26 @@
+// Choosing kernels by their weights, once it is known what reads each tensor: the step of lowering before fusion.
+#ifndef WGNN_GRAPH_WEIGHTS_H
+#define WGNN_GRAPH_WEIGHTS_H
+
+#include "graph/quantized.h"
+
+// Both take tensors as wgnn_fuse does, with `uses` and `reader` set, and change some in place into others of the same
+// value. They return true if they did: what the roots depend on then has to be listed afresh.
+// Gives matmuls, convolutions and gathers of quantised constants their packed weights, and integer ones exact sums.
+bool wgnn_use_packed_weights(wgnn_lazy *const *order, size_t count);
+// Turns matmuls of a few rows into matrix-vector kernels, and merges those. The first has to have been called.
+bool wgnn_use_matvec(wgnn_lazy *const *order, size_t count);
+
+// The parameters of the kernels that the first makes.
+typedef struct wgnn_weights_params {
+    wgnn_packing packing;
+    bool exact;
+    wgnn_conv_params conv;
+} wgnn_weights_params;
+extern const wgnn_kernel wgnn_kernel_quantized_matmul;
+
+// Makes x that kernel, of the same type and shape. The arguments and the parameters are copied.
+void wgnn_lazy_become_kernel(wgnn_lazy *x, const wgnn_kernel *kernel, wgnn_lazy *const *args, size_t arg_count,
+                             const void *params, size_t params_size);
+
+#endif

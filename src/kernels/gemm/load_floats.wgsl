@@ -1,0 +1,14 @@
+// B is a matrix of floats.
+#include kernels/tensor/input NAME = "b"
+#param b_row: u32
+
+#for wide in 0..2
+    #let NAME = wide ? "f16x8" : "quad", TYPE = wide ? "vec4u" : "vec4f", LOAD = wide ? "f16x8" : "load"
+    fn fetch_b_${NAME}(t: Tile, tap: u32, k: u32, lane: u32) -> ${TYPE} {
+        var v: ${TYPE} = ${TYPE}(vec4u(0u));
+        if (${K_TAIL ? "k < p.k" : "true"}) {
+            v = b_${LOAD}(t.b + (tap * p.k + k) * p.b_row, lane);
+        }
+        return v;
+    }
+#end

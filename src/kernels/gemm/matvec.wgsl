@@ -1,0 +1,107 @@
+// The matrix-vector kernel; matvec.c says how it divides the work. A thread sums ROWS rows times the 8 columns of one
+// panel over its slice of K. With a GATE, half of the workgroup has the first matrix and half the second.
+// An RMS norm scales a whole row, so it is applied to the sums, from squares that are added up along the way.
+#include kernels/tensor/input NAME = "x"
+#if GAIN
+    #include kernels/tensor/input NAME = "gain"
+#end
+#include kernels/tensor/sink
+#param bands: divisor
+#param m, k, x_stride0: u32
+#param epsilon: f32
+
+#for r in 0..ROWS
+    var<private> sum${r}_0: vec4f = vec4f(0.0);
+    var<private> sum${r}_1: vec4f = vec4f(0.0);
+    var<private> squares${r}: f32 = 0.0;
+#end
+
+#for i in 0..MATRICES
+    #param n${i}, first_strip${i}, first_column${i}: u32
+    #include kernels/gemm/${PACKED ? "matvec_packed" : "matvec_floats"} NAME = "w${i}", N = "p.n${i}"
+#end
+
+// Neighbouring threads read neighbouring memory: along K in a packed panel, and across the panels of float weights.
+// NEAR of a panel's slices then share a subgroup, APART lanes from each other.
+#let APART = PANEL_MAJOR ? 1 : PANELS, NEAR = SHUFFLE ? max(min(SUBGROUP / APART, SLICES), 1) : 1, FAR = SLICES / NEAR
+// `partial` has a line for each of the FAR partial sums: the workgroup's QUADS of columns, and then the squares.
+#let QUADS = PANELS * (GATE ? 4 : 2), PITCH = QUADS + 1
+// Many lines are first added up into FEW, by as many threads as can share that.
+#let FEW = FAR <= 8 ? FAR : FAR >= 256 ? 16 : FAR >= 64 ? 8 : 4
+#shared partial: vec4f[${FAR * PITCH}]
+
+fn add_lines(first: u32, pitch: u32, count: u32) -> vec4f {
+    var total: vec4f = partial[first];
+    for (var i: u32 = 1u; i < count; i++) {
+        total += partial[first + i * pitch];
+    }
+    return total;
+}
+
+fn total_of(quad: u32) -> vec4f { return add_lines(quad, ${PITCH}u, ${FEW}u); }
+
+fn run(group: u32, thread: u32) {
+    let index: u32 = ${NEAR > 1 ? "subgroup_index() * ${SUBGROUP}u + subgroup_lane()" : "thread"};
+    let side: u32 = index / ${PANELS * SLICES}u;
+    let panel: u32 = ${PANEL_MAJOR ? "index / ${SLICES}u" : "index"} % ${PANELS}u;
+    let slice: u32 = index / ${APART}u % ${SLICES}u;
+    // The workgroups that read the same weights run at the same time.
+    let strip: u32 = div_bands(group);
+    let first_row: u32 = (group - strip * p.bands) * ${ROWS}u;
+
+    var first: u32 = 0u; // The strip's first column in the output, and the end of its matrix there.
+    var end: u32 = 0u;
+    #for back in 1..MATRICES + 1
+        #let i = MATRICES - back
+        ${back > 1 ? "else" : ""} ${i == 0 ? "" : GATE ? "if (side == 1u)" : "if (strip >= p.first_strip${i})"} {
+            let column: u32 = (strip - p.first_strip${i}) * ${PANELS * 8}u;
+            first = p.first_column${i} + column;
+            end = p.first_column${i} + p.n${i};
+            w${i}_accumulate(min(column + panel * 8u, (p.n${i} - 1u) / 8u * 8u), slice, first_row);
+        }
+    #end
+
+    for (var mask: u32 = ${APART}u; mask < ${APART * NEAR}u; mask *= 2u) {
+        #for r in 0..ROWS * (NEAR > 1)
+            sum${r}_0 += subgroupShuffleXor(sum${r}_0, mask);
+            sum${r}_1 += subgroupShuffleXor(sum${r}_1, mask);
+            #if NORMALIZE
+                squares${r} += subgroupShuffleXor(squares${r}, mask);
+            #end
+        #end
+    }
+    #for r in 0..ROWS
+        #if r > 0
+            workgroupBarrier();
+        #end
+        if (slice % ${NEAR}u == 0u) {
+            let line: u32 = slice / ${NEAR}u * ${PITCH}u;
+            partial[line + (side * ${PANELS}u + panel) * 2u] = sum${r}_0;
+            partial[line + (side * ${PANELS}u + panel) * 2u + 1u] = sum${r}_1;
+            if (side + panel == 0u) {
+                partial[line + ${QUADS}u] = vec4f(squares${r});
+            }
+        }
+        workgroupBarrier();
+        #if FEW < FAR
+            for (var cell: u32 = index; cell < ${FEW * PITCH}u; cell += ${THREADS}u) {
+                partial[cell] = add_lines(cell, ${FEW * PITCH}u, ${FAR / FEW}u);
+            }
+            workgroupBarrier();
+        #end
+        if (index < ${PANELS * 2}u && first + index * 4u < end && first_row + ${r}u < p.m) {
+            #if NORMALIZE
+                let mean: vec4f = total_of(${QUADS}u) / f32(p.k);
+                let scale: vec4f = keep_nan(mean, inverseSqrt(mean + p.epsilon));
+            #else
+                let scale: vec4f = vec4f(1.0);
+            #end
+            #if GATE
+                let result: vec4f = ${GATE}_f32(total_of(index) * scale) * (total_of(index + ${PANELS * 2}u) * scale);
+            #else
+                let result: vec4f = total_of(index) * scale;
+            #end
+            emit(first_row + ${r}u, first + index * 4u, result);
+        }
+    #end
+}
