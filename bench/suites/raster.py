@@ -1,8 +1,8 @@
 """A scene through a U-Net in f16, file to file, against the usual loop over windows with rasterio and PyTorch.
 
-Both sides read the same windows, one at a time, and write the same tiles with the same compression. Each is timed once,
-after a warm-up on a scene of a few windows. wgnn's time includes loading the model and syncing the output to disk;
-PyTorch's has neither. The small rows show that the suite works, even without a GPU.
+Both sides read the same windows, one at a time, and write the same tiles with the same compression, on as many
+threads. Each is timed once, after a warm-up on a scene of a few windows. wgnn's time includes loading the model and
+syncing the output to disk; PyTorch's has neither. The small rows show that the suite works, even without a GPU.
 """
 
 import tempfile
@@ -104,12 +104,15 @@ def window_loop(work: Work, network: Callable[[Any], Any], device: str, source: 
 
     from wgnn.raster._encoding import Encoding
     from wgnn.raster._grid import Grid
+    from wgnn.raster._job import compression_threads
 
     with rasterio.open(source) as reader, torch.inference_mode():
         tiler = work.tiler(reader.width)
         layout, grid = tiler.layout, Grid.of(tiler.layout)
         kind, tile = np.dtype(layout.dtype).name, (grid.rows.tile, grid.columns.tile)
-        profile = Encoding(layout.bands, kind, tile, "deflate", work.argmax).profile(layout.size)
+        predictor = 1 if work.argmax else 3
+        profile = Encoding(layout.bands, kind, tile, "deflate", predictor).profile(layout.size)
+        profile["num_threads"] = compression_threads()
         with rasterio.open(destination, "w", **profile, crs=reader.crs, transform=reader.transform) as writer:
             for cell in product(*map(range, layout.cells)):
                 given, made = tiler.extent(tuple(slice(at, at + 1) for at in cell))

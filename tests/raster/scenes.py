@@ -15,6 +15,10 @@ UTM = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500000, 0, -10, 5200000)}
 COMMAND = [sys.executable, "-m", "wgnn.raster"]
 
 
+def placed(metres, left=500000, top=5200000):
+    return UTM | {"transform": Affine(metres, 0, left, 0, -metres, top)}
+
+
 def noise(shape, dtype="float32", seed=0):
     """Floats from 0 to 1, or integers from 1 to 200."""
     random = np.random.default_rng(seed)
@@ -96,6 +100,12 @@ def identity(path, bands="c", size=("h", "w"), **metadata):
     net = Net()
     net.add("Identity", "x")
     return net.save(path, bands, size, **metadata)
+
+
+def ending_in(path, operator, bands=2, **attributes):
+    net = Net()
+    net.add("Cast", net.add(operator, "x", **attributes), to=1)
+    return net.save(path, bands)
 
 
 def convolution(path, bands=3, outputs=2, **metadata):

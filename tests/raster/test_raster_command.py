@@ -93,7 +93,7 @@ def test_memory_does_not_grow_with_the_raster(identity, tmp_path, out, tiled):
         write(path, np.tile(part, parts), compress="zstd", tiled=tiled)
         if parts == 1:  # Compiling the shaders would raise the first peak.
             predict(identity, path, out, tile=512, batch=1)
-        peaks.append(peak_bytes(identity, path, out, "--tile", 512, "--batch", 1, "--compress", "zstd"))
+        peaks.append(peak_bytes(identity, path, out, "--tile", 512, "--batch", 1, "--compress", "zstd", "--overwrite"))
     with opened(out) as result:
         np.testing.assert_array_equal(result.read(window=Window(9 * 1536, 0, 1536, 1024)), part)
     assert peaks[1] < min(1.1 * peaks[0], 1.5e9)

@@ -1,6 +1,7 @@
 """Clusters and lazy arrays give the pixels of one process."""
 
 import contextlib
+import dataclasses
 import ipaddress
 import os
 import signal
@@ -8,12 +9,15 @@ from functools import partial
 
 import dask
 import dask.array as da
+import detectors
 import distributed
 import numpy as np
 import psutil
 import pytest
+import rasterio
 import scenes
 import xarray
+from rasterio.vrt import WarpedVRT
 from scenes import assert_close, noise, read, whole, write
 
 from wgnn.device import Adapter
@@ -58,7 +62,11 @@ def test_two_local_workers_of_which_one_is_killed(tmp_path, out, pixels, monkeyp
 
 @pytest.fixture(scope="module")
 def client():
-    with _cluster._local_cluster(1) as cluster, distributed.Client(cluster, set_as_default=False) as connected:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **loopback) as cluster,
+        distributed.Client(cluster, set_as_default=False) as connected,
+    ):
         yield connected
 
 
@@ -68,6 +76,62 @@ def test_a_scheduler_by_its_address_with_blending(client, tmp_path, out, pixels,
     monkeypatch.chdir(tmp_path)  # The worker is elsewhere.
     predict("m.onnx", "in.tif", out, tile=192, scheduler=client.scheduler.address)
     np.testing.assert_array_equal(read(out), want)
+
+
+def test_local_workers_obey_only_their_caller():
+    with _cluster._local_cluster(1) as cluster:
+        workers = [nanny.worker_address for nanny in cluster.workers.values()]
+        assert all(address.startswith("tls://127.0.0.1:") for address in [cluster.scheduler_address, *workers])
+        with pytest.raises(Exception, match=r"(?i)certificate"):
+            distributed.Client(cluster.scheduler_address, security=distributed.Security.temporary(), timeout=2)
+
+
+def test_workers_get_the_options_of_the_callers_env(client, blur, tmp_path, out, pixels):
+    """Only with this option does GDAL overlook the mask that lies beside the file."""
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False):
+        write(tmp_path / "part.tif", pixels[:, 200:400], mask=np.zeros((200, 700), bool))
+    source = "<SourceFilename relativeToVRT='1'>part.tif</SourceFilename><UseMaskBand>true</UseMaskBand>"
+    band = f"<VRTRasterBand dataType='Float32' band='1'><ComplexSource>{source}</ComplexSource></VRTRasterBand>"
+    (tmp_path / "in.vrt").write_text(f"<VRTDataset rasterXSize='700' rasterYSize='200'>{band}</VRTDataset>")
+    assert not read(tmp_path / "in.vrt").any()
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
+        predict(blur, tmp_path / "in.vrt", out, tile=132, scheduler=client)
+    assert_close(read(out), whole(blur, pixels[:, 200:400]))
+
+
+def test_credentials_cross_no_network_in_the_clear():
+    source = dataclasses.make_dataclass("Source", ["layers", "gdal_options"])
+    options = {"AWS_SECRET_ACCESS_KEY": "x", "AWS_REGION": "y"}
+    job = dataclasses.make_dataclass("Job", ["source"])(source([], options))
+    assert _cluster._fit_to_send(job, "tls://cluster.invalid:1").source.gdal_options == options
+    with pytest.warns(UserWarning, match="need their own AWS_SECRET_ACCESS_KEY"):
+        assert _cluster._fit_to_send(job, "tcp://cluster.invalid:1").source.gdal_options == {"AWS_REGION": "y"}
+
+
+def test_a_stack_an_area_and_two_outputs_on_a_cluster(client, convolution, tmp_path):
+    fine = write(tmp_path / "fine.tif", noise((2, 400, 400), "uint16"))
+    coarse = write(tmp_path / "coarse.tif", noise((1, 200, 200), "uint16"), scenes.placed(20))
+    for name, where in [("one", None), ("many", client)]:
+        also = [{"destination": tmp_path / f"{name}-classes.tif", "argmax": True}]
+        options = {"tile": 132, "window": (30, 50, 300, 333), "resampling": "cubic", "scheduler": where}
+        predict(convolution, [fine, coarse], tmp_path / f"{name}.tif", also=also, **options)
+    for ending in (".tif", "-classes.tif"):
+        np.testing.assert_array_equal(read(tmp_path / f"many{ending}"), read(tmp_path / f"one{ending}"))
+    with (
+        rasterio.open(fine) as dataset,
+        WarpedVRT(dataset) as warped,
+        pytest.raises(ValueError, match="give them a file"),
+    ):
+        predict(convolution, [warped, coarse], tmp_path / "no.tif", scheduler=client)
+
+
+def test_a_detector_on_a_cluster(client, tmp_path):
+    model, path = (
+        detectors.squares(tmp_path / "m.onnx"),
+        write(tmp_path / "in.tif", detectors.painted(detectors.PLANTED)),
+    )
+    one, many = (predict(model, path, tmp_path / f"{n}.geojson", scheduler=s) for n, s in enumerate([None, client]))
+    assert one.read_text() == many.read_text() and one.read_text().count("Polygon") == len(detectors.PLANTED)
 
 
 def test_a_failure_on_a_worker_reaches_the_caller(client, blur, tmp_path, out, pixels):
@@ -131,6 +195,20 @@ def test_other_arrays(identity):
     np.testing.assert_array_equal(predict_array(identity, masked, nodata=-1), masked.filled(-1))
     with pytest.raises(ValueError, match=r"shape is \(5,\)"):
         predict_array(identity, np.zeros(5))
+
+
+def test_a_lazy_array_keeps_valid_results_apart_from_gaps(identity, tmp_path):
+    values = np.float32([[0, 255, np.nan, 7]])
+    result = predict_array(identity, da.from_array(values, 2), dtype="uint8").compute()
+    assert result.tolist() == [[[0, 255, None, 7]]]
+    with pytest.raises(ValueError, match="valid result equals the nodata value 255"):
+        predict_array(identity, xarray.DataArray(values, dims=("y", "x")), dtype="uint8").compute()
+    with pytest.raises(ValueError, match="output-scale"):
+        predict_array(identity, values / 255, dtype="uint8").compute()
+    classes = predict_array(
+        scenes.ending_in(tmp_path / "m.onnx", "ArgMax", axis=1), np.uint8([[[9, 0, 1]], [[1, 0, 9]]]), input_nodata=0
+    )
+    np.testing.assert_array_equal(classes, np.uint8([[[0, 255, 1]]]))
 
 
 def test_a_data_array_keeps_its_place(tmp_path):

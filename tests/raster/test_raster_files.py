@@ -72,9 +72,10 @@ def test_rational_polynomials(rescaling, tmp_path, out):
 
 
 @pytest.mark.filterwarnings("error")
-def test_no_georeferencing_stays_none(rescaling, tmp_path, out):
-    Image.fromarray(noise(SIZE, "uint8")).save(tmp_path / "in.png")
-    with Image.open(predict(rescaling[0], tmp_path / "in.png", out)) as tiff:
+@pytest.mark.parametrize("name", ["in.png", "in.pgm"])
+def test_no_georeferencing_stays_none(rescaling, tmp_path, out, name):
+    Image.fromarray(noise(SIZE, "uint8")).save(tmp_path / name)
+    with Image.open(predict(rescaling[0], tmp_path / name, out)) as tiff:
         assert not {33550, 33922, 34264, 34735} & set(tiff.tag_v2)
 
 
@@ -84,7 +85,7 @@ def test_a_crs_that_geotiff_cannot_hold(identity, tmp_path, out, cog):
     predict(identity, write(tmp_path / "in.tif", noise((1, *SIZE)), UTM | {"crs": crs}), out, cog=cog)
     with opened(out) as result, opened(tmp_path / "in.tif") as source:
         assert result.crs == source.crs and "ob_tran" in result.crs.to_proj4()
-    with opened(predict(identity, write(tmp_path / "other.tif", noise((1, *SIZE))), out)) as result:
+    with opened(predict(identity, write(tmp_path / "other.tif", noise((1, *SIZE))), out, overwrite=True)) as result:
         assert result.crs == UTM["crs"] and list(out.parent.iterdir()) == [out]
 
 
@@ -135,7 +136,7 @@ def test_previews(identity, tmp_path, out):
     picture = np.array(Image.open(png))
     assert picture.shape == (50, 1024, 4) and not picture[:10, :, 3].any() and picture[10:, :, 3].all()
     assert picture[30, [0, -1], 0].tolist() == [0, 255] and abs(int(picture[30, 512, 0]) - 128) <= 1
-    predict(identity, path, out, argmax=True, preview=png)
+    predict(identity, path, out, argmax=True, preview=png, overwrite=True)
     with opened(out) as result:
         assert [Image.open(png).getpixel((x, 30)) for x in (0, 1023)] == [result.colormap(1)[n] for n in (1, 0)]
     assert sorted(out.parent.iterdir()) == [png, out]

@@ -1,4 +1,4 @@
-"""The walk-through of docs/rasters.md, as it is written."""
+"""The walk-throughs of docs/rasters.md, as they are written."""
 
 import re
 import shlex
@@ -26,6 +26,12 @@ def test_the_walk_through(tmp_path, monkeypatch):
     assert (classes == truth)[inside].mean() > 0.95
     with opened("cover.tif") as result:
         assert result.tags(1)["CLASS_0"] == "water"
+
+    for words in re.findall(r"^wgnn-raster ((?:cover\.onnx B02|boats\.onnx)(?:.*\\\n)*.*)", PAGE, re.MULTILINE):
+        assert main(shlex.split(words.replace("\\\n", ""))) == 0
+    with opened("park.tif") as park, opened("cover.tif") as cover:
+        assert (park.read(1, masked=True) == cover.read(1, window=cover.window(*park.bounds))).mean() > 0.9
+    assert Path("boats.geojson").read_text().count('"boat"') == raster_example.photo(pixels, truth)[1] > 10
 
     names = {}
     exec("".join(re.findall(r"^```python\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)), names)

@@ -49,7 +49,12 @@ def test_masks(convolution, tmp_path, out, monkeypatch, kind):
     pixels, path = noise((3, *HOLES.shape), "uint8"), tmp_path / "in.tif"
     monkeypatch.setenv("GDAL_TIFF_INTERNAL_MASK", "NO" if kind == "external" else "YES")
     if kind == "alpha":
-        write(path, np.concatenate([pixels, np.where(HOLES, 0, pixels[:1])]), photometric="rgb", alpha="yes")
+        write(
+            path,
+            np.concatenate([pixels, np.where(HOLES, 0, np.where(pixels[:1] > 20, 255, pixels[:1]))]),
+            photometric="rgb",
+            alpha="yes",
+        )
     elif kind == "given":
         write(path, np.where(HOLES, 222, pixels), nodata=7)
     elif kind == "mask and nodata":
@@ -122,7 +127,7 @@ def test_holes_are_rescaled_with_the_output(tmp_path, out):
     path = write(tmp_path / "in.tif", np.where(HOLES, np.nan, noise((1, *HOLES.shape))))
     predict(scenes.doubling(tmp_path / "m.onnx"), path, out, tile=64)
     np.testing.assert_array_equal(gaps(out), HOLES.repeat(2, 0).repeat(2, 1))
-    predict(scenes.shrinking(tmp_path / "m.onnx"), path, out, tile=64)
+    predict(scenes.shrinking(tmp_path / "m.onnx"), path, out, tile=64, overwrite=True)
     np.testing.assert_array_equal(gaps(out), HOLES.reshape(75, 2, 150, 2).all(axis=(1, 3)))
 
 

@@ -10,7 +10,7 @@ import scenes
 from scenes import assert_close, noise, opened, read, whole, write
 
 import wgnn
-from wgnn.raster import _reader, _strips, predict
+from wgnn.raster import _block_cache, _reader, predict
 
 SIZES = [(513, 257), (100, 700)]
 
@@ -27,7 +27,8 @@ def samples(cases):
 def test_identity_returns_every_sample(samples, identity, out, stored):
     for path in samples:
         with opened(path) as source:
-            predict(identity, path, out, **({"dtype": source.dtypes[0], "tile": 192} if stored else {}))
+            options = {"dtype": source.dtypes[0], "tile": 192} if stored else {}
+            predict(identity, path, out, unscale=False, overwrite=True, **options)
             pixels, valid = source.read(), source.read_masks().any(axis=0)
             with opened(out) as result:
                 assert (result.crs, result.transform, result.shape) == (source.crs, source.transform, source.shape)
@@ -97,17 +98,17 @@ def test_a_virtual_raster_of_unlike_bands(identity, tmp_path, out):
 
 @pytest.mark.parametrize(("interleave", "width"), [("pixel", 600), ("band", 600), ("pixel", 300)])
 def test_many_readers_decode_each_strip_once(identity, tmp_path, out, monkeypatch, interleave, width):
-    def read_the_first_late(cache, reader, rect, *arrays, read=_strips.StripCache.read):
+    def read_the_first_late(cache, reader, rect, *arrays, read=_block_cache.BlockCache.read):
         if rect[0].start == rect[1].start == 0:
             time.sleep(0.5)  # The others get as far ahead as the tiler lets them.
         read(cache, reader, rect, *arrays)
 
-    monkeypatch.setattr(_strips.StripCache, "read", read_the_first_late)
+    monkeypatch.setattr(_block_cache.BlockCache, "read", read_the_first_late)
     pixels, mask = noise((2, 1400, width), "uint16"), noise((1400, width)) > 0.1
     path = write(tmp_path / "in.tif", pixels, mask=mask, compress="deflate", blockysize=3, interleave=interleave)
     decoded, decode = [], _reader._read
     monkeypatch.setattr(_reader, "cores", lambda: 8)
-    monkeypatch.setattr(_strips, "_SLAB_BYTES", 50_000)
+    monkeypatch.setattr(_block_cache, "_SLAB_BYTES", 50_000)
     monkeypatch.setattr(_reader, "_read", lambda *given: (decoded.append(given[3][0]), decode(*given)))
     predict(identity, path, out, tile=128)
     np.testing.assert_array_equal(read(out), np.where(mask, pixels, np.nan))
@@ -120,6 +121,7 @@ def test_bands_scale_mean_and_std(convolution, tmp_path, out):
     assert_close(read(out), whole(convolution, (pixels[[3, 2, 3]] * 0.01 - mean[:, None, None]) / std[:, None, None]))
 
 
+@pytest.mark.filterwarnings("ignore:.*saturated")
 def test_argmax_threshold_and_rounding(identity, tmp_path, out):
     pixels = noise((4, 40, 60))
     path = write(tmp_path / "in.tif", pixels)
@@ -130,7 +132,7 @@ def test_argmax_threshold_and_rounding(identity, tmp_path, out):
         ({"scale": 512, "dtype": "UInt8"}, np.rint(pixels * 512).clip(0, 255).astype(np.uint8)),
         ({"scale": -512, "dtype": np.int16}, np.rint(pixels * -512).astype(np.int16)),
     ]:
-        predict(identity, path, out, **options)
+        predict(identity, path, out, overwrite=True, **options)
         np.testing.assert_array_equal(read(out), want, strict=True)
 
 
@@ -175,10 +177,10 @@ def test_deepness_tile_size(tmp_path, out):
     plain, path = scenes.pooling(tmp_path / "plain.onnx"), write(tmp_path / "in.tif", noise((3, 150, 200)))
     model = onnx.load(plain)
     onnx.helper.set_model_props(model, {"tiles_size": "96"})
-    results = [read(predict(model.SerializeToString(), path, out, tile=tile)) for tile in (None, 128)]
+    results = [read(predict(model.SerializeToString(), path, out, tile=tile, overwrite=True)) for tile in (None, 128)]
     assert not np.array_equal(*results)
     for result, tile in zip(results, (96, 128), strict=True):
-        np.testing.assert_array_equal(result, read(predict(plain, path, out, tile=tile)))
+        np.testing.assert_array_equal(result, read(predict(plain, path, out, tile=tile, overwrite=True)))
 
 
 @pytest.mark.parametrize(
@@ -189,7 +191,7 @@ def test_deepness_class_names(tmp_path, out, names):
     model, path = scenes.identity(tmp_path / "m.onnx", class_names=names), write(tmp_path / "in.tif", noise((2, 9, 9)))
     with opened(predict(model, path, out)) as result:
         assert result.descriptions == ("water", "łąka")
-    with opened(predict(model, path, out, argmax=True)) as result:
+    with opened(predict(model, path, out, argmax=True, overwrite=True)) as result:
         assert result.tags(1) == {"CLASS_0": "water", "CLASS_1": "łąka"}
         assert result.colormap(1)[0] != result.colormap(1)[1]
 

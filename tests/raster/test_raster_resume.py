@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import detectors
 import numpy as np
 import onnx
 import pytest
@@ -16,10 +17,10 @@ import rasterio
 import scenes
 from scenes import noise, read, write
 
-from wgnn.raster import _predict, predict
+from wgnn.raster import _output, predict
 from wgnn.raster._draft import Draft
 
-OPTIONS = {"tile": 132}
+OPTIONS = {"tile": 132, "overwrite": True}
 BLOCKS = 12
 OLD = b"an earlier output"
 # The command, which sends itself a signal once it has stored five blocks.
@@ -87,7 +88,7 @@ def assert_finished(model, scene, out):
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_signal_midway(blur, scene, out, stored, number, status):
     out.write_bytes(OLD)
-    arguments = [str(number.value), blur, scene, out, "--tile", "132"]
+    arguments = [str(number.value), blur, scene, out, "--tile", "132", "--overwrite"]
     done = subprocess.run([sys.executable, "-c", SIGNALLED, *arguments], capture_output=True, text=True, timeout=600)
     assert done.returncode == status and "Traceback" not in done.stderr
     assert ("--resume continues" in done.stderr) == (status > 0)
@@ -131,7 +132,7 @@ def test_resuming_refuses_any_change_and_keeps_the_work(blur, tmp_path, scene, o
     stored(blur, scene, out, stop=5)
 
     def refused(message, model=blur, **options):
-        with pytest.raises(ValueError, match=f"cannot resume: .*{message}; run without --resume"):
+        with pytest.raises(ValueError, match=f"cannot resume: .*{message}; run with --overwrite"):
             predict(model, scene, out, resume=True, **OPTIONS | options)
 
     changes = {"scale": 2, "bands": [1, 1], "tile": 260, "argmax": True, "nodata": 0, "precision": "f16"}
@@ -164,6 +165,55 @@ def test_weights_in_another_file_count_as_the_model(convolution, tmp_path, out, 
         stored(model, scene, out, resume=True)
 
 
+def test_a_file_behind_nested_virtual_rasters_counts_as_the_input(blur, tmp_path, scene, out, stored):
+    for inner, outer in [("in.tif", "inner.vrt"), ("inner.vrt", "outer.vrt")]:
+        source = f"<SimpleSource><SourceFilename relativeToVRT='1'>{inner}</SourceFilename></SimpleSource>"
+        band = f"<VRTRasterBand dataType='Byte' band='1'>{source}</VRTRasterBand>"
+        (tmp_path / outer).write_text(f"<VRTDataset rasterXSize='512' rasterYSize='384'>{band}</VRTDataset>")
+    with pytest.raises(ValueError, match="which this run needs"):
+        predict(blur, tmp_path / "outer.vrt", scene, overwrite=True)
+    stored(blur, tmp_path / "outer.vrt", out, stop=2)
+    os.utime(scene, (1, 1))
+    with pytest.raises(ValueError, match="differs in the input"):
+        stored(blur, tmp_path / "outer.vrt", out, resume=True)
+
+
+def test_an_archive_counts_as_the_input(blur, tmp_path, scene, out, stored):
+    archive = shutil.make_archive(tmp_path / "product", "zip", tmp_path, "in.tif")
+    stored(blur, f"/vsizip/{archive}/in.tif", out, stop=2)
+    os.utime(archive, (1, 1))
+    with pytest.raises(ValueError, match="differs in the input"):
+        stored(blur, f"/vsizip/{archive}/in.tif", out, resume=True)
+
+
+def test_a_stack_with_an_area_and_two_outputs_resumes(identity, tmp_path, scene, out, stored):
+    coarse = write(tmp_path / "coarse.tif", noise((1, 192, 256), "uint8") + 55, scenes.placed(20), nodata=99)
+    also = {"destination": out.with_name("classes.tif"), "argmax": True}
+    options = {"window": (10, 20, 490, 350), "dtype": "uint8", "also": [also]}
+    stored(identity, [scene, coarse], out, stop=7, **options)
+    with pytest.raises(ValueError, match="differs in the area"):
+        stored(identity, [scene, coarse], out, resume=True, **options | {"window": (11, 20, 490, 350)})
+    also["class_names"] = ["a name that makes the header longer", "another"]
+    assert stored(identity, [scene, coarse], out, resume=True, **options) == 2 * BLOCKS - 7
+    want = np.concatenate([read(scene), read(coarse).repeat(2, 1).repeat(2, 2)])[:, 20:370, 10:500]
+    np.testing.assert_array_equal(scenes.gaps(out), want[1] == 99)
+    np.testing.assert_array_equal(read(out)[:, want[1] != 99], want[:, want[1] != 99])
+    np.testing.assert_array_equal(read(also["destination"])[0], np.where(want[1] == 99, 255, want.argmax(axis=0)))
+
+
+def test_a_detector_resumes(tmp_path, stored):
+    model, path = (
+        detectors.squares(tmp_path / "m.onnx"),
+        write(tmp_path / "in.tif", detectors.painted(detectors.PLANTED)),
+    )
+    windows = stored(model, path, tmp_path / "whole.geojson", tile=None)
+    stored(model, path, tmp_path / "out.geojson", tile=None, stop=4)
+    with pytest.raises(ValueError, match="differs in iou"):
+        stored(model, path, tmp_path / "out.geojson", tile=None, resume=True, iou=0.1)
+    assert stored(model, path, tmp_path / "out.geojson", tile=None, resume=True) == windows - 4
+    assert (tmp_path / "out.geojson").read_text() == (tmp_path / "whole.geojson").read_text()
+
+
 def ramp(path):
     """The same file on every machine, down to its time."""
     pixels = np.arange(384, dtype=np.uint8)[None].repeat(256, 0)
@@ -177,21 +227,24 @@ def test_work_that_the_first_release_left(tmp_path, out, folder, stored):
     recorded = Path(__file__).with_name("version1")
     pixels = ramp(tmp_path / "in.pgm")
     shutil.copytree(recorded / "out.tif.partial", folder)
-    assert stored(recorded / "model.onnx", tmp_path / "in.pgm", out, resume=True) == 2
+    out.write_bytes(OLD)
+    assert stored(recorded / "model.onnx", tmp_path / "in.pgm", out, resume=True, overwrite=False) == 2
     scenes.assert_close(read(out), scenes.whole(recorded / "model.onnx", pixels[None]))
 
 
 def test_starting_again(blur, scene, out, stored):
     stored(blur, scene, out, stop=5, resume=True, scale=2)
-    with pytest.warns(UserWarning, match="starting again"):
-        assert stored(blur, scene, out) == BLOCKS
+    with pytest.raises(FileExistsError, match="unfinished work; --resume continues it, and --overwrite starts again"):
+        stored(blur, scene, out, overwrite=False)
+    assert stored(blur, scene, out, stop=1, resume=True, scale=2, overwrite=False) == 1
+    assert stored(blur, scene, out) == BLOCKS
     assert_finished(blur, scene, out)
 
 
 def test_a_failure_after_the_last_block(blur, scene, out, stored, monkeypatch):
     out.write_bytes(OLD)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(_predict, "write_cog", lambda *_: 1 / 0)
+        patch.setattr(_output, "write_cog", lambda *_: 1 / 0)
         stored(blur, scene, out, cog=True)
     assert_nothing_looks_complete(out)
     assert stored(blur, scene, out, resume=True) == 0
@@ -249,6 +302,6 @@ def test_an_output_is_replaced_through_its_link_and_keeps_its_mode(identity, tmp
     out.write_bytes(OLD)
     out.chmod(0o640)
     (tmp_path / "link.tif").symlink_to(out)
-    predict(identity, scene, tmp_path / "link.tif")
+    predict(identity, scene, tmp_path / "link.tif", overwrite=True)
     assert (tmp_path / "link.tif").is_symlink() and out.stat().st_mode & 0o777 == 0o640
     np.testing.assert_array_equal(read(out), read(scene))

@@ -1,8 +1,8 @@
 """Spreads a job's blocks over a dask.distributed cluster. Workers read and compute; only the caller writes."""
 
 import logging
-import math
 import os
+import re
 import signal
 import uuid
 import warnings
@@ -16,14 +16,14 @@ import dask
 import distributed
 
 from wgnn.device import adapters
-from wgnn.raster._compute import Deliver, Job, compute
 from wgnn.raster._gdal import environment
 from wgnn.raster._grid import Block, Rect
 from wgnn.raster._network import Network, close_sessions, session
 from wgnn.raster._recipe import Recipe
+from wgnn.raster._site import Deliver, Job, Parts
 from wgnn.tiler import Layout
 
-_TASK_BYTES = 64 << 20  # Of pixels, read and written.
+_SECRET = re.compile("SECRET|TOKEN|KEY|PASS|PWD|AUTH|BEARER|HEADER|COOKIE|SAS|CONNECTION_STRING", re.IGNORECASE)
 _LOCAL = {
     "distributed.worker.multiprocessing-method": "spawn",  # A GPU driver does not survive a fork.
     "distributed.scheduler.http.routes": [],
@@ -37,13 +37,19 @@ def dask_setup(worker: object) -> None:
 
 
 def _local_cluster(workers: int) -> Any:
-    """Every process opens a port for a dashboard, even if it has none. LocalCluster leaves the workers' to Dask, older
-    releases of which then listen on all interfaces."""
+    """Whoever can connect to it can run code, so only this process has the key.
+
+    Every process opens a port for a dashboard, even if it has none. LocalCluster leaves the workers' to Dask, older
+    releases of which then listen on all interfaces.
+    """
+    security = distributed.Security.temporary()
     private = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    private |= {"protocol": "tls", "security": security}
     options = {"nthreads": 1, "memory_limit": 0, "preload": [__name__], "silence_logs": logging.CRITICAL}
     return distributed.SpecCluster(
         {name: {"cls": distributed.Nanny, "options": private | options} for name in range(workers)},
         {"cls": distributed.Scheduler, "options": private | {"port": 0}},
+        security=security,
         silence_logs=logging.CRITICAL,
     )
 
@@ -77,13 +83,13 @@ def _on_own_gpu(network: Network) -> Network:
 
 def _layout(network: Network, local: bool, recipe: Recipe) -> Layout:
     with session(_on_own_gpu(network) if local else network) as model:
-        return recipe.tiler(model).layout
+        return recipe.layout(model)
 
 
-def _work(network: Network, local: bool, job: Job, region: Rect) -> list[tuple[Block, list[bytes]]]:
-    blocks: list[tuple[Block, list[bytes]]] = []
-    with session(_on_own_gpu(network) if local else network) as model, environment():
-        compute(job, model, [region], lambda block, tiles: blocks.append((block, tiles)))
+def _work(network: Network, local: bool, job: Job, region: Rect) -> list[tuple[Block, list[Parts]]]:
+    blocks: list[tuple[Block, list[Parts]]] = []
+    with session(_on_own_gpu(network) if local else network) as model, environment(job.source.gdal_options):
+        job.compute(model, [region], lambda block, parts: blocks.append((block, parts)), None)
     return blocks
 
 
@@ -91,13 +97,19 @@ def _same(value: Network) -> Network:
     return value
 
 
-def _regions(job: Job, done: Container[Block], workers: int) -> list[Rect]:
-    """Several for each worker. They are square where that saves reading halos and computing overlaps twice."""
-    rows, columns, recipe = job.grid.rows, job.grid.columns, job.recipe
-    read = math.prod(job.layout.window) * rows.step * columns.step * recipe.shape[0] * 2
-    blocks = max(1, min(_TASK_BYTES // (read + job.block_bytes), rows.blocks * columns.blocks // (8 * workers)))
-    height = 1 if job.source.striped and job.layout.exact else min(rows.blocks, math.isqrt(blocks))
-    return job.grid.regions(done, height, blocks // height)
+def _fit_to_send(job: Job, address: str) -> Job:
+    """Without the credentials among GDAL's options, if they would cross a network in the clear."""
+    for layer in job.source.layers:
+        if layer.borrowed is not None:
+            raise ValueError(f"workers cannot open {layer.path}, which exists only in this process; give them a file")
+    options = job.source.gdal_options
+    is_private = address.startswith(("tls://", "wss://", "inproc://", "tcp://127.0.0.1:", "tcp://localhost:"))
+    secrets = [] if is_private else [name for name in options if _SECRET.search(name)]
+    if not secrets:
+        return job
+    warnings.warn(f"the cluster is not encrypted, so its workers need their own {', '.join(secrets)}", stacklevel=2)
+    source = replace(job.source, gdal_options={name: options[name] for name in options if name not in secrets})
+    return replace(job, source=source)  # type: ignore[type-var]
 
 
 class Cluster:
@@ -131,7 +143,8 @@ class Cluster:
         return found
 
     def compute(self, job: Job, done: Container[Block], deliver: Deliver) -> None:
-        regions = iter(_regions(job, done, self._workers()))
+        job = _fit_to_send(job, self._client.scheduler.address)
+        regions = iter(job.regions(done, self._workers()))
         finished = distributed.as_completed(loop=self._client.loop)
         while True:
             # Few at a time, so that results do not pile up. Workers may come and go.
@@ -142,7 +155,7 @@ class Cluster:
             if not self._tasks:
                 return
             task = next(finished)
-            for block, tiles in task.result():
-                deliver(block, tiles)
+            for block, parts in task.result():
+                deliver(block, parts)
             self._tasks.remove(task)
             task.release()

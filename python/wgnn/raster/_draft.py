@@ -1,29 +1,34 @@
 """The output while it is being made: the folder OUT.partial, from which a later run can go on after any crash.
 
-`pixels` is the future TIFF. It starts with zeros in place of its header, so nothing takes it for a raster, and then
-has the compressed tiles in the order in which they came. `journal` has a line of JSON that says what is being made,
-and then one for each block: [row, column, [the size of each tile], checksum]. Both only grow. A block counts as done
-if its bytes match its checksum, so nothing rests on the order in which the two files reached the disk.
+`pixels` is the future TIFF, or holds a detector's boxes. It starts with zeros in place of its header, so nothing takes
+it for a raster, and then has the parts of each block, such as compressed tiles, in the order in which they came.
+`journal` has a line of JSON that says what is being made, and then one for each block: [row, column, [the size of each
+part], checksum]. Both only grow. A block counts as done if its bytes match its checksum, so nothing rests on the order
+in which the two files reached the disk.
 """
 
 import errno
 import fcntl
 import json
 import os
+import shutil
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
-
-from wgnn.raster._grid import Block, Grid
-from wgnn.raster._tiff import with_tiles
+from wgnn.raster._grid import Block
 
 _FORMAT, _VERSION = "wgnn-raster", 1
 _SYNC_BYTES = 64 << 20  # Syncing as we go leaves little to wait for at the end.
-_AFRESH = "run without --resume to start again"
+_AFRESH = "run with --overwrite instead of --resume to start again"
+_UNCHECKED_IF_ABSENT = "the input's own inputs"  # Of the identity. A journal that lacks any other key had None for it.
+
+
+class Record(NamedTuple):
+    offset: int  # From the end of the header.
+    sizes: list[int]
 
 
 def _open(path: Path) -> BinaryIO:
@@ -37,9 +42,10 @@ def _checksum(block: Block, sizes: list[int], data: bytes) -> int:
 class Draft:
     """Holds the folder against other runs until it is closed. The folder goes if no block is left in it."""
 
-    def __init__(self, destination: Path) -> None:
+    def __init__(self, destination: Path, resume: bool = False) -> None:
         self.folder = destination.with_name(destination.name + ".partial")
-        self.done: set[Block] = set()
+        self.done: dict[Block, Record] = {}
+        self.start = 0  # The room for the header.
         self.folder.mkdir(exist_ok=True)
         self._journal = _open(self.folder / "journal")
         try:
@@ -53,6 +59,7 @@ class Draft:
         first, newline, self._records = self._journal.read().partition(b"\n")
         self._first = first + newline if newline else b""
         self._worth_keeping = bool(self._records)
+        self._resumes = resume and self._worth_keeping
         self._finished = False
         self._syncer = ThreadPoolExecutor(1)
         self._sync: Future[None] | None = None
@@ -62,12 +69,14 @@ class Draft:
 
     def __exit__(self, *exception: object) -> None:
         self._syncer.shutdown()
+        for path in self.folder.glob("finished*"):
+            path.unlink()
         if not self._worth_keeping:
-            for path in [*self.folder.glob("finished*"), self.folder / "pixels", self.folder / "journal"]:
-                path.unlink(missing_ok=True)
+            for name in ("pixels", "journal"):
+                (self.folder / name).unlink(missing_ok=True)
         elif self._finished and (self.folder / "pixels").exists():  # A later step failed.
             with suppress(OSError):
-                os.pwrite(self._pixels.fileno(), bytes(len(self._header)), 0)
+                os.pwrite(self._pixels.fileno(), bytes(self.start), 0)
         self._pixels.close()
         self._journal.close()
         with suppress(OSError):
@@ -77,40 +86,49 @@ class Draft:
     def has_work(self) -> bool:
         return self._worth_keeping
 
-    def earlier(self, identity: dict[str, Any]) -> dict[str, Any]:
-        """The choices of the run that left work here. It has to have had the same identity."""
+    def _first_line(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The identity and the choices of the run that left work here."""
         try:
             found = json.loads(self._first)
             if found["format"] != _FORMAT:
                 raise KeyError("format")
             if found["version"] != _VERSION:
                 raise ValueError(f"cannot resume: {self.folder} is from another version of wgnn; {_AFRESH}")
-            changed = [
-                key for key, value in identity.items() if json.dumps(value) != json.dumps(found["identity"].get(key))
-            ]
-            choices = dict(found["choices"])
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, AttributeError):
+            return dict(found["identity"]), dict(found["choices"])
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise ValueError(f"cannot resume: the journal in {self.folder} is damaged; {_AFRESH}") from None
-        if changed:
+
+    def began_unstacked(self) -> bool:
+        """Whether the work that is resumed is from a release that always ran on the input's own grid."""
+        return self._resumes and "the stack" not in self._first_line()[0]
+
+    def earlier(self, identity: dict[str, Any]) -> dict[str, Any]:
+        """The choices of the run that is resumed, if one is. It has to have had the same identity."""
+        if not self._resumes:
+            return {}
+        found, choices = self._first_line()
+        found.setdefault(_UNCHECKED_IF_ABSENT, identity.get(_UNCHECKED_IF_ABSENT))
+        if changed := [key for key, value in identity.items() if json.dumps(value) != json.dumps(found.get(key))]:
             raise ValueError(f"cannot resume: the earlier run differs in {', '.join(changed)}; {_AFRESH}")
         return choices
 
-    def begin(self, identity: dict[str, Any], choices: dict[str, Any], grid: Grid, header: bytes, resume: bool) -> None:
-        """With resume it keeps the earlier run's blocks, up to the first that is not whole."""
-        self._grid, self._header, self._end = grid, header, len(header)
-        self._offsets, self._sizes = np.zeros((2, grid.tile_count), np.int64)
-        line = {"format": _FORMAT, "version": _VERSION, "identity": identity, "choices": choices}
-        if resume and json.dumps(self.earlier(identity)) != json.dumps(choices):
+    def begin(self, identity: dict[str, Any], choices: dict[str, Any], header_bytes: int) -> None:
+        """If it resumes, it keeps the earlier run's blocks up to the first that is not whole."""
+        earlier = self.earlier(identity)
+        self._end = self.start = earlier.pop("header_bytes", header_bytes)
+        if self._resumes and json.dumps(earlier) != json.dumps(choices):
             raise ValueError(f"cannot resume: the earlier run laid the output out differently; {_AFRESH}")
-        kept = len(self._first) + self._replay() if resume else 0
+        kept = len(self._first) + self._replay() if self._resumes else 0
         self._journal.truncate(kept)
         self._journal.seek(kept)
         self._pixels.truncate(self._end)
         self._pixels.seek(0)
         self._records, self._worth_keeping = b"", bool(self.done)
-        self._write(self._pixels, bytes(len(header)))
+        self._write(self._pixels, bytes(self.start))
         self._synced = self._end
-        if not resume:
+        if not self._resumes:
+            choices = choices | {"header_bytes": header_bytes}
+            line = {"format": _FORMAT, "version": _VERSION, "identity": identity, "choices": choices}
             self._write(self._journal, json.dumps(line).encode() + b"\n")
 
     def _replay(self) -> int:
@@ -119,7 +137,7 @@ class Draft:
         for record in self._records.splitlines(keepends=True):
             try:
                 row, column, sizes, checksum = json.loads(record)
-                if not record.endswith(b"\n") or not 0 < sum(sizes) <= available - self._end:
+                if not record.endswith(b"\n") or not 0 <= sum(sizes) <= available - self._end:
                     break
                 if checksum != _checksum((row, column), sizes, os.pread(self._pixels.fileno(), sum(sizes), self._end)):
                     break
@@ -130,12 +148,8 @@ class Draft:
         return length
 
     def _place(self, block: Block, sizes: list[int]) -> None:
-        end = self._end
-        for tile, size in zip(self._grid.tiles(block), sizes, strict=True):
-            self._offsets[tile], self._sizes[tile] = end, size
-            end += size
-        self._end = end
-        self.done.add(block)
+        self.done[block] = Record(self._end - self.start, sizes)
+        self._end += sum(sizes)
 
     def _write(self, file: BinaryIO, data: bytes | bytearray) -> None:
         left = memoryview(data)
@@ -145,8 +159,8 @@ class Draft:
         except OSError as failure:
             raise OSError(failure.errno, failure.strerror, str(self.folder)) from None
 
-    def add(self, block: Block, tiles: list[bytes]) -> None:
-        data, sizes = b"".join(tiles), [len(tile) for tile in tiles]
+    def add(self, block: Block, parts: list[bytes]) -> None:
+        data, sizes = b"".join(parts), [len(part) for part in parts]
         self._pixels.seek(self._end)
         self._write(self._pixels, data)
         self._write(self._journal, json.dumps([*block, sizes, _checksum(block, sizes, data)]).encode() + b"\n")
@@ -160,13 +174,23 @@ class Draft:
         if self._sync:
             self._sync.result()  # The system reports a failed write only once.
 
-    def finish(self) -> Path:
-        """Makes the pixels a TIFF, and returns its path."""
+    def part(self, block: Block, index: int) -> bytes:
+        offset, sizes = self.done[block]
+        return os.pread(self._pixels.fileno(), sizes[index], self.start + offset + sum(sizes[:index]))
+
+    def with_header(self, header: bytes | bytearray) -> Path:
+        """A file that has the header, and the blocks from there or from `start`, whichever is later."""
         self._wait_for_sync()
-        self._finished = True
-        self._pixels.seek(0)
-        self._write(self._pixels, with_tiles(self._header, self._offsets, self._sizes))
-        return self.folder / "pixels"
+        if len(header) <= self.start:
+            self._finished = True
+            self._pixels.seek(0)
+            self._write(self._pixels, header)
+            return self.folder / "pixels"
+        self._pixels.seek(self.start)  # A resumed run may have been given longer names for its classes.
+        with open(self.folder / "finished", "wb") as copy:
+            copy.write(header)
+            shutil.copyfileobj(self._pixels, copy)
+        return self.folder / "finished"
 
     def discard(self) -> None:
         self._worth_keeping = False

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from rasterio import Affine
 from rasterio.io import MemoryFile
 
+from wgnn.raster._conversion import Conversion
+from wgnn.raster._grid import Grid
 from wgnn.raster._tiff import tiles_of
 
 CODECS = ("deflate", "zstd", "lzw")
@@ -20,12 +22,17 @@ class Encoding:
     dtype: str
     tile: tuple[int, int]
     codec: str
-    classes: bool
+    predictor: int
+
+    @classmethod
+    def of(cls, conversion: Conversion, grid: Grid, codec: str) -> "Encoding":
+        # Differences between neighbours help with measurements, but not with class numbers.
+        predictor = 1 if conversion.classes else 3 if conversion.dtype == "float32" else 2
+        return cls(conversion.bands, conversion.dtype, (grid.rows.tile, grid.columns.tile), codec, predictor)
 
     @property
-    def predictor(self) -> int:
-        """Differences between neighbours help with measurements, but not with class numbers."""
-        return 1 if self.classes else 3 if self.dtype == "float32" else 2
+    def pixel_bytes(self) -> int:
+        return self.bands * np.dtype(self.dtype).itemsize
 
     def profile(self, size: tuple[int, ...]) -> dict[str, Any]:
         return {

@@ -1,5 +1,6 @@
 """Groups the tiler's cells into blocks, the units of work, so that each is a whole number of the output's tiles."""
 
+import math
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from itertools import count, groupby
@@ -11,6 +12,23 @@ Block = tuple[int, int]  # Its row and column in the grid.
 
 _TILE = 256
 _SMALLEST = 128  # Smaller tiles compress badly, and cost more in calls than in work.
+
+
+def shape_of(rect: Rect) -> tuple[int, int]:
+    return rect[0].stop - rect[0].start, rect[1].stop - rect[1].start
+
+
+def shifted(rect: Rect, down: int, across: int) -> Rect:
+    return slice(rect[0].start + down, rect[0].stop + down), slice(rect[1].start + across, rect[1].stop + across)
+
+
+def relative(rect: Rect, whole: Rect) -> Rect:
+    return shifted(rect, -whole[0].start, -whole[1].start)
+
+
+def overlap(first: Rect, second: Rect) -> Rect | None:
+    rows, columns = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
+    return (rows, columns) if rows.start < rows.stop and columns.start < columns.stop else None
 
 
 @dataclass(frozen=True)
@@ -33,12 +51,19 @@ class Axis:
     def blocks(self) -> int:
         return -(-self.cells // self.step)
 
+    @property
+    def side(self) -> int:
+        """Of a block, in pixels. The last may be shorter or longer."""
+        return self.step * self.cell
+
     def block_at(self, pixel: int) -> int:
-        return min(pixel // (self.step * self.cell), self.blocks - 1)
+        return min(pixel // self.side, self.blocks - 1)
+
+    def blocks_under(self, pixels: slice) -> range:
+        return range(self.block_at(pixels.start), self.block_at(pixels.stop - 1) + 1)
 
     def pixels(self, block: int) -> slice:
-        side = self.step * self.cell
-        return slice(block * side, self.size if block == self.blocks - 1 else (block + 1) * side)
+        return slice(block * self.side, self.size if block == self.blocks - 1 else (block + 1) * self.side)
 
     def tiles(self, block: int) -> range:
         pixels = self.pixels(block)
@@ -65,8 +90,7 @@ class Grid:
         return self.rows.pixels(block[0]), self.columns.pixels(block[1])
 
     def area(self, block: Block) -> int:
-        rows, columns = self.pixels(block)
-        return int((rows.stop - rows.start) * (columns.stop - columns.start))
+        return math.prod(shape_of(self.pixels(block)))
 
     def tiles(self, block: Block) -> list[int]:
         """The block's tiles by their numbers in the file, row by row."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from wgnn.raster._conversion import Conversion
 from wgnn.tiler import Layout
 
 _ROWS, _COLUMNS = ("y", "lat", "latitude"), ("x", "lon", "longitude")
@@ -47,7 +48,7 @@ def _centres(old: Any, count: int, length: float) -> Any:
     return old[before] + (old[before + 1] - old[before]) * (places - before)
 
 
-def labelled_like(array: Any, data: Any, layout: Layout, nodata: float | None, names: dict[int, str]) -> Any:
+def labelled_like(array: Any, data: Any, layout: Layout, conversion: Conversion, names: dict[int, str]) -> Any:
     band, *sides = array.dims[-3:]
     down, across = (coarser / finer for coarser, finer in zip(layout.coarser, layout.finer, strict=True))
     changed = {band}
@@ -64,8 +65,10 @@ def labelled_like(array: Any, data: Any, layout: Layout, nodata: float | None, n
                 numbers = np.array(coord.attrs["GeoTransform"].split(), float) * [1, across, down, 1, across, down]
                 coords[name].attrs = coord.attrs | {"GeoTransform": " ".join(map(repr, numbers.tolist()))}
     attrs = {key: array.attrs[key] for key in ("crs", "grid_mapping", "AREA_OR_POINT") if key in array.attrs}
-    if nodata is not None:
-        attrs["_FillValue"] = data.dtype.type(nodata)
+    if conversion.marks_gaps:
+        attrs["_FillValue"] = data.dtype.type(conversion.fill)
+    if conversion.scale is not None:
+        attrs["scale_factor"] = 1 / conversion.scale
     if names:
         attrs["class_names"] = [names.get(number, "") for number in range(min(max(names) + 1, 1 << 16))]
     result = type(array)(data, coords, array.dims, attrs=attrs)

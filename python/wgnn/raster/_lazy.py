@@ -1,6 +1,7 @@
 """Maps a model over a Dask or xarray array, computing nothing until the result is asked for."""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,10 +11,13 @@ import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from wgnn.raster._grid import Rect
+from wgnn.raster._conversion import Conversion
+from wgnn.raster._grid import Rect, relative, shape_of
 from wgnn.raster._labels import is_labelled, labelled_like, nodata_of, ordered
 from wgnn.raster._network import ModelSource, Network, session
-from wgnn.raster._recipe import Numbers, Recipe, carrier, class_names, make_recipe
+from wgnn.raster._nodata import Nodata
+from wgnn.raster._product import Product, conversions, serving
+from wgnn.raster._recipe import Numbers, Recipe, carrier, make_recipe
 
 _CHUNK_BYTES = 64 << 20
 
@@ -24,15 +28,14 @@ def _run(pixels: NDArray[Any], network: Network, recipe: Recipe, cells: Rect) ->
     with session(network) as model:
         tiler = replace(recipe, masked=hidden is not np.ma.nomask).tiler(model)
         given, made = tiler.extent(cells)
-        shape = (tiler.layout.bands, *(side.stop - side.start for side in made))
-        result = np.full(shape, recipe.output_nodata, recipe.output_dtype)
+        result = np.full((tiler.layout.bands, *shape_of(made)), tiler.output_nodata, tiler.layout.dtype)
 
         def inside(rect: Rect, whole: Rect) -> tuple[slice, ...]:
-            sides = zip(rect, whole, strict=True)
-            return slice(None), *(slice(part.start - of.start, part.stop - of.start) for part, of in sides)
+            return slice(None), *relative(rect, whole)
 
         def read(_: int, rect: Rect, into: NDArray[Any], mask: NDArray[np.uint8] | None) -> None:
             into[...] = np.ma.getdata(pixels)[inside(rect, given)]
+            Nodata(recipe.nodata).snap(into)
             if mask is not None:
                 mask[...] = ~np.asarray(hidden)[inside(rect, given)].any(axis=0)
 
@@ -44,15 +47,34 @@ def _run(pixels: NDArray[Any], network: Network, recipe: Recipe, cells: Rect) ->
     return result
 
 
+def _needs_mask(conversion: Conversion) -> bool:
+    return conversion.expects_gaps and not conversion.fill_is_free and not conversion.fill_was_given
+
+
+def _convert(conversion: Conversion, can_mask: bool, is_whole: bool, pixels: NDArray[Any]) -> NDArray[Any]:
+    stored, tally = conversion.convert(pixels)
+    if tally and (is_whole or conversion.classes):
+        conversion.check(tally)
+    if can_mask and _needs_mask(conversion):
+        return np.ma.masked_array(stored, np.isnan(pixels), fill_value=conversion.fill)
+    if tally and tally.lookalikes and conversion.marks_gaps and not conversion.fill_was_given:
+        raise ValueError(f"a valid result equals the nodata value {conversion.fill:g}; give another nodata or dtype")
+    if tally and tally.has_gaps and not conversion.marks_gaps:
+        raise ValueError(f"the model gives NaN, which {conversion.dtype} cannot hold; give a nodata value")
+    return stored
+
+
 def _chunk(
     recipe: Recipe,
+    convert: Callable[[NDArray[Any]], NDArray[Any]],
     rows: list[slice],
     columns: list[slice],
     pixels: NDArray[Any],
     network: Network,
     block_id: Any = None,
 ) -> NDArray[Any]:
-    result = _run(pixels.reshape(pixels.shape[-3:]), network, recipe, (rows[block_id[-2]], columns[block_id[-1]]))
+    cells = rows[block_id[-2]], columns[block_id[-1]]
+    result = convert(_run(pixels.reshape(pixels.shape[-3:]), network, recipe, cells))
     return result.reshape(pixels.shape[:-3] + result.shape)
 
 
@@ -75,6 +97,7 @@ def predict_array(
     halo: int | None = None,
     batch: int | None = None,
     channels: str | None = None,
+    time_axis: int | None = None,
     model_output: str | None = None,
     precision: str | None = None,
     backend: str | None = None,
@@ -83,6 +106,8 @@ def predict_array(
     threshold: float | None = None,
     dtype: DTypeLike | None = None,
     nodata: float | None = None,
+    output_scale: float | None = None,
+    class_names: Sequence[str] | Mapping[int, str] | None = None,
 ) -> Any:
     """Applies a model to [..., bands, rows, columns] or [rows, columns], and gives [..., bands, rows, columns].
 
@@ -103,9 +128,9 @@ def predict_array(
             inspected,
             data.shape[-3:],
             stored,
+            Nodata.of(input_nodata, stored, missing),
             masked=False,
-            input_nodata=input_nodata,
-            missing=missing,
+            dates=None,
             scale=scale,
             mean=mean,
             std=std,
@@ -113,14 +138,22 @@ def predict_array(
             halo=halo,
             batch=batch,
             channels=channels,
+            time_axis=time_axis,
+        )
+        product = Product(
             model_output=model_output,
             argmax=argmax,
             threshold=threshold,
             dtype=dtype,
             nodata=nodata,
+            output_scale=output_scale,
+            class_names=class_names,
         )
-        names, tiler = class_names(inspected, model_output), recipe.tiler(inspected)
+        recipe = serving(recipe, [product], inspected)
+        names, tiler = product.names(inspected), recipe.tiler(inspected)
         recipe, layout = recipe.settled(tiler.layout), tiler.layout
+        is_masked = isinstance(da.utils.meta_from_array(data), np.ma.MaskedArray)
+        (conversion,) = conversions(replace(recipe, masked=is_masked), layout, [product], inspected)
 
         # Chunks stay about as large as they came, within what memory allows, but are whole cells.
         cell_bytes = (
@@ -140,15 +173,16 @@ def predict_array(
         data = _with_overlaps(data, data.ndim - 2 + side, [given[side] for given, _ in extents])
         sizes.append(tuple(made[side].stop - made[side].start for _, made in extents))
     key = dask.base.tokenize(repr(network))
+    convert = partial(_convert, conversion, labelled is None, data.npartitions == 1)
+    meta = np.empty((0,) * data.ndim, conversion.dtype)
     result = da.map_blocks(
-        partial(_chunk, recipe, groups[0], groups[1]),
+        partial(_chunk, recipe, convert, groups[0], groups[1]),
         data,
         dask.delayed(network.portable(), name=f"wgnn-model-{key}", traverse=False),
-        name=f"wgnn-{dask.base.tokenize(key, repr(recipe), data.name)}",
+        name=f"wgnn-{dask.base.tokenize(key, repr(recipe), repr(convert.args), data.name)}",
         chunks=(*data.chunks[:-3], (layout.bands,), *sizes),
-        meta=np.empty((0,) * data.ndim, recipe.output_dtype),
+        meta=np.ma.masked_array(meta) if labelled is None and _needs_mask(conversion) else meta,
     )
     if labelled is None:
         return result
-    declared = nodata is not None or recipe.needs_nodata()
-    return labelled_like(labelled, result, layout, recipe.output_nodata if declared else None, names)
+    return labelled_like(labelled, result, layout, conversion, names)

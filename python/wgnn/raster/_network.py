@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -29,7 +29,7 @@ class Network:
     backend: str | None
     device: str | int | None
     source: str | bytes = field(compare=False, repr=False)
-    self_contained: bool = field(compare=False)
+    files: tuple[str, ...] = field(compare=False)  # The model's own, if it has one, and then those of its weights.
 
     @classmethod
     def of(cls, model: ModelSource, precision: str | None, backend: str | None, device: str | int | None) -> "Network":
@@ -44,13 +44,12 @@ class Network:
         others = [] if isinstance(source, bytes) else _weight_files(data, Path(source).parent)
         for status in map(os.stat, others):
             digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
-        return cls(digest.hexdigest(), precision or "f32", backend, device, source, not others)
+        files = () if isinstance(source, bytes) else (source, *map(str, others))
+        return cls(digest.hexdigest(), precision or "f32", backend, device, source, files)
 
     def portable(self) -> "Network":
         """With the file's bytes, so that workers need no copy of it, unless it keeps weights in other files."""
-        if isinstance(self.source, bytes) or not self.self_contained:
-            return self
-        return Network(self.digest, self.precision, self.backend, self.device, Path(self.source).read_bytes(), True)
+        return replace(self, source=Path(self.files[0]).read_bytes(), files=()) if len(self.files) == 1 else self
 
     def inspect(self) -> Model:
         return Model.inspect(self.source, precision=self.precision)

@@ -1,7 +1,7 @@
 """Draws a raster as a small picture."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from rasterio import Affine
 from rasterio.io import MemoryFile
 
 from wgnn.raster._gdal import open_raster
-from wgnn.raster._header import class_colour
+from wgnn.raster._product import Colour
 
 _SIDE = 1024
 
@@ -26,19 +26,17 @@ def _stretched(plane: NDArray[Any], valid: NDArray[np.bool_]) -> NDArray[np.uint
     return grey
 
 
-def render(path: str | os.PathLike[str], classes: bool, bands: Sequence[int] | None = None) -> NDArray[np.uint8]:
+def render(path: str | os.PathLike[str], colour: Callable[[int], Colour] | None) -> NDArray[np.uint8]:
     """[4, rows, columns]: classes in colours, three bands or more as RGB, else the last in grey. Gaps are clear."""
     with open_raster(path) as dataset:
-        shown = list(bands or (dataset.indexes[:3] if dataset.count >= 3 else dataset.indexes[-1:]))
+        shown = list(dataset.indexes[:3] if dataset.count >= 3 else dataset.indexes[-1:])
         shrink = max(1, max(dataset.shape) / _SIDE)
         pixels = dataset.read(shown, out_shape=(len(shown), *(max(1, round(size / shrink)) for size in dataset.shape)))
-        valid = np.isfinite(pixels).all(axis=0)
-        if dataset.nodata is not None:
-            valid &= (pixels != dataset.nodata).any(axis=0)
+        valid = np.isfinite(pixels).all(axis=0) & dataset.read_masks(shown, out_shape=pixels.shape).any(axis=0)
     picture = np.empty((4, *valid.shape), np.uint8)
-    if classes:
+    if colour:
         numbers, places = np.unique(np.where(valid, pixels[0], 0), return_inverse=True)
-        picture[:3] = np.array([class_colour(int(number)) for number in numbers]).T[:, places.reshape(valid.shape)]
+        picture[:3] = np.array([colour(int(number)) for number in numbers]).T[:, places.reshape(valid.shape)]
     else:
         picture[:3] = [_stretched(plane, valid) for plane in pixels]
     picture[3] = 255 * valid

@@ -1,7 +1,6 @@
 """Turns a caller's options, the model's metadata and the defaults into the arguments of a tiler."""
 
 import logging
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -11,17 +10,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wgnn.model import Model
-from wgnn.raster._deepness import Deepness
+from wgnn.raster._metadata import Metadata
+from wgnn.raster._nodata import Nodata
+from wgnn.raster._ports import bands_taken, find_time_axis, required
 from wgnn.tiler import Layout, Tiler
 
 Numbers = float | Sequence[float]
 
-_OUTPUT_TYPES = ("float32", "uint8", "int8", "uint16", "int16", "uint32", "int32")
-
 
 @dataclass(frozen=True)
 class Recipe:
-    """Everything but the model that decides the output's pixels. It can be pickled, and written as JSON."""
+    """Everything but the model that decides what the tiler gives. It can be pickled, and written as JSON."""
 
     shape: tuple[int, int, int]
     dtype: str
@@ -32,34 +31,31 @@ class Recipe:
     missing: str
     masked: bool
     channels: str | None
-    output: str | None
-    argmax: bool
-    threshold: float | None
-    output_dtype: str | None
-    output_nodata: float | None
+    time_axis: int | None
+    dates: int | None
     tile: int | None
     halo: int | None
     batch: int | None
+    output: str | None = None
+    more_outputs: tuple[str, ...] = ()
+    argmax: bool = False
+    threshold: float | None = None
 
     @property
-    def classifies(self) -> bool:
-        return self.argmax or self.threshold is not None
+    def may_have_gaps(self) -> bool:
+        return self.masked or self.nodata is not None or np.dtype(self.dtype).kind == "f"
 
     def tiler(self, model: Model) -> Tiler:
         return Tiler(model, **asdict(self))
+
+    def layout(self, model: Model) -> Layout:
+        return self.tiler(model).layout
 
     def settled(self, layout: Layout) -> "Recipe":
         """With the choices that one tiler made, so that every process, on any device, makes the same."""
         if layout.warning:
             warnings.warn(layout.warning, stacklevel=4)
-        kind = np.dtype(layout.dtype)
-        fill = _default_fill(self, kind) if self.output_nodata is None else self.output_nodata
-        return replace(self, tile=layout.tile, batch=layout.batch, output_dtype=kind.name, output_nodata=fill)
-
-    def needs_nodata(self) -> bool:
-        """Integer values have a use for their whole range, so they give none of it up if nothing can be missing."""
-        gaps = self.masked or self.nodata is not None or np.dtype(self.dtype).kind == "f"
-        return gaps or self.classifies or self.output_dtype == "float32"
+        return replace(self, tile=layout.tile, batch=layout.batch)
 
 
 def carrier(dtype: DTypeLike) -> np.dtype[Any]:
@@ -70,29 +66,15 @@ def carrier(dtype: DTypeLike) -> np.dtype[Any]:
     return np.dtype(np.uint8) if kind.kind == "b" else np.dtype(np.float64) if kind.itemsize > 4 else kind
 
 
-def _representable(value: float, kind: np.dtype[Any]) -> float | None:
-    """The value as a pixel of this type holds it, or None if none can."""
-    if kind.kind == "f":
-        with np.errstate(over="ignore"):
-            rounded = float(kind.type(value))
-        return rounded if math.isfinite(rounded) or not math.isfinite(value) else None
-    return float(value) if np.iinfo(kind).min <= value <= np.iinfo(kind).max and value == int(value) else None
-
-
-def _default_fill(recipe: Recipe, kind: np.dtype[Any]) -> float:
-    if kind.kind == "f":
-        return math.nan
-    if not recipe.classifies and recipe.nodata is not None and kind == recipe.dtype:
-        return recipe.nodata
-    return float(np.iinfo(kind).min or np.iinfo(kind).max)
-
-
-def _per_band(name: str, given: Numbers | None, bands: int) -> list[float] | None:
+def _per_band(name: str, given: Numbers | None, bands: int, repeats: bool) -> list[float] | None:
+    """With repeats, the numbers of one date or input serve for all."""
     if given is None:
         return None
     numbers = [float(number) for number in np.ravel(given)]
-    if len(numbers) not in (1, bands):
+    if len(numbers) not in (1, bands) and not (repeats and numbers and bands % len(numbers) == 0):
         raise ValueError(f"{name} has {len(numbers)} numbers, but the raster gives the model {_bands(bands)}")
+    if not np.isfinite(numbers).all() or ("std" in name and 0 in numbers):
+        raise ValueError(f"{name} is {numbers}, expected finite numbers, and no 0 in a std")
     return numbers * (bands // len(numbers))
 
 
@@ -100,48 +82,14 @@ def _bands(count: int) -> str:
     return f"{count} band{'s' * (count != 1)}"
 
 
-def _output_type(dtype: DTypeLike | None) -> str | None:
-    if dtype is None:
-        return None
-    try:
-        name = np.dtype({"byte": "uint8"}.get(dtype.lower(), dtype.lower()) if isinstance(dtype, str) else dtype).name
-    except TypeError:
-        name = ""
-    if name not in _OUTPUT_TYPES:
-        raise ValueError(f"dtype is {dtype!r}, expected one of {', '.join(_OUTPUT_TYPES)}")
-    return name
-
-
-def bands_taken(model: Model, channels: str | None) -> int | None:
-    """How many bands the model's input declares, where that is plain from its shape."""
-    shape = next((port.shape for port in model.inputs if not port.optional), None)
-    if shape is None or len(shape) != 4:
-        return None
-    first, last = (size if isinstance(size, int) else None for size in (shape[1], shape[3]))
-    if channels:
-        return first if channels == "first" else last
-    if first and last:  # The two sides are alike, or else longer than the bands are many.
-        return first if shape[2] == last else last if shape[2] == first else min(first, last)
-    return None if isinstance(shape[2], int) else first or last
-
-
-def class_names(model: Model, output: str | None) -> dict[int, str]:
-    names = [port.name for port in model.outputs]
-    try:
-        return Deepness(model.properties(custom=True)).class_names(names.index(output) if output in names else 0)
-    except ValueError as damaged:  # The pixels do not depend on them.
-        warnings.warn(str(damaged), stacklevel=3)
-        return {}
-
-
 def make_recipe(
     model: Model,
     shape: tuple[int, int, int],
     stored: np.dtype[Any],
+    nodata: Nodata,
     *,
     masked: bool,
-    input_nodata: float | None,
-    missing: str | None,
+    dates: int | None,
     scale: Numbers | None,
     mean: Numbers | None,
     std: Numbers | None,
@@ -149,57 +97,44 @@ def make_recipe(
     halo: int | None,
     batch: int | None,
     channels: str | None,
-    model_output: str | None,
-    argmax: bool,
-    threshold: float | None,
-    dtype: DTypeLike | None,
-    nodata: float | None,
+    time_axis: int | None,
 ) -> Recipe:
     bands, taken = shape[0], bands_taken(model, channels)
     if taken not in (None, bands):
         advice = "; choose among them with --bands" if bands > (taken or 0) else ""
         raise ValueError(f"the model takes {_bands(taken or 0)}, but the raster gives it {bands}{advice}")
-    if missing not in (None, "all", "any"):
-        raise ValueError(f"missing is {missing!r}, expected one of all, any")
+    time_axis = find_time_axis(model, bands, dates, channels) if time_axis is None else time_axis
 
-    deepness = Deepness(model.properties(custom=True))
+    metadata = Metadata(model)
     found: dict[str, Any] = {
-        "scale": 1 / 255 if scale is None and stored == np.uint8 and deepness.takes_fractions() else None,
-        "mean": deepness.mean() if mean is None else None,
-        "std": deepness.std() if std is None else None,
-        "tile": deepness.tile() if tile is None else None,
+        "scale": 1 / 255 if scale is None and stored == np.uint8 and metadata.takes_fractions() else None,
+        "mean": metadata.mean() if mean is None else None,
+        "std": metadata.std() if std is None else None,
+        "tile": metadata.tile() if tile is None else None,
     }
     if used := [f"{name} {'1/255' if name == 'scale' else value}" for name, value in found.items() if value]:
         logging.getLogger(__name__).info("from the model's metadata: %s", ", ".join(used))
+    if scale is None and stored.kind != "f" and stored != np.uint8 and metadata.takes_fractions():
+        warnings.warn(f"the model takes numbers from 0 to 1, and gets {stored} as it is; give --scale", stacklevel=3)
 
     def numbers(name: str, given: Numbers | None) -> list[float] | None:
+        repeats = bool(time_axis) or len(required(model)) > 1
         if given is None:
-            return _per_band(f"the {name} in the model's metadata", found[name], bands)
-        return _per_band(name, given, bands)
+            return _per_band(f"the {name} in the model's metadata", found[name], bands, repeats)
+        return _per_band(name, given, bands, repeats)
 
-    blank = None if input_nodata is None or math.isnan(input_nodata) else _representable(input_nodata, stored)
-    kind = _output_type(dtype)
-    if nodata is not None:
-        holder = kind or ("uint16" if argmax or threshold is not None else "float32")
-        if (fill := _representable(nodata, np.dtype(holder))) is None:
-            raise ValueError(f"nodata is {nodata:g}, which the output's type cannot hold; choose one with --dtype")
-        nodata = fill
     return Recipe(
         shape=shape,
         dtype=stored.name,
         scale=numbers("scale", scale),
         mean=numbers("mean", mean),
         std=numbers("std", std),
-        nodata=blank,
-        # Real pixels are often 0 or 255 in one band. They are never -9999, and that must not reach the model.
-        missing=missing or ("all" if not blank or stored.itemsize == 1 else "any"),
+        nodata=nodata.value,
+        missing=nodata.rule,
         masked=masked,
         channels=channels,
-        output=model_output,
-        argmax=bool(argmax),
-        threshold=None if threshold is None else float(threshold),
-        output_dtype=kind,
-        output_nodata=nodata,
+        time_axis=time_axis,
+        dates=dates if time_axis else None,
         tile=found["tile"] if tile is None else tile,
         halo=halo,
         batch=batch,

@@ -1,95 +1,130 @@
-"""Decides how an input file is read: its bands, their type, and what marks a pixel as missing."""
+"""The raster that the model runs on: bands of one or more files, stacked on one grid."""
 
-import math
+import logging
 import operator
-import os
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp
 
+from wgnn.raster._files import Input
+from wgnn.raster._frame import Frame, finest
+from wgnn.raster._layer import Layer, alpha_bands, describe_layer, has_palette, scaling_of
+from wgnn.raster._nodata import Nodata
 from wgnn.raster._recipe import carrier
+
+RESAMPLINGS = ("nearest", "bilinear", "cubic", "lanczos", "average", "mode")
+
+_RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 
 
 @dataclass(frozen=True)
 class Source:
-    """It holds nothing open, so it can be sent to a worker."""
+    layers: list[Layer]
+    places: list[list[int]]  # For each layer, where its bands go in the stack.
+    bands: list[int]  # As the user counts them, through all the files.
+    frame: Frame
+    reference: int  # The input whose grid the frame is a view of.
+    resampling: str | None
+    rgb: bool
+    gdal_options: dict[str, Any] = field(repr=False)  # They may hold credentials.
 
-    path: str
-    size: tuple[int, int]
-    bands: list[int]
-    dtype: str
-    nodata: float | None
-    alpha: int | None  # A band that is 0 where pixels are missing.
-    mask_bands: list[int]  # Bands whose masks, as GDAL gives them, all have to be set for a pixel to be valid.
-    block: tuple[int, int]
-    block_bytes: int  # Of one decoded block, in all the file's bands.
-    sequential: bool  # Reaching a row means decoding all those before it.
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return carrier(np.result_type(*(layer.given_dtype for layer in self.layers)))
+
+    @property
+    def direct(self) -> bool:
+        """Whether the pixels are those of one file, untouched. If not, a mask alone says which are missing."""
+        return len(self.layers) == 1 and self.layers[0].as_stored and self.frame.step == (1, 1)
+
+    @property
+    def nodata(self) -> Nodata:
+        return self.layers[0].nodata if self.direct else Nodata()
 
     @property
     def masked(self) -> bool:
-        return self.alpha is not None or bool(self.mask_bands)
+        return not self.direct or self.layers[0].masked
 
     @property
-    def striped(self) -> bool:
-        return self.block[1] >= self.size[1]
+    def dates(self) -> int | None:
+        """How many there are if each file is one, which is likely where they have several bands and equally many."""
+        counts = {len(places) for places in self.places}
+        return len(self.layers) if len(self.layers) > 1 and len(counts) == 1 and counts != {1} else None
 
 
-def _chosen_bands(dataset: Any, bands: Sequence[int] | None, alphas: list[int], taken: int | None) -> list[int]:
-    if bands is None:
-        # GDAL marks the fourth of four bytes as alpha unless it is told not to, so that band is often infrared.
-        keep_alpha = taken == dataset.count or len(alphas) == dataset.count
-        return [band for band in dataset.indexes if keep_alpha or band not in alphas]
-    chosen = [operator.index(band) for band in bands]
-    if not chosen:
+def _expands_palettes(datasets: list[Any], bands: Sequence[int] | None, taken: int | None) -> bool:
+    palettes, stored = sum(map(has_palette, datasets)), sum(dataset.count for dataset in datasets)
+    if palettes and (taken == stored + 2 * palettes if bands is None else max(bands) > stored):
+        return True
+    if palettes and taken is None and bands is None:
+        warnings.warn("the model gets the palette's indices; for its colours, give --bands 1,2,3", stacklevel=4)
+    return False
+
+
+def _default_bands(datasets: list[Any], offered: list[tuple[int, int]], taken: int | None) -> list[int]:
+    alphas = {(index, band) for index, dataset in enumerate(datasets) for band in alpha_bands(dataset)}
+    if len(offered) in (taken, len(alphas)):
+        alphas = set()
+    for index, band in sorted(alphas):
+        logging.getLogger(__name__).info("band %d of %s is called alpha, and is left out", band, datasets[index].name)
+    return [number for number, band in enumerate(offered, 1) if band not in alphas]
+
+
+def _warn_of_scaling(dataset: Any, bands: list[int]) -> None:
+    if (scaling := scaling_of(dataset, bands)) is not None:
+        scale, offset = next(pair for pair in scaling[:, :, 0, 0].T if tuple(pair) != (1, 0))
+        warnings.warn(
+            f"{dataset.name} has a scale of {scale:g} and an offset of {offset:g}, and the model is assumed to take "
+            "its numbers without them; --unscale applies them, and --no-unscale confirms this",
+            stacklevel=4,
+        )
+
+
+def describe_source(
+    inputs: list[Input],
+    taken: int | None,
+    gdal_options: dict[str, Any],
+    *,
+    bands: Sequence[int] | None,
+    nodata: float | None,
+    missing: str | None,
+    unscale: bool | None,
+    resampling: str | None,
+) -> Source:
+    """On the finest of the files' grids. taken is the number of bands that the model declares, if it does."""
+    if resampling not in (None, *RESAMPLINGS):
+        raise ValueError(f"resampling is {resampling!r}, expected one of {', '.join(RESAMPLINGS)}")
+    datasets = [given.dataset for given in inputs]
+    for dataset in datasets:
+        if not dataset.count:
+            inside = f"; name one of its datasets, such as {dataset.subdatasets[0]}" if dataset.subdatasets else ""
+            raise ValueError(f"{dataset.name} has no bands{inside}")
+    chosen = None if bands is None else [operator.index(band) for band in bands]
+    if chosen == []:
         raise ValueError("bands is empty")
-    for band in chosen:
-        if band not in dataset.indexes:
-            raise ValueError(f"there is no band {band}: {dataset.name} has {dataset.count}, counted from 1")
-    return chosen
+    expand = _expands_palettes(datasets, chosen, taken)
+    expanded = [expand and has_palette(dataset) for dataset in datasets]
+    offered = [(at, band) for at, each in enumerate(datasets) for band in ((1, 2, 3) if expanded[at] else each.indexes)]
+    chosen = chosen or _default_bands(datasets, offered, taken)
+    for number in chosen:
+        if not 1 <= number <= len(offered):
+            owner = f"{datasets[0].name} has" if len(datasets) == 1 else "the inputs have"
+            raise ValueError(f"there is no band {number}: {owner} {len(offered)}, counted from 1")
+    picks = [offered[number - 1] for number in chosen]
 
-
-def describe_source(dataset: Any, bands: Sequence[int] | None, nodata: float | None, taken: int | None) -> Source:
-    """taken is the number of bands that the model declares, if it does; nodata replaces the file's."""
-    if not dataset.count:
-        inside = f"; name one of its datasets, such as {dataset.subdatasets[0]}" if dataset.subdatasets else ""
-        raise ValueError(f"{dataset.name} has no bands{inside}")
-    alphas = [band for band in dataset.indexes if dataset.colorinterp[band - 1] == ColorInterp.alpha]
-    chosen = _chosen_bands(dataset, bands, alphas, taken)
-    types = [dataset.dtypes[band - 1] for band in chosen]
-    if any(name.startswith("complex") for name in types):
-        raise ValueError(f"the pixels of {dataset.name} are complex, expected real numbers")
-    stored = carrier(np.result_type(*types))
-
-    flags = {band: dataset.mask_flag_enums[band - 1] for band in chosen}
-    shared = [band for band in chosen if MaskFlags.per_dataset in flags[band] and MaskFlags.alpha not in flags[band]]
-    mask_bands = shared[:1] + [band for band in chosen if not flags[band]]
-    if nodata is None:
-        values = {band: dataset.nodatavals[band - 1] for band in chosen}
-        distinct = {None if value is None or math.isnan(value) else value for value in values.values()}
-        if len(distinct) == 1 and len(set(types)) == 1:
-            nodata = distinct.pop()
-        else:
-            mask_bands += [band for band in chosen if flags[band] == [MaskFlags.nodata]]
-
-    block = dataset.block_shapes[chosen[0] - 1]
-    return Source(
-        path=os.path.abspath(dataset.name) if os.path.exists(dataset.name) else dataset.name,
-        size=dataset.shape,
-        bands=chosen,
-        dtype=stored.name,
-        nodata=nodata,
-        alpha=next((band for band in alphas if band not in chosen), None),
-        mask_bands=mask_bands,
-        block=block,
-        block_bytes=math.prod(block) * dataset.count * stored.itemsize,
-        sequential=dataset.driver in ("PNG", "JPEG", "GIF", "BIGGIF", "WEBP", "AAIGrid", "XYZ"),
-    )
-
-
-def file_stamps(dataset: Any) -> list[tuple[int, int]]:
-    """The size and time of each local file that holds pixels or a mask. Viewers add the other two kinds at will."""
-    files = [name for name in dataset.files if os.path.isfile(name) and not name.endswith((".aux.xml", ".ovr"))]
-    return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    used = sorted({index for index, _ in picks})
+    layers, places = [], []
+    for index in used:
+        places.append([place for place, pick in enumerate(picks) if pick[0] == index])
+        own = [picks[place][1] for place in places[-1]]
+        how = {"expand": expanded[index], "unscale": bool(unscale)}
+        layers.append(describe_layer(inputs[index], own, nodata=nodata, missing=missing, **how))
+        if unscale is None:
+            _warn_of_scaling(datasets[index], layers[-1].bands)
+    best = finest([layer.frame for layer in layers], [datasets[index].name for index in used])
+    colours = [_RGB[band - 1] if expanded[at] else datasets[at].colorinterp[band - 1] for at, band in picks]
+    return Source(layers, places, chosen, layers[best].frame, used[best], resampling, colours == _RGB, gdal_options)

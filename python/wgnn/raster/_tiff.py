@@ -36,11 +36,11 @@ def tiles_of(tiff: memoryview) -> list[bytes]:
 
 
 def with_tiles(header: bytes, offsets: Sequence[int] | NDArray[Any], sizes: Sequence[int] | NDArray[Any]) -> bytearray:
-    """header is a TIFF none of whose tiles has been written. The result points to these."""
+    """header is a TIFF none of whose tiles has been written. The result points to these, but for those of size 0."""
     tiff = bytearray(header)
     for tag, values in ((_TILE_OFFSETS, offsets), (_TILE_BYTE_COUNTS, sizes)):
         table = _table(tiff, tag)
-        if len(table) != len(values) or not 0 < np.min(values) <= np.max(values) <= np.iinfo(table.dtype).max:
+        if len(table) != len(values) or np.max(values) > np.iinfo(table.dtype).max:
             raise RuntimeError("the output's tiles do not fit its header")
         table[:] = values
     return tiff

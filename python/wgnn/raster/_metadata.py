@@ -1,12 +1,15 @@
-"""Reads the metadata that models made for the Deepness QGIS plug-in carry."""
+"""Reads the metadata that models carry if they come from Ultralytics, or were made for the Deepness QGIS plug-in."""
 
 import ast
 import json
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable
 from typing import Any, TypeVar
 
+from wgnn.model import Model
+
 _T = TypeVar("_T")
-_MODEL_TYPES = ("segmentor", "regressor", "superresolution")
+_MODEL_TYPES = ("segmentor", "regressor", "superresolution", "detector")
 
 
 def _numbers(value: Any) -> list[float]:
@@ -19,11 +22,27 @@ def _side(value: Any) -> int:
     return int(value)
 
 
-class Deepness:
+def _share(value: Any) -> float:
+    if not 0 <= float(value) <= 1:
+        raise ValueError(value)
+    return float(value)
+
+
+def _length(value: Any) -> float:
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(value)
+    return float(value)
+
+
+class Metadata:
     """Each value is parsed when it is asked for, so that an option can stand in for a damaged one."""
 
-    def __init__(self, metadata: Mapping[str, str]) -> None:
-        self._metadata = metadata
+    def __init__(self, model: Model) -> None:
+        self._metadata = model.properties(custom=True)
+        self.from_ultralytics = {"names", "stride"} <= self._metadata.keys()
+
+    def word(self, key: str) -> str:
+        return self._metadata.get(key, "").strip('" ').lower()
 
     def _get(self, key: str, expected: str, convert: Callable[[Any], _T]) -> _T | None:
         text = self._metadata.get(key)
@@ -41,6 +60,30 @@ class Deepness:
     def tile(self) -> int | None:
         return self._get("tiles_size", "a number of pixels", _side)
 
+    def resolution(self) -> float | None:
+        """In metres."""
+        centimetres = self._get("resolution", "centimetres a pixel", _length)
+        return centimetres / 100 if centimetres else None
+
+    def image_size(self) -> list[int] | None:
+        return self._get("imgsz", "rows and columns", lambda value: [*map(_side, _numbers(value))] * 2)
+
+    def overlap(self) -> float | None:
+        """Of neighbouring windows, as a share of their side."""
+        return self._get("tiles_overlap", "a percentage", lambda value: _share(float(value) / 100))
+
+    def _exported_with(self, name: str) -> Any:
+        return self._get("args", "a dictionary", lambda value: dict(value).get(name)) if self.from_ultralytics else None
+
+    def score_threshold(self) -> float | None:
+        return self._get("det_conf", "a number from 0 to 1", _share) or self._exported_with("conf")
+
+    def iou_threshold(self) -> float | None:
+        return self._get("det_iou_thresh", "a number from 0 to 1", _share) or self._exported_with("iou")
+
+    def suppresses_itself(self) -> bool:
+        return self.word("end2end") == "true" or bool(self._exported_with("nms"))
+
     def mean(self) -> list[float] | None:
         return self._get("standardization_mean", "a list of numbers", _numbers)
 
@@ -57,10 +100,11 @@ class Deepness:
             # GDAL takes only UTF-8, and the model's bytes need not be that.
             return {int(number): str(name).encode(errors="replace").decode() for number, name in pairs}
 
-        return self._get("class_names", "a dictionary from class to name", convert) or {}
+        key = "class_names" if "class_names" in self._metadata else "names"
+        return self._get(key, "a dictionary from class to name", convert) or {}
 
     def takes_fractions(self) -> bool:
-        """Deepness divides pixels by 255 before anything else, and no key says so.
+        """Deepness and Ultralytics divide pixels by 255 before anything else, and no key says so.
 
         Statistics above 1 cannot be of such fractions, so a model with those was made for something else.
         """
@@ -70,4 +114,4 @@ class Deepness:
             statistics = []
         if statistics:
             return all(abs(number) <= 1 for number in statistics)
-        return self._metadata.get("model_type", "").strip('" ').lower() in _MODEL_TYPES
+        return self.from_ultralytics or self.word("model_type") in _MODEL_TYPES
