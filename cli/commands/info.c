@@ -1,7 +1,19 @@
-// wgnn info: describes a model without a GPU.
+// wgnn info: describes a model without a GPU, or on one the plan that it gets.
 #include "array.h"
 #include "command.h"
+#include "model/job.h"
+#include "model/plan.h"
 #include <inttypes.h>
+
+static bool as_plan, as_dot;
+static words shapes;
+
+static const command_option options[] = {
+    {"plan", NULL, parse_flag, &as_plan, "show the fused graph instead, one line for each dispatch; this needs a GPU"},
+    {"dot", NULL, parse_flag, &as_dot, "the same for Graphviz: wgnn info MODEL --dot | dot -Tsvg > plan.svg"},
+    {"shape", "[NAME=]1x3x224x224", parse_shapes, &shapes, "of a random input to plan for"},
+    {0},
+};
 
 static void print_ports(const wgnn_model *model, const char *title,
                         const wgnn_port *(*get)(const wgnn_model *, size_t)) {
@@ -32,7 +44,18 @@ static void print_operators(const wgnn_model *model) {
         if (use->unsupported) print_line(stdout, "  %s: %s", use->name, use->unsupported);
 }
 
+static wgnn_status show_plan(const char *path, wgnn_error *err) {
+    job j;
+    wgnn_status st = job_open(path, &j, err);
+    if (!st) st = inputs_invent(j.model, shapes, &j.in, err);
+    if (!st) st = wgnn_model_describe_plan(j.model, j.in.array, j.in.count, err);
+    if (!st) (as_dot ? draw_plan : print_plan)(j.model);
+    job_close(&j);
+    return st;
+}
+
 static wgnn_status describe(words operands, wgnn_error *err) {
+    if (as_plan || as_dot) return show_plan(operands.item[0], err);
     wgnn_model *model;
     TRY(wgnn_model_inspect(WGNN_MODEL_DESC(.path = operands.item[0]), &model, err));
     print_ports(model, "inputs", wgnn_model_input);
@@ -48,9 +71,10 @@ static wgnn_status describe(words operands, wgnn_error *err) {
 
 const command info_command = {
     .name = "info",
-    .operands = "MODEL",
+    .operands = "MODEL [--plan | --dot]",
     .summary = "Show a model's inputs, outputs, metadata and operators, and which are unsupported",
     .least_operands = 1,
     .most_operands = 1,
+    .options = {options, JOB_OPTIONS},
     .run = describe,
 };

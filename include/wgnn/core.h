@@ -49,6 +49,7 @@ typedef enum wgnn_status {
     WGNN_OUT_OF_MEMORY = 5, // On the host or on the device. The device stays usable.
     WGNN_DEVICE_LOST = 6,   // The device is beyond use: close it and open another.
     WGNN_INTERNAL = 7,      // A fault in wgnn or in the driver.
+    WGNN_CANCELLED = 8,     // The application stopped the run.
 } wgnn_status;
 #ifdef __cplusplus
 static_assert(sizeof(wgnn_status) == 4, "wgnn's enums have 32 bits: compile without -fshort-enums");

@@ -87,6 +87,7 @@ typedef enum wgnn_counter {
     WGNN_COUNTER_READBACKS = 5,    // Reads of device memory by the host.
     WGNN_COUNTER_TUNED = 6,        // Operations whose variants were timed.
     WGNN_COUNTER_TUNED_STORED = 7, // Those whose winner is in the cache folder.
+    WGNN_COUNTER_TRACES = 8,       // Times that a model was traced, because a run lacked a plan.
 } wgnn_counter;
 WGNN_API uint64_t wgnn_device_counter(wgnn_device *dev, wgnn_counter counter);
 

@@ -80,10 +80,11 @@ WGNN_API const wgnn_operator_use *wgnn_model_operator(const wgnn_model *model, s
 
 // Uploads the inputs, runs the model and reads every output back. Inputs without a name take the remaining required
 // inputs in order. The first run on a set of input shapes plans and compiles; later ones only replay.
-// Release *outputs with wgnn_arrays_free. On failure *outputs is NULL.
+// wgnn/run.h has the general form. Release *outputs with wgnn_arrays_free. On failure *outputs is NULL.
 WGNN_API wgnn_status wgnn_model_run(wgnn_model *model, const wgnn_array *inputs, size_t input_count,
                                     wgnn_arrays **outputs, wgnn_error *err);
 // Repeats the last run on the inputs that it left on the device, and waits. Nothing crosses to or from the host.
+// A device that runs short of memory forgets the last runs of its models.
 WGNN_API wgnn_status wgnn_model_replay(wgnn_model *model, wgnn_error *err);
 // Repeats the last run with a GPU timestamp around each dispatch.
 WGNN_API wgnn_status wgnn_model_profile(wgnn_model *model, wgnn_error *err);
@@ -92,8 +93,27 @@ WGNN_API const wgnn_timing *wgnn_model_timing(const wgnn_model *model, size_t in
 
 // Streaming: keeps an output on the device, as the value of an input in the next run. A run that gives the input
 // replaces that state, and the first run has to. The output still appears among a run's, with NULL for its data.
-// With NULL for the output, the input is an ordinary one again.
+// A run that fails leaves the state as it was. With NULL for the output, the input is an ordinary one again.
 WGNN_API wgnn_status wgnn_model_bind_state(wgnn_model *model, const char *input, const char *output, wgnn_error *err);
+
+// A layer that has been moved from f16 to f32 because it overflowed, or "*" for all; NULL past the last.
+WGNN_API const char *wgnn_model_promoted_layer(wgnn_model *model, size_t index);
+
+// One dispatch of a plan. The library may append fields.
+typedef struct wgnn_dispatch_info {
+    const char *layer, *kernel;
+    const char *epilogue; // The elementwise functions that are fused into it, with spaces between.
+    const char *inputs,
+        *output; // Types and shapes. An input that is no constant starts with the numbers of its parts: %3+%4.
+    const uint32_t *sources; // The numbers of the tensors that it reads.
+    uint32_t source_count;
+    uint32_t tensor; // The number of the tensor that it helps to compute; 0 for a copy into an output.
+} wgnn_dispatch_info;
+
+// Runs the inputs to learn the plan that they get, and leaves any state alone. Its dispatches last until the next call.
+WGNN_API wgnn_status wgnn_model_describe_plan(wgnn_model *model, const wgnn_array *inputs, size_t input_count,
+                                              wgnn_error *err);
+WGNN_API const wgnn_dispatch_info *wgnn_model_dispatch(const wgnn_model *model, size_t index); // NULL past the end.
 
 // How far one layer's f16 result is from its f32 one. The library may append fields.
 typedef struct wgnn_layer_check {

@@ -22,8 +22,9 @@ typedef struct wgnn_tensor_desc {
     wgnn_tensor *storage; // Share this tensor's memory rather than allocate,
     void *webgpu_buffer;  // or use a WGPUBuffer, with Storage usage, of the WGPUDevice that the device was opened on.
     const void *data;     // Initial contents, as for wgnn_tensor_upload. NULL: new memory is undefined.
-    uint64_t offset;      // In bytes into that tensor or buffer: a multiple of 4, and for full speed of 16.
-    wgnn_dtype type;      // F32, F16 if the adapter has it, or I32. 0: F32.
+    uint64_t offset;      // In bytes into that tensor or buffer: a multiple of 4 and of the element's size.
+                          // For full speed, one of 16 in a kernel and of 256 in a model.
+    wgnn_dtype type;      // 0: F32. Models take any. Kernels take F32, F16 if the adapter has it, or I32.
     wgnn_layout layout;
     int64_t rank;
     int64_t dim[WGNN_MAX_RANK];
@@ -36,7 +37,7 @@ WGNN_API wgnn_status wgnn_tensor_create(wgnn_device *dev, const wgnn_tensor_desc
 // Takes a snapshot of weights that can never be written. A kernel rearranges other weights on every call, but these
 // only the first time. On failure *out is NULL.
 WGNN_API wgnn_status wgnn_tensor_pack(const wgnn_tensor *weights, wgnn_tensor **out, wgnn_error *err);
-// NULL is allowed. May wait for work in flight.
+// NULL is allowed. Work in flight keeps the memory for as long as it needs it.
 WGNN_API void wgnn_tensor_free(wgnn_tensor *tensor);
 
 // The type, layout and shape, and zero in the other fields. The tensor owns it. Its struct_size is the running

@@ -7,6 +7,7 @@
 #include "wgnn/kernels.h"
 #include "wgnn/model.h"
 #include "wgnn/recording.h"
+#include "wgnn/run.h"
 #include "wgnn/sheaf.h"
 #include "wgnn/tensor.h"
 #include "wgnn/tiler.h"

@@ -6,7 +6,9 @@ What a module lists in __all__ is public and will keep working. A module without
 from wgnn import functional, raster, sheaf
 from wgnn._native import Error, ffi, lib
 from wgnn.device import Adapter, Device, adapters, default_device, set_default_device
+from wgnn.io_binding import IOBinding, OrtValue
 from wgnn.model import LayerCheck, Model, Port, Timing
+from wgnn.run import Run
 from wgnn.session import (
     InferenceSession,
     ModelMetadata,
@@ -33,13 +35,16 @@ __all__ = [
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "LayerCheck",
     "Maps",
     "Model",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "Port",
+    "Run",
     "RunOptions",
     "SessionOptions",
     "Sheaf",

@@ -16,7 +16,13 @@ DTYPES: dict[int, np.dtype[Any]] = {
 }
 CODES = {dtype: code for code, dtype in DTYPES.items()}
 _MAX_RANK: int = lib.WGNN_MAX_RANK
-_c_name = lru_cache(1024)(c_string)
+c_name = lru_cache(1024)(c_string)
+
+
+def onnx_type(dtype: np.dtype[Any] | None) -> str:
+    """As ONNX Runtime spells it, such as "tensor(float)"."""
+    name = "undefined" if dtype is None else {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
+    return f"tensor({name})"
 
 
 def as_array(value: ArrayLike, label: str, dtype: DTypeLike | None = None) -> NDArray[Any]:
@@ -42,7 +48,7 @@ def describe(value: ArrayLike, name: str | None, index: int) -> tuple[Any, ...]:
         array = value
     else:
         array = _dense(value, f"input {index if name is None else name!r}")
-    return _c_name(name), ffi.from_buffer(array), CODES[array.dtype], array.ndim, array.shape
+    return c_name(name), ffi.from_buffer(array), CODES[array.dtype], array.ndim, array.shape
 
 
 def views(owner: Any) -> list[NDArray[Any]]:

@@ -2,17 +2,19 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from wgnn import _arrays
 from wgnn._handle import Handle
 from wgnn._native import c_string, call, choice, create, descriptor, ffi, lib, rows, text
 from wgnn.device import Device, default_device
+from wgnn.run import Inputs, Outputs, Run
 
 
 @dataclass(frozen=True)
@@ -105,17 +107,36 @@ class Model(Handle):
         self._report = threading.Lock()  # The next check or profile replaces the rows of the last.
         self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, pointer)]
         self.outputs = [_port(row) for row in rows(lib.wgnn_model_output, pointer)]
+        self._required_names = [port.name for port in self.inputs if not port.optional]
+        self._output_names = [port.name for port in self.outputs]
+        self._in_flight: list[Run] = []  # Freeing a run may wait for it, so those are kept until they have ended.
 
     def properties(self, *, custom: bool = False) -> dict[str, str]:
         """The producer, opset and the like, or with custom the file's own metadata."""
         found = rows(lib.wgnn_model_property, self.handle)
         return {text(row.key): text(row.value) for row in found if bool(row.custom) == custom}
 
-    def run(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[NDArray[Any]]:
-        """Runs on inputs given by name or in the graph's order, and returns every output in the graph's order."""
-        arrays, alive = _describe(inputs)
-        outputs = create("wgnn_arrays", lib.wgnn_model_run, self.handle, arrays, len(alive), free=lib.wgnn_arrays_free)
-        return _arrays.views(outputs)
+    def run(self, inputs: Inputs, outputs: Outputs = None, *, on_device: bool | Collection[str] = False) -> list[Any]:
+        """Runs on arrays or Tensors, given by name or in the graph's order, and returns a list of arrays.
+
+        Only the named outputs are computed; by default all are, in the graph's order. Those in on_device (True: all)
+        come back as Tensors. outputs may also be a dict that gives an output the Tensor to be written.
+        """
+        return Run.__new__(Run)._submit(self, inputs, outputs, on_device, True)._finish()
+
+    def submit(self, inputs: Inputs, outputs: Outputs = None, *, on_device: bool | Collection[str] = False) -> Run:
+        """As run, but returns as soon as the inputs are on their way. They may be changed from then on."""
+        run = Run.__new__(Run)._submit(self, inputs, outputs, on_device, False)
+        self._in_flight = [*dropwhile(Run.done, self._in_flight), run._share()]
+        return run
+
+    def close(self) -> None:
+        self._in_flight = []
+        super().close()
+
+    def promoted_layers(self) -> list[str]:
+        """The layers that have been moved from f16 to f32 because they overflowed; "*" stands for all."""
+        return [text(name) for name in rows(lib.wgnn_model_promoted_layer, self.handle)]
 
     def bind_state(self, input: str, output: str | None) -> None:
         """Keeps an output on the device as the input of the next run, which then returns it as an empty array."""

@@ -1,22 +1,26 @@
 """ONNX Runtime's interface to a model, so that `import wgnn as ort` runs its scripts."""
 
 import os
+import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from wgnn._arrays import as_array
+from wgnn._arrays import as_array, onnx_type
 from wgnn._native import Error, lib
 from wgnn.device import Device
+from wgnn.io_binding import IOBinding, OrtValue
 from wgnn.model import Model, Port
+from wgnn.run import Outputs, Run
 from wgnn.session_options import GraphOptimizationLevel, RunOptions, SessionOptions
 
 PROVIDER = "WgnnExecutionProvider"
 _SETTINGS = ("backend", "adapter", "precision", "f32_layers", "any_size")
-_ONNX_NAMES = {"float32": "float", "float64": "double"}
+_Feed = Mapping[str, ArrayLike | OrtValue]
 _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 
 
@@ -53,8 +57,7 @@ def get_device() -> str:
 
 
 def _node_arg(port: Port) -> NodeArg:
-    element = "undefined" if port.dtype is None else port.dtype.name
-    return NodeArg(port.name, f"tensor({_ONNX_NAMES.get(element, element)})", list(port.shape or ()))
+    return NodeArg(port.name, onnx_type(port.dtype), list(port.shape or ()))
 
 
 def _metadata(model: Model) -> ModelMetadata:
@@ -80,6 +83,27 @@ def _settings(providers: _Providers, options: Sequence[Mapping[str, Any]] | None
         if key not in _SETTINGS:
             raise ValueError(f"{PROVIDER} has no option {key!r}; it has {', '.join(_SETTINGS)}")
     return settings
+
+
+def _finish(run: Run, options: RunOptions | None, names: Sequence[str] | None = None) -> list[Any]:
+    results = run._finish((lambda: options.terminate) if options else None)
+    if not names or len(names) == len(results):
+        return results
+    by_name = dict(zip(run._names, results, strict=True))
+    return [by_name[name] for name in names]
+
+
+def _report(
+    run: Run | Error, options: RunOptions | None, names: Sequence[str], callback: Callable[..., object], user_data: Any
+) -> None:
+    try:
+        outputs, error = ([], str(run)) if isinstance(run, Error) else (_finish(run, options, names), "")
+    except Error as failure:
+        outputs, error = [], str(failure)
+    try:
+        callback(outputs, user_data, error)
+    except Exception:  # The executor would swallow it.
+        sys.excepthook(*sys.exc_info())
 
 
 class InferenceSession:
@@ -111,31 +135,71 @@ class InferenceSession:
         )
         self._metadata = _metadata(self.model)
         self._types = {port.name: port.dtype for port in self.model.inputs}
-        self._places = {port.name: index for index, port in enumerate(self.model.outputs)}
+        self._output_names = {port.name for port in self.model.outputs}
+        self._waiter = ThreadPoolExecutor(1, "wgnn")  # Its thread starts with the first run_async.
 
-    def run(
-        self,
-        output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike],
-        run_options: RunOptions | None = None,
-    ) -> list[NDArray[Any]]:
-        """Returns the named outputs, or with None all of them. A list as an input takes the declared type."""
-        if run_options and run_options.terminate:
-            raise Error("the run was not started, because RunOptions.terminate is set", lib.WGNN_INVALID)
+    def _submit(
+        self, outputs: Outputs, feed: _Feed, options: RunOptions | None, on_device: bool | Collection[str] = False
+    ) -> Run:
+        if options and options.terminate:
+            raise Error("the run was not started, because RunOptions.terminate is set", lib.WGNN_CANCELLED)
+        if not hasattr(feed, "items"):
+            raise TypeError(f"input_feed is of type {type(feed).__name__}, expected a dict of arrays by name")
+        inputs = {name: self._input(name, value) for name, value in feed.items()}
+        return Run.__new__(Run)._submit(self.model, inputs, outputs, on_device, True)
+
+    def _input(self, name: str, value: Any) -> Any:
+        if isinstance(value, OrtValue):
+            return value._for(self.model.device)
+        return as_array(value, f"input {name!r}", self._types.get(name)) if isinstance(value, list) else value
+
+    def _distinct(self, output_names: Sequence[str] | None) -> list[str] | None:
         if isinstance(output_names, str):
             raise TypeError(f"output_names is the string {output_names!r}, expected a list of names or None")
         for name in output_names or ():
-            if name not in self._places:
-                known = ", ".join(map(repr, self._places))
+            if name not in self._output_names:
+                known = ", ".join(repr(port.name) for port in self.model.outputs)
                 raise Error(f"the model has no output {name!r}; it has {known}", lib.WGNN_INVALID)
-        if not hasattr(input_feed, "items"):
-            raise TypeError(f"input_feed is of type {type(input_feed).__name__}, expected a dict of arrays by name")
-        feed = {
-            name: as_array(value, f"input {name!r}", self._types.get(name)) if isinstance(value, list) else value
-            for name, value in input_feed.items()
-        }
-        outputs = self.model.run(feed)
-        return [outputs[self._places[name]] for name in output_names] if output_names else outputs
+        return list(dict.fromkeys(output_names)) if output_names else None
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: _Feed, run_options: RunOptions | None = None
+    ) -> list[NDArray[Any]]:
+        """Returns the named outputs, or with None all of them. A list as an input takes the declared type."""
+        run = self._submit(self._distinct(output_names), input_feed, run_options)
+        return _finish(run, run_options, output_names)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(array) for array in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: _Feed,
+        callback: Callable[[list[NDArray[Any]], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Submits the run. Another thread then calls callback(outputs, user_data, error), where error is "" or why not."""
+        try:
+            run: Run | Error = self._submit(self._distinct(output_names), input_feed, run_options)
+        except Error as refusal:
+            run = refusal
+        self._waiter.submit(_report, run, run_options, list(output_names or ()), callback, user_data)
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        """Computes the outputs that are bound, and no others."""
+        outputs, on_device = iobinding._requests()
+        iobinding._results = []  # So that this run can have the last one's memory, unless the application kept it.
+        iobinding._receive(_finish(self._submit(outputs, iobinding._inputs, run_options, on_device), run_options))
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self.model.inputs if not port.optional]

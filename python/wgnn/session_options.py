@@ -51,7 +51,7 @@ class SessionOptions(_Options):
 
 @dataclass(kw_only=True)
 class RunOptions(_Options):
-    terminate: bool = False  # Runs that have not started yet fail.
+    terminate: bool = False  # Stops the runs that were given these options, between two submissions.
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value

@@ -16,13 +16,12 @@ from wgnn._native import call, choice, create, descriptor, ffi, lib
 from wgnn.device import Device, default_device
 
 LAYOUTS = ("nchw", "nhwc")
-_TYPES = (np.dtype(np.float32), np.dtype(np.float16), np.dtype(np.int32))
 
 
 def _code(dtype: DTypeLike, label: str) -> int:
     native = np.dtype(dtype).newbyteorder("=")
-    if native not in _TYPES:
-        raise TypeError(f"{label} has the element type {native}, expected float32, float16 or int32")
+    if native not in CODES:
+        raise TypeError(f"{label} has the element type {native}, which wgnn does not support")
     return CODES[native]
 
 

@@ -58,7 +58,8 @@ static wgnn_status check_tensor(const wgnn_tensor_field *field, const wgnn_tenso
     if (!t)
         return field->flags & WGNN_FIELD_REQUIRED ? wgnn_fail(err, WGNN_INVALID, "%s is NULL", field->name) : WGNN_OK;
     const bool integers = field->flags & WGNN_FIELD_INTEGERS;
-    if ((t->view.type == WGNN_I32) == integers) return WGNN_OK;
+    const wgnn_dtype type = t->view.type;
+    if (integers ? type == WGNN_I32 : type == WGNN_F32 || type == WGNN_F16) return WGNN_OK;
     return wgnn_fail(err, WGNN_UNSUPPORTED, "%s is %s, and has to be %s", field->name, wgnn_dtype_name(t->view.type),
                      integers ? "int32" : "float32 or float16");
 }
@@ -106,6 +107,10 @@ static wgnn_status run(const wgnn_api_kernel *k, wgnn_device *dev, const void *d
     any_desc d;
     wgnn_call_identity call;
     WGNN_TRY(read_desc(k, desc, &d, &call, err));
+    for (size_t i = 0; !d.head.recording && k->fields[i].name; i++) {
+        const wgnn_use use = k->fields[i].flags & WGNN_FIELD_WRITTEN ? WGNN_USE_WRITE : WGNN_USE_READ;
+        if (call.tensors[i] && call.tensors[i]->dev == dev) WGNN_TRY(wgnn_tensor_prepare(call.tensors[i], use, err));
+    }
     wgnn_plan *plan = d.head.recording ? NULL : wgnn_plan_cache_find(dev, call.key);
     if (plan) return wgnn_plan_submit(plan, err);
     WGNN_TRY(check_tensors(k, dev, call.tensors, err));

@@ -8,7 +8,7 @@
 
 struct wgnn_tensor {
     wgnn_device *dev;
-    wgnn_view view; // The tensor holds a reference to its buffer.
+    wgnn_view view; // Of any element type, as the host lays it out. The tensor holds a reference to its buffer.
     wgnn_tensor_desc desc;
     size_t bytes;
     bool borrowed; // What follows it in the buffer may be another's.
@@ -28,6 +28,12 @@ struct wgnn_recording {
 
 // A view with no buffer for NULL.
 static inline wgnn_view wgnn_tensor_view(const wgnn_tensor *t) { return t ? t->view : (wgnn_view){0}; }
+
+// A new tensor for memory that exists already. An empty view needs no buffer.
+wgnn_status wgnn_tensor_wrap(wgnn_device *dev, const wgnn_view *view, bool borrowed, wgnn_tensor **out,
+                             wgnn_error *err);
+// Comes before each use of a tensor, since a model's run may still have to write or read it.
+wgnn_status wgnn_tensor_prepare(const wgnn_tensor *t, wgnn_use use, wgnn_error *err);
 
 // Has a packed tensor keep the constants of a finished plan that reads it, which then outlast the plan.
 void wgnn_tensor_keep_forms(wgnn_tensor *t, const wgnn_plan *plan);

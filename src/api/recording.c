@@ -32,6 +32,7 @@ static wgnn_status enter_finished(wgnn_recording *r, wgnn_error *err) {
     WGNN_TRY(wgnn_device_enter(r->dev, err));
     if (!r->closed) r->failure.status = wgnn_plan_finish(r->plan, &r->failure);
     r->closed = true;
+    wgnn_device_settle(r->dev, NULL, WGNN_USE_WRITE);
     const wgnn_status st = r->failure.status;
     if (st && err) *err = r->failure;
     if (st) wgnn_device_leave(r->dev);

@@ -1,17 +1,14 @@
 // Making public tensors, and moving data to and from them.
 #include "api/objects.h"
 #include "api/plan_cache.h"
-#include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/host_types.h"
 #include <inttypes.h>
 #include <string.h>
 
 // Fills in all but the tensor's memory.
 static wgnn_status describe(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_error *err) {
     const wgnn_dtype type = d->type ? d->type : WGNN_F32;
-    if (type != WGNN_F32 && type != WGNN_F16 && type != WGNN_I32)
-        return wgnn_fail(err, WGNN_UNSUPPORTED, "a tensor is float32, float16 or int32, not %s", wgnn_dtype_name(type));
-    if (type == WGNN_F16 && !wgnn_device_adapter(t->dev)->has_f16)
-        return wgnn_fail(err, WGNN_UNSUPPORTED, "this adapter has no float16");
+    if (!wgnn_dtype_size(type)) return wgnn_fail(err, WGNN_INVALID, "there is no element type %d", (int)type);
     if (d->layout != WGNN_LAYOUT_NCHW && d->layout != WGNN_LAYOUT_NHWC)
         return wgnn_fail(err, WGNN_INVALID, "there is no layout %d", (int)d->layout);
     if (d->rank < 0 || d->rank > WGNN_MAX_RANK)
@@ -26,7 +23,7 @@ static wgnn_status describe(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_erro
     if (count < 0)
         return wgnn_fail(err, WGNN_INVALID, "the shape %s has a negative size, or overflows",
                          wgnn_shape_text(&shape).text);
-    if (count > WGNN_MAX_ELEMENTS || (uint64_t)count > SIZE_MAX / sizeof(float))
+    if (count > WGNN_MAX_ELEMENTS || (uint64_t)count > SIZE_MAX / sizeof(int64_t))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "the shape %s is over the limit of %d elements",
                          wgnn_shape_text(&shape).text, WGNN_MAX_ELEMENTS);
     t->desc = *WGNN_TENSOR_DESC(.type = type, .layout = d->layout, .rank = d->rank);
@@ -45,11 +42,12 @@ static wgnn_status borrow(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_error 
     if (d->storage) t->view.buffer = wgnn_buffer_retain(d->storage->view.buffer);
     if (d->webgpu_buffer) WGNN_TRY(wgnn_buffer_import(t->dev, d->webgpu_buffer, &t->view.buffer, err));
     const uint64_t room = d->storage ? d->storage->bytes : wgnn_buffer_size(t->view.buffer) / 4 * 4;
-    if (d->offset % 4) return wgnn_fail(err, WGNN_INVALID, "the offset %" PRIu64 " is no multiple of 4", d->offset);
     if (d->offset > room || t->bytes > room - d->offset)
         return wgnn_fail(err, WGNN_INVALID, "%zu bytes at offset %" PRIu64 " do not fit the %" PRIu64 " that there are",
                          t->bytes, d->offset, room);
     const uint64_t start = (d->storage ? start_of(d->storage) : 0) + d->offset;
+    const size_t unit = wgnn_dtype_size(t->view.type) > 4 ? 8 : 4;
+    if (start % unit) return wgnn_fail(err, WGNN_INVALID, "the offset %" PRIu64 " is no multiple of %zu", start, unit);
     t->view.offset = t->bytes ? (int64_t)(start / wgnn_dtype_size(t->view.type)) : 0;
     t->borrowed = true;
     return WGNN_OK;
@@ -64,10 +62,12 @@ static wgnn_status allocate(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_erro
 static wgnn_status write_data(const wgnn_tensor *t, const void *data, wgnn_error *err) {
     if (wgnn_buffer_is_constant(t->view.buffer))
         return wgnn_fail(err, WGNN_INVALID, "a packed tensor cannot be written");
+    wgnn_device_settle(t->dev, t->view.buffer, WGNN_USE_WRITE);
+    if (!t->borrowed) wgnn_buffer_spoil(t->view.buffer, false);
     const size_t rest = t->borrowed ? t->bytes % 4 : 0, most = t->bytes - rest;
     if (most) WGNN_TRY(wgnn_buffer_write(t->view.buffer, start_of(t), data, most, err));
     if (!rest) return WGNN_OK;
-    // Transfers move whole words, and half of the last one is not this tensor's.
+    // Transfers move whole words, and part of the last one is not this tensor's.
     uint8_t word[4];
     WGNN_TRY(wgnn_buffers_read(t->dev, &(wgnn_read){t->view.buffer, start_of(t) + most, word, sizeof word}, 1, err));
     memcpy(word, (const uint8_t *)data + most, rest);
@@ -75,9 +75,8 @@ static wgnn_status write_data(const wgnn_tensor *t, const void *data, wgnn_error
 }
 
 static wgnn_status snapshot(const wgnn_tensor *from, const wgnn_tensor *to, wgnn_error *err) {
-    wgnn_plan *plan = NULL;
-    WGNN_TRY(wgnn_plan_create(to->dev, &plan, err));
-    const wgnn_status st = wgnn_plan_run_once(plan, wgnn_plan_copy(plan, &from->view, &to->view, err), err);
+    WGNN_TRY(wgnn_tensor_prepare(from, WGNN_USE_DOWNLOAD, err));
+    const wgnn_status st = wgnn_copy_host_view(to->dev, &from->view, &to->view, err);
     wgnn_buffer_freeze(to->view.buffer);
     return st;
 }
@@ -106,6 +105,27 @@ wgnn_status wgnn_tensor_create(wgnn_device *dev, const wgnn_tensor_desc *desc, w
     const wgnn_status st = create(dev, desc, NULL, out, err);
     if (st) wgnn_error_prefix(err, "wgnn_tensor_create");
     return st;
+}
+
+wgnn_status wgnn_tensor_wrap(wgnn_device *dev, const wgnn_view *view, bool borrowed, wgnn_tensor **out,
+                             wgnn_error *err) {
+    wgnn_tensor *t = wgnn_alloc(1, sizeof *t);
+    if (!t) return wgnn_fail_memory(err);
+    *t = (wgnn_tensor){.dev = wgnn_device_retain(dev), .view = *view, .borrowed = borrowed};
+    const wgnn_layout layout = wgnn_view_is_dense(view, WGNN_ROW_MAJOR) ? WGNN_LAYOUT_NCHW : WGNN_LAYOUT_NHWC;
+    t->desc = *WGNN_TENSOR_DESC(.type = view->type, .layout = layout, .rank = view->shape.rank);
+    memcpy(t->desc.dim, view->shape.dim, (size_t)view->shape.rank * sizeof *t->desc.dim);
+    t->bytes = (size_t)wgnn_view_count(view) * wgnn_dtype_size(view->type);
+    if (view->buffer) wgnn_buffer_retain(view->buffer);
+    const wgnn_status st = view->buffer ? WGNN_OK : wgnn_buffer_create(dev, 0, &t->view.buffer, err);
+    if (st) wgnn_tensor_free(t);
+    *out = st ? NULL : t;
+    return st;
+}
+
+wgnn_status wgnn_tensor_prepare(const wgnn_tensor *t, wgnn_use use, wgnn_error *err) {
+    wgnn_device_settle(t->dev, t->view.buffer, use);
+    return use == WGNN_USE_WRITE ? WGNN_OK : wgnn_buffer_check_unspoiled(t->view.buffer, err);
 }
 
 wgnn_status wgnn_tensor_pack(const wgnn_tensor *weights, wgnn_tensor **out, wgnn_error *err) {
@@ -167,7 +187,8 @@ wgnn_status wgnn_tensor_upload(wgnn_tensor *tensor, const void *data, size_t byt
 wgnn_status wgnn_tensor_download(const wgnn_tensor *tensor, void *data, size_t bytes, wgnn_error *err) {
     WGNN_TRY(begin_transfer(tensor, data, bytes, err));
     const wgnn_read read = {tensor->view.buffer, start_of(tensor), data, bytes};
-    const wgnn_status st = wgnn_buffers_read(tensor->dev, &read, bytes ? 1 : 0, err);
+    wgnn_status st = wgnn_tensor_prepare(tensor, WGNN_USE_DOWNLOAD, err);
+    if (!st) st = wgnn_buffers_read(tensor->dev, &read, bytes ? 1 : 0, err);
     wgnn_device_leave(tensor->dev);
     return st;
 }

@@ -6,8 +6,9 @@
 const char *wgnn_version(void) { return WGNN_VERSION; }
 
 const char *wgnn_status_name(wgnn_status status) {
-    static const char *const names[] = {"ok",        "invalid",       "unsupported", "input/output",
-                                        "no device", "out of memory", "device lost", "internal"};
+    static const char *const names[] = {"ok",           "invalid",   "unsupported",
+                                        "input/output", "no device", "out of memory",
+                                        "device lost",  "internal",  "cancelled"};
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown";
 }
 

@@ -54,6 +54,7 @@ typedef struct wgnn_dispatch {
     uint32_t *params;
     uint64_t params_offset; // In the program's parameter buffer, if they are too many to push.
     uint32_t grid[2];
+    uint32_t code;
     uint32_t watch; // 1 + the index of the binding where it reports an f16 overflow, or 0.
     bool barrier;   // It has to wait for the dispatches before it.
     bool one_way;   // As its launch.
@@ -149,7 +150,7 @@ struct wgnn_device {
     uint64_t memory_limit;  // 0: the driver's.
     uint64_t host_limit;    // For results, and for buffers too if they are in the host's memory.
     uint64_t mapping_limit; // See gpu/mappings.h. 0: none.
-    uint64_t counters[WGNN_COUNTER_TUNED_STORED + 1];
+    uint64_t counters[WGNN_COUNTER_TRACES + 1];
     wgnn_map pipelines;
     wgnn_map constants; // Buffers that some plan holds, by their contents.
     wgnn_map scratch;   // Buffers that some plan keeps its temporaries in.

@@ -36,10 +36,10 @@ void wgnn_device_reclaim(wgnn_device *dev) {
     }
 }
 
-void wgnn_device_settle(wgnn_device *dev, const wgnn_buffer *buffer, bool writing) {
+void wgnn_device_settle(wgnn_device *dev, const wgnn_buffer *buffer, wgnn_use use) {
     for (size_t i = 0; i < dev->attachments.count; i++) {
         const wgnn_attached *a = &dev->attachments.at[i];
-        if (a->kind->settle) a->kind->settle(a->state, buffer, writing);
+        if (a->kind->settle) a->kind->settle(a->state, buffer, use);
     }
 }
 
@@ -182,7 +182,7 @@ void wgnn_device_close(wgnn_device *dev) {
 
 wgnn_status wgnn_device_wait(wgnn_device *dev, wgnn_error *err) {
     WGNN_TRY(wgnn_device_enter(dev, err));
-    wgnn_device_settle(dev, NULL, false);
+    wgnn_device_settle(dev, NULL, WGNN_USE_DOWNLOAD);
     const wgnn_status st = wgnn_device_drain(dev, err);
     wgnn_device_leave(dev);
     return st;

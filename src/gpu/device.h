@@ -39,19 +39,20 @@ wgnn_status wgnn_device_await(wgnn_device *dev, uint64_t submission, double seco
 void wgnn_device_pause(const wgnn_device *dev, double waited);
 
 struct wgnn_buffer;
+typedef enum wgnn_use { WGNN_USE_READ, WGNN_USE_WRITE, WGNN_USE_DOWNLOAD } wgnn_use;
 
 // State that a higher layer keeps for each device. `kind` is a static object whose address names the state.
 typedef struct wgnn_attachment {
     size_t size;
     void (*release)(void *state); // Called as the device closes; frees what the state holds, not the state.
     void (*reclaim)(void *state); // Optional. Gives back the device memory that it only keeps for speed.
-    // Optional. Completes the work of its own that has yet to write the buffer, or to read it if `writing`.
-    void (*settle)(void *state, const struct wgnn_buffer *buffer, bool writing);
+    // Optional. Completes any work of its own that could still disturb this use of the buffer, or be disturbed by it.
+    void (*settle)(void *state, const struct wgnn_buffer *buffer, wgnn_use use);
 } wgnn_attachment;
 // The state is all zeros at first. NULL if there is no memory.
 void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind);
 void wgnn_device_reclaim(wgnn_device *dev); // Calls `reclaim` on every state.
 // Calls `settle` on every state, before a buffer that the application knows is used. NULL stands for any buffer.
-void wgnn_device_settle(wgnn_device *dev, const struct wgnn_buffer *buffer, bool writing);
+void wgnn_device_settle(wgnn_device *dev, const struct wgnn_buffer *buffer, wgnn_use use);
 
 #endif

@@ -63,7 +63,7 @@ static uint32_t find_aliases(const wgnn_shader *shader, const wgnn_binding *bind
 // Adds a dispatch that is complete but for its share of the groups.
 static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, wgnn_error *err) {
     if (l->overflowed) return wgnn_fail(err, WGNN_INTERNAL, "%s was given too many values", l->shader);
-    wgnn_dispatch d = {.one_way = l->one_way, .about.layer = plan->layer};
+    wgnn_dispatch d = {.one_way = l->one_way, .code = plan->code, .about.layer = plan->layer};
     WGNN_TRY(wgnn_pipeline_get(plan->dev, l, 0, &d.pipeline, err));
     const wgnn_shader *shader = &d.pipeline->shader;
     d.bindings = wgnn_arena_alloc(&plan->arena, shader->buffer_count, sizeof *d.bindings);
@@ -112,13 +112,13 @@ static void give_share(wgnn_dispatch *d, const wgnn_launch *l, wgnn_effort whole
 
 // For kernels/tensor/watch.wgsl.
 static wgnn_status offer_watch(wgnn_launch *l, wgnn_plan *plan, wgnn_error *err) {
-    wgnn_launch_define(l, "WATCH", plan->watch != 0);
-    if (!plan->watch) return WGNN_OK;
+    wgnn_launch_define(l, "WATCH", plan->watched);
+    if (!plan->watched) return WGNN_OK;
     wgnn_buffer *report = NULL;
     WGNN_TRY(wgnn_plan_report_port(plan, &report, err));
     const size_t turn = plan->dispatches.count % WGNN_OVERFLOW_REPORTS;
     wgnn_launch_buffer(l, "watch", report, offsetof(wgnn_plan_report, overflow) + turn * WGNN_BINDING_ALIGN, 4);
-    wgnn_launch_param(l, "watch_code", plan->watch);
+    wgnn_launch_param(l, "watch_code", plan->code);
     return WGNN_OK;
 }
 

@@ -108,7 +108,10 @@ wgnn_buffer *wgnn_plan_next_constant(const wgnn_plan *plan, size_t *cursor) {
     return NULL;
 }
 
-void wgnn_plan_watch(wgnn_plan *plan, uint32_t code) { plan->watch = code; }
+void wgnn_plan_tag(wgnn_plan *plan, uint32_t code, bool watched) {
+    plan->code = code;
+    plan->watched = watched;
+}
 
 bool wgnn_plan_may_overflow(const wgnn_plan *plan) {
     for (size_t i = 0; i < plan->dispatches.count; i++)
@@ -125,8 +128,10 @@ uint32_t wgnn_plan_overflow(const wgnn_plan *plan, const wgnn_plan_report *repor
     return lowest;
 }
 
-const wgnn_timing *wgnn_plan_dispatch(const wgnn_plan *plan, size_t index) {
-    return index < plan->dispatches.count ? &plan->dispatches.at[index].about : NULL;
+const wgnn_timing *wgnn_plan_dispatch(const wgnn_plan *plan, size_t index, uint32_t *code) {
+    if (index >= plan->dispatches.count) return NULL;
+    *code = plan->dispatches.at[index].code;
+    return &plan->dispatches.at[index].about;
 }
 
 wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err) {

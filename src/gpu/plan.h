@@ -45,8 +45,9 @@ typedef struct wgnn_plan_report {
 } wgnn_plan_report;
 wgnn_status wgnn_plan_report_port(wgnn_plan *plan, wgnn_buffer **out, wgnn_error *err);
 wgnn_buffer *wgnn_plan_used_report_port(const wgnn_plan *plan); // NULL if a finished plan reports nothing.
-// The dispatches that follow report this code if a finite value overflows as they round it to f16. With 0 they do not.
-void wgnn_plan_watch(wgnn_plan *plan, uint32_t code);
+// Gives the dispatches that follow a code, which is not 0. If they are watched, they report it when a finite value
+// overflows as they round it to f16.
+void wgnn_plan_tag(wgnn_plan *plan, uint32_t code, bool watched);
 bool wgnn_plan_may_overflow(const wgnn_plan *plan);
 // The lowest such code, from the report or from computing the plan's constants; 0 if there is none.
 uint32_t wgnn_plan_overflow(const wgnn_plan *plan, const wgnn_plan_report *report);
@@ -73,8 +74,11 @@ wgnn_status wgnn_plan_submit(wgnn_plan *plan, wgnn_error *err);
 wgnn_status wgnn_plan_submit_paced(wgnn_plan *plan, wgnn_error *err);
 // Finishes, submits and destroys a plan that is needed once, unless `st` says that making it failed.
 wgnn_status wgnn_plan_run_once(wgnn_plan *plan, wgnn_status st, wgnn_error *err);
-// What a finished plan's dispatches are, with no times; NULL past the last.
-const wgnn_timing *wgnn_plan_dispatch(const wgnn_plan *plan, size_t index);
+// What a finished plan's dispatches are, with no times, and their codes; NULL past the last.
+const wgnn_timing *wgnn_plan_dispatch(const wgnn_plan *plan, size_t index, uint32_t *code);
+// The scratch memory that one plan uses, and that all of a device's do.
+uint64_t wgnn_plan_scratch_bytes(const wgnn_plan *plan);
+uint64_t wgnn_device_scratch_bytes(const wgnn_device *dev);
 // Runs a finished plan `runs` times with timestamps. Gives one row for each dispatch that a run executes, with its
 // median time. The rows belong to the plan.
 wgnn_status wgnn_plan_profile(wgnn_plan *plan, int runs, const wgnn_timing **rows, size_t *count, wgnn_error *err);

@@ -39,7 +39,9 @@ struct wgnn_plan {
     WGNN_LIST(wgnn_pipeline *) pipelines;   // That it counts as a user of.
     WGNN_LIST(wgnn_virtual_buffer *) ports; // Once it is finished, only those that a dispatch uses.
     wgnn_buffer *report, *params;
-    uint32_t watch, constant_overflow;
+    uint32_t code, constant_overflow;
+    bool watched;
+    uint64_t scratch_bytes;
     wgnn_commands *commands[WGNN_KEPT_BINDINGS]; // The most recently used come first. Any may be NULL.
     uint64_t last_use;
     wgnn_timing *timings;

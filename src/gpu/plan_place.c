@@ -1,5 +1,13 @@
-// Placing a plan's temporaries. Each gets a whole scratch buffer for as long as it lives: WebGPU tracks hazards by the
-// buffer and forbids reading and writing one in the same dispatch, and no buffer has to be larger than a tensor.
+// Placing a plan's temporaries, much as a compiler allocates registers.
+//
+// The dispatches are walked in order. A temporary takes a slot at its first use, the idle one that fits it best, and
+// gives it back after its last. So
+//     a = f(x); b = g(a); c = h(b); y = k(c)
+// needs two slots, one for a and c and one for b. Each slot then gets a scratch buffer: one that another plan on the
+// device has, if that is large enough, or else a new one. Plans run one at a time, so they can all share them.
+//
+// A slot is a whole buffer rather than a range of an arena: WebGPU tracks hazards by the buffer and forbids reading and
+// writing one in the same dispatch, and no buffer has to be larger than a tensor.
 #include "gpu/plan_parts.h"
 #include <stdlib.h>
 
@@ -181,10 +189,20 @@ wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err) {
     assign_all(plan, &all);
     uint64_t bytes = 0;
     for (size_t i = 0; i < all.count; i++) bytes += all.at[i].size;
+    plan->scratch_bytes = bytes;
     wgnn_status st = wgnn_buffers_expect(plan->dev, bytes, 0, err);
     if (!st) st = provide(plan, &all, err);
     for (wgnn_virtual_buffer *s = plan->virtual_buffers; s && !st; s = s->next)
         if (s->slot) s->real = all.at[s->slot - 1].buffer;
     wgnn_free(all.at);
     return st;
+}
+
+uint64_t wgnn_plan_scratch_bytes(const wgnn_plan *plan) { return plan->scratch_bytes; }
+
+uint64_t wgnn_device_scratch_bytes(const wgnn_device *dev) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < dev->scratch.capacity; i++)
+        if (dev->scratch.slots[i].value) bytes += ((const wgnn_buffer *)dev->scratch.slots[i].value)->size;
+    return bytes;
 }

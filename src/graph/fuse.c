@@ -1,4 +1,20 @@
+// Operator fusion. A group is one dispatch: at most one kernel, and the elementwise calls after it as its epilogue. So
+//     y = relu(conv(x, w) + skip)
+// is the convolution, with add and relu as its epilogue and `skip` as an operand. Only a group's root, y, is stored.
+//
+// A pass from the inputs forwards gives each tensor the layout that it would have by itself, and its `source`: the
+// kernel in whose epilogue it could be computed. Above, that is the convolution for all of conv, add and relu.
+//
+// A pass from the outputs backwards then makes the groups. Each tensor tells its arguments which group it is in. An
+// argument joins that group if all of its readers are in it (otherwise it is `alone`), if its source is the one that
+// the group wants, and if the expression has room for its operands. Otherwise it is stored, as the root of a new group.
+// A reshape or transpose between the kernel and the root joins too, if strides can undo it: the kernel then writes
+// through it, and `depth` counts how many such views lie between a tensor and its root.
+//
+// To fuse a pattern that is not "kernel, then elementwise", rewrite it into a primitive: see graph/rewrite.c.
 #include "graph/fuse.h"
+#include "graph/promotions.h"
+#include <assert.h>
 
 static bool is_invertible(const wgnn_lazy *x) { return x->kind == WGNN_LAZY_RESHAPE || x->kind == WGNN_LAZY_PERMUTE; }
 
@@ -48,19 +64,30 @@ wgnn_dtype wgnn_lowering_storage(const wgnn_lazy *x) {
     return wgnn_lowering_is_half(x) && !x->lowering->precise ? WGNN_F16 : WGNN_F32;
 }
 
-// The argument whose layout an elementwise call or a concatenation follows: a computed one before a constant, then
-// the largest, then the latest.
+// A computed tensor leads before a constant, then the largest, then the latest.
+static bool leads(const wgnn_lazy *a, const wgnn_lazy *b) {
+    if (a->constant != b->constant) return b->constant;
+    if (a->count != b->count) return a->count > b->count;
+    return a->id > b->id;
+}
+
+// The argument whose layout an elementwise call or a concatenation follows.
 static const wgnn_lazy *leading_argument(const wgnn_lazy *x) {
     const wgnn_lazy *best = NULL;
-    for (size_t i = 0; i < x->arg_count; i++) {
-        const wgnn_lazy *a = x->arg[i];
-        if (a->shape.rank != x->shape.rank) continue;
-        if (!best || (a->constant != best->constant ? best->constant
-                      : a->count != best->count     ? a->count > best->count
-                                                    : a->id > best->id))
-            best = a;
-    }
+    for (size_t i = 0; i < x->arg_count; i++)
+        if (x->arg[i]->shape.rank == x->shape.rank && (!best || leads(x->arg[i], best))) best = x->arg[i];
     return best;
+}
+
+static void apply_promotions(wgnn_lazy *x) {
+    wgnn_lowering *s = x->lowering;
+    const wgnn_promotion promotion = wgnn_promotion_of(x->trace->promotions, x->layer);
+    bool reads_large = false;
+    for (size_t i = 0; i < x->arg_count; i++) reads_large |= x->arg[i]->lowering->large;
+    const bool kernel = x->kind == WGNN_LAZY_KERNEL;
+    x->keep_f32 |= promotion == WGNN_COMPUTES_F32 || (kernel && reads_large);
+    s->large = wgnn_dtype_is_float(x->type) && (promotion || (reads_large && !kernel));
+    s->precise |= s->large;
 }
 
 static void choose_layout(wgnn_lazy *x) {
@@ -108,7 +135,10 @@ static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
     const wgnn_lazy *kernel = x->kind == WGNN_LAZY_KERNEL ? x : g->kernel;
     // An expression leaves a kernel the bindings for two inputs.
     const int64_t reserved = kernel ? wgnn_max((int64_t)kernel->arg_count + kernel->kernel->checks_indices - 2, 0) : 0;
-    if (grown.operand_count + reserved > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS) return false;
+    const wgnn_caps *caps = x->trace->caps;
+    const bool watch_is_tight = caps->adapter.has_f16 && caps->bindings <= WGNN_EXPR_OPERANDS + 3;
+    if (grown.operand_count + reserved + watch_is_tight > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS)
+        return false;
     *g = grown;
     return true;
 }
@@ -165,7 +195,8 @@ static bool takes_mask(const wgnn_lazy *x, size_t argument) {
 
 static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
-    if (s->alone || !s->group || !t->rewrites || !admit(s->group, x, s->depth)) {
+    const bool joins_readers = !s->alone && s->group && t->rewrites && admit(s->group, x, s->depth);
+    if (!joins_readers) {
         s->group = NULL;
         s->depth = 0;
         if (x->kind == WGNN_LAZY_CALL || takes_sink(x) || s->passes) {
@@ -179,8 +210,10 @@ static wgnn_status choose_group(wgnn_trace *t, wgnn_lazy *x) {
     const int depth = s->depth + is_invertible(x);
     for (size_t i = 0; i < x->arg_count; i++) {
         wgnn_lowering *a = x->arg[i]->lowering;
-        a->alone |=
-            !s->group || x->kind == WGNN_LAZY_KERNEL || (a->group && (a->group != s->group || a->depth != depth));
+        assert(!a->group || a->group->root != x->arg[i]); // All of a tensor's readers come here before it does.
+        const bool must_be_stored = !s->group || x->kind == WGNN_LAZY_KERNEL;
+        const bool read_elsewhere = a->group && (a->group != s->group || a->depth != depth);
+        a->alone |= must_be_stored || read_elsewhere;
         a->group = s->group;
         a->depth = depth;
         a->masked |= takes_mask(x, i);
@@ -199,6 +232,7 @@ wgnn_status wgnn_fuse(wgnn_trace *t, wgnn_lazy *const *order, size_t count) {
         }
     }
     for (size_t i = 0; i < count; i++) {
+        apply_promotions(order[i]);
         choose_layout(order[i]);
         find_source(order[i]);
     }

@@ -31,6 +31,7 @@ typedef struct wgnn_lowering {
     bool feeds_others;              // Something that is not an elementwise call reads it.
     bool passes;                    // A reshape or permutation of something that could be computed in its place.
     bool precise;                   // It is stored in f32, whatever its arithmetic.
+    bool large;                     // It may be beyond the range of f16, and so is precise. See graph/promotions.h.
     bool masked;                    // It may hold a mask of attention, and so is precise.
     const wgnn_lazy *source;        // The kernel that it would like to be the epilogue of.
     wgnn_group *group;              // That it belongs to; before that is decided, that of its readers.

@@ -77,12 +77,6 @@ bool wgnn_trace_need_axes(wgnn_trace *t, int rank) {
     return !t->status;
 }
 
-wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type) {
-    if (!wgnn_dtype_runs(type)) return WGNN_DTYPE_NONE;
-    if (wgnn_dtype_is_float(type)) return caps->adapter.has_f16 ? type : WGNN_F32;
-    return type == WGNN_I64 || type == WGNN_U32 ? WGNN_I64 : WGNN_I32;
-}
-
 bool wgnn_lazy_need_tensor(const wgnn_lazy *x) {
     if (x->kind == WGNN_LAZY_SEQUENCE)
         wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "a sequence stands where a tensor is needed");
@@ -197,6 +191,7 @@ wgnn_lazy *wgnn_lazy_device(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *sh
     wgnn_lazy *x = wgnn_lazy_new(t, WGNN_LAZY_DEVICE, type, shape, NULL, 0);
     if (!x) return &t->failed;
     x->buffer = buffer;
+    x->stored = type;
     if (!x->count) wgnn_fold_to(x, "");
     return x;
 }

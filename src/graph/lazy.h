@@ -6,9 +6,8 @@
 #ifndef WGNN_GRAPH_LAZY_H
 #define WGNN_GRAPH_LAZY_H
 
-#include "base/dtype.h"
 #include "graph/network.h"
-#include "kernels/tensor/view.h"
+#include "kernels/elementwise/host_types.h"
 
 typedef enum wgnn_lazy_kind {
     WGNN_LAZY_HOST,   // Its values are known now.
@@ -31,7 +30,7 @@ typedef struct wgnn_lazy {
     wgnn_shape shape;
     int64_t count;
     uint32_t id;       // Greater than those of its arguments.
-    uint32_t input;    // 1 + the index of the input that it is, if the host has its values; else 0.
+    bool input;        // The application gave it, so reading it needs no work on the GPU.
     uint32_t height;   // The longest way from it to a tensor on the host or on the device.
     const char *layer; // The node that made it.
     bool constant;     // It depends on no input.
@@ -45,7 +44,11 @@ typedef struct wgnn_lazy {
     const wgnn_key *key;                    // HOST: names the data, if that belongs to the network.
     const struct wgnn_quantized *quantized; // If it is a dequantised constant, its parts.
     union {
-        wgnn_buffer *buffer;     // DEVICE: dense and row-major, of the type that wgnn_dtype_storage gives.
+        struct { // DEVICE: dense and row-major, in a buffer or else in a slot of the run.
+            wgnn_buffer *buffer;
+            size_t slot;
+            wgnn_dtype stored; // Its own type, laid out as on the host, unless it is changed to one that kernels keep.
+        };
         int axes[WGNN_MAX_RANK]; // PERMUTE
         const char *function;    // CALL
         size_t room;             // SEQUENCE: the length of `arg`, which longer sequences may share.
@@ -76,6 +79,7 @@ typedef struct wgnn_trace {
     const wgnn_caps *caps;
     wgnn_precision precision;
     bool rewrites;
+    const struct wgnn_promotions *promotions; // NULL if nothing is watched for f16 overflow.
     int rewrite_depth;
     const wgnn_node *node; // That is being traced, or NULL.
     bool keep_f32;         // Of that node.
@@ -125,11 +129,6 @@ static inline wgnn_lazy **wgnn_trace_list(wgnn_trace *t, int64_t count) {
 wgnn_lazy **wgnn_trace_memo(wgnn_trace *t, wgnn_memo_key key);
 // False, after failing the trace, unless a tensor can have that many axes.
 bool wgnn_trace_need_axes(wgnn_trace *t, int rank);
-// How inputs and outputs of a type are kept on the device; WGNN_DTYPE_NONE if they cannot be.
-wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type);
-static inline bool wgnn_dtype_runs(wgnn_dtype type) {
-    return wgnn_dtype_size(type) && type != WGNN_F64 && type != WGNN_U64;
-}
 
 // For the files that define primitives. wgnn_lazy_new gives NULL on failure; the caller fills in the rest, and
 // wgnn_lazy_done then folds or rewrites it.
@@ -149,8 +148,9 @@ wgnn_lazy *wgnn_lazy_iota(wgnn_trace *t, wgnn_dtype type, int64_t count, int axi
 
 // These make the plan depend on the values of x. NULL, no numbers and 0 on failure.
 const void *wgnn_lazy_read(wgnn_lazy *x);
-wgnn_ints wgnn_lazy_ints(wgnn_lazy *x); // x may be NULL, for none.
-double wgnn_lazy_number(wgnn_lazy *x);  // x has one element.
+wgnn_ints wgnn_lazy_ints(wgnn_lazy *x);       // x may be NULL, for none.
+double wgnn_lazy_number(wgnn_lazy *x);        // x has one element.
+bool wgnn_lazy_needs_gpu(const wgnn_lazy *x); // Whether reading x would end a plan and wait for it.
 // Whether x is known, without a readback, to be a single number.
 bool wgnn_lazy_is_number(const wgnn_lazy *x, double *value);
 

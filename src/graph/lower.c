@@ -1,4 +1,15 @@
+// Lowering, in four steps:
+//  1. Collect the tensors that the roots depend on, and sort them so that arguments come first.
+//  2. Fuse them into groups of one dispatch each (graph/fuse.c).
+//  3. Offer places, from the roots backwards: a root's memory to the group that computes it, and each part of a
+//     concatenation to its producer. In
+//         y = concat(conv(x), pool(x))
+//     both kernels write straight into y, and the concatenation costs nothing. An offer that is declined becomes a
+//     copy.
+//  4. Emit each tensor in order. A group calls its kernel, with its epilogue as an expression; a view only changes
+//     strides; a host tensor becomes a constant when a dispatch first reads it.
 #include "graph/lower.h"
+#include "graph/describe.h"
 #include "graph/fuse.h"
 #include "graph/weights.h"
 #include "kernels/elementwise/elementwise.h"
@@ -139,16 +150,12 @@ static wgnn_status build_term(lowerer *l, const wgnn_group *g, const wgnn_lazy *
 }
 
 static wgnn_status watch_indices(lowerer *l, wgnn_emission *e) {
-    wgnn_lowered *out = l->out;
-    if (!out->fault) {
-        WGNN_TRY(wgnn_buffer_create(wgnn_plan_device(l->plan), sizeof(int32_t), &out->fault, l->err));
-        WGNN_TRY(wgnn_buffer_write(out->fault, 0, &(int32_t){0}, sizeof(int32_t), l->err));
-    }
+    wgnn_buffer *report = NULL;
+    WGNN_TRY(wgnn_plan_report_port(l->plan, &report, l->err));
     const char *fault = e->self->kernel->fault;
-    const wgnn_checker checker = {e->self->layer, fault ? fault : "an index is out of range"};
-    if (!WGNN_LIST_PUSH(out->checkers, checker)) return wgnn_fail_memory(l->err);
-    e->fault = wgnn_view_dense(out->fault, WGNN_I32, &WGNN_SHAPE(1), WGNN_ROW_MAJOR);
-    e->fault_code = (int32_t)out->checkers.count;
+    l->out->layers.at[l->out->layers.count - 1].fault = fault ? fault : "an index is out of range";
+    e->fault = wgnn_view_dense(report, WGNN_I32, &WGNN_SHAPE(1), WGNN_ROW_MAJOR);
+    e->fault_code = (int32_t)l->out->layers.count;
     return WGNN_OK;
 }
 
@@ -214,14 +221,41 @@ static wgnn_status probe(lowerer *l, const wgnn_lazy *x, const char *layer) {
     return copy_to(l, x, &copy);
 }
 
+// Memory that outlives the plan: the buffer, or without one a port for the slot.
+static wgnn_status outside_view(lowerer *l, wgnn_buffer *buffer, size_t slot, wgnn_dtype stored,
+                                const wgnn_shape *shape, wgnn_view *out) {
+    WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, wgnn_dtype_storage(l->trace->caps, stored), shape, l->err));
+    *out = wgnn_view_dense(buffer, stored, shape, WGNN_ROW_MAJOR);
+    if (buffer) return WGNN_OK;
+    WGNN_TRY(wgnn_plan_port(l->plan, (uint64_t)wgnn_view_count(out) * wgnn_dtype_size(stored), &out->buffer, l->err));
+    return WGNN_LIST_PUSH(l->out->ports, (wgnn_slot_port){slot, out->buffer}) ? WGNN_OK : wgnn_fail_memory(l->err);
+}
+
+static wgnn_status emit_device(lowerer *l, const wgnn_lazy *x) {
+    wgnn_view given;
+    WGNN_TRY(outside_view(l, x->buffer, x->slot, x->stored, &x->shape, &given));
+    return wgnn_plan_widen(l->plan, &given, &x->lowering->view, l->err);
+}
+
+// The dispatches that follow belong to this layer, and compute x or, if `copy`, move it to where a root has to be.
+static wgnn_status begin_layer(lowerer *l, const char *name, const wgnn_lazy *x, bool copy) {
+    const wgnn_trace *t = l->trace;
+    wgnn_lowered_layer layer = {.name = name};
+    if (l->out->describing) WGNN_TRY(wgnn_describe_layer(x, copy, &l->out->descriptions, &layer.about, l->err));
+    if (!WGNN_LIST_PUSH(l->out->layers, layer)) return wgnn_fail_memory(l->err);
+    const bool watched = t->promotions && t->caps->adapter.has_f16 && t->precision != WGNN_PRECISION_F32 &&
+                         wgnn_promotion_of(t->promotions, name) != WGNN_COMPUTES_F32;
+    wgnn_plan_tag(l->plan, (uint32_t)l->out->layers.count, watched);
+    return wgnn_plan_layer(l->plan, name, l->err);
+}
+
 static wgnn_status compute(lowerer *l, const wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
     if (s->group) return emit_group(l, s->group);
     if (wgnn_lazy_is_view(x)) return emit_view(l, x);
     if (x->kind == WGNN_LAZY_KERNEL) return emit_own(l, x);
     if (x->kind == WGNN_LAZY_RESULT) s->view = x->arg[0]->lowering->results[x->axis];
-    if (x->kind == WGNN_LAZY_DEVICE)
-        s->view = wgnn_view_dense(x->buffer, wgnn_dtype_storage(l->trace->caps, x->type), &x->shape, WGNN_ROW_MAJOR);
+    if (x->kind == WGNN_LAZY_DEVICE) return emit_device(l, x);
     int64_t start = 0;
     for (size_t i = 0; x->kind == WGNN_LAZY_CONCAT && i < x->arg_count; i++) {
         const wgnn_view part = part_of(x, x->arg[i], &start);
@@ -234,7 +268,7 @@ static wgnn_status emit(lowerer *l, const wgnn_lazy *x) {
     const wgnn_group *g = x->lowering->group;
     if (x->kind == WGNN_LAZY_HOST || (g && g->root != x)) return WGNN_OK;
     const char *layer = g && g->kernel ? g->kernel->layer : x->layer;
-    wgnn_status st = wgnn_plan_layer(l->plan, layer, l->err);
+    wgnn_status st = begin_layer(l, layer, x, false);
     if (!st) st = compute(l, x);
     if (!st && l->out->probing && x->activation && (g || x->kind == WGNN_LAZY_KERNEL)) st = probe(l, x, layer);
     if (st) wgnn_error_prefix(l->err, "layer '%s'", layer);
@@ -309,9 +343,24 @@ static wgnn_status find_order(lowerer *l, const wgnn_root *roots, size_t count) 
     return l->trace->status;
 }
 
-static wgnn_view root_view(const lowerer *l, const wgnn_root *root) {
+// Where a root has to end, and where kernels write it, which differs for a type that they lack.
+typedef struct root_place {
+    wgnn_view outside, written;
+} root_place;
+
+static wgnn_status place_root(lowerer *l, const wgnn_root *root, root_place *place) {
     const wgnn_lazy *x = root->tensor;
-    return wgnn_view_dense(root->buffer, wgnn_dtype_storage(l->trace->caps, x->type), &x->shape, WGNN_ROW_MAJOR);
+    WGNN_TRY(
+        outside_view(l, root->buffer, root->slot, root->stored ? root->stored : x->type, &x->shape, &place->outside));
+    WGNN_TRY(wgnn_view_before_narrowing(l->plan, &place->outside, &place->written, l->err));
+    offer(x, &place->written);
+    return WGNN_OK;
+}
+
+static wgnn_status finish_root(lowerer *l, const wgnn_lazy *x, const root_place *place) {
+    WGNN_TRY(begin_layer(l, x->layer, x, true));
+    WGNN_TRY(copy_to(l, x, &place->written));
+    return wgnn_plan_narrow(l->plan, &place->written, &place->outside, l->err);
 }
 
 static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
@@ -321,18 +370,14 @@ static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
     WGNN_TRY(l->trace->status);
     WGNN_TRY(wgnn_fuse(l->trace, l->order.at, l->order.count));
 
-    for (size_t i = 0; i < count; i++) {
-        const wgnn_view target = root_view(l, &roots[i]);
-        offer(roots[i].tensor, &target);
-    }
+    root_place *places = wgnn_trace_alloc(l->trace, (int64_t)count, sizeof *places);
+    if (!places) return l->trace->status;
+    for (size_t i = 0; i < count; i++) WGNN_TRY(place_root(l, &roots[i], &places[i]));
     for (size_t i = l->order.count; i-- > 0;)
         if (l->order.at[i]->kind == WGNN_LAZY_CONCAT) WGNN_TRY(place_concat(l, l->order.at[i]));
     for (size_t i = 0; i < l->order.count; i++) WGNN_TRY(emit(l, l->order.at[i]));
-    for (size_t i = 0; i < count; i++) {
-        const wgnn_view target = root_view(l, &roots[i]);
-        WGNN_TRY(wgnn_plan_layer(l->plan, roots[i].tensor->layer, l->err));
-        WGNN_TRY(copy_to(l, roots[i].tensor, &target));
-    }
+    for (size_t i = 0; i < count; i++) WGNN_TRY(finish_root(l, roots[i].tensor, &places[i]));
+    wgnn_plan_tag(l->plan, 0, false);
     return WGNN_OK;
 }
 
@@ -344,16 +389,22 @@ wgnn_status wgnn_lower(wgnn_trace *t, wgnn_plan *plan, const wgnn_root *roots, s
     return st;
 }
 
-wgnn_status wgnn_lowered_report(const wgnn_lowered *lowered, uint32_t fault, wgnn_error *err) {
-    if (!fault || fault > lowered->checkers.count) return WGNN_OK;
-    WGNN_TRY(wgnn_buffer_write(lowered->fault, 0, &(uint32_t){0}, sizeof fault, err));
-    const wgnn_checker *checker = &lowered->checkers.at[fault - 1];
-    return wgnn_fail(err, WGNN_INVALID, "layer '%s': %s", checker->layer, checker->fault);
+wgnn_status wgnn_lowered_check(const wgnn_lowered *lowered, const wgnn_plan *plan, const wgnn_plan_report *report,
+                               const char **overflowed, wgnn_error *err) {
+    // An overflow comes first, since the infinity may be what made an index wrong.
+    const uint32_t overflow = wgnn_plan_overflow(plan, report), code = overflow ? overflow : report->fault.code;
+    *overflowed = NULL;
+    if (!code) return WGNN_OK;
+    if (code > lowered->layers.count) return wgnn_fail(err, WGNN_INTERNAL, "a plan reports a layer that it lacks");
+    const wgnn_lowered_layer *layer = &lowered->layers.at[code - 1];
+    if (overflow) *overflowed = layer->name;
+    return wgnn_fail(err, WGNN_INVALID, "layer '%s': %s", layer->name, overflow ? "it overflows f16" : layer->fault);
 }
 
 void wgnn_lowered_release(wgnn_lowered *lowered) {
     for (size_t i = 0; i < lowered->probes.count; i++) wgnn_buffer_release(lowered->probes.at[i].buffer);
-    wgnn_buffer_release(lowered->fault);
     wgnn_free(lowered->probes.at);
-    wgnn_free(lowered->checkers.at);
+    wgnn_free(lowered->layers.at);
+    wgnn_free(lowered->ports.at);
+    wgnn_arena_free(&lowered->descriptions);
 }

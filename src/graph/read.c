@@ -32,14 +32,15 @@ static void fold_from_host(wgnn_lazy *x) {
     if (!x->trace->status) wgnn_fold(x);
 }
 
+bool wgnn_lazy_needs_gpu(const wgnn_lazy *x) { return !follows_from_host(x, 0, &(int){256}); }
+
 const void *wgnn_lazy_read(wgnn_lazy *x) {
-    int effort = 256;
     if (!wgnn_lazy_need_tensor(x)) return NULL;
     if (x->count > MOST_READ) {
         wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED,
                         "a tensor whose values the plan depends on has %" PRId64 " elements, over the limit of %d",
                         x->count, MOST_READ);
-    } else if (follows_from_host(x, 0, &effort)) {
+    } else if (!wgnn_lazy_needs_gpu(x)) {
         fold_from_host(x);
     } else {
         read_back(x);

@@ -3,12 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-static wgnn_status run_probed(wgnn_model *model, wgnn_steps *steps, wgnn_precision precision, const wgnn_array *inputs,
-                              size_t count, wgnn_arrays **outputs, wgnn_error *err) {
-    wgnn_run run = {.model = model, .steps = steps, .precision = precision, .probing = true, .err = err};
-    const wgnn_status st = wgnn_run_model(&run, inputs, count);
-    *outputs = run.outputs;
-    return st;
+static wgnn_status run_probed(wgnn_model *model, wgnn_precision precision, const wgnn_array *inputs, size_t count,
+                              wgnn_execution **out, wgnn_error *err) {
+    const wgnn_execution options = {.model = model, .precision = precision, .probing = true, .err = err};
+    return wgnn_model_run_aside(&options, inputs, count, out);
 }
 
 static wgnn_layer_check measure(const char *layer, const void *full, const void *half, wgnn_dtype type, size_t count) {
@@ -37,9 +35,10 @@ static wgnn_status compare(wgnn_model *model, const wgnn_probe *full, const wgnn
 }
 
 // Both runs store the same tensors in the same order, unless rounding changes a branch or a size. The rows end there.
-static wgnn_status compare_runs(wgnn_model *model, const wgnn_steps *full, const wgnn_steps *half, wgnn_error *err) {
+static wgnn_status compare_runs(wgnn_model *model, const wgnn_execution *full, const wgnn_execution *half,
+                                wgnn_error *err) {
     for (size_t s = 0; s < full->path.count && s < half->path.count; s++) {
-        const wgnn_lowered *a = &full->path.at[s]->lowered, *b = &half->path.at[s]->lowered;
+        const wgnn_lowered *a = &full->path.at[s].segment->lowered, *b = &half->path.at[s].segment->lowered;
         for (size_t i = 0; i < a->probes.count && i < b->probes.count; i++) {
             const wgnn_probe *x = &a->probes.at[i], *y = &b->probes.at[i];
             if (x->id != y->id || x->count != y->count || x->layer != y->layer) return WGNN_OK;
@@ -68,20 +67,20 @@ static wgnn_status compare_outputs(wgnn_model *model, const wgnn_arrays *full, c
 wgnn_status wgnn_model_check(wgnn_model *model, const wgnn_array *inputs, size_t input_count, wgnn_error *err) {
     WGNN_TRY(wgnn_model_enter(model, err));
     const wgnn_adapter *adapter = &wgnn_device_caps(model->dev)->adapter;
-    wgnn_steps full = {0}, half = {0};
-    wgnn_arrays *wanted = NULL, *got = NULL;
+    wgnn_execution *full = NULL, *half = NULL;
+    wgnn_error failure;
     model->checks.count = 0;
-    wgnn_status st =
-        adapter->has_f16 ? WGNN_OK : wgnn_fail(err, WGNN_UNSUPPORTED, "%s has no f16 to check", adapter->name);
-    if (!st) st = run_probed(model, &full, WGNN_PRECISION_F32, inputs, input_count, &wanted, err);
-    if (!st) st = run_probed(model, &half, WGNN_PRECISION_F16, inputs, input_count, &got, err);
-    if (!st) st = compare_runs(model, &full, &half, err);
-    if (!st) st = compare_outputs(model, wanted, got, err);
+    wgnn_status st = WGNN_OK;
+    if (!adapter->has_f16) st = wgnn_fail(&failure, WGNN_UNSUPPORTED, "%s has no f16 to check", adapter->name);
+    if (!st) st = run_probed(model, WGNN_PRECISION_F32, inputs, input_count, &full, &failure);
+    if (!st) st = run_probed(model, WGNN_PRECISION_F16, inputs, input_count, &half, &failure);
+    if (!st) st = compare_runs(model, full, half, &failure);
+    if (!st) st = compare_outputs(model, full->arrays, half->arrays, &failure);
     if (st) model->checks.count = 0;
-    wgnn_arrays_free(wanted);
-    wgnn_arrays_free(got);
-    wgnn_steps_free(&full);
-    wgnn_steps_free(&half);
+    if (st && err) *err = failure;
+    wgnn_execution_free(full);
+    wgnn_execution_free(half);
+    wgnn_segments_evict(model, model->dev); // These hold a copy of every layer.
     wgnn_device_leave(model->dev);
     return st;
 }

@@ -35,8 +35,7 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     WGNN_TRY(wgnn_onnx_read_model(d.path, d.data, d.size, net, err));
     model->keep_f32 = wgnn_arena_alloc(&net->arena, net->nodes.count, sizeof *model->keep_f32);
     model->states = wgnn_arena_alloc(&net->arena, net->graph.in_count, sizeof *model->states);
-    model->is_state = wgnn_arena_alloc(&net->arena, net->graph.out_count, sizeof *model->is_state);
-    if (!model->keep_f32 || !model->states || !model->is_state) return wgnn_fail_memory(err);
+    if (!model->keep_f32 || !model->states) return wgnn_fail_memory(err);
     for (size_t i = 0; i < d.f32_layer_count; i++)
         WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
     WGNN_TRY(wgnn_dry_run(net, !d.any_size, err));
@@ -54,18 +53,26 @@ wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wg
     return st;
 }
 
+static wgnn_status attach(wgnn_model *model, wgnn_device *dev, wgnn_error *err) {
+    WGNN_TRY(wgnn_device_enter(dev, err));
+    model->dev = dev;
+    model->references = 1;
+    model->identity = wgnn_key_unique();
+    const wgnn_status st = wgnn_runs_add_model(model, err);
+    model->dev = st ? NULL : wgnn_device_retain(dev);
+    wgnn_device_leave(dev);
+    return st;
+}
+
 wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
     WGNN_TRY(wgnn_model_inspect(desc, out, err));
     wgnn_status st = wgnn_model_refuse_unsupported(*out, err);
-    if (!st) st = wgnn_device_enter(dev, err);
+    if (!st) st = attach(*out, dev, err);
     if (st) {
         wgnn_model_free(*out);
         *out = NULL;
-        return st;
     }
-    (*out)->dev = wgnn_device_retain(dev);
-    wgnn_device_leave(dev);
-    return WGNN_OK;
+    return st;
 }
 
 wgnn_status wgnn_model_enter(wgnn_model *model, wgnn_error *err) {
@@ -75,14 +82,64 @@ wgnn_status wgnn_model_enter(wgnn_model *model, wgnn_error *err) {
     return wgnn_device_enter(model->dev, err);
 }
 
+void wgnn_model_forget_last_run(wgnn_model *model) {
+    wgnn_execution *e = model->last_run;
+    model->last_run = NULL;
+    wgnn_execution_free(e);
+}
+
+static void drop_states(wgnn_model *model) {
+    for (size_t i = 0; i < model->network.graph.in_count; i++) wgnn_slot_release(&model->states[i].value);
+    wgnn_model_forget_last_run(model);
+}
+
+static wgnn_status bind_state(wgnn_model *model, const char *input, const char *output, wgnn_error *err) {
+    const wgnn_network *net = &model->network;
+    const size_t from = output ? wgnn_port_find(net->outputs, net->graph.out_count, output) : 0;
+    const size_t to = input ? wgnn_network_input(net, input) : net->graph.in_count;
+    if (to == net->graph.in_count)
+        return wgnn_fail(err, WGNN_INVALID, "the model has no input '%s'", input ? input : "");
+    if (from == net->graph.out_count) return wgnn_fail(err, WGNN_INVALID, "the model has no output '%s'", output);
+    if (output && net->outputs[from].type && net->outputs[from].type != net->inputs[to].type)
+        return wgnn_fail(err, WGNN_INVALID, "output '%s' is %s but input '%s' is %s", output,
+                         wgnn_dtype_name(net->outputs[from].type), input, wgnn_dtype_name(net->inputs[to].type));
+    wgnn_device_settle(model->dev, NULL, WGNN_USE_DOWNLOAD);
+    drop_states(model);
+    model->states[to].output = output ? from + 1 : 0;
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_model_bind_state(wgnn_model *model, const char *input, const char *output, wgnn_error *err) {
+    WGNN_TRY(wgnn_model_enter(model, err));
+    const wgnn_status st = bind_state(model, input, output, err);
+    wgnn_device_leave(model->dev);
+    return st;
+}
+
+const char *wgnn_model_promoted_layer(wgnn_model *model, size_t index) {
+    if (wgnn_model_enter(model, NULL)) return NULL;
+    const char *layer = index < model->promotions.layers.count ? model->promotions.layers.at[index] : NULL;
+    wgnn_device_leave(model->dev);
+    return layer;
+}
+
 void wgnn_model_free(wgnn_model *model) {
     if (!model) return;
     if (!wgnn_model_enter(model, NULL)) {
-        wgnn_model_drop_states(model);
-        wgnn_steps_free(&model->steps);
-        wgnn_device_leave(model->dev);
-        wgnn_device_close(model->dev);
+        wgnn_device *dev = model->dev;
+        const bool last = !--model->references;
+        if (last) {
+            drop_states(model);
+            wgnn_segments_evict(model, dev);
+            wgnn_runs_remove_model(model);
+        }
+        wgnn_device_leave(dev);
+        if (!last) return;
+        wgnn_device_close(dev);
     }
+    wgnn_promotions_free(&model->promotions);
+    wgnn_free(model->dispatches.at);
+    wgnn_arena_free(&model->dispatch_text);
     wgnn_free(model->timings.at);
     wgnn_arena_free(&model->timing_text);
     wgnn_free(model->checks.at);

@@ -2,62 +2,44 @@
 #ifndef WGNN_MODEL_MODEL_H
 #define WGNN_MODEL_MODEL_H
 
-#include "model/steps.h"
+#include "model/queue.h"
 
 // An input that an output feeds.
 typedef struct wgnn_state {
-    size_t output; // 1 + its index; 0 for an ordinary input.
-    bool held;     // A run has left a value.
-    wgnn_slot value;
+    size_t output;   // 1 + its index; 0 for an ordinary input.
+    wgnn_slot value; // As the last run that was settled left it. Absent before the first.
 } wgnn_state;
 
 struct wgnn_model {
-    wgnn_device *dev; // NULL if it is only being inspected.
+    wgnn_device *dev;  // NULL if it is only being inspected.
+    size_t references; // The application's, and one for each run.
+    wgnn_model *next;  // On the device.
+    wgnn_key identity;
     wgnn_network network;
     wgnn_precision precision;
     bool rewrites, any_size;
-    bool *keep_f32;        // For each node.
-    wgnn_state *states;    // For each input.
-    bool *is_state;        // For each output.
-    wgnn_key state_origin; // The identity of the step that left the states.
+    bool *keep_f32;     // For each node.
+    wgnn_state *states; // For each input.
+    wgnn_promotions promotions;
     const wgnn_operator_use *operators;
     size_t operator_count;
-    wgnn_steps steps;
+    size_t idle_segments;
+    wgnn_execution *last_run; // May be NULL.
     WGNN_LIST(wgnn_timing) timings;
-    wgnn_arena timing_text;
+    WGNN_LIST(wgnn_dispatch_info) dispatches;
+    wgnn_arena timing_text, dispatch_text;
     WGNN_LIST(wgnn_layer_check) checks;
 };
 
-// One pass over a model. It follows the steps that `steps` has, and plans those that it lacks.
-typedef struct wgnn_run {
-    wgnn_model *model;
-    wgnn_steps *steps;
-    wgnn_precision precision;
-    bool probing;
-    wgnn_error *err;
-    const wgnn_array **given; // For each of the model's inputs, or NULL.
-    wgnn_arena arena;
-    WGNN_LIST(const void *) answers; // For each step of the path, the values that it asked for.
-    wgnn_key next;                   // Of the step that follows the path.
-    wgnn_arrays *outputs;
-} wgnn_run;
-
-// The caller fills in the first five fields, is inside the device, and frees the outputs.
-wgnn_status wgnn_run_model(wgnn_run *run, const wgnn_array *inputs, size_t count);
-// Checks the inputs, finds or makes the step that holds them, and uploads them.
-wgnn_status wgnn_run_start(wgnn_run *run, const wgnn_array *inputs, size_t count, wgnn_step **out);
-// Adds a step to the path, runs its plan and reads what it asks for, or the outputs.
-wgnn_status wgnn_run_step(wgnn_run *run, wgnn_step *step);
-// Plans and runs the rest of the path.
-wgnn_status wgnn_run_plan(wgnn_run *run);
-// Says so in front of an error, if an input's shape is not the declared one.
-void wgnn_run_blame_inputs(const wgnn_run *run);
+// Runs host arrays to the end, outside the queue and without changing any state. Free *out after a failure too.
+wgnn_status wgnn_model_run_aside(const wgnn_execution *options, const wgnn_array *inputs, size_t count,
+                                 wgnn_execution **out);
+void wgnn_model_forget_last_run(wgnn_model *model);
 
 // Fails for a NULL model and for one that is only being inspected; otherwise enters its device.
 wgnn_status wgnn_model_enter(wgnn_model *model, wgnn_error *err);
 wgnn_status wgnn_model_count_operators(wgnn_model *model, wgnn_error *err);
 wgnn_status wgnn_model_refuse_unsupported(const wgnn_model *model, wgnn_error *err);
-void wgnn_model_drop_states(wgnn_model *model);
 // The index of the port with that name, or `count`.
 size_t wgnn_port_find(const wgnn_port *ports, size_t count, const char *name);
 

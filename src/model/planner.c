@@ -1,32 +1,103 @@
-// Making the steps that a run lacks. The model is traced from its start; the steps that have run already give their
-// answers again, and each new one runs as soon as it is planned.
+// Planning the segments that an execution lacks.
+//
+// The graph is always traced from its start. Whenever an operator needs the values of a tensor, the trace has reached
+// the end of a segment. If the execution has been through that one, it has the answer already. Otherwise the segment is
+// lowered, with that tensor and all that later nodes will read as its roots, and is run there and then. Either way the
+// roots turn into device tensors, and tracing goes on.
 #include "model/model.h"
-#include "ops/tracer.h"
+#include <assert.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct planner {
-    wgnn_run *run;
+    wgnn_execution *e;
     wgnn_trace trace;
     wgnn_tracer tracer;
-    size_t position;            // On the path, of the step that the trace has reached.
-    WGNN_LIST(wgnn_root) roots; // Of that step.
+    size_t position;                // On the path, of the segment that the trace has reached.
+    WGNN_LIST(wgnn_lazy *) results; // Of that segment,
+    WGNN_LIST(wgnn_root) roots;     // and those among them that its plan computes.
+    double started, seconds;
+    bool suspended; // It has given up the trace rather than wait any longer for the GPU.
 } planner;
 
-static wgnn_status add_root(planner *p, wgnn_lazy *x, wgnn_buffer *buffer) {
-    return WGNN_LIST_PUSH(p->roots, (wgnn_root){x, buffer}) ? WGNN_OK : wgnn_fail_memory(p->run->err);
+static wgnn_status add_result(planner *p, wgnn_lazy *x) {
+    return WGNN_LIST_PUSH(p->results, x) ? WGNN_OK : wgnn_fail_memory(p->e->err);
 }
 
-static wgnn_status record_plan(planner *p, wgnn_step *step) {
+// Between segments a tensor stays in a type that kernels keep, and one that cannot overflow.
+static wgnn_dtype inner_type(const planner *p, wgnn_dtype type) {
+    return type == WGNN_F16 ? WGNN_F32 : wgnn_dtype_storage(p->trace.caps, type);
+}
+
+typedef struct result_form {
+    bool for_host; // Stored as the host has it.
+    bool may_alias;
+} result_form;
+
+static wgnn_status place_result(planner *p, wgnn_segment *s, size_t index, result_form form) {
+    wgnn_lazy *x = p->results.at[index];
+    wgnn_result *result = &s->results[index];
+    if (!x) return WGNN_OK;
+    const bool known = x->kind == WGNN_LAZY_HOST;
+    wgnn_slot *slot = &result->slot;
+    *slot = (wgnn_slot){.type = x->type, .stored = form.for_host ? x->type : inner_type(p, x->type), .shape = x->shape};
+    result->name = s->kind == WGNN_SEGMENT_FINISH ? p->e->graph->out[index]->name : x->layer;
+    if (known && (form.for_host || s->kind != WGNN_SEGMENT_FINISH)) {
+        slot->stored = x->type;
+        slot->origin = WGNN_SLOT_CONSTANT;
+        slot->key = x->key;
+        slot->data = x->key ? x->data : wgnn_arena_copy(&s->arena, x->data, (size_t)wgnn_slot_bytes(slot));
+        return slot->data ? WGNN_OK : wgnn_fail_memory(p->e->err);
+    }
+    if (!x->count) return WGNN_OK;
+    if (form.may_alias && x->kind == WGNN_LAZY_DEVICE && x->stored == slot->stored) {
+        result->alias = x->slot + 1;
+        return WGNN_OK;
+    }
+    const wgnn_status st =
+        wgnn_check_tensor_size(p->trace.caps, wgnn_dtype_storage(p->trace.caps, slot->stored), &x->shape, p->e->err);
+    if (st) wgnn_error_prefix(p->e->err, "%s '%s'", s->kind == WGNN_SEGMENT_FINISH ? "output" : "layer", result->name);
+    WGNN_TRY(st);
+    const wgnn_root root = {.tensor = x, .slot = p->e->slots.count + index, .stored = slot->stored};
+    return WGNN_LIST_PUSH(p->roots, root) ? WGNN_OK : wgnn_fail_memory(p->e->err);
+}
+
+static result_form form_of(const planner *p, const wgnn_segment *s, size_t index) {
+    if (s->kind != WGNN_SEGMENT_FINISH) return (result_form){.for_host = index == 0, .may_alias = true};
+    const wgnn_request *request = &p->e->requests[index];
+    const wgnn_lazy *x = p->results.at[index];
+    // The application may overwrite a tensor that it gave, so a state must not be that one.
+    return (result_form){.for_host = !p->e->loop || index == 0, .may_alias = request->feeds && x && !x->input};
+}
+
+static wgnn_status build(planner *p, wgnn_segment *s) {
+    wgnn_execution *e = p->e;
+    p->roots.count = 0;
+    for (size_t i = 0; i < s->result_count; i++) WGNN_TRY(place_result(p, s, i, form_of(p, s, i)));
     if (!p->roots.count) return WGNN_OK;
-    step->lowered.probing = p->run->probing;
-    WGNN_TRY(wgnn_plan_create(p->run->model->dev, &step->plan, p->run->err));
-    WGNN_TRY(wgnn_lower(&p->trace, step->plan, p->roots.at, p->roots.count, &step->lowered));
-    return wgnn_plan_finish(step->plan, p->run->err);
+    s->lowered.probing = e->probing;
+    s->lowered.describing = e->describing;
+    WGNN_TRY(wgnn_plan_create(e->model->dev, &s->plan, e->err));
+    WGNN_TRY(wgnn_lower(&p->trace, s->plan, p->roots.at, p->roots.count, &s->lowered));
+    WGNN_TRY(wgnn_plan_finish(s->plan, e->err));
+    s->may_overflow = wgnn_plan_may_overflow(s->plan);
+    return WGNN_OK;
 }
 
-static wgnn_status add_step(planner *p, wgnn_step *step, wgnn_status st) {
-    WGNN_TRY(wgnn_steps_add(p->run->steps, p->run->next, step, st, p->run->err));
-    return wgnn_run_step(p->run, step);
+// Enters the next segment, which is like `draft` and has p->results.
+static wgnn_status add_segment(planner *p, const wgnn_segment *draft) {
+    wgnn_execution *e = p->e;
+    wgnn_segment *s = wgnn_segment_find(e->model, e->next);
+    if (s) return wgnn_execution_enter(e, s);
+    s = wgnn_segment_create(e->model, e->next, p->results.count);
+    if (!s) return wgnn_fail_memory(e->err);
+    s->kind = draft->kind;
+    s->input = draft->input;
+    s->loop = draft->loop;
+    s->loop.captures = (const wgnn_value **)wgnn_arena_copy(&s->arena, (const void *)draft->loop.captures,
+                                                            draft->loop.captured * sizeof *s->loop.captures);
+    WGNN_TRY(wgnn_segment_publish(s, s->loop.captures ? build(p, s) : wgnn_fail_memory(e->err), e->err));
+    return wgnn_execution_enter(e, s);
 }
 
 // Whether computing x again in a later plan would repeat work.
@@ -39,139 +110,165 @@ static bool worth_keeping(const wgnn_lazy *x) {
     return x->kind != WGNN_LAZY_DEVICE;
 }
 
-static wgnn_status find_roots(planner *p, wgnn_lazy *asked) {
-    p->roots.count = 0;
-    WGNN_TRY(add_root(p, asked, NULL));
-    if (p->trace.held && worth_keeping(p->trace.held)) WGNN_TRY(add_root(p, p->trace.held, NULL));
-    // Those that an earlier question saw are on the device by now, or are never worth it.
+// Adds what later nodes will read. Those that an earlier readback saw are on the device by now, or are never worth it.
+static wgnn_status add_live_tensors(planner *p) {
+    const wgnn_lazy *read = p->results.at[0];
+    if (p->trace.held && worth_keeping(p->trace.held)) WGNN_TRY(add_result(p, p->trace.held));
     for (wgnn_lazy *x; (x = wgnn_tracer_take_pending(&p->tracer));) {
         const bool list = x->kind == WGNN_LAZY_SEQUENCE;
         if (list && !wgnn_trace_work(&p->trace, (int64_t)x->arg_count, WGNN_WORK_LIST)) return p->trace.status;
         for (size_t n = 0; n < (list ? x->arg_count : 1); n++) {
             wgnn_lazy *item = list ? x->arg[n] : x;
-            if (item != asked && worth_keeping(item)) WGNN_TRY(add_root(p, item, NULL));
+            if (item != read && worth_keeping(item)) WGNN_TRY(add_result(p, item));
         }
     }
     return WGNN_OK;
 }
 
-static wgnn_status plan_question(planner *p, const wgnn_lazy *asked) {
-    wgnn_step *step = wgnn_step_create(asked->input ? 0 : p->roots.count);
-    if (!step) return wgnn_fail_memory(p->run->err);
-    if (asked->input) {
-        step->kind = WGNN_STEP_ASK_INPUT;
-        step->input = asked->input - 1;
-        return add_step(p, step, WGNN_OK);
-    }
-    step->kind = WGNN_STEP_ASK_DEVICE;
-    wgnn_status st = WGNN_OK;
-    for (size_t i = 0; !st && i < step->slot_count; i++) {
-        const wgnn_lazy *x = p->roots.at[i].tensor;
-        step->slots[i] = (wgnn_slot){x->type, x->shape};
-        st = wgnn_slot_allocate(&step->slots[i], p->run->model->dev, "layer", x->layer, p->run->err);
-        p->roots.at[i].buffer = step->slots[i].buffer;
-    }
-    return add_step(p, step, st ? st : record_plan(p, step));
+static void move_to_slot(wgnn_lazy *x, const wgnn_execution *e, size_t slot) {
+    x->kind = WGNN_LAZY_DEVICE;
+    x->arg_count = x->height = 0;
+    x->constant = false;
+    x->buffer = NULL;
+    x->slot = slot;
+    x->stored = e->slots.at[slot].stored;
 }
 
-static wgnn_status ask(void *context, wgnn_lazy *asked, const void **data) {
-    planner *p = context;
-    wgnn_run *run = p->run;
-    if (!asked->input) WGNN_TRY(find_roots(p, asked));
-    if (p->position == run->steps->path.count) WGNN_TRY(plan_question(p, asked));
-    const wgnn_step *step = run->steps->path.at[p->position];
-    if (step->slot_count != (asked->input ? 0 : p->roots.count))
-        return wgnn_fail(run->err, WGNN_INTERNAL, "tracing the model again took another course");
-    for (size_t i = 1; i < step->slot_count; i++) {
-        wgnn_lazy *x = p->roots.at[i].tensor;
-        x->kind = WGNN_LAZY_DEVICE;
-        x->arg_count = x->height = 0;
-        x->constant = false;
-        x->buffer = step->slots[i].buffer;
+static wgnn_lazy *tensor_of(planner *p, size_t index) {
+    const wgnn_slot *slot = &p->e->slots.at[index];
+    if (!slot->type) return NULL;
+    const bool known = slot->origin == WGNN_SLOT_CONSTANT;
+    wgnn_lazy *x = known ? wgnn_lazy_host(&p->trace, slot->type, &slot->shape, slot->data)
+                         : wgnn_lazy_device(&p->trace, slot->type, &slot->shape, NULL);
+    if (p->trace.status) return x;
+    if (known) x->key = slot->key;
+    if (x->kind == WGNN_LAZY_DEVICE) {
+        move_to_slot(x, p->e, index);
+        x->input = slot->origin == WGNN_SLOT_GIVEN;
     }
-    *data = run->answers.at[p->position++];
+    return x;
+}
+
+// Takes the trace past the end of a segment. The results from `first_live` on become device tensors.
+static wgnn_status pass(planner *p, const wgnn_segment *draft, size_t first_live, const wgnn_path_entry **out) {
+    wgnn_execution *e = p->e;
+    if (p->position == e->path.count) {
+        WGNN_TRY(add_segment(p, draft));
+        // Giving up means tracing again later, so the wait may be as long as tracing has been.
+        WGNN_TRY(wgnn_execution_complete(e, fmax(p->seconds, 0.05 + wgnn_seconds() - p->started)));
+        p->suspended = e->stage != WGNN_BETWEEN_SEGMENTS;
+        if (p->suspended) return wgnn_fail(e->err, WGNN_INTERNAL, "planning is suspended");
+    }
+    const wgnn_path_entry *entry = *out = &e->path.at[p->position++];
+    if (entry->segment->kind != draft->kind || entry->segment->result_count != p->results.count)
+        return wgnn_fail(e->err, WGNN_INTERNAL, "tracing the model again took another course");
+    for (size_t i = first_live; i < p->results.count; i++) move_to_slot(p->results.at[i], e, entry->first_result + i);
     return WGNN_OK;
 }
 
-static wgnn_status place_output(planner *p, size_t index, wgnn_lazy *x, wgnn_slot *slot) {
-    const wgnn_model *model = p->run->model;
-    *slot = (wgnn_slot){x->type, x->shape};
-    if (!x->count) return WGNN_OK;
-    if (x->kind == WGNN_LAZY_HOST && !model->is_state[index]) {
-        slot->data = wgnn_alloc((size_t)x->count, wgnn_dtype_size(x->type));
-        if (!slot->data) return wgnn_fail_memory(p->run->err);
-        memcpy(slot->data, x->data, (size_t)x->count * wgnn_dtype_size(x->type));
-        return WGNN_OK;
+static wgnn_status read_back(void *context, wgnn_lazy *x, const void **data) {
+    planner *p = context;
+    wgnn_segment draft = {.kind = WGNN_SEGMENT_READ_INPUT, .input = x->slot};
+    const wgnn_path_entry *entry = NULL;
+    p->results.count = 0;
+    if (!x->input) {
+        draft = (wgnn_segment){.kind = WGNN_SEGMENT_READBACK};
+        WGNN_TRY(add_result(p, x));
+        WGNN_TRY(add_live_tensors(p));
     }
-    WGNN_TRY(wgnn_slot_allocate(slot, model->dev, "output", model->network.outputs[index].name, p->run->err));
-    return add_root(p, x, slot->buffer);
+    WGNN_TRY(pass(p, &draft, 1, &entry));
+    *data = entry->answer;
+    x->input = false;
+    return WGNN_OK;
+}
+
+static wgnn_status run_loop(void *context, const wgnn_loop *loop, wgnn_lazy *const *in, wgnn_lazy **out) {
+    planner *p = context;
+    const size_t arguments = 1 + loop->carried + loop->captured;
+    const wgnn_path_entry *entry = NULL;
+    p->results.count = 0;
+    for (size_t i = 0; i < arguments; i++) WGNN_TRY(add_result(p, in[i]));
+    WGNN_TRY(add_live_tensors(p));
+    WGNN_TRY(pass(p, &(wgnn_segment){.kind = WGNN_SEGMENT_LOOP, .loop = *loop}, arguments, &entry));
+    for (size_t i = 0; i < loop->carried + loop->scanned; i++)
+        out[i] = tensor_of(p, entry->first_result + p->results.count + i);
+    return p->trace.status;
 }
 
 // A graph can list one large tensor any number of times. One that is too large by itself is refused later, by name.
-static wgnn_status expect_outputs(const planner *p, wgnn_lazy *const *outputs) {
-    const wgnn_model *model = p->run->model;
+static wgnn_status expect_outputs(const planner *p) {
     uint64_t on_device = 0, on_host = 0;
-    for (size_t i = 0; i < model->network.graph.out_count; i++) {
-        const wgnn_lazy *x = outputs[i];
-        const uint64_t bytes = (uint64_t)x->count * wgnn_dtype_size(x->type);
-        const uint64_t stored = (uint64_t)x->count * wgnn_dtype_size(wgnn_dtype_storage(p->trace.caps, x->type));
-        if (x->kind == WGNN_LAZY_HOST && !model->is_state[i]) {
-            on_host += 2 * bytes; // The step keeps a copy.
-        } else if (stored <= p->trace.caps->adapter.max_tensor_bytes) {
-            on_device += stored;
-            if (!model->is_state[i]) on_host += stored == bytes ? bytes : stored + bytes;
-        }
+    for (size_t i = 0; i < p->results.count; i++) {
+        const wgnn_lazy *x = p->results.at[i];
+        const uint64_t bytes = x ? (uint64_t)x->count * wgnn_dtype_size(x->type) : 0;
+        const bool read = p->e->requests[i].place == WGNN_TO_HOST, known = x && x->kind == WGNN_LAZY_HOST;
+        if (!known && bytes > p->trace.caps->adapter.max_tensor_bytes) continue;
+        on_host += bytes * (read + known); // The segment keeps a copy of what is known.
+        on_device += known && read ? 0 : bytes;
     }
-    const wgnn_status st = wgnn_buffers_expect(model->dev, on_device, on_host, p->run->err);
-    if (st) wgnn_error_prefix(p->run->err, "the outputs");
+    const wgnn_status st = wgnn_buffers_expect(p->e->model->dev, on_device, on_host, p->e->err);
+    if (st) wgnn_error_prefix(p->e->err, "the outputs");
     return st;
 }
 
-static wgnn_status plan_outputs(planner *p, wgnn_lazy **outputs) {
-    WGNN_TRY(expect_outputs(p, outputs));
-    wgnn_step *step = wgnn_step_create(p->tracer.network->graph.out_count);
-    if (!step) return wgnn_fail_memory(p->run->err);
-    step->kind = WGNN_STEP_FINISH;
-    p->roots.count = 0;
-    wgnn_status st = WGNN_OK;
-    for (size_t i = 0; !st && i < step->slot_count; i++) st = place_output(p, i, outputs[i], &step->slots[i]);
-    return add_step(p, step, st ? st : record_plan(p, step));
+// Where a merged decoder does not compute its cross-attention cache again, it gives a constant with no batch.
+static bool is_placeholder(const wgnn_lazy *x) { return x->key && x->shape.rank >= 3 && x->shape.dim[0] == 0; }
+
+static wgnn_lazy *finish_output(planner *p, size_t index, wgnn_lazy *x, wgnn_lazy *const *in) {
+    const wgnn_execution *e = p->e;
+    const size_t feeds = e->requests[index].feeds;
+    if (!wgnn_lazy_need_tensor(x)) return x;
+    if (e->loop && index == 0 && x->count != 1)
+        return wgnn_trace_fail(&p->trace, WGNN_INVALID, "the condition of '%s' has the shape %s",
+                               e->loop->loop.node->name, wgnn_shape_text(&x->shape).text);
+    if (e->loop) return x;
+    if (feeds && in[feeds - 1] && is_placeholder(x)) return in[feeds - 1];
+    // A loop that never ran cannot tell the type of what it collects.
+    const wgnn_dtype declared = e->model->network.outputs[index].type;
+    return !x->count && declared ? wgnn_lazy_cast(x, declared) : x;
 }
 
 static wgnn_status trace(planner *p) {
     wgnn_trace *t = &p->trace;
-    const wgnn_model *model = p->run->model;
-    const wgnn_graph *graph = &model->network.graph;
-    wgnn_tracer_begin(&p->tracer, t, &model->network, model->keep_f32);
-    wgnn_lazy **in = wgnn_trace_list(t, (int64_t)(graph->in_count + graph->out_count));
-    if (!in) return t->status;
-    wgnn_lazy **out = in + graph->in_count;
-    for (size_t i = 0; i < graph->in_count; i++) {
-        const wgnn_slot *slot = &p->run->steps->path.at[0]->slots[i];
-        if (slot->type) in[i] = wgnn_lazy_device(t, slot->type, &slot->shape, slot->buffer);
-        if (in[i] && p->run->given[i]) in[i]->input = (uint32_t)i + 1;
-    }
+    const wgnn_execution *e = p->e;
+    const wgnn_graph *graph = e->graph;
+    wgnn_tracer_begin(&p->tracer, t, &e->model->network, e->model->keep_f32);
+    p->tracer.run_loop = e->probing ? NULL : run_loop; // A check compares every iteration.
+    wgnn_lazy **in = wgnn_trace_list(t, (int64_t)(e->input_count + graph->out_count));
+    bool *wanted = wgnn_trace_alloc(t, (int64_t)graph->out_count, sizeof *wanted), all = true;
+    if (!in || !wanted) return t->status;
+    wgnn_lazy **out = in + e->input_count;
+    for (size_t i = 0; i < e->input_count; i++) in[i] = tensor_of(p, i);
+    for (size_t i = graph->in_count; i < e->input_count; i++)
+        wgnn_tracer_capture(&p->tracer, e->loop->loop.captures[i - graph->in_count], in[i]);
+    for (size_t i = 0; i < graph->out_count; i++) all &= wanted[i] = e->requests[i].place != WGNN_UNWANTED;
+    if (!all) wgnn_tracer_prune(&p->tracer, graph, wanted);
     wgnn_tracer_bind(&p->tracer, graph, in);
     wgnn_tracer_graph(&p->tracer, graph, out);
-    for (size_t i = 0; i < graph->out_count; i++) wgnn_lazy_need_tensor(out[i]);
-    // A loop that never ran cannot tell the type of what it collects.
-    for (size_t i = 0; i < graph->out_count; i++)
-        if (!out[i]->count && model->network.outputs[i].type)
-            out[i] = wgnn_lazy_cast(out[i], model->network.outputs[i].type);
-    if (t->status == WGNN_INVALID) wgnn_run_blame_inputs(p->run);
-    return t->status ? t->status : plan_outputs(p, out);
+    p->results.count = 0;
+    for (size_t i = 0; i < graph->out_count && !t->status; i++)
+        WGNN_TRY(add_result(p, wanted[i] ? finish_output(p, i, out[i], in) : NULL));
+    if (t->status == WGNN_INVALID && !e->loop) wgnn_execution_blame_inputs(e);
+    WGNN_TRY(t->status);
+    assert(p->position == e->path.count);
+    WGNN_TRY(expect_outputs(p));
+    return add_segment(p, &(wgnn_segment){.kind = WGNN_SEGMENT_FINISH});
 }
 
-wgnn_status wgnn_run_plan(wgnn_run *run) {
-    planner p = {.run = run, .position = 1};
-    p.trace = (wgnn_trace){.err = run->err,
-                           .caps = wgnn_device_caps(run->model->dev),
-                           .precision = run->precision,
-                           .rewrites = run->model->rewrites,
-                           .read_back = ask,
+wgnn_status wgnn_execution_plan(wgnn_execution *e, double seconds) {
+    planner p = {.e = e, .position = 1, .started = wgnn_seconds(), .seconds = seconds};
+    p.trace = (wgnn_trace){.err = e->err,
+                           .caps = wgnn_device_caps(e->model->dev),
+                           .precision = e->precision,
+                           .rewrites = e->model->rewrites,
+                           .promotions = e->probing ? NULL : &e->model->promotions,
+                           .keep_f32 = e->loop && e->loop->loop.keep_f32,
+                           .read_back = read_back,
                            .context = &p};
+    wgnn_device_count(e->model->dev, WGNN_COUNTER_TRACES);
     const wgnn_status st = trace(&p);
     wgnn_arena_free(&p.trace.arena);
+    wgnn_free((void *)p.results.at);
     wgnn_free(p.roots.at);
-    return st;
+    return p.suspended ? WGNN_OK : st;
 }

@@ -1,8 +1,7 @@
-// Control flow. It is resolved while planning: a branch is chosen, and a loop is unrolled.
+// Control flow. It is resolved while planning: a branch is chosen, and a loop is unrolled until its
+// condition comes from the GPU.
 #include "ops/op.h"
 #include "ops/tracer.h"
-
-enum { MOST_TRIPS = 10000 };
 
 static const wgnn_graph *subgraph(wgnn_call *c, const char *name, size_t inputs, size_t least_outputs) {
     const wgnn_attribute *a = wgnn_call_attribute(c, name, WGNN_ATTRIBUTE_GRAPH);
@@ -27,17 +26,17 @@ static wgnn_lazy *branch(wgnn_call *c) {
     return c->out[0];
 }
 
-// What a loop's body gave on each trip.
-typedef struct trip {
-    struct trip *earlier;
+// What a loop's body gave on each iteration.
+typedef struct iteration {
+    struct iteration *earlier;
     wgnn_lazy **out;
-} trip;
+} iteration;
 
-static bool run_trip(wgnn_call *c, const wgnn_graph *body, trip **last) {
-    trip *now = wgnn_trace_alloc(c->trace, 1, sizeof *now);
+static bool trace_iteration(wgnn_call *c, const wgnn_graph *body, iteration **last) {
+    iteration *now = wgnn_trace_alloc(c->trace, 1, sizeof *now);
     wgnn_lazy **out = tensors(c, body->out_count);
     if (!now || !out) return false;
-    *now = (trip){*last, out};
+    *now = (iteration){*last, out};
     *last = now;
     wgnn_tracer_graph(c->tracer, body, out);
     return !c->trace->status;
@@ -51,8 +50,9 @@ static wgnn_lazy *empty_stack(wgnn_call *c, const wgnn_port *declared) {
     return wgnn_lazy_full(c->trace, declared ? declared->type : WGNN_F32, &shape, 0);
 }
 
-// One of the body's outputs from every trip, along a new first axis.
-static wgnn_lazy *stack(wgnn_call *c, const wgnn_graph *body, const trip *last, int64_t iterations, size_t output) {
+// One of the body's outputs from every iteration, along a new first axis.
+static wgnn_lazy *stack(wgnn_call *c, const wgnn_graph *body, const iteration *last, int64_t iterations,
+                        size_t output) {
     if (!iterations) return empty_stack(c, body->out[output]->declared);
     wgnn_lazy **parts = tensors(c, (size_t)iterations);
     if (!parts) return &c->trace->failed;
@@ -60,8 +60,32 @@ static wgnn_lazy *stack(wgnn_call *c, const wgnn_graph *body, const trip *last, 
     return wgnn_lazy_concat(parts, (size_t)iterations, 0);
 }
 
-static wgnn_lazy *too_many_trips(wgnn_call *c) {
-    return wgnn_call_unsupported(c, "it is over the limit of %d iterations", MOST_TRIPS);
+static wgnn_lazy *too_many_iterations(wgnn_call *c) {
+    return wgnn_call_unsupported(c, "it is over the limit of %d iterations", WGNN_MOST_ITERATIONS);
+}
+
+static bool are_tensors_that_run(wgnn_lazy *const *list, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (list[i]->kind == WGNN_LAZY_SEQUENCE || (!wgnn_dtype_runs(list[i]->type) && list[i]->kind != WGNN_LAZY_HOST))
+            return false;
+    return true;
+}
+
+// Has the remaining iterations run without being unrolled, and gives their results. `in` has the condition and the
+// carried tensors. NULL if they cannot be, because a list is carried or captured.
+static wgnn_lazy **hand_over(wgnn_call *c, wgnn_loop loop, wgnn_lazy *const *in) {
+    wgnn_trace *t = c->trace;
+    wgnn_lazy **captured = NULL;
+    if (!are_tensors_that_run(in, 1 + loop.carried)) return NULL;
+    loop.captured = wgnn_tracer_find_captures(c->tracer, loop.body, &loop.captures, &captured);
+    wgnn_lazy **all = tensors(c, loop.carried + loop.captured), **out = tensors(c, loop.carried + loop.scanned);
+    if (!all || !out || !are_tensors_that_run(captured, loop.captured)) return NULL;
+    for (size_t i = 0; i <= loop.carried + loop.captured; i++)
+        all[i] = i <= loop.carried ? in[i] : captured[i - 1 - loop.carried];
+    t->node = NULL; // A message names the layer that it is about.
+    const bool ran = wgnn_trace_try(t, c->tracer->run_loop(t->context, &loop, all, out));
+    t->node = c->node;
+    return ran ? out : NULL;
 }
 
 static wgnn_lazy *loop(wgnn_call *c) {
@@ -74,19 +98,40 @@ static wgnn_lazy *loop(wgnn_call *c) {
     in[1] = c->in[1] ? c->in[1] : wgnn_lazy_scalar(c->trace, WGNN_BOOL, 1);
     for (size_t i = 2; i < carried + 2; i++)
         in[i] = c->in[i] ? c->in[i] : wgnn_call_invalid(c, "it lacks its input %zu", i);
-    trip *last = NULL;
+    iteration *last = NULL;
     int64_t iterations = 0;
+    wgnn_lazy **rest = NULL;
+    bool may_hand_over = c->tracer->run_loop;
     for (; (double)iterations < most; iterations++) {
+        if (may_hand_over && in[1]->count == 1 && wgnn_lazy_needs_gpu(in[1])) {
+            const wgnn_loop remaining = {.body = body,
+                                         .first = iterations,
+                                         .end = (int64_t)fmin(most, WGNN_MOST_ITERATIONS + 1),
+                                         .carried = carried,
+                                         .scanned = body->out_count - 1 - carried,
+                                         .keep_f32 = c->trace->keep_f32,
+                                         .node = c->node};
+            rest = hand_over(c, remaining, in + 1);
+            if (rest) break;
+            may_hand_over = false;
+        }
         in[0] = wgnn_lazy_scalar(c->trace, WGNN_I64, (double)iterations);
-        wgnn_tracer_bind(c->tracer, body, in); // Before the question, so that what is carried outlives this plan.
+        wgnn_tracer_bind(c->tracer, body, in); // Before the readback, so that what is carried outlives this plan.
         if (wgnn_lazy_number(in[1]) == 0) break;
-        if (iterations == MOST_TRIPS) return too_many_trips(c);
-        if (!run_trip(c, body, &last)) break;
+        if (iterations == WGNN_MOST_ITERATIONS) return too_many_iterations(c);
+        if (!trace_iteration(c, body, &last)) break;
         for (size_t i = 0; i <= carried; i++) in[i + 1] = last->out[i];
     }
     WGNN_CALL_CHECK(c);
-    for (size_t i = 0; i < c->node->out_count; i++)
-        c->out[i] = i < carried ? in[i + 2] : stack(c, body, last, iterations, i + 1);
+    for (size_t i = 0; i < c->node->out_count; i++) {
+        wgnn_lazy *later = rest ? rest[i] : NULL;
+        if (i < carried || (later && !iterations)) {
+            c->out[i] = later ? later : in[i + 2];
+            continue;
+        }
+        c->out[i] = stack(c, body, last, iterations, i + 1);
+        if (later) c->out[i] = wgnn_lazy_concat((wgnn_lazy *[]){c->out[i], later}, 2, 0);
+    }
     return c->out[0];
 }
 
@@ -124,13 +169,13 @@ static wgnn_lazy *scan(wgnn_call *c) {
     wgnn_lazy **in = tensors(c, count);
     if (!body || !in) return &c->trace->failed;
     const int64_t iterations = orient_inputs(c, carried);
-    if (iterations > MOST_TRIPS) return too_many_trips(c);
-    trip *last = NULL;
+    if (iterations > WGNN_MOST_ITERATIONS) return too_many_iterations(c);
+    iteration *last = NULL;
     for (int64_t step = 0; step < iterations; step++) {
         for (size_t i = 0; i < count; i++)
             in[i] = i < carried ? c->in[i] : wgnn_lazy_squeeze(wgnn_lazy_slice(c->in[i], 0, step, 1, 1), 0);
         wgnn_tracer_bind(c->tracer, body, in);
-        if (!run_trip(c, body, &last)) return &c->trace->failed;
+        if (!trace_iteration(c, body, &last)) return &c->trace->failed;
         for (size_t i = 0; i < carried; i++) c->in[i] = last->out[i];
     }
     for (size_t i = 0; i < c->node->out_count; i++)

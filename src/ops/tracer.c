@@ -32,7 +32,10 @@ void wgnn_tracer_bind(wgnn_tracer *w, const wgnn_graph *graph, wgnn_lazy *const 
 
 static wgnn_lazy *tensor_of(wgnn_tracer *w, const wgnn_value *value) {
     struct wgnn_tracer_value *v = &w->values[value->id];
-    if (!v->tensor && value->constant) v->tensor = wgnn_lazy_constant(w->trace, value->constant);
+    if (!v->tensor && value->constant) {
+        v->tensor = wgnn_lazy_constant(w->trace, value->constant);
+        v->is_default = true;
+    }
     return v->tensor ? v->tensor : wgnn_trace_fail(w->trace, WGNN_INVALID, "the tensor '%s' has no value", value->name);
 }
 
@@ -90,6 +93,7 @@ void wgnn_tracer_graph(wgnn_tracer *w, const wgnn_graph *graph, wgnn_lazy **out)
         wgnn_trace_fail(w->trace, WGNN_UNSUPPORTED, "subgraphs nest deeper than the limit of %d", MOST_DEPTH);
     for (const wgnn_node *node = graph->first; node && !w->trace->status; node = node->next) visit(w, node);
     for (size_t i = 0; i < graph->out_count; i++) {
+        if (w->depth == 1 && w->wanted && !w->wanted[i]) continue;
         if (!w->trace->status && graph->out[i]->producer) visit(w, graph->out[i]->producer);
         out[i] = w->trace->status ? &w->trace->failed : tensor_of(w, graph->out[i]);
     }
@@ -101,4 +105,72 @@ void wgnn_tracer_graph(wgnn_tracer *w, const wgnn_graph *graph, wgnn_lazy **out)
         for (size_t i = 0; i < node->out_count; i++)
             if (node->out[i]) assign(w, node->out[i], NULL, 0);
     }
+}
+
+typedef WGNN_LIST(const wgnn_value *) value_list;
+
+static void mark(wgnn_tracer *w, const wgnn_value *value, value_list *found) {
+    if (!value || w->values[value->id].mark == w->searches) return;
+    w->values[value->id].mark = w->searches;
+    if (found && !WGNN_LIST_PUSH(*found, value)) wgnn_trace_fail(w->trace, WGNN_OUT_OF_MEMORY, "out of host memory");
+}
+
+static void mark_graph(wgnn_tracer *w, const wgnn_graph *graph, value_list *found);
+
+// With a list these two mark what is read, and list what had no mark. Without one they mark what is defined.
+static void mark_node(wgnn_tracer *w, const wgnn_node *node, value_list *found) {
+    wgnn_trace_work(w->trace, (int64_t)(node->in_count + node->out_count), WGNN_WORK_LIST);
+    for (size_t i = 0; i < (found ? node->in_count : node->out_count); i++)
+        mark(w, (found ? node->in : node->out)[i], found);
+    for (const wgnn_attribute *a = node->attributes; a; a = a->next)
+        if (a->kind == WGNN_ATTRIBUTE_GRAPH) mark_graph(w, a->graph, found);
+}
+
+static void mark_graph(wgnn_tracer *w, const wgnn_graph *graph, value_list *found) {
+    for (size_t i = 0; i < (found ? graph->out_count : graph->in_count); i++)
+        mark(w, (found ? graph->out : graph->in)[i], found);
+    for (const wgnn_node *node = graph->first; node; node = node->next) mark_node(w, node, found);
+}
+
+void wgnn_tracer_prune(wgnn_tracer *w, const wgnn_graph *graph, const bool *wanted) {
+    if (w->trace->status) return;
+    value_list needed = {0};
+    w->wanted = wanted;
+    w->searches++;
+    for (const wgnn_node *node = graph->first; node; node = node->next) w->progress[node->id] = FINISHED;
+    for (size_t i = 0; i < graph->out_count; i++)
+        if (wanted[i]) mark(w, graph->out[i], &needed);
+    for (size_t i = 0; i < needed.count; i++) {
+        const wgnn_node *producer = needed.at[i]->producer;
+        if (!producer || w->progress[producer->id] == WAITING) continue;
+        w->progress[producer->id] = WAITING;
+        mark_node(w, producer, &needed);
+    }
+    wgnn_free((void *)needed.at);
+}
+
+size_t wgnn_tracer_find_captures(wgnn_tracer *w, const wgnn_graph *graph, const wgnn_value ***values,
+                                 wgnn_lazy ***tensors) {
+    value_list read = {0};
+    w->searches++;
+    mark_graph(w, graph, NULL);
+    mark_graph(w, graph, &read);
+    *values = (const wgnn_value **)wgnn_trace_alloc(w->trace, (int64_t)read.count, sizeof **values);
+    *tensors = wgnn_trace_list(w->trace, (int64_t)read.count);
+    size_t count = 0;
+    for (size_t i = 0; i < read.count && !w->trace->status; i++) {
+        if (read.at[i]->producer) visit(w, read.at[i]->producer);
+        wgnn_lazy *x = tensor_of(w, read.at[i]);
+        if (read.at[i]->constant && w->values[read.at[i]->id].is_default) continue;
+        (*values)[count] = read.at[i];
+        (*tensors)[count++] = x;
+    }
+    wgnn_free((void *)read.at);
+    return count;
+}
+
+void wgnn_tracer_capture(wgnn_tracer *w, const wgnn_value *value, wgnn_lazy *x) {
+    if (w->trace->status) return;
+    assign(w, value, x, -1);
+    if (value->producer) w->progress[value->producer->id] = FINISHED;
 }

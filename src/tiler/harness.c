@@ -72,6 +72,7 @@ wgnn_status wgnn_harness_trace(const wgnn_harness *h, int64_t batch, const int64
                                    .caps = &h->caps,
                                    .precision = model->precision,
                                    .rewrites = input && model->rewrites,
+                                   .promotions = &model->promotions,
                                    .read_back = refuse_readback,
                                    .context = err}};
     wgnn_tracer tracer;

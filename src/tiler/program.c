@@ -157,7 +157,13 @@ static wgnn_status record(wgnn_tiler *t, wgnn_traced *traced, wgnn_error *err) {
     WGNN_TRY(wgnn_lower(&traced->trace, p->plan, &(wgnn_root){traced->output, outputs}, 1, &p->lowered));
     if (p->store) WGNN_TRY(add_keep(t, outputs, output_words, err));
     WGNN_TRY(add_finish(t, outputs, valid, err));
-    return wgnn_plan_finish(p->plan, err);
+    WGNN_TRY(wgnn_plan_finish(p->plan, err));
+    wgnn_buffer *port = wgnn_plan_used_report_port(p->plan);
+    if (!port) return WGNN_OK;
+    static const wgnn_plan_report clean;
+    WGNN_TRY(wgnn_buffer_upload(t->dev, &clean, sizeof clean, &p->report, err));
+    wgnn_port_bind(port, p->report, 0);
+    return WGNN_OK;
 }
 
 wgnn_status wgnn_tiler_program_create(wgnn_tiler *t, wgnn_error *err) {
@@ -175,7 +181,7 @@ wgnn_status wgnn_tiler_program_create(wgnn_tiler *t, wgnn_error *err) {
 void wgnn_tiler_program_free(wgnn_tiler_program *p) {
     wgnn_plan_destroy(p->plan);
     wgnn_lowered_release(&p->lowered);
-    wgnn_buffer *buffers[] = {p->jobs, p->pixels, p->cells, p->store};
+    wgnn_buffer *buffers[] = {p->jobs, p->pixels, p->cells, p->report, p->store};
     for (size_t i = 0; i < WGNN_COUNT(buffers); i++) wgnn_buffer_release(buffers[i]);
     *p = (wgnn_tiler_program){0};
 }
@@ -225,7 +231,7 @@ wgnn_status wgnn_tiler_submit(const wgnn_tiler *t, const wgnn_tiler_job *jobs, s
 }
 
 wgnn_status wgnn_tiler_download(const wgnn_tiler *t, const wgnn_tiler_job *jobs, size_t count, uint8_t *cells,
-                                wgnn_error *err) {
+                                const char **overflowed, wgnn_error *err) {
     const wgnn_tiler_program *p = &t->program;
     const wgnn_grid *g = t->tiling.grid;
     wgnn_read *reads = wgnn_alloc(count + 1, sizeof *reads);
@@ -236,9 +242,9 @@ wgnn_status wgnn_tiler_download(const wgnn_tiler *t, const wgnn_tiler_job *jobs,
         const size_t bytes = (size_t)area * t->layout.bands * wgnn_dtype_size(t->layout.type);
         if (jobs[i].wanted) reads[used++] = (wgnn_read){p->cells, i * p->cell_bytes, cells + i * p->cell_bytes, bytes};
     }
-    uint32_t fault = 0;
-    if (p->lowered.fault) reads[used++] = (wgnn_read){p->lowered.fault, 0, &fault, sizeof fault};
+    wgnn_plan_report report = {0};
+    if (p->report) reads[used++] = (wgnn_read){p->report, 0, &report, sizeof report};
     const wgnn_status st = wgnn_buffers_read(t->dev, reads, used, err);
     wgnn_free(reads);
-    return st ? st : wgnn_lowered_report(&p->lowered, fault, err);
+    return st ? st : wgnn_lowered_check(&p->lowered, p->plan, &report, overflowed, err);
 }

@@ -9,7 +9,7 @@
 typedef struct wgnn_tiler_program {
     wgnn_plan *plan;
     wgnn_lowered lowered;
-    wgnn_buffer *jobs, *pixels, *cells;
+    wgnn_buffer *jobs, *pixels, *cells, *report;
     // For blending, the outputs of the last `kept` windows stay on the device: enough for a row of a strip of cells.
     wgnn_buffer *store;
     int64_t kept, strip;
@@ -31,8 +31,9 @@ void wgnn_tiler_program_free(wgnn_tiler_program *p);
 wgnn_status wgnn_tiler_upload(const wgnn_tiler *t, size_t index, const wgnn_tiler_job *job, const uint8_t *window,
                               wgnn_error *err);
 wgnn_status wgnn_tiler_submit(const wgnn_tiler *t, const wgnn_tiler_job *jobs, size_t count, wgnn_error *err);
-// Waits for the last batch. The cell of job i goes to cells + i * cell_bytes.
+// Waits for the last batch. The cell of job i goes to cells + i * cell_bytes. After a failure that promoting a
+// layer to f32 would mend, *overflowed is its name.
 wgnn_status wgnn_tiler_download(const wgnn_tiler *t, const wgnn_tiler_job *jobs, size_t count, uint8_t *cells,
-                                wgnn_error *err);
+                                const char **overflowed, wgnn_error *err);
 
 #endif

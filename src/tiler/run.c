@@ -32,6 +32,8 @@ typedef struct run {
     batch batches[BATCHES];
 
     wgnn_monitor *monitor; // Guards the rest, and whether a window is ready.
+    const char *overflowed;
+    int64_t delivered; // The turns that have been written, by this attempt or an earlier one.
     wgnn_error error;
     wgnn_traversal reading;
     uint32_t readers_started;
@@ -184,7 +186,8 @@ static wgnn_status exchange(run *r, const batch *next, wgnn_error *err) {
     const batch *running = r->finished < r->submitted ? &r->batches[r->finished % BATCHES] : NULL;
     WGNN_TRY(wgnn_device_enter(t->dev, err));
     wgnn_status st = WGNN_OK;
-    if (running && running->count) st = wgnn_tiler_download(t, running->jobs, running->count, running->cells, err);
+    if (running && running->count)
+        st = wgnn_tiler_download(t, running->jobs, running->count, running->cells, &r->overflowed, err);
     if (!st && next && next->count) st = wgnn_tiler_submit(t, next->jobs, next->count, err);
     wgnn_device_leave(t->dev);
     if (!st && running) advance(r, &r->finished, NULL);
@@ -230,6 +233,8 @@ static wgnn_status write_all(run *r, wgnn_error *err) {
             const bool ran = next < b->count && b->turns[next] == turn;
             const uint8_t *cell = ran && b->jobs[next].wanted ? b->cells + next * r->tiler->program.cell_bytes : NULL;
             next += ran;
+            if (turn < r->delivered) continue;
+            r->delivered++;
             const wgnn_rect rect = rect_of(wgnn_grid_cell(&g[0], visit.cell[0]), wgnn_grid_cell(&g[1], visit.cell[1]));
             if (cell && cell_may_be_rounded(r->tiler, cell, &rect)) return refuse_rounding(err, "gives");
             if (visit.wanted && r->desc.write(r->desc.context, &rect, cell))
@@ -290,21 +295,39 @@ static wgnn_status run_stages(run *r, wgnn_error *err) {
     return r->error.status;
 }
 
-static wgnn_status run_alone(wgnn_tiler *t, const wgnn_tiler_run_desc *desc, wgnn_error *err) {
+static wgnn_status attempt(run *r, wgnn_error *err) {
+    wgnn_tiler *t = r->tiler;
+    const wgnn_tiler_run_desc *desc = &r->desc;
     WGNN_TRY(wgnn_device_enter(t->dev, err));
     wgnn_status st = t->program.plan ? WGNN_OK : wgnn_tiler_program_create(t, err);
     wgnn_device_leave(t->dev);
     if (st) return st;
     const wgnn_grid *g = t->tiling.grid;
     const wgnn_rect everything = {{0, 0}, {g[0].cells, g[1].cells}};
-    run r = {.tiler = t, .desc = *desc};
-    r.order = r.reading = (wgnn_traversal){.regions = desc->regions ? desc->regions : &everything,
-                                           .count = desc->regions ? desc->region_count : 1,
-                                           .strip = t->program.strip,
-                                           .blended = {g[0].ramp > 0, g[1].ramp > 0}};
-    st = allocate_rings(&r) ? run_stages(&r, err) : wgnn_fail_memory(err);
-    free_rings(&r);
+    r->order = r->reading = (wgnn_traversal){.regions = desc->regions ? desc->regions : &everything,
+                                             .count = desc->regions ? desc->region_count : 1,
+                                             .strip = t->program.strip,
+                                             .blended = {g[0].ramp > 0, g[1].ramp > 0}};
+    st = allocate_rings(r) ? run_stages(r, err) : wgnn_fail_memory(err);
+    free_rings(r);
     return st;
+}
+
+// After an overflow in f16 the run starts again, since blending needs the earlier windows, but writes no cell twice.
+static wgnn_status run_alone(wgnn_tiler *t, const wgnn_tiler_run_desc *desc, wgnn_error *err) {
+    run r = {0};
+    for (int promotions = 0;; promotions++) {
+        wgnn_error failure;
+        r = (run){.tiler = t, .desc = *desc, .delivered = r.delivered};
+        if (!attempt(&r, &failure)) return WGNN_OK;
+        WGNN_TRY(wgnn_device_enter(t->dev, err));
+        wgnn_tiler_program_free(&t->program); // Its report may not be clean.
+        const bool again = r.overflowed && !wgnn_promote(&t->model->promotions, r.overflowed, promotions, &failure);
+        wgnn_device_leave(t->dev);
+        if (again) continue;
+        if (err) *err = failure;
+        return failure.status;
+    }
 }
 
 wgnn_status wgnn_tiler_run(wgnn_tiler *tiler, const wgnn_tiler_run_desc *desc, wgnn_error *err) {

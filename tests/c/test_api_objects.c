@@ -165,7 +165,7 @@ static void wrong_tensors_are_refused(void **state) {
     } cases[] = {
         {NULL, WGNN_INVALID, "the descriptor is NULL"},
         {&(wgnn_tensor_desc){0}, WGNN_INVALID, "struct_size"},
-        {WGNN_TENSOR_DESC(.type = WGNN_F64), WGNN_UNSUPPORTED, "not float64"},
+        {WGNN_TENSOR_DESC(.type = (wgnn_dtype)99), WGNN_INVALID, "no element type 99"},
         {WGNN_TENSOR_DESC(.layout = WGNN_LAYOUT_NHWC + 1), WGNN_INVALID, "no layout 2"},
         {WGNN_TENSOR_DESC(.rank = 9), WGNN_INVALID, "the rank is 9"},
         {WGNN_TENSOR_DESC(.dim = {3}), WGNN_INVALID, "dim[0] is set, but the rank is 0"},

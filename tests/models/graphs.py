@@ -105,6 +105,10 @@ def assert_close(got, wanted, tolerance=1e-4):
             np.testing.assert_array_equal(a, b, err_msg=f"output {index}")
 
 
+def counter(device, name):
+    return wgnn.lib.wgnn_device_counter(device.handle, getattr(wgnn.lib, f"WGNN_COUNTER_{name}"))
+
+
 def dispatches(model):
     """The kernels of the last run, without the sums that follow split-K."""
     if not model.device.adapter.has_timestamps:

@@ -2,14 +2,10 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, assert_close, oracle, session
+from graphs import Graph, assert_close, counter, oracle, session
 from onnx import TensorProto, helper
 
 import wgnn
-
-
-def counter(device, name):
-    return wgnn.lib.wgnn_device_counter(device.handle, getattr(wgnn.lib, f"WGNN_COUNTER_{name}"))
 
 
 @pytest.fixture

@@ -175,7 +175,7 @@ def test_half_precision(default):
         (lambda: F.relu([1.0]), "input"),
         (lambda: F.linear(M, M, out=wgnn.Tensor.empty((5, 5))), "out"),
         (lambda: F.gru(X1, None, [M, M]), "weights"),
-        (lambda: wgnn.Tensor(np.zeros(2)), "float64"),
+        (lambda: wgnn.functional.relu(wgnn.Tensor(np.zeros(2))), "float64"),
         (lambda: wgnn.Tensor(M).reshape((4, -1)), "shape"),
         (lambda: wgnn.Tensor(M).upload(M.T), "shape"),
         (lambda: wgnn.Tensor(X, layout="nhwc").reshape((-1,)), "nhwc"),

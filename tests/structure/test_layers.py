@@ -19,7 +19,7 @@ MAY_INCLUDE = {
     "graph": CORE,
     "ops": CORE | {"graph"},
     "onnx": {"wgnn", "base", "graph", "ops"},
-    "model": CORE | {"graph", "ops", "onnx"},
+    "model": CORE | {"api", "graph", "ops", "onnx"},
     "tiler": CORE | {"graph", "ops", "model"},
     "cli": {"wgnn"},
     "examples": {"wgnn"},

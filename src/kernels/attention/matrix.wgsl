@@ -5,6 +5,7 @@ const FRAGMENT_M: u32 = ${FM}u;
 const FRAGMENT_N: u32 = ${FN}u;
 const FRAGMENT_K: u32 = ${FK}u;
 #include kernels/attention/head
+#include kernels/tensor/watch
 #let PARTS = SUBGROUP / FM, EACH = 8 / PARTS, STEPS = ceil_div(D, FK), SUMS = ceil_div(E, FN)
 // In units of 16 bytes. One of padding puts the rows of a fragment in different banks.
 #let q_UNITS = STEPS * FK / 8, k_UNITS = q_UNITS, v_UNITS = SUMS * FN / 8, PITCH = 9
@@ -28,7 +29,7 @@ const FRAGMENT_K: u32 = ${FK}u;
         #else
             let low: vec4f = ${NAME}_load(at, min(lane, ${(SIZE - 1) / 4 * 4}u));
             let high: vec4f = ${NAME}_load(at, min(lane + 4u, ${(SIZE - 1) / 4 * 4}u));
-            return pack_f16x8(select(vec4f(0.0), low, lane < end), select(vec4f(0.0), high, lane + 4u < end));
+            return pack_f16x8(watched(select(vec4f(0.0), low, lane < end)), watched(select(vec4f(0.0), high, lane + 4u < end)));
         #end
     }
     #for n in 0..LOADS

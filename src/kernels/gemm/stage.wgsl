@@ -1,6 +1,9 @@
 // Moving a step's tiles from memory into registers, and from there into `tile`, in units of 16 bytes: WIDTH elements.
 // Both lie row by row. A thread keeps to one column of units, and takes every so many rows. With WIDEN, a unit of f16
 // becomes two of f32, and only on its way into `tile`: converting it sooner would mean waiting for the fetch.
+#if WIDTH == 8 && a_MODE != "f16x8"
+    #include kernels/tensor/watch
+#end
 #let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "f16x8" : "quad"
 #let A_ACROSS = BK / WIDTH, A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(BM, A_DOWN)
 #let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
@@ -42,7 +45,7 @@ fn prepare(t: Tile, thread: u32) {
         #end
         #for i in 0..A_SLOTS
             #if WIDTH == 8 && a_MODE != "f16x8"
-                held_a${set}_${i} = pack_f16x8(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
+                held_a${set}_${i} = pack_f16x8(watched(fetch_a_quad(row${i}, column)), watched(fetch_a_quad(row${i}, next)));
             #else
                 held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
             #end

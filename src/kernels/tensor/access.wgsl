@@ -13,16 +13,20 @@
     #input ${NAME}: ${STORED}
 #end
 #param ${NAME}_origin: u32
+#let ROUNDS = WRITTEN && TYPE == "f16"
+#if ROUNDS
+    #include kernels/tensor/watch
+#end
 
 #if MODE == "f16x8"
     fn ${NAME}_f16x8(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 3u]; }
 #elif MODE == "vector"
     fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} { return ${FOUR}(${NAME}[(p.${NAME}_origin + at + lane) >> 2u]); }
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }
-    fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) { ${NAME}[(p.${NAME}_origin + at + lane) >> 2u] = ${STORED}(v); }
+    fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) { ${NAME}[(p.${NAME}_origin + at + lane) >> 2u] = ${STORED}(${ROUNDS ? "watched(v)" : "v"}); }
 #else
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${ONE}(${NAME}[p.${NAME}_origin + at]); }
-    fn ${NAME}_set(at: u32, v: ${ONE}) { ${NAME}[p.${NAME}_origin + at] = ${STORED}(v); }
+    fn ${NAME}_set(at: u32, v: ${ONE}) { ${NAME}[p.${NAME}_origin + at] = ${STORED}(${ROUNDS ? "watched(vec4f(v)).x" : "v"}); }
 #end
 
 #if MODE == "scalar"
