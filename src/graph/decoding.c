@@ -16,7 +16,7 @@ static wgnn_status emit_rotate(wgnn_emission *e) {
     return wgnn_plan_append(e->plan, &op, e->err);
 }
 
-static const wgnn_kernel rotate_kernel = {.layout = WGNN_LAYOUT_OWN, .emit = emit_rotate};
+const wgnn_kernel wgnn_kernel_rotate = {.layout = WGNN_LAYOUT_OWN, .emit = emit_rotate};
 
 wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, const wgnn_rotation *rotation) {
     wgnn_trace *t = x->trace;
@@ -35,7 +35,7 @@ wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, co
         return wgnn_trace_fail(t, WGNN_INVALID, "cosines of shape %s and sines of shape %s do not fit %s",
                                wgnn_shape_text(&cosine->shape).text, wgnn_shape_text(&sine->shape).text,
                                wgnn_shape_text(&wanted).text);
-    return wgnn_lazy_kernel(&rotate_kernel, x->type, &x->shape, (wgnn_lazy *[]){x, cosine, sine}, 3, rotation,
+    return wgnn_lazy_kernel(&wgnn_kernel_rotate, x->type, &x->shape, (wgnn_lazy *[]){x, cosine, sine}, 3, rotation,
                             sizeof *rotation);
 }
 
@@ -109,13 +109,22 @@ wgnn_lazy *wgnn_lazy_append(wgnn_lazy *cache, int axis, wgnn_lazy *update, wgnn_
     append_params p = {.axis = axis};
     wgnn_lazy *args[5] = {cache, wgnn_lazy_reshape(update, &rows), checked(position, last)};
     const wgnn_lazy *turned = args[1];
-    if (t->rewrites && is_kernel(turned, &rotate_kernel) && turned->keep_f32 == t->keep_f32) {
+    if (t->rewrites && is_kernel(turned, &wgnn_kernel_rotate) && turned->keep_f32 == t->keep_f32) {
         p.rotation = *(const wgnn_rotation *)turned->params;
         args[1] = turned->arg[0];
         args[3] = turned->arg[1];
         args[4] = turned->arg[2];
     }
     return wgnn_lazy_kernel(&kernel, cache->type, &cache->shape, args, args[3] ? 5 : 3, &p, sizeof p);
+}
+
+// The shape of a limit's condition.
+static wgnn_shape along(int rank, int axis, int64_t size, int64_t rows) {
+    wgnn_shape shape = {.rank = rank};
+    for (int i = 0; i < rank; i++) shape.dim[i] = 1;
+    shape.dim[0] = rows;
+    shape.dim[axis] = size;
+    return shape;
 }
 
 wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fill) {
@@ -127,9 +136,33 @@ wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fil
     if (!*valid)
         *valid = wgnn_lazy_compare("less", wgnn_lazy_iota(t, WGNN_I32, size, 1, 2),
                                    wgnn_lazy_reshape(length, &WGNN_SHAPE(length->count, 1)));
-    wgnn_shape shape = {.rank = x->shape.rank};
-    for (int i = 0; i < shape.rank; i++) shape.dim[i] = i == axis ? size : i ? 1 : length->count;
+    const wgnn_shape shape = along(x->shape.rank, axis, size, length->count);
     return wgnn_lazy_where(wgnn_lazy_reshape(*valid, &shape), x, wgnn_lazy_like(x, fill));
+}
+
+static wgnn_lazy *unshaped(wgnn_lazy *x) { return x->kind == WGNN_LAZY_RESHAPE ? x->arg[0] : x; }
+
+static bool is_iota(const wgnn_lazy *x) {
+    if (x->kind != WGNN_LAZY_HOST || x->type != WGNN_I32 || !wgnn_trace_work(x->trace, x->count, WGNN_WORK_LIST))
+        return false;
+    for (int64_t i = 0; i < x->count; i++)
+        if (wgnn_element_int(x->data, WGNN_I32, (size_t)i) != i) return false;
+    return true;
+}
+
+wgnn_lazy *wgnn_lazy_unlimited(wgnn_lazy *x, int axis, double fill, wgnn_lazy **length) {
+    double number = 0;
+    if (!is_call(x, "where") || !wgnn_lazy_is_number(x->arg[1], &number) || number != fill) return x;
+    const wgnn_lazy *valid = unshaped(x->arg[2]);
+    if (!is_call(valid, "less")) return x;
+    const int64_t size = x->shape.dim[axis], rows = valid->arg[1]->count;
+    const wgnn_shape shape = along(x->shape.rank, axis, size, rows);
+    const bool fits = wgnn_shape_equal(&x->arg[2]->shape, &shape) && wgnn_shape_equal(&x->arg[0]->shape, &x->shape) &&
+                      wgnn_shape_equal(&valid->arg[0]->shape, &WGNN_SHAPE(1, size)) &&
+                      wgnn_shape_equal(&valid->arg[1]->shape, &WGNN_SHAPE(rows, 1));
+    if (!fits || !is_iota(valid->arg[0])) return x;
+    *length = unshaped(valid->arg[1]);
+    return x->arg[0];
 }
 
 static wgnn_status emit_sample(wgnn_emission *e) {

@@ -13,9 +13,12 @@
 wgnn_lazy *wgnn_lazy_append(wgnn_lazy *cache, int axis, wgnn_lazy *update, wgnn_lazy *position);
 // x with `fill` along an axis from `length` on, which is int32: one number, or one for each index of axis 0.
 wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fill);
+// If x is such a limit along that axis with that fill, gives what it limits and sets *length. Otherwise gives x.
+wgnn_lazy *wgnn_lazy_unlimited(wgnn_lazy *x, int axis, double fill, wgnn_lazy **length);
 // Rotary position embedding of [batch, heads, tokens, features]. The angles broadcast to that, but for their last
 // axis, which counts the turned features or their pairs.
 wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, const wgnn_rotation *rotation);
+extern const wgnn_kernel wgnn_kernel_rotate; // Its parameters are the rotation.
 // From logits [batch, vocabulary] to int64 tokens [batch, 1]. The settings are int32, as sample.h lists them.
 wgnn_lazy *wgnn_lazy_sample(wgnn_lazy *logits, wgnn_lazy *settings);
 

@@ -1,6 +1,5 @@
 #include "graph/kernels.h"
 #include "graph/indexing.h"
-#include "kernels/attention/attention.h"
 #include "kernels/conv/conv.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gemm/gemm.h"
@@ -169,28 +168,4 @@ wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool 
     if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
     const wgnn_axes_params p = {.axes = axes, .uncentred = uncentred, .epsilon = epsilon};
     return wgnn_lazy_kernel(&wgnn_kernel_normalize, x->type, &x->shape, &x, 1, &p, sizeof p);
-}
-
-static wgnn_status emit_attention(wgnn_emission *e) {
-    const wgnn_attention_params *p = e->self->params;
-    const int last = e->in[1].shape.rank - 1;
-    const wgnn_attention_op op = {.q = e->in[0],
-                                  .k = wgnn_view_move_axis(&e->in[1], last, last - 1),
-                                  .v = e->in[2],
-                                  .bias = e->in[3],
-                                  .out = e->out,
-                                  .scale = p->scale,
-                                  .half = e->half,
-                                  .zero_if_masked = p->zero_if_masked,
-                                  .mask_replaces = p->mask_replaces};
-    return wgnn_plan_attention(e->plan, &op, e->err);
-}
-
-const wgnn_kernel wgnn_kernel_attention = {
-    .layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_attention};
-
-wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias,
-                               const wgnn_attention_params *params, const wgnn_shape *shape) {
-    return wgnn_lazy_kernel(&wgnn_kernel_attention, v->type, shape, (wgnn_lazy *[]){q, k, v, bias}, bias ? 4 : 3,
-                            params, sizeof *params);
 }

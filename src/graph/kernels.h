@@ -3,6 +3,7 @@
 #define WGNN_GRAPH_KERNELS_H
 
 #include "graph/lazy.h"
+#include "kernels/attention/attention.h"
 #include "kernels/reduce/reduce.h"
 #include "kernels/tensor/window.h"
 
@@ -79,13 +80,18 @@ wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b); // Both have at least t
 wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes);
 wgnn_lazy *wgnn_lazy_softmax(wgnn_lazy *x, uint32_t axes, bool logarithm);
 wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool uncentred);
-// softmax(scale q k + bias) v, of the given shape. The caller has checked the shapes. The bias may be NULL.
-typedef struct wgnn_attention_params {
-    float scale;
-    bool zero_if_masked, mask_replaces; // As in kernels/attention/attention.h.
-} wgnn_attention_params;
-wgnn_lazy *wgnn_lazy_attention(wgnn_lazy *q, wgnn_lazy *k, wgnn_lazy *v, wgnn_lazy *bias,
-                               const wgnn_attention_params *params, const wgnn_shape *shape);
+// softmax(scale q k + bias) v, of the given shape. The caller has checked the shapes.
+typedef struct wgnn_attention_inputs {
+    wgnn_lazy *q, *k, *v; // k is [..., features, keys].
+    wgnn_lazy *bias;      // This and the next may be NULL.
+    wgnn_lazy *key_count; // int32: one number, or one for each index of axis 0.
+} wgnn_attention_inputs;
+wgnn_lazy *wgnn_lazy_attention(const wgnn_attention_inputs *in, const wgnn_attention_params *params,
+                               const wgnn_shape *shape);
+// The same where each head of k and v, on the third axis from the end, serves `group` neighbouring heads of q. Either
+// they have that many times fewer heads, or they are views that repeat each.
+wgnn_lazy *wgnn_lazy_grouped_attention(const wgnn_attention_inputs *in, int64_t group,
+                                       const wgnn_attention_params *params, const wgnn_shape *shape);
 
 // The bits of the axes from `first` to the last of x.
 static inline uint32_t wgnn_axes_from(const wgnn_lazy *x, int first) {

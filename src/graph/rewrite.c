@@ -188,9 +188,9 @@ static wgnn_lazy *split_before_permuting(wgnn_lazy *y) {
 }
 
 wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
-    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation,       layer_norm,    padded_conv,
-                                                       wgnn_rewrite_attention, scaled_matmul, unflattened_rows,
-                                                       split_before_permuting};
+    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation,       layer_norm,         padded_conv,
+                                                       wgnn_rewrite_attention, scaled_matmul,      unflattened_rows,
+                                                       split_before_permuting, wgnn_rewrite_rotary};
     enum { MOST_DEPTH = 8 }; // What a rule makes is rewritten in turn.
     wgnn_trace *t = x->trace;
     for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_float(x->type) && t->rewrite_depth < MOST_DEPTH; i++) {

@@ -1,122 +1,228 @@
-// Attention, and the rotary position embedding that goes with it.
-#include "ops/op.h"
+// The operators of attention: ONNX's own, and com.microsoft's two.
+#include "ops/heads.h"
 
-// From [batch, length, heads * size] to [batch, heads, length, size], unless it is that already.
-static wgnn_lazy *split_heads(wgnn_call *c, wgnn_lazy *x, const char *attribute) {
-    if (!wgnn_call_need_rank(c, "an input", x, 3, 4) || x->shape.rank == 4) return x;
-    const int64_t heads = wgnn_call_int(c, attribute, 0);
-    if (heads < 1 || x->shape.dim[2] % heads)
-        return wgnn_call_invalid(c, "%s is %" PRId64 ", which does not divide %s", attribute, heads,
-                                 wgnn_shape_text(&x->shape).text);
-    return wgnn_lazy_move_axis(wgnn_lazy_regroup(x, 2, 1, &WGNN_SHAPE(heads, x->shape.dim[2] / heads)), 2, 1);
+// Puts the new keys and values after the past ones, and gives them as outputs 1 and 2. With a length, the past has the
+// shape of its capacity.
+static void add_past(wgnn_call *c, wgnn_attention_inputs *in, wgnn_lazy *const *past, wgnn_lazy *length) {
+    if (!past[0] != !past[1]) wgnn_call_invalid(c, "it has only one of the past key and the past value");
+    if (past[0] && wgnn_call_need_rank(c, "the past key", past[0], 4, 4) &&
+        wgnn_call_need_rank(c, "the past value", past[1], 4, 4)) {
+        if (length) in->key_count = wgnn_heads_length(length, in->k->shape.dim[2]);
+        wgnn_lazy **added[] = {&in->k, &in->v};
+        for (int i = 0; i < 2; i++)
+            *added[i] = length ? wgnn_lazy_append(past[i], 2, *added[i], length)
+                               : wgnn_lazy_concat((wgnn_lazy *[]){past[i], *added[i]}, 2, 2);
+    }
+    c->out[1] = in->k;
+    c->out[2] = in->v;
 }
 
-static wgnn_lazy *join_heads(wgnn_call *c, wgnn_lazy *y) {
-    return c->in[0]->shape.rank == 4 ? y : wgnn_lazy_merge(wgnn_lazy_move_axis(y, 1, 2), 2, 2);
+static wgnn_lazy *plus(wgnn_lazy *bias, wgnn_lazy *more) {
+    return bias && more ? wgnn_lazy_add(bias, more) : bias ? bias : more;
 }
 
-static wgnn_lazy *after(wgnn_lazy *past, wgnn_lazy *x) {
-    return past ? wgnn_lazy_concat((wgnn_lazy *[]){past, x}, 2, 2) : x;
+static wgnn_lazy *first_keys(wgnn_lazy *lengths, int64_t keys) {
+    return wgnn_lazy_compare("less", wgnn_lazy_iota(lengths->trace, WGNN_I32, keys, 3, 4),
+                             wgnn_lazy_align(wgnn_heads_length(lengths, 0), 0, 4));
 }
 
-static wgnn_lazy *as_bias(wgnn_lazy *allowed) {
-    wgnn_trace *t = allowed->trace;
-    return wgnn_lazy_where(allowed, wgnn_lazy_scalar(t, WGNN_F32, 0), wgnn_lazy_scalar(t, WGNN_F32, -INFINITY));
-}
-
-static wgnn_lazy *plus(wgnn_lazy *bias, wgnn_lazy *more) { return bias ? wgnn_lazy_add(bias, more) : more; }
-
-// How far a query sees to one side, or -1 for all the way.
-static double window_size(wgnn_call *c, const char *name) {
+// How far a query sees to one side, or -1 for all the way. No distance is as long as `places`.
+static int64_t window_size(wgnn_call *c, const char *name, int64_t places) {
     const int64_t size = wgnn_call_int(c, name, -1);
     if (size < -1) wgnn_call_invalid(c, "%s is %" PRId64 ", which is below -1", name, size);
-    return (double)wgnn_min(size, INT32_MAX);
+    return size < places ? size : -1;
 }
 
-// What the mask, causality, the window and padding add to the scores, or NULL.
-static wgnn_lazy *score_bias(wgnn_call *c, int64_t queries, int64_t keys) {
-    wgnn_lazy *bias = c->in[3], *key = wgnn_lazy_iota(c->trace, WGNN_I32, keys, 3, 4);
-    if (bias && wgnn_call_need_rank(c, "the mask", bias, 1, 4)) {
-        bias = bias->type == WGNN_BOOL ? as_bias(bias) : wgnn_lazy_cast(bias, WGNN_F32);
-        const int last = (int)wgnn_max(bias->shape.rank - 1, 0);
-        bias = wgnn_lazy_pad(bias, last, 0, wgnn_max(keys - bias->shape.dim[last], 0), wgnn_lazy_like(bias, -INFINITY));
-    }
-    wgnn_lazy *lengths = c->in[6] ? wgnn_lazy_align(wgnn_lazy_cast(c->in[6], WGNN_I32), 0, 4) : NULL;
-    if (lengths) bias = plus(bias, as_bias(wgnn_lazy_compare("less", key, lengths)));
-    const double left = window_size(c, "left_window_size"), window = window_size(c, "right_window_size"),
-                 right = wgnn_call_int(c, "is_causal", 0) ? 0 : window;
-    if (left < 0 && right < 0) return bias;
-
-    // The queries follow the past keys, or end where the unpadded ones do.
-    wgnn_lazy *place = wgnn_lazy_iota(c->trace, WGNN_I32, queries, 2, 4);
-    if (c->in[4]) place = wgnn_lazy_binary_scalar("add", place, (double)c->in[4]->shape.dim[2]);
-    if (!c->in[4] && lengths) place = wgnn_lazy_add(place, wgnn_lazy_binary_scalar("sub", lengths, (double)queries));
-    wgnn_lazy *ahead = wgnn_lazy_sub(key, place);
-    if (left >= 0) bias = plus(bias, as_bias(wgnn_lazy_compare_scalar("greater_equal", ahead, -left)));
-    return right < 0 ? bias : plus(bias, as_bias(wgnn_lazy_compare_scalar("less_equal", ahead, right)));
-}
-
-// Clears the rows of x whose query sees no key.
-static wgnn_lazy *zero_masked_rows(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *bias) {
-    if (!bias || (!c->in[3] && !c->in[6] && window_size(c, "left_window_size") < 0)) return x;
-    WGNN_CALL_CHECK(c);
-    wgnn_lazy *top = wgnn_lazy_reduce(bias, WGNN_REDUCE_MAX, wgnn_axes_from(bias, bias->shape.rank - 1));
-    return wgnn_lazy_where(wgnn_lazy_compare_scalar("equal", top, -INFINITY), wgnn_lazy_like(x, 0), x);
-}
-
-// Multiplies each head of x by that of y; neighbouring heads of x may share one.
-static wgnn_lazy *by_heads(wgnn_lazy *x, wgnn_lazy *y) {
-    const int64_t heads = x->shape.dim[1], groups = y->shape.dim[1];
-    if (heads == groups || groups < 2) return wgnn_lazy_matmul(x, y);
-    x = wgnn_lazy_regroup(x, 1, 1, &WGNN_SHAPE(groups, heads / groups));
-    return wgnn_lazy_merge(wgnn_lazy_matmul(x, wgnn_lazy_unsqueeze(y, 2)), 1, 2);
+static wgnn_lazy *scores_output(wgnn_call *c, const wgnn_scores *s) {
+    const int64_t mode = wgnn_call_int(c, "qk_matmul_output_mode", 0) & 3;
+    const bool capped = s->capped != s->scaled, biased = s->biased != s->capped;
+    if ((mode == 1 && (biased || capped)) || (mode == 2 && biased && capped))
+        return wgnn_call_unsupported(
+            c, "releases of ONNX disagree on what qk_matmul_output_mode %" PRId64 " gives with a mask or a softcap",
+            mode);
+    return (wgnn_lazy *[]){s->scaled, s->capped, s->biased, s->weights}[mode];
 }
 
 static wgnn_lazy *attention(wgnn_call *c) {
-    wgnn_lazy *q = split_heads(c, c->in[0], "q_num_heads");
-    wgnn_lazy *k = c->out[1] = after(c->in[4], split_heads(c, c->in[1], "kv_num_heads"));
-    wgnn_lazy *v = c->out[2] = after(c->in[5], split_heads(c, c->in[2], "kv_num_heads"));
-    if (!wgnn_call_need_rank(c, "K", k, 4, 4) || !wgnn_call_need_rank(c, "V", v, 4, 4)) return q;
-    const double scale = wgnn_call_float(c, "scale", 1 / sqrt((double)q->shape.dim[3])),
-                 cap = wgnn_call_float(c, "softcap", 0);
-    wgnn_lazy *stage[3], *bias = score_bias(c, q->shape.dim[2], k->shape.dim[2]);
-    stage[0] = wgnn_lazy_binary_scalar("mul", by_heads(q, wgnn_lazy_move_axis(k, 3, 2)), scale);
-    stage[1] = stage[0];
-    if (cap > 0)
-        stage[1] =
-            wgnn_lazy_binary_scalar("mul", wgnn_lazy_unary("tanh", wgnn_lazy_binary_scalar("div", stage[0], cap)), cap);
-    stage[2] = bias ? wgnn_lazy_add(stage[1], wgnn_lazy_expand(bias, &stage[0]->shape)) : stage[1];
-    wgnn_lazy *weights = wgnn_lazy_softmax(stage[2], 1U << 3, false);
-    if (wgnn_call_wants(c, 3)) {
-        const int64_t mode = wgnn_call_int(c, "qk_matmul_output_mode", 0) & 3;
-        if ((mode == 1 && (bias || cap > 0)) || (mode == 2 && bias && cap > 0))
-            return wgnn_call_unsupported(
-                c, "releases of ONNX disagree on what qk_matmul_output_mode %" PRId64 " gives with a mask or a softcap",
-                mode);
-        c->out[3] = mode == 3 ? zero_masked_rows(c, weights, bias) : stage[mode];
+    wgnn_lazy *mask = c->in[3], *lengths = c->in[6];
+    wgnn_attention_inputs in = {.q = wgnn_heads_split(c, c->in[0], "q_num_heads"),
+                                .k = wgnn_heads_split(c, c->in[1], "kv_num_heads"),
+                                .v = wgnn_heads_split(c, c->in[2], "kv_num_heads")};
+    WGNN_CALL_CHECK(c);
+    const int64_t queries = in.q->shape.dim[2];
+    wgnn_attention_params p = {.scale = (float)wgnn_call_float(c, "scale", 1 / sqrt((double)in.q->shape.dim[3])),
+                               .softcap = (float)fmax(wgnn_call_float(c, "softcap", 0), 0),
+                               .mask_replaces = mask && mask->type == WGNN_BOOL};
+    // The queries follow the past keys, or end where the unpadded ones do.
+    if (c->in[4] || !lengths) p.shift = queries - in.k->shape.dim[2];
+    add_past(c, &in, &c->in[4], c->past_length);
+    const int64_t keys = in.k->shape.dim[2];
+    in.bias = mask;
+    if (mask && !wgnn_dtype_is_float(mask->type))
+        in.bias = mask->type == WGNN_BOOL ? wgnn_heads_bias(mask) : wgnn_lazy_cast(mask, WGNN_F32);
+    if (lengths && c->in[4]) in.bias = plus(in.bias, wgnn_heads_bias(first_keys(lengths, keys)));
+    if (lengths && !c->in[4]) in.key_count = wgnn_heads_length(lengths, 0);
+
+    const int64_t left = window_size(c, "left_window_size", keys + queries);
+    int64_t right = window_size(c, "right_window_size", keys + queries);
+    if (wgnn_call_int(c, "is_causal", 0)) right = 0;
+    // To see `right` keys ahead is to be causal from a place that much later.
+    p.causal = right >= 0;
+    p.shift += wgnn_max(right, 0);
+    if (left >= 0) p.window = left + 1 + wgnn_max(right, 0);
+
+    wgnn_scores scores = {0};
+    wgnn_lazy *y = wgnn_heads_attend(c, in, p, wgnn_call_wants(c, 3) ? &scores : NULL);
+    if (scores.weights) c->out[3] = scores_output(c, &scores);
+    return c->in[0]->shape.rank == 4 ? y : wgnn_heads_join(y);
+}
+
+// In com.microsoft's operators a scale of 0 is the default.
+static float microsoft_scale(wgnn_call *c, const wgnn_lazy *q) {
+    const double scale = wgnn_call_float(c, "scale", 0);
+    return (float)(scale != 0 ? scale : 1 / sqrt((double)q->shape.dim[3]));
+}
+
+enum {
+    GQA_PAST = 3,
+    GQA_LAST_KEYS = 5,
+    GQA_TOTAL,
+    GQA_COSINES,
+    GQA_SINES,
+    GQA_POSITIONS,
+    GQA_BIAS,
+    GQA_SINK,
+    GQA_K_SCALE,
+    GQA_V_SCALE
+};
+
+static wgnn_attention_inputs group_query_heads(wgnn_call *c) {
+    wgnn_lazy *packed = c->in[0];
+    const wgnn_attention_inputs none = {.q = packed, .k = packed, .v = packed}; // The trace has failed.
+    if (!c->in[1] != !c->in[2]) wgnn_call_invalid(c, "it has only one of the key and the value");
+    if (!wgnn_call_need_rank(c, "the query", packed, 3, 3)) return none;
+    if (c->in[1])
+        return (wgnn_attention_inputs){.q = wgnn_heads_split(c, packed, "num_heads"),
+                                       .k = wgnn_heads_split(c, c->in[1], "kv_num_heads"),
+                                       .v = wgnn_heads_split(c, c->in[2], "kv_num_heads")};
+    const int64_t heads = wgnn_call_int(c, "num_heads", 0), groups = wgnn_call_int(c, "kv_num_heads", 0);
+    const int64_t width = packed->shape.dim[2];
+    if (groups < 1 || heads < groups || heads > width || width % (heads + 2 * groups)) {
+        wgnn_call_invalid(c, "%" PRId64 " heads and %" PRId64 " for keys and values do not divide %s", heads, groups,
+                          wgnn_shape_text(&packed->shape).text);
+        return none;
     }
-    return join_heads(c, zero_masked_rows(c, by_heads(weights, v), bias));
+    const int64_t all = heads + 2 * groups;
+    packed = wgnn_lazy_move_axis(wgnn_lazy_regroup(packed, 2, 1, &WGNN_SHAPE(all, width / all)), 2, 1);
+    return (wgnn_attention_inputs){.q = wgnn_lazy_slice(packed, 1, 0, heads, 1),
+                                   .k = wgnn_lazy_slice(packed, 1, heads, groups, 1),
+                                   .v = wgnn_lazy_slice(packed, 1, heads + groups, groups, 1)};
 }
 
-static wgnn_lazy *angles(wgnn_call *c, wgnn_lazy *cache) {
-    if (!wgnn_call_need_rank(c, "a cache", cache, c->in[3] ? 2 : 3, c->in[3] ? 2 : 3)) return cache;
-    return wgnn_lazy_unsqueeze(c->in[3] ? wgnn_lazy_gather(cache, 0, c->in[3]) : cache, 1);
+// Of a first prompt's positions, only the first is read.
+static wgnn_lazy *given_positions(wgnn_call *c, int64_t tokens) {
+    static const char purpose;
+    wgnn_lazy *given = c->in[GQA_POSITIONS], *total = c->in[GQA_TOTAL];
+    wgnn_lazy **positions = wgnn_trace_memo(c->trace, (wgnn_memo_key){&purpose, given, total, tokens});
+    if (*positions) return *positions;
+    if (!wgnn_call_need_rank(c, "the positions", given, 2, 2) || !given->count) return given;
+    wgnn_lazy *first_prompt = wgnn_lazy_compare_scalar("equal", wgnn_lazy_flat(total), (double)tokens);
+    wgnn_lazy *counted = wgnn_heads_positions(wgnn_lazy_slice(wgnn_lazy_flat(given), 0, 0, 1, 1), tokens);
+    *positions = wgnn_lazy_where(first_prompt, wgnn_lazy_cast(counted, given->type), given);
+    return *positions;
 }
 
-static wgnn_lazy *rotary_embedding(wgnn_call *c) {
-    wgnn_lazy *x = split_heads(c, c->in[0], "num_heads"), *cosine = angles(c, c->in[1]), *sine = angles(c, c->in[2]);
-    const int64_t size = x->shape.dim[3], asked = wgnn_call_int(c, "rotary_embedding_dim", 0),
-                  turned = asked ? asked : size;
-    if (turned < 0 || turned > size || turned % 2)
-        return wgnn_call_invalid(c, "it cannot rotate %" PRId64 " of %" PRId64 " features", turned, size);
-    const bool interleaved = wgnn_call_int(c, "interleaved", 0);
-    wgnn_lazy *a = wgnn_lazy_slice(x, 3, 0, turned / 2, interleaved ? 2 : 1);
-    wgnn_lazy *b = wgnn_lazy_slice(x, 3, interleaved ? 1 : turned / 2, turned / 2, interleaved ? 2 : 1);
-    wgnn_lazy *pair[] = {wgnn_lazy_sub(wgnn_lazy_mul(a, cosine), wgnn_lazy_mul(b, sine)),
-                         wgnn_lazy_add(wgnn_lazy_mul(a, sine), wgnn_lazy_mul(b, cosine))};
-    for (int i = 0; i < 2; i++) pair[i] = wgnn_lazy_unsqueeze(pair[i], 3 + interleaved);
-    wgnn_lazy *y = wgnn_lazy_merge(wgnn_lazy_concat(pair, 2, 3 + interleaved), 3, 2);
-    return join_heads(c, wgnn_lazy_concat((wgnn_lazy *[]){y, wgnn_lazy_slice(x, 3, turned, size - turned, 1)}, 2, 3));
+// A cache that is not written in place grows to the total length, unless it has that much room already.
+static wgnn_lazy *with_room(wgnn_call *c, wgnn_lazy *past, const wgnn_lazy *added) {
+    if (past && (past->in_place || c->past_length)) return past;
+    const int64_t total = (int64_t)fmin(wgnn_lazy_number(c->in[GQA_TOTAL]), (double)WGNN_MAX_ELEMENTS + 1);
+    const int64_t *size = added->shape.dim;
+    if (!past) return wgnn_lazy_full(c->trace, added->type, &WGNN_SHAPE(size[0], size[1], total, size[3]), 0);
+    if (!wgnn_call_need_rank(c, "the past", past, 4, 4)) return past;
+    return wgnn_lazy_pad(past, 2, 0, wgnn_max(total - past->shape.dim[2], 0), wgnn_lazy_like(past, 0));
+}
+
+static wgnn_lazy *group_query_attention(wgnn_call *c) {
+    if (c->in[GQA_SINK] || wgnn_call_int(c, "smooth_softmax", 0) == 1 || c->in[GQA_K_SCALE] || c->in[GQA_V_SCALE])
+        return wgnn_call_unsupported(c, "attention sinks, a smooth softmax and a quantised cache are not supported");
+    const bool rotates = wgnn_call_int(c, "do_rotary", 0) == 1;
+    if (!c->in[GQA_LAST_KEYS] || !c->in[GQA_TOTAL] || (rotates && (!c->in[GQA_COSINES] || !c->in[GQA_SINES])))
+        return wgnn_call_invalid(c, "it lacks seqlens_k, total_sequence_length or a table of angles");
+    wgnn_attention_inputs in = group_query_heads(c);
+    WGNN_CALL_CHECK(c);
+    // A first prompt that is padded on the right has fewer keys than tokens, and still starts at 0.
+    const int64_t tokens = in.q->shape.dim[2];
+    wgnn_lazy *start = wgnn_heads_length(c->in[GQA_LAST_KEYS], 1 - tokens);
+    if (rotates) {
+        wgnn_lazy *cosines = c->in[GQA_COSINES], *sines = c->in[GQA_SINES];
+        wgnn_lazy *positions = c->in[GQA_POSITIONS] ? given_positions(c, tokens) : wgnn_heads_positions(start, tokens);
+        const wgnn_rotation rotation = {.features = 2 * cosines->shape.dim[1],
+                                        .interleaved = wgnn_call_int(c, "rotary_interleaved", 0) == 1};
+        in.q = wgnn_heads_rotate(c, in.q, cosines, sines, positions, &rotation);
+        in.k = wgnn_heads_rotate(c, in.k, cosines, sines, positions, &rotation);
+    }
+    WGNN_CALL_CHECK(c);
+    wgnn_lazy *past[] = {with_room(c, c->in[GQA_PAST], in.k), with_room(c, c->in[GQA_PAST + 1], in.v)};
+    add_past(c, &in, past, start);
+    in.bias = c->in[GQA_BIAS];
+    const int64_t window = wgnn_call_int(c, "local_window_size", -1);
+    const wgnn_attention_params p = {.scale = microsoft_scale(c, in.q),
+                                     .softcap = (float)fmax(wgnn_call_float(c, "softcap", 0), 0),
+                                     .causal = true,
+                                     .window = window > 0 && window < in.k->shape.dim[2] ? window : 0};
+    return wgnn_heads_join(wgnn_heads_attend(c, in, p, NULL));
+}
+
+enum { MHA_BIAS = 3, MHA_PADDING, MHA_SCORE_BIAS, MHA_PAST, MHA_PAST_LENGTH = 8, MHA_INDIRECTION };
+
+// Q, K or V, with its part of the projections' bias. It may be packed with those after it, as [batch, tokens, heads,
+// part, features], or be heads already, which have their bias.
+static wgnn_lazy *multi_head_input(wgnn_call *c, int part, int64_t *bias_start) {
+    int source = part;
+    while (!c->in[source]) source--;
+    wgnn_lazy *x = c->in[source], *bias = c->in[MHA_BIAS];
+    if (x->shape.rank == 5 && x->shape.dim[3] == 3 - source) {
+        x = wgnn_lazy_merge(wgnn_lazy_slice(x, 3, part - source, 1, 1), 2, 3);
+    } else if (source != part) {
+        return wgnn_call_invalid(c, "an input is missing, and %s is no packed one", wgnn_shape_text(&x->shape).text);
+    }
+    if (bias && x->shape.rank == 3) {
+        const int64_t width = x->shape.dim[2];
+        if (bias->count < *bias_start + width) return wgnn_call_invalid(c, "the bias is too short");
+        x = wgnn_lazy_add(x, wgnn_lazy_slice(wgnn_lazy_flat(bias), 0, *bias_start, width, 1));
+        *bias_start += width;
+    }
+    return wgnn_heads_split(c, x, "num_heads");
+}
+
+// The mask is a length for each row, or [batch, keys], or [batch, queries, keys].
+static wgnn_lazy *padding_bias(wgnn_call *c, int64_t batch, int64_t keys) {
+    wgnn_lazy *mask = c->in[MHA_PADDING], *allowed = NULL;
+    if (!mask || !wgnn_call_need_rank(c, "the padding mask", mask, 1, 3)) return NULL;
+    if (mask->shape.rank == 1) {
+        allowed = first_keys(mask->count == 3 * batch + 2 ? wgnn_lazy_slice(mask, 0, 0, batch, 1) : mask, keys);
+    } else {
+        allowed = wgnn_lazy_unsqueeze(wgnn_lazy_compare_scalar("greater", mask, 0), 1);
+        if (mask->shape.rank == 2) allowed = wgnn_lazy_unsqueeze(allowed, 1);
+    }
+    return wgnn_lazy_where(allowed, wgnn_lazy_scalar(c->trace, WGNN_F32, 0),
+                           wgnn_lazy_scalar(c->trace, WGNN_F32, wgnn_call_float(c, "mask_filter_value", -10000)));
+}
+
+static wgnn_lazy *multi_head_attention(wgnn_call *c) {
+    if (c->in[MHA_INDIRECTION]) return wgnn_call_unsupported(c, "cache_indirection, for beam search, is not supported");
+    int64_t bias_start = 0;
+    wgnn_attention_inputs in = {.q = multi_head_input(c, 0, &bias_start)};
+    in.k = multi_head_input(c, 1, &bias_start);
+    in.v = multi_head_input(c, 2, &bias_start);
+    WGNN_CALL_CHECK(c);
+    const int64_t queries = in.q->shape.dim[2];
+    const wgnn_attention_params p = {.scale = microsoft_scale(c, in.q),
+                                     .causal = wgnn_call_int(c, "unidirectional", 0) == 1 && queries > 1,
+                                     .shift = queries - in.k->shape.dim[2]};
+    add_past(c, &in, &c->in[MHA_PAST], c->in[MHA_PAST_LENGTH] ? c->in[MHA_PAST_LENGTH] : c->past_length);
+    in.bias = plus(padding_bias(c, in.q->shape.dim[0], in.k->shape.dim[2]), c->in[MHA_SCORE_BIAS]);
+    return wgnn_heads_join(wgnn_heads_attend(c, in, p, NULL));
 }
 
 const wgnn_op wgnn_ops_attention[] = {
@@ -124,6 +230,10 @@ const wgnn_op wgnn_ops_attention[] = {
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
      "softmax_precision",
      attention},
-    {"RotaryEmbedding", 3, 4, "interleaved num_heads rotary_embedding_dim", rotary_embedding},
+    {"com.microsoft.GroupQueryAttention", 1, 14,
+     "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale smooth_softmax softcap",
+     group_query_attention},
+    {"com.microsoft.MultiHeadAttention", 1, 10, "mask_filter_value num_heads scale unidirectional",
+     multi_head_attention},
     {0},
 };

@@ -76,6 +76,24 @@ static wgnn_lazy *layer_norm(wgnn_call *c) {
     return affine(wgnn_lazy_cast(y, c->in[1]->type), c->in[1], c->in[2]);
 }
 
+static wgnn_lazy *simplified_layer_norm(wgnn_call *c) {
+    const uint32_t axes = wgnn_axes_from(c->in[0], wgnn_call_axis_attribute(c, -1));
+    wgnn_lazy *y = wgnn_lazy_normalize(c->in[0], axes, epsilon(c), true);
+    return wgnn_lazy_mul(wgnn_lazy_cast(y, c->in[1]->type), c->in[1]);
+}
+
+// The sum of the input, the skip and the bias is an output too: the next layer's residual.
+static wgnn_lazy *skip_simplified_layer_norm(wgnn_call *c) {
+    if (!wgnn_call_need_rank(c, "the input", c->in[0], 2, 3)) return c->in[0];
+    wgnn_lazy *sum = wgnn_lazy_add(c->in[0], c->in[1]);
+    if (c->in[3]) sum = wgnn_lazy_add(sum, c->in[3]);
+    sum->shared |= wgnn_call_wants(c, 3);
+    c->out[3] = sum;
+    const float small = (float)wgnn_call_float(c, "epsilon", 1e-12);
+    return wgnn_lazy_mul(wgnn_lazy_normalize(sum, wgnn_axes_from(sum, c->in[0]->shape.rank - 1), small, true),
+                         c->in[2]);
+}
+
 static wgnn_lazy *softmax(wgnn_call *c) {
     const int axis = wgnn_call_axis_attribute(c, -1);
     const uint32_t axes = wgnn_call_int(c, "flatten", 0) ? wgnn_axes_from(c->in[0], axis) : 1U << axis;
@@ -155,6 +173,8 @@ const wgnn_op wgnn_ops_normalize[] = {
     {"InstanceNormalization", 3, 3, "epsilon", instance_norm},
     {"LayerNormalization", 2, 3, "axis epsilon stash_type", layer_norm},
     {"RMSNormalization", 2, 2, "axis epsilon stash_type", layer_norm, NULL, {1}},
+    {"SimplifiedLayerNormalization", 2, 2, "axis epsilon stash_type", simplified_layer_norm},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, "epsilon", skip_simplified_layer_norm},
     {"Softmax", 1, 1, "axis flatten", softmax},
     {"LogSoftmax", 1, 1, "axis flatten", softmax, NULL, {1}},
     {"Hardmax", 1, 1, "axis flatten", hardmax},

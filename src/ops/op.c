@@ -6,7 +6,7 @@ extern const wgnn_op wgnn_ops_attention[], wgnn_ops_control[], wgnn_ops_conv[], 
     wgnn_ops_einsum[], wgnn_ops_elementwise[], wgnn_ops_grid[], wgnn_ops_index[], wgnn_ops_linear[],
     wgnn_ops_normalize[], wgnn_ops_pad[], wgnn_ops_pool[], wgnn_ops_quantize[], wgnn_ops_quantized_blocks[],
     wgnn_ops_quantized_float[], wgnn_ops_quantized_integer[], wgnn_ops_recurrent[], wgnn_ops_reduce[],
-    wgnn_ops_resize[], wgnn_ops_sequence[], wgnn_ops_sample[], wgnn_ops_shape[];
+    wgnn_ops_resize[], wgnn_ops_sequence[], wgnn_ops_rotary[], wgnn_ops_sample[], wgnn_ops_shape[];
 
 static const wgnn_op *const tables[] = {wgnn_ops_elementwise,
                                         wgnn_ops_shape,
@@ -30,6 +30,7 @@ static const wgnn_op *const tables[] = {wgnn_ops_elementwise,
                                         wgnn_ops_reduce,
                                         wgnn_ops_resize,
                                         wgnn_ops_sequence,
+                                        wgnn_ops_rotary,
                                         wgnn_ops_sample};
 
 const wgnn_op *wgnn_op_at(size_t index) {

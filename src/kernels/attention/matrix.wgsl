@@ -17,10 +17,10 @@ const FRAGMENT_K: u32 = ${FK}u;
     #let UNITS = ${NAME}_UNITS, LOADS = ceil_div(ROWS * UNITS, THREADS)
     // Features past the end are zero. So are such rows of v, where a weight of zero would not hide an infinity.
     fn ${NAME}_unit(first: u32, item: u32) -> vec4u {
-        let at: u32 = ${NAME}_row(min(first + item / ${UNITS}u, p.${i ? "keys" : "queries"} - 1u));
+        let at: u32 = ${NAME}_row(min(first + item / ${UNITS}u, ${i ? "last_key()" : "p.queries - 1u"}));
         let lane: u32 = item % ${UNITS}u * 8u;
         #if NAME == "v"
-            let end: u32 = select(0u, ${SIZE}u, first + item / ${UNITS}u < p.keys);
+            let end: u32 = select(0u, ${SIZE}u, first + item / ${UNITS}u < valid_keys());
         #else
             let end: u32 = ${SIZE}u;
         #end
@@ -65,17 +65,17 @@ const FRAGMENT_K: u32 = ${FK}u;
 #end
 
 fn run(group: u32, thread: u32) {
-    let start: vec2u = enter(group);
+    let work: Work = enter(group);
     let first_row: u32 = subgroup_index() * ${FM}u;
     let part: u32 = subgroup_lane() / ${FM}u;
-    let wanted: u32 = start.x + first_row + subgroup_lane() % ${FM}u;
+    let wanted: u32 = work.query + first_row + subgroup_lane() % ${FM}u;
     let query: u32 = min(wanted, p.queries - 1u);
     let pad: u32 = ${PADS}u + first_row * ${PITCH}u;
     let own: u32 = pad + subgroup_lane() % ${FM}u * ${PITCH}u;
 
-    q_fetch(start.x, thread);
-    k_fetch(0u, thread);
-    v_fetch(0u, thread);
+    q_fetch(work.query, thread);
+    k_fetch(work.first_key, thread);
+    v_fetch(work.first_key, thread);
     q_stage(thread);
     workgroupBarrier();
     #for d in 0..STEPS
@@ -90,7 +90,7 @@ fn run(group: u32, thread: u32) {
     var top: f32 = LOWEST;
     var total: f32 = 0.0;
 
-    for (var keys: u32 = 0u; keys < p.keys; keys += 32u) {
+    for (var keys: u32 = work.first_key; keys < work.end_key; keys += 32u) {
         workgroupBarrier();
         k_stage(thread);
         v_stage(thread);
@@ -111,7 +111,7 @@ fn run(group: u32, thread: u32) {
         let key: u32 = keys + part * ${4 * EACH}u;
         var higher: f32 = top;
         #for n in 0..EACH
-            let s${n}: vec4f = scores(bitcast<vec4f>(tile[own + part * ${EACH}u + ${n}u]), query, key + ${4 * n}u);
+            let s${n}: vec4f = scores(bitcast<vec4f>(tile[own + part * ${EACH}u + ${n}u]), 0u, query, key + ${4 * n}u);
             higher = max(higher, largest(s${n}));
         #end
         higher = row_top(higher);
@@ -120,8 +120,8 @@ fn run(group: u32, thread: u32) {
         total *= fade;
         subgroup_barrier();
         #for n in 0..EACH / 2
-            let even${n}: vec4f = weights(s${2 * n}, top, key + ${8 * n}u);
-            let odd${n}: vec4f = weights(s${2 * n + 1}, top, key + ${8 * n + 4}u);
+            let even${n}: vec4f = weights(s${2 * n}, top, query, key + ${8 * n}u);
+            let odd${n}: vec4f = weights(s${2 * n + 1}, top, query, key + ${8 * n + 4}u);
             total += dot(even${n} + odd${n}, vec4f(1.0));
             tile[own + part * ${EACH / 2}u + ${n}u] = pack_f16x8(even${n}, odd${n});
         #end
@@ -153,7 +153,7 @@ fn run(group: u32, thread: u32) {
         subgroup_barrier();
         for (var unit: u32 = part; unit < 8u; unit += ${PARTS}u) {
             if (wanted < p.queries && first + 4u * unit < ${E}u) {
-                emit(start.y + query, first + 4u * unit, normalised(bitcast<vec4f>(tile[own + unit]), total));
+                emit(work.row + query, first + 4u * unit, normalised(bitcast<vec4f>(tile[own + unit]), total));
             }
         }
     }

@@ -38,13 +38,13 @@
 #end
 
 fn run(group: u32, thread: u32) {
-    let start: vec2u = enter(group);
+    let work: Work = enter(group);
     let x: u32 = min(thread / 2u % 8u, 7u); // As in kernels/gemm/tiled.wgsl.
     let y: u32 = min(thread / 16u * 2u + thread % 2u, 7u);
     let at_q: u32 = min(y * ${PITCH}u, ${7 * PITCH}u);
     let at_k: u32 = min(x * ${PITCH}u, ${7 * PITCH}u);
     let at_w: u32 = min(y * 9u, 63u);
-    stage_q(thread, start.x, p.queries - 1u);
+    stage_q(thread, work.query, p.queries - 1u);
     #for i in 0..4
         #for e in 0..OWN
             var sum${i}_${e}: vec4f = vec4f(0.0);
@@ -53,8 +53,8 @@ fn run(group: u32, thread: u32) {
     var top: vec4f = vec4f(LOWEST); // These have a lane for each query.
     var total: vec4f = vec4f(0.0);
 
-    for (var first: u32 = 0u; first < p.keys; first += 32u) {
-        stage_k(thread, first, p.keys - 1u);
+    for (var first: u32 = work.first_key; first < work.end_key; first += 32u) {
+        stage_k(thread, first, last_key());
         workgroupBarrier();
         #for i in 0..4
             var s${i}: vec4f = vec4f(0.0);
@@ -71,12 +71,13 @@ fn run(group: u32, thread: u32) {
             #end
         #end
         #for i in 0..4
-            s${i} = scores(s${i}, min(start.x + y + ${8 * i}u, p.queries - 1u), first + 4u * x);
+            let query${i}: u32 = min(work.query + y + ${8 * i}u, p.queries - 1u);
+            s${i} = scores(s${i}, 0u, query${i}, first + 4u * x);
         #end
         tile[${SHARE_START}u + x * 8u + y] = vec4f(largest(s0), largest(s1), largest(s2), largest(s3));
         workgroupBarrier();
 
-        stage_v(thread, first, p.keys - 1u);
+        stage_v(thread, first, last_key());
         var higher: vec4f = top;
         #for other in 0..8
             higher = max(higher, tile[y + ${SHARE_START + 8 * other}u]);
@@ -85,7 +86,7 @@ fn run(group: u32, thread: u32) {
         top = higher;
         total *= fade;
         #for i in 0..4
-            let w${i}: vec4f = weights(s${i}, top[${i}], first + 4u * x);
+            let w${i}: vec4f = weights(s${i}, top[${i}], query${i}, first + 4u * x);
             total[${i}] += dot(w${i}, vec4f(1.0));
             tile[at_w + x + ${W_START + 72 * i}u] = w${i};
             #for e in 0..OWN
@@ -121,10 +122,10 @@ fn run(group: u32, thread: u32) {
         #for i in 1..4 * OWN
             sum = select(sum, sum${i % 4}_${i / 4}, item == ${i}u);
         #end
-        let query: u32 = start.x + y + item % 4u * 8u;
+        let query: u32 = work.query + y + item % 4u * 8u;
         let vector: u32 = x + item / 4u * 8u;
         if (query < p.queries && vector < ${EV}u) {
-            emit(start.y + query, 4u * vector, normalised(sum, total[item % 4u]));
+            emit(work.row + query, 4u * vector, normalised(sum, total[item % 4u]));
         }
     }
 }

@@ -1,0 +1,80 @@
+#include "kernels/attention/form.h"
+#include "base/shape.h"
+
+enum {
+    FEWEST_QUERIES = 8,  // For a form that has a tile of them.
+    MOST_FEATURES = 128, // For one that keeps a query's sums in f32 arithmetic's registers.
+    MOST_HEADS = 4,
+    MOST_SPLITS = 32,
+};
+
+// matrix.wgsl shares a fragment's rows out among a subgroup. The bytes are as it lays them out.
+static bool suits_tensor_cores(const wgnn_adapter *a, const wgnn_attention_sizes *s) {
+    const bool rows_divide = a->matrix_m && a->subgroup_size % a->matrix_m == 0 && a->subgroup_size / a->matrix_m <= 4;
+    if (!rows_divide || a->matrix_n % 8 || a->matrix_k % 8) return false;
+    const int64_t k_pitch = wgnn_round_up(s->features, a->matrix_k) / 8 + 1, queries = 4L * a->matrix_m;
+    const int64_t v_pitch = wgnn_round_up(s->values, a->matrix_n) / 8 + 1;
+    return 16 * wgnn_max(32 * (k_pitch + v_pitch) + 9 * queries, queries * k_pitch) <= a->workgroup_bytes;
+}
+
+// As tiled.wgsl lays it out.
+static int64_t tiled_bytes(const wgnn_attention_sizes *s) {
+    const int64_t pitch = wgnn_ceil_div(s->features, 4) / 2 * 2 + 1;
+    return 32L * 16 * (pitch + wgnn_max(pitch, wgnn_ceil_div(s->values, 4)) + 11);
+}
+
+// As decode.wgsl lays it out, for each head.
+static int64_t decode_bytes(const wgnn_adapter *a, const wgnn_attention_form *f) {
+    return 16L * (f->threads / (f->shuffles ? (int)a->subgroup_size : f->lanes)) * (2 * f->lanes + 1);
+}
+
+// A second dispatch costs about as much as a workgroup's three steps along the keys, so a short cache is not split. Its
+// heads then have a workgroup each while the GPU has room, though they read the same keys.
+static wgnn_attention_form choose_decoding(const wgnn_caps *caps, const wgnn_attention_sizes *s) {
+    enum { UNSPLIT_STEPS = 4, SPLIT_THREADS = 256, FEWEST_UNITS = 32 };
+    const wgnn_adapter *a = &caps->adapter;
+    wgnn_attention_form f = {
+        .shader = "kernels/attention/decode", .threads = 64, .queries = 1, .heads = 1, .splits = 1, .lanes = 4};
+    while (8 * f.lanes < wgnn_max(s->features, s->values)) f.lanes *= 2;
+    f.shuffles = f.lanes <= (int)a->subgroup_size;
+    f.threads = (int)wgnn_max(f.threads, a->subgroup_size);
+
+    const int64_t units = wgnn_max(caps->compute_units, FEWEST_UNITS), rows = s->batches * s->queries;
+    const int64_t keys_per_step = 4, threads_for_all = wgnn_ceil_div(s->keys, keys_per_step) * f.lanes;
+    int64_t most = a->kind == WGNN_ADAPTER_SOFTWARE ? 64 : wgnn_min(caps->workgroup_threads, f.shuffles ? 512 : 256);
+    const bool splits = threads_for_all > UNSPLIT_STEPS * most && rows < 2 * units;
+    if (splits || rows > units) most = wgnn_min(most, SPLIT_THREADS);
+    while (f.threads < threads_for_all && 2L * f.threads <= most) f.threads *= 2;
+
+    for (int heads = 2; heads <= MOST_HEADS; heads++) {
+        const bool fills = rows / heads * (splits ? MOST_SPLITS : 1) >= units / 2 && (splits || rows > units);
+        if (s->group % heads == 0 && fills && heads * decode_bytes(a, &f) <= a->workgroup_bytes) f.heads = heads;
+    }
+    while (splits && f.splits < MOST_SPLITS && (int64_t)f.splits * f.threads < threads_for_all &&
+           rows / f.heads * f.splits < 2 * units)
+        f.splits *= 2;
+    return f;
+}
+
+// A software adapter is better off with a thread for each query, but f16 is no use to it anyway: it runs the GPUs'
+// forms then, so that they get tested.
+wgnn_attention_form wgnn_attention_choose(const wgnn_caps *caps, const wgnn_attention_sizes *sizes) {
+    const wgnn_adapter *a = &caps->adapter;
+    wgnn_attention_form f = {
+        .shader = "kernels/attention/rows", .threads = 128, .queries = 32, .heads = 1, .splits = 1};
+    if (sizes->queries < FEWEST_QUERIES) return choose_decoding(caps, sizes);
+    if (sizes->half && suits_tensor_cores(a, sizes)) {
+        f.shader = "kernels/attention/matrix";
+        f.threads = 4 * (int)a->subgroup_size;
+        f.queries = 4 * (int)a->matrix_m;
+        f.tensor_cores = true;
+    } else if (wgnn_max(sizes->features, sizes->values) > MOST_FEATURES) {
+        return choose_decoding(caps, sizes);
+    } else if (a->kind == WGNN_ADAPTER_SOFTWARE && !sizes->half) {
+        f.threads = 32;
+    } else if (tiled_bytes(sizes) <= a->workgroup_bytes) {
+        f.shader = "kernels/attention/tiled";
+        f.threads = 64;
+    }
+    return f;
+}
