@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PATCHELF = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
 LIBRARY = "libwgnn.so.0"
-COMPILED_IN = {"xxhash"}
+HEADER_ONLY = {"xxhash", "webgpu-headers"}
 LOADER = "libvulkan.so.1"
 # Never shipped: a GPU driver in the same process needs the system's own, which may be newer than ours.
 SYSTEM = re.compile(r"(ld-linux[-\w]*|lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s))\.so")
@@ -57,7 +57,7 @@ def copy_licences(target: Path, dist: Path, prefix: Path) -> None:
     shipped = {path.name.replace("libwgnn-", "lib") for path in dist.rglob("*.so*")} | {LOADER}
     for record in sorted(prefix.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
-        if package["name"] in COMPILED_IN or any(f"lib/{name}" in package["files"] for name in shipped):
+        if package["name"] in HEADER_ONLY or any(f"lib/{name}" in package["files"] for name in shipped):
             folder = target / package["name"]
             texts = Path(package.get("extracted_package_dir") or package["link"]["source"]) / "info/licenses"
             if texts.is_dir():
@@ -89,6 +89,10 @@ def main() -> None:
     (lib / "libwgnn.so").symlink_to(LIBRARY)
     ship_loader(args.prefix, lib)
     shutil.copytree(ROOT / "include", dist / "include")
+    if (lib / private_name("libwgpu_native.so")).exists():
+        (dist / "include/wgnn/webgpu").mkdir()
+        for header in ("webgpu.h", "wgpu.h"):
+            shutil.copy(args.prefix / "include" / header, dist / "include/wgnn/webgpu")
     shutil.copy(ROOT / "LICENSE", dist)
     copy_licences(dist / "licenses", dist, args.prefix)
     size = sum(path.lstat().st_size for path in dist.rglob("*") if path.is_file())

@@ -6,6 +6,7 @@ from harness.rows import BACKENDS, Result
 MEASURES = {
     "resident_ms": ("resident, ms", ".3f"),
     "host_ms": ("host to host, ms", ".3f"),
+    "upload_ms": ("upload alone, ms", ".3f"),
     "file_ms": ("file to file, ms", ".0f"),
     "file_mb": ("output, MB", ".1f"),
     "tflops": ("TFLOP/s", ".1f"),

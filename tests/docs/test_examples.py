@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ PRINTED = {
     "docs/cli.md": ["output 0 'y': int64 1x4, from 0 to 7", "999  class 999", "32x3x224x224", "floor"],
     "docs/models.md": ["f16 is sound", "output 0 'logits': float32 1x1000"],
     "docs/python.md": [],
+    "docs/runs.md": [],
     "docs/sheaves.md": [],
     "docs/tiler.md": ["exact=True"],
 }
@@ -36,6 +38,8 @@ C_START = """
 #include <wgnn/wgnn.h>
 wgnn_error err;
 wgnn_device *dev, *device;
+wgnn_model *detector;
+wgnn_tensor *tensor;
 wgnn_sheaf *sheaf;
 wgnn_sheaf_map to_celsius;
 wgnn_sheaf_rank worst;
@@ -84,6 +88,7 @@ def checkout(tmp_path):
         "input": np.ones((1, 3, 224, 224), "f4"),
     }.items():
         np.save(tmp_path / f"{name}.npy", values)
+    subprocess.run([sys.executable, ROOT / "examples/frames_models.py", tmp_path], check=True)
     return tmp_path
 
 
@@ -114,7 +119,9 @@ def test_commands_and_python(checkout, page):
     assert not [text for text in PRINTED[page] if text not in printed], printed
 
 
-@pytest.mark.parametrize("page", ["docs/c-api.md", "docs/kernels.md", "docs/models.md", "docs/sheaves.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/c-api.md", "docs/kernels.md", "docs/models.md", "docs/runs.md", "docs/sheaves.md"]
+)
 def test_fragments_of_c_compile(tmp_path, page):
     functions = [f"void fragment_{i}(void) {{\n{text}}}\n" for i, text in enumerate(snippets(page, "c"))]
     assert functions

@@ -33,6 +33,15 @@ def test_tiler_example(backend, tmp_path):
     assert run_example(backend, tmp_path, "tiler", model) == ["1024 x 2048 pixels, mean 0.5000"]
 
 
+def test_frames_examples(backend, tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples/frames_models.py", tmp_path], check=True)
+    models = [tmp_path / "preprocess.onnx", tmp_path / "detector.onnx"]
+    lines = [f"frame {n}: {20 * n} {40 * n} {20 * n + 32} {40 * n + 32}" for n in range(6)]
+    assert run_example(backend, tmp_path, "frames", *models) == lines
+    command = [sys.executable, ROOT / "examples/frames.py", *models]
+    assert subprocess.check_output(command, env=os.environ | {"WGNN_BACKEND": backend}, text=True).splitlines() == lines
+
+
 def run_example(backend, tmp_path, name, *arguments):
     program = tmp_path / name
     link = [LIBRARY, f"-Wl,-rpath,{LIBRARY.parent}"]

@@ -106,7 +106,7 @@ def assert_close(got, wanted, tolerance=1e-4):
 
 
 def counter(device, name):
-    return wgnn.lib.wgnn_device_counter(device.handle, getattr(wgnn.lib, f"WGNN_COUNTER_{name}"))
+    return device.counter(name.lower())
 
 
 def dispatches(model):

@@ -89,8 +89,26 @@ def test_a_program(prefix, lib, tmp_path, language, finder):
         assert printed == ("1.000 2.000 4.000\n" if language == "C" else "0 2\n")
 
 
+@pytest.mark.skipif("webgpu" not in BACKENDS, reason="needs the WebGPU back end")
+@pytest.mark.parametrize("finder", ["pkg-config", "cmake"])
+def test_a_program_with_its_own_webgpu_device(prefix, lib, tmp_path, finder):
+    source = ROOT / "examples/own_webgpu.c"
+    if finder == "cmake":
+        project = PROJECT.format(language="C", source=source).replace("wgnn::wgnn", "wgnn::webgpu")
+        (tmp_path / "CMakeLists.txt").write_text(project)
+        run(CMAKE, ".", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+        run(CMAKE, "--build", tmp_path)
+    else:
+        if not shutil.which(finder):
+            pytest.skip(f"there is no {finder}")
+        flags = run("pkg-config", "--cflags", "--libs", "wgnn-webgpu", PKG_CONFIG_PATH=lib / "pkgconfig").split()
+        run(os.environ.get("CC", "cc"), source, *flags, f"-Wl,-rpath,{lib}", "-o", tmp_path / "program")
+    loader = {"LD_LIBRARY_PATH": lib / "fallback"}  # The application opens Vulkan before wgnn can.
+    assert run(tmp_path / "program", **DRIVER, **loader).endswith("0 2 0 4\n")
+
+
 def test_only_the_platform_file_includes_system_headers():
     standard = "assert|ctype|errno|float|inttypes|limits|math|std[a-z]+|string"
-    other = re.compile(rf"#include <(?!({standard})\.h|sanitizer/|vulkan/|glslang/|wgpu\.h)")
+    other = re.compile(rf"#include <(?!({standard})\.h|sanitizer/|vulkan/|glslang/|xxhash\.h|wgpu\.h)")
     paths = [path for folder in ("src", "include") for path in (ROOT / folder).rglob("*.[ch]")]
     assert [path.name for path in paths if other.search(path.read_text())] == ["platform_posix.c"]

@@ -69,7 +69,7 @@ def test_value_on_the_gpu_is_fed_back_without_the_host(backend):
         binding.bind_ortvalue_input("x", value)
         s.run_with_iobinding(binding)
         (value,) = binding.get_outputs()
-    assert wgnn.lib.wgnn_device_counter(s.model.device.handle, wgnn.lib.WGNN_COUNTER_READBACKS) == 0
+    assert s.model.device.counter("readbacks") == 0
     assert value.numpy().tolist() == (-X).tolist()
 
 

@@ -31,13 +31,16 @@ static void put_bytes(message *m, int field, const void *data, size_t size) {
     m->size += size;
 }
 
-// Each letter names a tensor.
-static void put_node(message *graph, const char *type, const char *inputs, const char *output) {
-    message node = {0};
+// Each letter names a tensor. `node` may have attributes already.
+static void put_node_like(message node, message *graph, const char *type, const char *inputs, const char *output) {
     for (; *inputs; inputs++) put_bytes(&node, 1, inputs, 1);
     put_bytes(&node, 2, output, 1);
     put_bytes(&node, 4, type, strlen(type));
     put_bytes(graph, 1, node.data, node.size);
+}
+
+static void put_node(message *graph, const char *type, const char *inputs, const char *output) {
+    put_node_like((message){0}, graph, type, inputs, output);
 }
 
 static void put_port(message *graph, int field, const char *name) {
@@ -101,6 +104,80 @@ static wgnn_status model_job(test_job *job) {
     STEP(wgnn_model_bind_state(model, "x", "p", E));
     STEP(run_model(job, model, job->seed, 1));
     STEP(run_model(job, model, job->seed, 0));
+    wgnn_model_free(model);
+    return st;
+}
+
+// y = x + x + ..., for as long as its largest element is below that of l. The loop's condition comes from the GPU.
+static message make_loop_model(void) {
+    message body = {0}, attribute = {0}, loop = {0}, graph = {0};
+    put_node(&body, "Add", "vx", "w");
+    put_node(&body, "ReduceMax", "w", "m");
+    put_node(&body, "Less", "ml", "d");
+    for (const char *name = "icv"; *name; name++) put_port(&body, 11, name);
+    put_port(&body, 12, "d");
+    put_port(&body, 12, "w");
+    put_bytes(&attribute, 1, "body", 4);
+    put_bytes(&attribute, 6, body.data, body.size);
+    put_bytes(&loop, 5, attribute.data, attribute.size);
+    put_bytes(&loop, 1, "", 0);
+    put_bytes(&loop, 1, "", 0);
+    put_node_like(loop, &graph, "Loop", "x", "y");
+    put_node(&graph, "Neg", "x", "n");
+    put_port(&graph, 11, "x");
+    put_port(&graph, 11, "l");
+    put_port(&graph, 12, "y");
+    put_port(&graph, 12, "n");
+    return model_of(&graph);
+}
+
+// Three runs in flight: n = -x stays on the device and feeds a second run, into a tensor that has to be copied to, and
+// the third loops. A run that has failed stays failed, so this is a single step.
+static wgnn_status overlap_runs(test_job *job, wgnn_model *model, wgnn_tensor *part, float s) {
+    const wgnn_array arrays[] = {{.name = "l", .data = (float[]){3.5F * s}, .type = WGNN_F32, .rank = 1, .dim = {1}},
+                                 {.name = "x", .data = (float[]){s, 1}, .type = WGNN_F32, .rank = 1, .dim = {2}}};
+    const wgnn_run_output kept = {.name = "n", .on_device = 1}, bound = {.name = "n", .tensor = part}, read = {"y"};
+    wgnn_run *runs[3] = {0};
+    wgnn_run_input x = {.name = "x"};
+    wgnn_tensor *negated = NULL;
+    wgnn_arrays *outputs = NULL;
+    float twice_negated[2] = {NAN, NAN};
+    wgnn_run_desc *desc = WGNN_RUN_DESC(.arrays = arrays, .array_count = 2, .outputs = &kept, .output_count = 1);
+    wgnn_status st = wgnn_model_submit(model, desc, &runs[0], E);
+    if (!st) st = wgnn_run_tensor(runs[0], 0, &negated, E);
+    desc = WGNN_RUN_DESC(.arrays = arrays, .array_count = 1, .tensors = &x, .tensor_count = 1, .outputs = &bound,
+                         .output_count = 1, .cancellable = 1);
+    x.tensor = negated;
+    if (!st) st = wgnn_model_submit(model, desc, &runs[1], E);
+    wgnn_tensor_free(negated);
+    x.tensor = part;
+    desc->outputs = &read;
+    if (!st) st = wgnn_model_submit(model, desc, &runs[2], E);
+    for (size_t i = 0; i < 3 && !st; i++) st = wgnn_run_wait(runs[i], E);
+    if (!st) st = wgnn_run_arrays(runs[2], &outputs, E);
+    if (!st) st = wgnn_tensor_download(part, twice_negated, sizeof twice_negated, E);
+    if (!st) st = expect(job, "x, negated twice", twice_negated[0], s);
+    if (!st) st = expect(job, "the loop's sum", *(const float *)wgnn_arrays_get(outputs, 0)->data, 4 * s);
+    // A submission may be refused for the sake of an earlier run, which then has the cause.
+    for (size_t i = 0; st == WGNN_INVALID && i < 3 && runs[i]; i++)
+        if (wgnn_run_wait(runs[i], E)) st = job->error.status;
+    wgnn_arrays_free(outputs);
+    for (size_t i = 0; i < 3; i++) wgnn_run_free(runs[i]);
+    return st;
+}
+
+static wgnn_status runs_job(test_job *job) {
+    const message file = make_loop_model();
+    wgnn_model *model = NULL;
+    wgnn_tensor *whole = NULL, *part = NULL;
+    wgnn_status st = WGNN_OK;
+    STEP(wgnn_model_load(job->dev, WGNN_MODEL_DESC(.data = file.data, .size = file.size), &model, E));
+    STEP(wgnn_tensor_create(job->dev, WGNN_TENSOR_DESC(.rank = 1, .dim = {4}), &whole, E));
+    STEP(
+        wgnn_tensor_create(job->dev, WGNN_TENSOR_DESC(.storage = whole, .offset = 8, .rank = 1, .dim = {2}), &part, E));
+    for (int i = 0; i < job->runs || !i; i++) STEP(overlap_runs(job, model, part, job->seed + (float)(i % 3)));
+    wgnn_tensor_free(part);
+    wgnn_tensor_free(whole);
     wgnn_model_free(model);
     return st;
 }
@@ -234,4 +311,4 @@ static wgnn_status tiler_job(test_job *job) {
 }
 
 const test_job_kind test_jobs[] = {
-    {"model", model_job}, {"kernels", kernel_job}, {"sheaf", sheaf_job}, {"tiler", tiler_job}};
+    {"model", model_job}, {"kernels", kernel_job}, {"sheaf", sheaf_job}, {"tiler", tiler_job}, {"runs", runs_job}};

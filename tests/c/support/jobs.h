@@ -20,7 +20,7 @@ typedef struct test_job_kind {
     wgnn_status (*run)(test_job *job);
 } test_job_kind;
 
-enum { TEST_MODEL_JOB, TEST_KERNEL_JOB, TEST_SHEAF_JOB, TEST_TILER_JOB, TEST_JOB_KINDS };
+enum { TEST_MODEL_JOB, TEST_KERNEL_JOB, TEST_SHEAF_JOB, TEST_TILER_JOB, TEST_RUNS_JOB, TEST_JOB_KINDS };
 extern const test_job_kind test_jobs[TEST_JOB_KINDS];
 
 wgnn_status test_job_load_model(test_job *job, wgnn_model **out);
