@@ -16,7 +16,7 @@ import rasterio.warp
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-SIDE, BOAT = 600, 16
+SIDE, BOAT = 600, 12
 CRS = "EPSG:32633"
 PARK = [(130, 90), (400, 50), (520, 250), (430, 520), (250, 400), (110, 470), (130, 90)]  # Columns and rows.
 # Reflectance in blue, green, red and near infrared.

@@ -11,7 +11,7 @@ from rasterio.control import GroundControlPoint
 from scenes import UTM, write
 
 from wgnn.raster import predict
-from wgnn.raster._boxes import BOX
+from wgnn.raster._boxes import BOX, Decoder
 from wgnn.raster._command import main
 from wgnn.raster._suppression import Windows, across_windows, within_window
 
@@ -119,6 +119,22 @@ def test_another_resolution_and_missing_pixels(model, tmp_path, out):
     mask[:, 380:] = mask[400:] = False
     predict(model, write(tmp_path / "in.tif", pixels, scenes.placed(5), mask), out, resolution=10)
     assert_found_once(found(out), PLANTED[:8])
+
+
+def test_a_published_detector_finds_a_face_on_a_corner_once(cases, tmp_path, out):
+    folder = cases / "models/ultraface_rfb320"
+    pixels = np.full((3, 400, 540), 127, np.uint8)
+    pixels[:, 128:368, 160:480] = scenes.read(folder / "astronaut.png")[:3]
+    predict(folder / "model.onnx", write(tmp_path / "in.tif", pixels), out, mean=127, std=128, threshold=0.7)
+    np.testing.assert_allclose(found(out), [(160 + 113, 128 + 40, 160 + 170, 128 + 111, 1)], atol=4)
+
+
+@pytest.mark.parametrize("count", [0, 1, 4])
+def test_lists_of_few_boxes(count):
+    corners = np.float32([[10, 20, 30, 40]]) + np.arange(count)[:, None]
+    outputs = {"a": np.full((1, count), 0.5, np.float32), "b": corners[None], "c": np.arange(count)[None]}
+    boxes = Decoder(None, None, None, None, False, 0.25).decode(outputs, (64, 64))
+    assert (boxes["corners"].tolist(), boxes["label"].tolist()) == (corners.tolist(), list(range(count)))
 
 
 def test_refusals(model, identity, scene, out, tmp_path):

@@ -241,6 +241,14 @@ def test_starting_again(blur, scene, out, stored):
     assert_finished(blur, scene, out)
 
 
+def test_resuming_replaces_only_what_the_earlier_run_could(blur, scene, out, stored):
+    stored(blur, scene, out, stop=5, overwrite=False)
+    out.write_bytes(OLD)
+    with pytest.raises(FileExistsError, match="exists already"):
+        stored(blur, scene, out, resume=True, overwrite=False)
+    assert stored(blur, scene, out, resume=True) == BLOCKS - 5
+
+
 def test_a_failure_after_the_last_block(blur, scene, out, stored, monkeypatch):
     out.write_bytes(OLD)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -99,11 +99,11 @@ def test_fractions_need_an_output_scale(identity, tmp_path, out):
 
 @pytest.mark.parametrize("bands", [None, [1, 2, 3]])
 def test_infrared_that_gdal_calls_alpha_is_no_mask(tmp_path, out, bands):
-    pixels = noise((4, 200, 300), "uint8")
-    pixels[3, :150] = 0
+    pixels = noise((4, 900, 100), "uint8")
+    pixels[3, :150] = pixels[3, 190:] = 0  # The land lies between the squares that are sampled first.
     predict(scenes.identity(tmp_path / "m.onnx", 3), write(tmp_path / "in.tif", pixels), out, bands=bands)
     np.testing.assert_array_equal(read(out), pixels[:3])
-    pixels[3, 150:] = 255
+    pixels[3, 150:190] = 255
     predict(tmp_path / "m.onnx", write(tmp_path / "in.tif", pixels), out, bands=bands, overwrite=True)
     np.testing.assert_array_equal(gaps(out), pixels[3] == 0)
 

@@ -33,6 +33,16 @@ def _per_window(output: Array) -> Array:
     return output[0] if output.ndim > 1 and len(output) == 1 else output
 
 
+def _output_of_corners(outputs: Mapping[str, Array]) -> str | None:
+    """Four scores, or the scores of four classes, have a last axis of 4 too."""
+    fitting = [name for name, each in outputs.items() if each.ndim in (2, 3) and each.shape[-1] == 4]
+
+    def likelihood(name: str) -> tuple[int, bool, float]:
+        return outputs[name].size, "box" in name.lower(), float(outputs[name].max(initial=0))
+
+    return max(fitting, key=likelihood, default=None)
+
+
 @dataclass(frozen=True)
 class Decoder:
     layout: str | None  # One of LAYOUTS, or None if the output has to tell.
@@ -113,14 +123,11 @@ class Decoder:
 
     def decode(self, outputs: Mapping[str, Array], window: tuple[int, int]) -> Array:
         """The boxes that reach the threshold, from the outputs for one window."""
-        arrays = [_per_window(each) for each in outputs.values()]
-        lists = [each.reshape(1, 4) if each.shape == (4,) else each for each in arrays]
-        named = {name: each for name, each in zip(outputs, lists, strict=True) if each.ndim == 2 and each.shape[1] == 4}
         first = outputs[self.output] if self.output else next(iter(outputs.values()))
-        if named and len(outputs) > 1 and self.layout in (None, "boxes"):
-            name = next((name for name in named if "box" in name.lower()), next(iter(named)))
-            others = [each for key, each in zip(outputs, arrays, strict=True) if key != name]
-            corners, scores, labels = self._from_several(named[name], others)
+        name = _output_of_corners(outputs) if len(outputs) > 1 and self.layout in (None, "boxes") else None
+        if name is not None:
+            others = [_per_window(each) for key, each in outputs.items() if key != name]
+            corners, scores, labels = self._from_several(outputs[name].reshape(-1, 4), others)
         elif first.ndim == 2 or (first.ndim == 3 and len(first) == 1):
             corners, scores, labels = self._from_table(first.reshape(first.shape[-2:]).astype(np.float32))
         else:

@@ -42,7 +42,7 @@ def _checksum(block: Block, sizes: list[int], data: bytes) -> int:
 class Draft:
     """Holds the folder against other runs until it is closed. The folder goes if no block is left in it."""
 
-    def __init__(self, destination: Path, resume: bool = False) -> None:
+    def __init__(self, destination: Path, resume: bool = False, overwrite: bool = False) -> None:
         self.folder = destination.with_name(destination.name + ".partial")
         self.done: dict[Block, Record] = {}
         self.start = 0  # The room for the header.
@@ -60,6 +60,7 @@ class Draft:
         self._first = first + newline if newline else b""
         self._worth_keeping = bool(self._records)
         self._resumes = resume and self._worth_keeping
+        self._overwrite = overwrite
         self._finished = False
         self._syncer = ThreadPoolExecutor(1)
         self._sync: Future[None] | None = None
@@ -86,17 +87,20 @@ class Draft:
     def has_work(self) -> bool:
         return self._worth_keeping
 
-    def _first_line(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The identity and the choices of the run that left work here."""
+    def _first_line(self) -> tuple[dict[str, Any], dict[str, Any], bool]:
+        """The identity and the choices of the run that left work here, and whether it might replace its output."""
         try:
             found = json.loads(self._first)
             if found["format"] != _FORMAT:
                 raise KeyError("format")
             if found["version"] != _VERSION:
                 raise ValueError(f"cannot resume: {self.folder} is from another version of wgnn; {_AFRESH}")
-            return dict(found["identity"]), dict(found["choices"])
+            return dict(found["identity"]), dict(found["choices"]), bool(found.get("overwrite", True))
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise ValueError(f"cannot resume: the journal in {self.folder} is damaged; {_AFRESH}") from None
+
+    def may_overwrite(self) -> bool:
+        return self._overwrite or (self._resumes and self._first_line()[2])
 
     def began_unstacked(self) -> bool:
         """Whether the work that is resumed is from a release that always ran on the input's own grid."""
@@ -106,7 +110,7 @@ class Draft:
         """The choices of the run that is resumed, if one is. It has to have had the same identity."""
         if not self._resumes:
             return {}
-        found, choices = self._first_line()
+        found, choices, _ = self._first_line()
         found.setdefault(_UNCHECKED_IF_ABSENT, identity.get(_UNCHECKED_IF_ABSENT))
         if changed := [key for key, value in identity.items() if json.dumps(value) != json.dumps(found.get(key))]:
             raise ValueError(f"cannot resume: the earlier run differs in {', '.join(changed)}; {_AFRESH}")
@@ -128,7 +132,8 @@ class Draft:
         self._synced = self._end
         if not self._resumes:
             choices = choices | {"header_bytes": header_bytes}
-            line = {"format": _FORMAT, "version": _VERSION, "identity": identity, "choices": choices}
+            line: dict[str, Any] = {"format": _FORMAT, "version": _VERSION, "identity": identity, "choices": choices}
+            line["overwrite"] = self._overwrite
             self._write(self._journal, json.dumps(line).encode() + b"\n")
 
     def _replay(self) -> int:

@@ -18,6 +18,7 @@ Points = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 _EARTH_METRES = 6_371_000
 _MOST_ENLARGEMENT = 4  # Enlarging a raster further for a model's sake multiplies the work, and adds no detail.
+_LONGEST_SIDE = 1 << 30  # That the tiler takes.
 _SAME_PLACE = 1e-3  # In pixels.
 
 
@@ -133,7 +134,10 @@ def at_resolution(frame: Frame, resolution: float) -> Frame:
         raise ValueError("the raster has no transform, and so no resolution to change")
     if frame.crs and frame.crs.is_geographic and resolution > frame.pixel[0] * frame.size[0]:
         raise ValueError(f"a resolution of {resolution:g} degrees, the unit of the raster's CRS, leaves no pixels")
-    return _resampled(frame, resolution, resolution)
+    resampled = _resampled(frame, resolution, resolution)
+    if max(resampled.size) > _LONGEST_SIDE:
+        raise ValueError(f"a resolution of {resolution:g} makes the raster {max(resampled.size)} pixels long")
+    return resampled
 
 
 def at_models_resolution(frame: Frame, metres: float) -> Frame:

@@ -11,6 +11,7 @@ import rasterio
 from rasterio import Affine
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning
+from rasterio.session import DummySession
 
 # GDAL's own default is a twentieth of the machine's memory, which it fills with blocks that are never read again.
 _CACHE_BYTES = 8 << 20
@@ -23,7 +24,7 @@ def callers_options() -> dict[str, Any]:
 
 @contextmanager
 def environment(options: Mapping[str, Any]) -> Iterator[None]:
-    with rasterio.Env():
+    with rasterio.Env(session=DummySession()):  # Another would look for credentials each time.
         rasterio.env.setenv(**options)  # Env itself refuses the credentials that its own sessions set.
         yield
 

@@ -1,5 +1,6 @@
 """Decides how one input file is read: its bands, their type, and what marks a pixel as missing."""
 
+import logging
 import math
 import os
 from dataclasses import dataclass
@@ -80,7 +81,14 @@ def holds_opacity(dataset: Any, band: int) -> bool:
     counts = np.zeros(256, np.int64)
     for window in (Window(column, row, _SAMPLE_SIDE, _SAMPLE_SIDE) for row in rows for column in columns):
         counts += np.bincount(dataset.read(band, window=window).ravel(), minlength=256)
-    return bool(counts[255] >= counts[1:255].sum())
+    if not counts[1:].any():  # This may decode all of it, which is why the squares come first.
+        shrunk = min(dataset.height, 2048), min(dataset.width, 2048)
+        counts = np.bincount(dataset.read(band, out_shape=shrunk).ravel(), minlength=256)
+    is_opacity = bool(counts[255] >= counts[1:255].sum())
+    if not is_opacity:
+        log = logging.getLogger(__name__)
+        log.info("band %d of %s is called alpha but is seldom opaque, so it is no mask", band, dataset.name)
+    return is_opacity
 
 
 def _palette(dataset: Any, colours: list[int]) -> NDArray[np.uint8]:

@@ -37,12 +37,12 @@ def _claim(
     for product in products:
         taken = [path for place in places for path in place.paths]
         places.append(Destination(product.destination, product.preview, [*needed, *taken], overwrite))
-    drafts = [stack.enter_context(Draft(place.target, resume)) for place in places]
+    drafts = [stack.enter_context(Draft(place.target, resume, overwrite)) for place in places]
     for place, draft in zip(places, drafts, strict=True):
         if draft.has_work and not resume and not overwrite:
             choice = "--resume continues it, and --overwrite starts again"
             raise FileExistsError(errno.EEXIST, f"it holds unfinished work; {choice}", str(draft.folder))
-        place.overwrite |= draft.has_work  # The run that left it was allowed to write there.
+        place.overwrite = draft.may_overwrite()
         place.check_vacant()
     return places, drafts
 

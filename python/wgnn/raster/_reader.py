@@ -68,7 +68,8 @@ def open_readers(
         reads = []
         for layer in source.layers:
             reads.append(_open(layer, count, stack))
-            is_shared = cells[1] > 2 if layer.striped else math.prod(layer.block) > _LARGE_BLOCK
+            is_wide = layer.striped or layer.block[1] > 2 * window[1]
+            is_shared = cells[1] > 2 if is_wide else math.prod(layer.block) > _LARGE_BLOCK
             if is_shared:
                 kept = math.ceil(rows * source.frame.scale_in(layer.frame)[0])
                 reads[-1] = stack.enter_context(BlockCache(layer, reads[-1], count, kept, scratch)).read
