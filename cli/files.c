@@ -23,12 +23,17 @@ static wgnn_status read_stream(FILE *file, file_bytes *out, wgnn_error *err) {
     }
 }
 
-wgnn_status read_file(const char *path, file_bytes *out, wgnn_error *err) {
-    *out = (file_bytes){.path = path};
-    FILE *file = is_standard_stream(path) ? fdopen(dup(STDIN_FILENO), "rb") : fopen(path, "rb");
-    if (!file) return FAIL(err, WGNN_IO, "cannot open '%s': %s", path, strerror(errno));
+static wgnn_status read_named(file_bytes *out, wgnn_error *err) {
+    FILE *file = fopen(out->path, "rb");
+    if (!file) return FAIL(err, WGNN_IO, "cannot open '%s': %s", out->path, strerror(errno));
     const wgnn_status st = read_stream(file, out, err);
     fclose(file);
+    return st;
+}
+
+wgnn_status read_file(const char *path, file_bytes *out, wgnn_error *err) {
+    *out = (file_bytes){.path = path};
+    const wgnn_status st = is_standard_stream(path) ? read_stream(stdin, out, err) : read_named(out, err);
     if (st) {
         free(out->data);
         *out = (file_bytes){.path = path};

@@ -24,7 +24,7 @@ from wgnn.session_options import (
     SessionOptions,
     set_default_logger_severity,
 )
-from wgnn.sheaf import Maps, Sheaf, energy_masks
+from wgnn.sheaf import Maps, PoseGraph, Sheaf, energy_masks
 from wgnn.tensor import Tensor
 from wgnn.tiler import Tiler
 
@@ -44,6 +44,7 @@ __all__ = [
     "NodeArg",
     "OrtValue",
     "Port",
+    "PoseGraph",
     "Run",
     "RunOptions",
     "SessionOptions",

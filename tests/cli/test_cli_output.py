@@ -17,18 +17,18 @@ def graph(tmp_path):
     return Path(shutil.copy(LAPS, tmp_path / "g.g2o"))
 
 
-@pytest.mark.parametrize("option", ["--svg"])
+@pytest.mark.parametrize("option", ["--svg", "--output"])
 def test_no_name_of_the_graph_is_replaced(refused, graph, tmp_path, option):
-    (tmp_path / "soft.svg").symlink_to(graph)
-    (tmp_path / "hard.svg").hardlink_to(graph)
+    (tmp_path / "soft.g2o").symlink_to(graph)
+    (tmp_path / "hard.g2o").hardlink_to(graph)
     (tmp_path / "folder").symlink_to(tmp_path)
-    for name in ("g.g2o", "./g.g2o", "folder/g.g2o", "soft.svg", "hard.svg"):
+    for name in ("g.g2o", "./g.g2o", "folder/g.g2o", "soft.g2o", "hard.g2o"):
         assert "is an input" in refused("sheaf", graph, option, f"{tmp_path}/{name}", "--overwrite")
-    assert "is an input" in refused("sheaf", tmp_path / "soft.svg", option, graph, "--overwrite")
+    assert "is an input" in refused("sheaf", tmp_path / "soft.g2o", option, graph, "--overwrite")
     assert graph.read_bytes() == LAPS.read_bytes()
 
 
-@pytest.mark.parametrize("option", ["--svg"])
+@pytest.mark.parametrize("option", ["--svg", "--output"])
 def test_another_file_needs_overwrite(cli, refused, graph, option):
     """As in `wgnn sheaf --svg *.g2o`, with OUT forgotten."""
     graph.chmod(0o600)

@@ -28,6 +28,7 @@ PRINTED = {
     "docs/python.md": [],
     "docs/runs.md": [],
     "docs/sheaves.md": [],
+    "docs/pose-graphs.md": [],
     "docs/tiler.md": ["exact=True"],
 }
 MARKS = {"docs/getting-started.md": pytest.mark.unsanitized("its dlopen ignores the run path, and finds no driver")}
@@ -46,7 +47,8 @@ wgnn_sheaf_rank worst;
 float *pixels, *filters, *readings, *scale_and_bias, energy;
 uint32_t *sources, *targets, *source_maps;
 uint8_t *believed;
-size_t count;
+size_t count, size;
+const char *text;
 """
 
 
@@ -101,7 +103,7 @@ def run(folder, *command):
 
 def without_figures(text):
     """Sums are rounded differently on each device, and solvers then take another number of steps."""
-    return re.sub(r"\d+\.\d+(e[-+]\d+)?|iterations \d+", "#", text).split()
+    return re.sub(r"\d+\.\d+(e[-+]\d+)?|(steps|iterations) \d+", "#", text).split()
 
 
 @pytest.mark.optional_features
@@ -120,7 +122,7 @@ def test_commands_and_python(checkout, page):
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/c-api.md", "docs/kernels.md", "docs/models.md", "docs/runs.md", "docs/sheaves.md"]
+    "page", [f"docs/{name}.md" for name in ("c-api", "kernels", "models", "pose-graphs", "runs", "sheaves")]
 )
 def test_fragments_of_c_compile(tmp_path, page):
     functions = [f"void fragment_{i}(void) {{\n{text}}}\n" for i, text in enumerate(snippets(page, "c"))]

@@ -179,8 +179,13 @@ def g2o_seeds():
     identity = " ".join("1" if column == row else "0" for row in range(6) for column in range(row, 6))
     flat = "# a comment\nVERTEX_SE2 0 0 0 0\nVERTEX_SE2 1 1 0 0.5\nFIX 0\nEDGE_SE2 0 2 1 0 -1e-1 4 1 0 4 0 9\n"
     solid = f"VERTEX_SE3:QUAT 7 0 0 0 0 0 0 1\nEDGE_SE3:QUAT 7 3 1 2 3 0.5 0.5 0.5 0.5 {identity}\n"
-    for text in (flat, solid, flat.replace("\n", "\r\n") * 2):
-        yield from (text.encode(), text.encode("utf-8-sig"), text.encode("utf-16"))
+    flat += "VERTEX_XY 5 1 2\nEDGE_SE2_XY 0 5 1 2 4 0 4\nEDGE_PRIOR_SE2_XY 1 0 0 1 0 1\nFLASER 2 1.5 1.6\n"
+    solid += f"PARAMS_SE3OFFSET 0 1 0 0 0 0 0 1\nEDGE_SE3_OFFSET 7 3 0 0 1 2 3 0 0 0 1 {identity}\n"
+    solid += "EDGE_SE3_TRACKXYZ 7 9 0 1 2 3 1 0 0 1 0 1\nVERTEX3 3 0 0 1 0.1 0.2 0.3\nEDGE3 3 7 1 0 0 0 0 1\n"
+    toro = "VERTEX2 0 0 0 0\nVERTEX2 1 1 0 0\nEDGE2 0 1 1 0 0 4 1 4 9 0 0\nODOMETRY 1 0 1 0 0 1 0 0 1 0 1\n"
+    sightings = "BR 0 5 0.1 9 0.03 0.1\nLANDMARK 1 5 8 1 0.4 0 0.4\n"
+    for text in (flat, solid, toro, toro + sightings, flat.replace("\n", "\r\n") * 2):
+        yield from (text.encode(), text.encode("utf-8-sig"))
 
 
 def cache_seeds():

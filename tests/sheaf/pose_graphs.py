@@ -36,6 +36,7 @@ class Edge:
     position: np.ndarray
     kappa: float
     nu: float
+    information: np.ndarray
 
 
 def parse(text):
@@ -53,7 +54,8 @@ def parse(text):
         information[np.triu_indices(3 * p - 3)] = values[size:]
         information += np.triu(information, 1).T
         spread = [np.trace(np.linalg.inv(block)) for block in (information[p:, p:], information[:p, :p])]
-        edges.append(Edge(int(fields[0]), int(fields[1]), *pose, (1 if p == 2 else 1.5) / spread[0], p / spread[1]))
+        precisions = (1 if p == 2 else 1.5) / spread[0], p / spread[1]
+        edges.append(Edge(int(fields[0]), int(fields[1]), *pose, *precisions, information))
     return poses, edges
 
 
@@ -65,6 +67,24 @@ def energies(poses, edges):
             e.kappa * np.sum((first @ e.rotation - second) ** 2)
             + e.nu * np.sum((here + first @ e.position - there) ** 2)
         )
+    return np.array(found)
+
+
+def logarithm(rotation):
+    if len(rotation) == 2:
+        return np.array(angles(rotation))
+    *axis, w = angles(rotation)
+    length = np.linalg.norm(axis)
+    return np.array(axis) * (2 * np.arctan2(length, w) / length if length else 0)
+
+
+def chi2(poses, edges):
+    found = []
+    for e in edges:
+        (first, here), (second, there) = poses[e.source], poses[e.target]
+        miss = e.rotation.T @ (first.T @ (there - here) - e.position)
+        error = np.r_[miss, logarithm(e.rotation.T @ first.T @ second)]
+        found.append(error @ e.information @ error)
     return np.array(found)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -31,14 +32,17 @@ def report(cli, tmp_path):
 def test_energies_match_float64(report, backend, dimension, solve):
     text = pose_graphs.laps(dimension, lap=12, false=0 if solve else 2)
     poses, edges = pose_graphs.parse(text)
-    want = pose_graphs.energies(pose_graphs.chordal(len(poses), edges) if solve else poses, edges)
+    poses = pose_graphs.chordal(len(poses), edges) if solve else poses
+    want, chi2 = pose_graphs.energies(poses, edges), pose_graphs.chi2(poses, edges)
     got = report(text, "--backend", backend, "--top", 4, *["--solve"] * solve)
     assert (got["nodes"], got["edges"], got["energy"]) == (len(poses), len(edges), pytest.approx(want.sum(), rel=1e-4))
-    for row, e in zip(got["top"], np.argsort(-want)[:4], strict=True):
+    assert got["chi2"] == pytest.approx(chi2.sum(), rel=1e-4)
+    for row, e in zip(got["top"], np.argsort(-chi2)[:4], strict=True):
         assert row == {
             "edge": e,
             "source": edges[e].source,
             "target": edges[e].target,
+            "chi2": pytest.approx(chi2[e], rel=1e-3),
             "energy": pytest.approx(want[e], rel=1e-3),
         }
     local = np.bincount([node for e in edges for node in (e.source, e.target)], want.repeat(2))
@@ -107,7 +111,14 @@ def test_vertices_alone_have_no_energy(report, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("VERTEX_XY 2 0 0", "'VERTEX_XY' is not VERTEX_SE2"),
+        ("EDGE_SE2_TWOPOINTSXY 2 0 0", "'EDGE_SE2_TWOPOINTSXY' is not a g2o or TORO tag"),
+        ("VERTEX_SE2,2,0,0,0", "spaces separate the fields"),
+        ("EDGE_SE2 0 1 1 0 0 0 1 0 1 0 1", "not positive definite"),
+        ("ODOMETRY 0 1 1 0 0 1 0 0 1 0 0", "the covariance is not positive definite"),
+        ("EDGE2 0 1 1 0 0 3 0 0 3 0 5", "not in TORO's order"),
+        ("BR 0 7 0.1 0 0.1 0.1", "the range is not positive"),
+        ("EDGE_SE2_POINTXY_OFFSET 0 7 4 1 1 1 0 1", "no PARAMS_SE2OFFSET line gives sensor offset 4"),
+        ("EDGE_SE2 0 7 1 0 0 1 0 0 1 0 1\nVERTEX_XY 7 0 0", "vertex 7 is a landmark"),
         ("EDGE_SE2 0 1 1 0 0 1 0 0 1 0", "takes 11 values, but there are 10"),
         ("VERTEX_SE2 2" + " 0" * 50, "takes 4 values, but there are 51"),
         ("VERTEX_SE2 2 0,5 0 0", "decimals take a point"),
@@ -130,20 +141,45 @@ def test_other_refusals(report):
     assert "no vertices and no edges" in report("# nothing\n", status=1)
     assert "quaternion is zero" in report("VERTEX_SE3:QUAT 2 0 0 0 0 0 0 0", status=1)
     assert "too large" in report(TIDY + "EDGE_SE2 0 1 1e30 0 0 1 0 0 1 0 1", status=1)
+    assert "needs --robust" in report(TIDY, "--drop-rejected", status=2)
+    assert "ends in .g2o, .tum or .txt" in report(TIDY, "--output", "map.csv", status=2)
+    assert "No such file" in report(TIDY, "--output", "/no such folder/map.g2o", status=1)
     assert "--ceiling" in report(TIDY, "--ceiling", 0, status=2)
 
 
-def test_the_manual_shows_what_the_program_does(cli, tmp_path, capsys):
-    manual = (ROOT / "docs" / "sheaves.md").read_text()
-    code = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print.*  # (.*)", code)
-    shown = re.search(r"\$ wgnn sheaf (\S+) (.*?)\n(.*?)```", manual, re.DOTALL)
-    printed = cli("sheaf", ROOT / shown[1], *shown[2].replace("map.svg", str(tmp_path / "map.svg")).split()).stdout
-    assert re.sub(r"[\d. ]+", "", printed) == re.sub(r"[\d. ]+", "", shown[3])
-    assert [line.split()[:4] for line in printed.splitlines()[-4:]] == [
-        line.split()[:4] for line in shown[3].splitlines()[-4:]
-    ]
+def test_edges_rank_by_their_whole_information_matrix(report):
+    """The first closure is certain only across a corridor, and is wrong there by a metre."""
+    text = "".join(f"VERTEX_SE2 {i} {i} 0 0\n" for i in range(6))
+    got = report(text + "EDGE_SE2 1 4 3.05 0 0 400 0 0 400 0 400\nEDGE_SE2 0 5 5 1 0 0.01 0 0 400 0 400\n")
+    assert [(row["edge"], row["chi2"]) for row in got["top"]] == [(1, 400), (0, 1)]
+    assert (got["chi2"], got["energy"]) == (401, pytest.approx(1.02, rel=1e-4))
+
+
+def test_the_graph_is_written_back(report, tmp_path):
+    text, out = pose_graphs.laps(2, false=3), tmp_path / "out.g2o"
+    got = report(text, "--optimize", "--robust", "--output", out)
+    assert got["rejected"] == list(range(got["edges"] - 3, got["edges"])) and got["optimize"]["converged"]
+    assert out.read_text().splitlines()[90:] == text.splitlines()[90:]
+    assert report(out.read_text())["chi2"] == pytest.approx(got["chi2"], rel=1e-6)
+    report(text, "--optimize", "--robust", "--output", out, "--overwrite", "--drop-rejected")
+    assert out.read_text().splitlines()[90:] == text.splitlines()[90:-3]
+    assert report(out.read_text())["chi2"] == pytest.approx(got["inlier_chi2"], rel=1e-6)
+
+
+def test_a_trajectory_is_written_by_its_extension(report, tmp_path):
+    report("VERTEX_SE2 7 1 2 1.5\nVERTEX_XY 9 0 0\nVERTEX_SE2 3 0 0 0\n", "--output", tmp_path / "poses.tum")
+    want = [[3, 0, 0, 0, 0, 0, 0, 1], [7, 1, 2, 0, 0, 0, np.sin(0.75), np.cos(0.75)]]
+    np.testing.assert_allclose(np.loadtxt(tmp_path / "poses.tum"), want, atol=1e-14)
+
+
+def test_standard_input_and_output(cli, tmp_path):
+    program, graph = cli("--version").args[0], tmp_path / "graph.g2o"
+    done = subprocess.run([program, "sheaf", "-", "--output", "-"], input=TIDY, capture_output=True, text=True)
+    assert done.stdout.splitlines()[24:] == TIDY.splitlines()[24:]
+    graph.write_text(TIDY)
+    with graph.open() as file:
+        done = subprocess.run([program, "sheaf", "-", "-o", graph, "--overwrite"], stdin=file, capture_output=True)
+    assert b"is an input" in done.stderr and graph.read_text() == TIDY
 
 
 @pytest.mark.skipif(not PUBLISHED.is_dir(), reason="no published pose graphs; set WGNN_POSE_GRAPHS")
@@ -163,9 +199,10 @@ def test_the_manual_shows_what_the_program_does(cli, tmp_path, capsys):
 def test_published_graphs(report, name, energies, worst, found):
     """The energies were computed in float64: at the vertices, of the relaxed and the rounded rotations, and solved."""
     text = (PUBLISHED / f"{name}.g2o").read_text()
-    given, solved = report(text, "--top", 3), report(text, "--solve")
+    given, solved = report(text, "--top", 20), report(text, "--solve")
     rotations = [solved["solve"][key] for key in ("relaxed_rotation_energy", "rotation_energy")]
     assert [given["energy"], *rotations, solved["energy"]] == pytest.approx(energies, rel=0.005, abs=1e-6)
-    assert not worst or {row["edge"]: row["energy"] for row in given["top"]} == pytest.approx(worst, rel=0.005)
+    listed = {row["edge"]: row["energy"] for row in given["top"]}
+    assert not worst or {edge: listed[edge] for edge in worst} == pytest.approx(worst, rel=0.005)
     robust = report(pose_graphs.spoil(text), "--robust", "--top", 100)
     assert sum(row["edge"] >= given["edges"] for row in robust["top"]) >= found

@@ -16,6 +16,7 @@ MAY_INCLUDE = {
     "kernels": {"wgnn", "base", "gpu"},
     "api": CORE,
     "sheaf": CORE,
+    "pose": {"wgnn", "base"},  # It solves through the public sheaf calls.
     "graph": CORE,
     "ops": CORE | {"graph"},
     "onnx": {"wgnn", "base", "graph", "ops"},
