@@ -209,8 +209,25 @@ wgnn_lazy *wgnn_lazy_scan(wgnn_lazy *x, int axis, const char *combine) {
     return wgnn_lazy_cast(wgnn_lazy_reshape(scan_lines(as_lines(widened(x), axis), combine), &x->shape), x->type);
 }
 
+static wgnn_status emit_total(wgnn_emission *e) {
+    WGNN_TRY(wgnn_emission_result(e, 0, e->out.view.type, &e->self->shape));
+    return wgnn_plan_total(e->plan, &e->in[0], *(const char *const *)e->self->params, &e->results[0], e->err);
+}
+
+// A few long lines, such as a decoder's attention mask, would leave a scan's threads waiting for memory step by step.
+// Only the scan is folded on the host.
 wgnn_lazy *wgnn_lazy_total(wgnn_lazy *x, int axis, const char *combine) {
-    return wgnn_lazy_slice(wgnn_lazy_scan(x, axis, combine), axis, x->shape.dim[axis] - 1, 1, 1);
+    enum { SHORTEST = 16, LONGEST = 1 << 18, MOST_LINES = 1024 };
+    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN, .emit = emit_total};
+    const int64_t length = x->shape.dim[axis];
+    const bool few_and_long = length >= SHORTEST && length <= LONGEST && x->count / length <= MOST_LINES;
+    if (!few_and_long || x->constant || wgnn_dtype_is_float(x->type))
+        return wgnn_lazy_slice(wgnn_lazy_scan(x, axis, combine), axis, length - 1, 1, 1);
+    wgnn_lazy *lines = as_lines(widened(x), axis);
+    wgnn_shape shape = x->shape;
+    shape.dim[axis] = 1;
+    wgnn_lazy *y = wgnn_lazy_kernel(&kernel, lines->type, &shape, &lines, 1, (const void *)&combine, sizeof combine);
+    return wgnn_lazy_cast(y, x->type);
 }
 
 static wgnn_status emit_sort(wgnn_emission *e) { return wgnn_plan_sort(e->plan, &e->in[0], &e->results[0], e->err); }

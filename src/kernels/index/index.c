@@ -118,6 +118,17 @@ wgnn_status wgnn_plan_scan(wgnn_plan *plan, const wgnn_view *x, const char *comb
     return launch_lines(&l, plan, &x->shape, true, err);
 }
 
+wgnn_status wgnn_plan_total(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out,
+                            wgnn_error *err) {
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/index/total");
+    wgnn_launch_view(&l, "x", x, WGNN_NO_LANES);
+    wgnn_launch_view(&l, "out", out, WGNN_NO_LANES);
+    wgnn_launch_define_text(&l, "COMBINE", combine);
+    wgnn_launch_param(&l, "inner", x->shape.dim[2]);
+    return wgnn_launch_add(&l, plan, wgnn_view_count(out), 2 * THREADS, err);
+}
+
 wgnn_status wgnn_plan_sort(wgnn_plan *plan, const wgnn_view *keys, wgnn_view *order, wgnn_error *err) {
     for (int64_t run = 1; run == 1 || run < keys->shape.dim[1]; run *= 2) {
         wgnn_launch l;

@@ -37,6 +37,9 @@ wgnn_status wgnn_plan_put(wgnn_plan *plan, const wgnn_view *updates, const wgnn_
 // Running totals. One thread runs along each line.
 wgnn_status wgnn_plan_scan(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out,
                            wgnn_error *err);
+// The last of them alone, for integers, into a dense `out`. A workgroup takes each line.
+wgnn_status wgnn_plan_total(wgnn_plan *plan, const wgnn_view *x, const char *combine, const wgnn_view *out,
+                            wgnn_error *err);
 // Gives, in a temporary, the I32 positions that put integer keys in rising order. Equal keys keep their order.
 wgnn_status wgnn_plan_sort(wgnn_plan *plan, const wgnn_view *keys, wgnn_view *order, wgnn_error *err);
 
