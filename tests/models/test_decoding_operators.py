@@ -69,6 +69,15 @@ def test_tensor_scatter_refuses_a_position_that_leaves_no_room(device, position)
         g.load(device, y).run(g.feeds)
 
 
+@pytest.mark.parametrize(("length", "dtype"), [(17, np.int32), (300, np.int64), (2700, np.int64)])
+def test_integers_such_as_a_mask_are_reduced_in_one_dispatch(device, length, dtype):
+    g = Graph(opset=18)
+    x = g.random.integers(np.iinfo(dtype).min >> 12, -1, (2, length, 3), dtype)
+    model = g.load(device, g.ReduceSum(g.input(x), [1]), g.ReduceMax("x0", [1]))
+    assert_close(model.run([x]), [x.sum(1, dtype, keepdims=True), x.max(1, keepdims=True)])
+    assert dispatches(model)[:2] == ["total", "total"]
+
+
 def past_of(g, length):
     return [g.input(g.normal(2, 2, length, 8)) for _ in range(2)]
 
@@ -147,10 +156,10 @@ def definition(q, k, v, bias, lengths, window, cap):
 # Queries, heads, key heads, features, values, capacity, window, softcap, and the kernel that ends it.
 CACHES = {
     "one query": (1, 2, 2, 64, 64, 100, None, 0.0, "decode"),
-    "split keys, grouped": (1, 6, 2, 64, 64, 700, None, 0.0, "combine"),
-    "split keys, in a window": (2, 4, 1, 20, 7, 900, 333, 2.0, "combine"),
+    "split keys, grouped": (1, 6, 2, 64, 64, 1100, None, 0.0, "combine"),
+    "split keys, in a window": (2, 4, 1, 20, 7, 2500, 2111, 2.0, "combine"),
     "many heads": (3, 8, 2, 12, 24, 50, 9, 0.0, "decode"),
-    "wide heads": (1, 2, 1, 256, 256, 60, None, 0.0, "combine"),
+    "wide heads": (1, 2, 1, 256, 256, 300, None, 0.0, "combine"),
     "a prompt": (70, 4, 2, 16, 16, 150, 40, 3.0, None),
     "a prompt with wide heads": (9, 1, 1, 160, 136, 30, None, 0.0, None),
 }

@@ -65,8 +65,8 @@ static void set_visibility(wgnn_launch *l, const wgnn_attention_op *op, int64_t 
 
 static wgnn_status add_combining(wgnn_plan *plan, const wgnn_attention_op *op, const wgnn_view *parts, int splits,
                                  wgnn_error *err) {
-    enum { THREADS = 64 };
-    const int64_t vectors = parts->shape.dim[1] / 4 - 1, items = parts->shape.dim[0] / splits * vectors;
+    enum { ACROSS = 8 };
+    const int64_t vectors = parts->shape.dim[1] / 4 - 1, rows = parts->shape.dim[0] / splits;
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/attention/combine");
     wgnn_launch_label(&l, "attention-combine");
@@ -74,9 +74,8 @@ static wgnn_status add_combining(wgnn_plan *plan, const wgnn_attention_op *op, c
     WGNN_TRY(wgnn_launch_sink(&l, &op->out, err));
     wgnn_launch_define(&l, "SPLITS", splits);
     wgnn_launch_define(&l, "EV", vectors);
-    wgnn_launch_param(&l, "items", items);
     set_undefined(&l, &op->params);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    return wgnn_launch_add(&l, plan, rows * wgnn_ceil_div(vectors, ACROSS), ACROSS * splits, err);
 }
 
 // Every input has the output's batch axes.
@@ -123,6 +122,7 @@ static wgnn_status add_attention(wgnn_plan *plan, const wgnn_attention_op *op, w
     set_scoring(&l, &op->params, f.tensor_cores);
     set_undefined(&l, &op->params);
     set_visibility(&l, op, queries, keys);
+    l.one_way = f.splits > 1;
     l.flops = 2 * (double)rows * (double)(sizes.keys * (sizes.features + values));
     WGNN_TRY(wgnn_launch_add(&l, plan, sizes.batches / f.heads * blocks * f.splits, f.threads, err));
     return f.splits > 1 ? add_combining(plan, op, &parts.view, f.splits, err) : WGNN_OK;

@@ -45,18 +45,11 @@ fn added(sum: Eight, weight: f32, v: Eight) -> Eight {
     }
 #end
 
-fn run(group: u32, index: u32) {
-    #if SHUFFLES
-        let thread: u32 = subgroup_index() * ${SUBGROUP}u + subgroup_lane();
-    #else
-        let thread: u32 = index;
-    #end
+// The sink's row for one of the workgroup's heads.
+fn row_of(work: Work, head: u32, split: u32) -> u32 { return (work.row + head * p.queries + work.query) * ${SPLITS}u + split; }
+
+fn attend(work: Work, split: u32, begin: u32, end: u32, thread: u32) {
     let lane: u32 = thread % ${LANES}u;
-    let split: u32 = group % ${SPLITS}u;
-    let work: Work = enter(group / ${SPLITS}u);
-    let steps: u32 = (work.end_key - min(work.first_key, work.end_key) + ${STEP * SPLITS - 1}u) / ${STEP * SPLITS}u;
-    let begin: u32 = work.first_key + split * steps * ${STEP}u;
-    let end: u32 = min(begin + steps * ${STEP}u, work.end_key);
     #for h in 0..HEADS
         #if h
             let given${h}: Eight = q_eight(q_row(work.query) + ${h}u * p.q_stride${BATCH_AXES - 1}, lane);
@@ -146,12 +139,33 @@ fn run(group: u32, index: u32) {
             total = fma(part${i}.y, factor${i}, total);
             sum = fma(tile[states + ${i * PITCH}u + vector], vec4f(factor${i}), sum);
         #end
-        let row: u32 = work.row + head * p.queries + work.query;
+        let row: u32 = row_of(work, head, split);
         #if SPLITS > 1
-            emit(row * ${SPLITS}u + split, 4u * vector, sum);
-            if (vector == 0u) { emit(row * ${SPLITS}u + split, ${4 * EV}u, vec4f(top, total, 0.0, 0.0)); }
+            emit(row, 4u * vector, sum);
+            if (vector == 0u) { emit(row, ${4 * EV}u, vec4f(top, total, 0.0, 0.0)); }
         #else
             emit(row, 4u * vector, normalised(sum, total));
+        #end
+    }
+}
+
+// Neighbouring workgroups have the same split, so that those with keys to read start first and on different units.
+fn run(group: u32, thread: u32) {
+    let each: u32 = group_count() / ${SPLITS}u;
+    let split: u32 = ${SPLITS > 1 ? "group / each" : "0u"};
+    let work: Work = enter(group - split * each);
+    let steps: u32 = (work.end_key - work.first_key + ${STEP * SPLITS - 1}u) / ${STEP * SPLITS}u;
+    let begin: u32 = work.first_key + split * steps * ${STEP}u;
+    let end: u32 = min(begin + steps * ${STEP}u, work.end_key);
+    if (${SPLITS == 1 ? "true" : "begin < end"}) {
+        #if SHUFFLES
+            attend(work, split, begin, end, subgroup_index() * ${SUBGROUP}u + subgroup_lane());
+        #else
+            attend(work, split, begin, end, thread);
+        #end
+    } else if (thread < ${HEADS}u) {
+        #if SPLITS > 1
+            emit(row_of(work, thread, split), ${4 * EV}u, vec4f(LOWEST, 0.0, 0.0, 0.0));
         #end
     }
 }

@@ -31,7 +31,7 @@ static int64_t decode_bytes(const wgnn_adapter *a, const wgnn_attention_form *f)
 // A second dispatch costs about as much as a workgroup's three steps along the keys, so a short cache is not split. Its
 // heads then have a workgroup each while the GPU has room, though they read the same keys.
 static wgnn_attention_form choose_decoding(const wgnn_caps *caps, const wgnn_attention_sizes *s) {
-    enum { UNSPLIT_STEPS = 4, SPLIT_THREADS = 256, FEWEST_UNITS = 32 };
+    enum { UNSPLIT_STEPS = 4, USUAL_THREADS = 256, FEWEST_UNITS = 32 };
     const wgnn_adapter *a = &caps->adapter;
     wgnn_attention_form f = {
         .shader = "kernels/attention/decode", .threads = 64, .queries = 1, .heads = 1, .splits = 1, .lanes = 4};
@@ -43,7 +43,9 @@ static wgnn_attention_form choose_decoding(const wgnn_caps *caps, const wgnn_att
     const int64_t keys_per_step = 4, threads_for_all = wgnn_ceil_div(s->keys, keys_per_step) * f.lanes;
     int64_t most = a->kind == WGNN_ADAPTER_SOFTWARE ? 64 : wgnn_min(caps->workgroup_threads, f.shuffles ? 512 : 256);
     const bool splits = threads_for_all > UNSPLIT_STEPS * most && rows < 2 * units;
-    if (splits || rows > units) most = wgnn_min(most, SPLIT_THREADS);
+    // On an H100, merging the teams of 512 threads takes 0.5 us longer than those of 256.
+    if (splits || rows > units || threads_for_all <= UNSPLIT_STEPS * USUAL_THREADS)
+        most = wgnn_min(most, USUAL_THREADS);
     while (f.threads < threads_for_all && 2L * f.threads <= most) f.threads *= 2;
 
     for (int heads = 2; heads <= MOST_HEADS; heads++) {

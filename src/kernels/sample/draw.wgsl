@@ -45,18 +45,32 @@ var<private> row_start: u32 = 0u;
 
 fn entry(block: u32, rank: u32) -> vec4u { return entries[row_start + min(block, p.blocks - 1u) * ${BLOCK}u + rank]; }
 
-// A bid to give the pivot: a random priority above the place of the range's middle. 0 if the range is empty.
+// A subgroup makes one update of the tally, where there are subgroups. Every thread has to call these.
+#for i in 0..2
+    #let HOW = i ? "Max" : "Add"
+    fn tally_${i ? "max" : "add"}(which: u32, own: u32) {
+        #if SUBGROUP
+            let value: u32 = subgroup${HOW}(own);
+            if (subgroup_lane() == 0u && value != 0u) { atomic${HOW}(&tally[which], value); }
+        #else
+            if (own != 0u) { atomic${HOW}(&tally[which], own); }
+        #end
+    }
+#end
+
+// A bid to give the pivot: a random priority above a place in the range. 0 if the range is empty. The answer is mostly
+// among the likeliest tokens, so the first pivot is a block's first.
 fn offer(r: Range, block: u32, turn: u32) -> u32 {
+    if (r.low >= r.high) { return 0u; }
     let mixed: u32 = (block + 1u) * 0x9e3779b9u + turn * 0x85ebca6bu;
     let priority: u32 = (mixed ^ (mixed >> 15u)) * 0xc2b2ae35u;
-    return select(0u, SIGN | (priority & ~PLACE) | (block * ${BLOCK}u + (r.low + r.high - 1u) / 2u), r.low < r.high);
+    return SIGN | (priority & ~PLACE) | (block * ${BLOCK}u + select((r.low + r.high - 1u) / 2u, 0u, turn == 0u));
 }
 
-// Finds how many of the block's tokens come no later than the pivot, and adds those of the range to the tally.
+// Finds how many of the block's tokens come no later than the pivot.
 fn split(given: Range, block: u32, pivot: u32, key: u32) -> Range {
     var r: Range = given;
     var end: u32 = r.high;
-    var weight: u32 = 0u;
     r.cut = r.low;
     r.cut_weight = r.low_weight;
     while (r.cut < end) {
@@ -64,15 +78,10 @@ fn split(given: Range, block: u32, pivot: u32, key: u32) -> Range {
         let found: vec4u = entry(block, middle);
         if (found.x + u32(block * ${BLOCK}u + middle <= pivot) > key) {
             r.cut = middle + 1u;
-            weight = found.y;
+            r.cut_weight = u32(f32(found.y) * r.factor);
         } else {
             end = middle;
         }
-    }
-    if (r.cut > r.low) {
-        r.cut_weight = u32(f32(weight) * r.factor);
-        atomicAdd(&tally[COUNT], r.cut - r.low);
-        atomicAdd(&tally[WEIGHT], r.cut_weight - r.low_weight);
     }
     return r;
 }
@@ -94,16 +103,20 @@ fn first_to_reach(limits: vec2u, known: vec2u, thread: u32) -> vec2u {
         #for i in 0..OWN
             bid = max(bid, offer(range${i}, thread + ${i * THREADS}u, turn));
         #end
-        if (bid != 0u) { atomicMax(&tally[OFFER], bid); }
+        tally_max(OFFER, bid);
         workgroupBarrier();
         if (thread == 0u) { agreed[0] = atomicExchange(&tally[OFFER], 0u); }
         let won: u32 = workgroupUniformLoad(&agreed[0]);
         if (won == 0u) { break; }
         let pivot: u32 = won & PLACE;
         let chosen: vec4u = entries[row_start + pivot];
+        var passed: vec2u = vec2u(0u);
         #for i in 0..OWN
             range${i} = split(range${i}, thread + ${i * THREADS}u, pivot, chosen.x);
+            passed += vec2u(range${i}.cut - range${i}.low, range${i}.cut_weight - range${i}.low_weight);
         #end
+        tally_add(COUNT, passed.x);
+        tally_add(WEIGHT, passed.y);
         workgroupBarrier();
         let now: vec2u = tallied();
         let through: vec2u = before + now - seen;
@@ -131,13 +144,13 @@ fn weigh(top: u32, thread: u32) -> u32 {
         range${i}.high = min(p.vocabulary - min(block${i} * ${BLOCK}u, p.vocabulary), ${BLOCK}u);
         range${i}.factor = select(0.0, clamp(odds(entry(block${i}, 0u).x, top), 0.0, 1.0) / WHOLE, block${i} < p.blocks);
         let whole${i}: f32 = f32(entry(block${i}, ${BLOCK - 1}u).y);
-        atomicAdd(&tally[ROUGH], u32(ceil(whole${i} * range${i}.factor * 1024.0)));
+        tally_add(ROUGH, u32(ceil(whole${i} * range${i}.factor * 1024.0)));
     #end
     workgroupBarrier();
     let scale: f32 = 1024.0 * 1073741824.0 / f32(max(atomicLoad(&tally[ROUGH]), 1u));
     #for i in 0..OWN
         range${i}.factor *= scale;
-        atomicAdd(&tally[WEIGHT], u32(whole${i} * range${i}.factor));
+        tally_add(WEIGHT, u32(whole${i} * range${i}.factor));
     #end
     workgroupBarrier();
     return atomicLoad(&tally[WEIGHT]);
@@ -151,7 +164,7 @@ fn run(row: u32, thread: u32) {
     #end
     workgroupBarrier();
     #for i in 0..OWN
-        atomicMax(&tally[TOP], head${i}.x);
+        tally_max(TOP, head${i}.x);
     #end
     workgroupBarrier();
     let top: u32 = atomicLoad(&tally[TOP]);

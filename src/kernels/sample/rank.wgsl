@@ -7,6 +7,8 @@
 #param logits_stride0, logits_stride1: u32
 #param code: i32
 #shared keys, shares: u32[${BLOCK}]
+#shared top: u32[1]
+const RUN: u32 = 16u;
 
 fn settings_fit() -> bool {
     let finite: bool = setting(0u) < 0x7f800000u || setting(0u) == SIGN;
@@ -24,16 +26,20 @@ fn run(group: u32, thread: u32) {
     workgroupBarrier();
 
     var rank: u32 = 0u;
-    var top: u32 = key;
-    for (var other: u32 = 0u; other < ${BLOCK}u; other++) {
-        rank += u32(keys[other] + u32(other < thread) > key);
-        top = max(top, keys[other]);
-    }
+    for (var other: u32 = 0u; other < ${BLOCK}u; other++) { rank += u32(keys[other] + u32(other < thread) > key); }
     var total: u32 = 0u;
     if (!is_greedy()) {
-        shares[rank] = u32(clamp(odds(key, top), 0.0, 1.0) * WHOLE + 0.5);
+        if (rank == 0u) { top[0] = key; }
         workgroupBarrier();
-        for (var other: u32 = 0u; other < ${BLOCK}u; other++) { total += select(0u, shares[other], other <= rank); }
+        shares[rank] = u32(clamp(odds(key, top[0]), 0.0, 1.0) * WHOLE + 0.5);
+        workgroupBarrier();
+        // Running totals within each run of ranks, which take the place of the keys, and then across the runs.
+        var within: u32 = 0u;
+        for (var i: u32 = 0u; i < RUN; i++) { within += select(0u, shares[thread / RUN * RUN + i], i <= thread % RUN); }
+        keys[thread] = within;
+        workgroupBarrier();
+        total = keys[rank];
+        for (var last: u32 = RUN - 1u; last < ${BLOCK}u; last += RUN) { total += select(0u, keys[last], last < rank); }
     }
     entries[group * ${BLOCK}u + rank] = vec4u(key, total, token, 0u);
 }

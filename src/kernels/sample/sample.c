@@ -34,7 +34,7 @@ wgnn_status wgnn_plan_sample(wgnn_plan *plan, const wgnn_sample_op *op, wgnn_err
 
     const wgnn_caps *caps = wgnn_plan_caps(plan);
     const int64_t most = caps->adapter.kind == WGNN_ADAPTER_SOFTWARE ? 256 : wgnn_min(caps->workgroup_threads, 1024);
-    const int64_t threads = wgnn_min(wgnn_round_up(blocks, 64), most);
+    const int64_t threads = wgnn_min(wgnn_round_up(blocks, 128), most);
     begin(&l, "kernels/sample/draw", op, entries);
     wgnn_launch_label(&l, "sample-draw");
     wgnn_launch_view(&l, "tokens", &op->tokens, WGNN_NO_LANES);
