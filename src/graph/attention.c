@@ -16,8 +16,8 @@ static wgnn_status emit_attention(wgnn_emission *e) {
 const wgnn_kernel wgnn_kernel_attention = {
     .layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_attention};
 
-wgnn_lazy *wgnn_lazy_attention(const wgnn_attention_inputs *in, const wgnn_attention_params *params,
-                               const wgnn_shape *shape) {
+static wgnn_lazy *attention(const wgnn_attention_inputs *in, const wgnn_attention_params *params,
+                            const wgnn_shape *shape) {
     wgnn_lazy *args[5] = {in->q, in->k, in->v, in->bias};
     size_t count = in->bias ? 4 : 3;
     if (in->key_count) args[count++] = wgnn_lazy_align(wgnn_lazy_flat(in->key_count), 0, shape->rank);
@@ -32,9 +32,31 @@ static wgnn_lazy *in_groups(wgnn_lazy *x, int64_t groups) {
     return wgnn_lazy_regroup(x, axis, 1, &WGNN_SHAPE(first, heads / first));
 }
 
-wgnn_lazy *wgnn_lazy_grouped_attention(const wgnn_attention_inputs *in, int64_t group,
-                                       const wgnn_attention_params *params, const wgnn_shape *shape) {
-    if (group == 1) return wgnn_lazy_attention(in, params, shape);
+// How many times a view repeats each head of what it shows, as repeat_kv does.
+static int64_t repeats(const wgnn_lazy *x) {
+    while (x->kind == WGNN_LAZY_PERMUTE || x->kind == WGNN_LAZY_RESHAPE) {
+        const wgnn_lazy *inner = x->arg[0];
+        if (x->kind == WGNN_LAZY_RESHAPE && inner->kind == WGNN_LAZY_EXPAND) return inner->count / inner->arg[0]->count;
+        x = inner;
+    }
+    return 1;
+}
+
+// How many neighbouring heads share their keys, where broadcasting does not say so already.
+static int64_t group_size(const wgnn_attention_inputs *in, const wgnn_shape *shape) {
+    const bool counts_by_head = shape->rank == 3 && in->key_count && in->key_count->count > 1;
+    if (in->k->shape.rank < 3 || shape->rank == WGNN_MAX_RANK || counts_by_head) return 1;
+    const int64_t heads = shape->dim[shape->rank - 3], own = in->k->shape.dim[in->k->shape.rank - 3];
+    if (own < 2) return 1;
+    if (own < heads) return heads / own;
+    return heads % repeats(in->k) ? 1 : repeats(in->k);
+}
+
+wgnn_lazy *wgnn_lazy_attention(const wgnn_attention_inputs *in, const wgnn_attention_params *params,
+                               const wgnn_shape *shape) {
+    if (!wgnn_shape_count(shape) || !in->k->count) return attention(in, params, shape);
+    const int64_t group = group_size(in, shape);
+    if (group == 1) return attention(in, params, shape);
     const int axis = shape->rank - 3;
     const int64_t groups = shape->dim[axis] / group;
     wgnn_shape split = {.rank = shape->rank + 1};
@@ -46,6 +68,6 @@ wgnn_lazy *wgnn_lazy_grouped_attention(const wgnn_attention_inputs *in, int64_t 
                                            .v = in_groups(in->v, groups),
                                            .bias = in->bias ? in_groups(in->bias, groups) : NULL,
                                            .key_count = in->key_count};
-    wgnn_lazy *y = wgnn_lazy_attention(&grouped, params, &split);
+    wgnn_lazy *y = attention(&grouped, params, &split);
     return wgnn_lazy_reshape(y, shape);
 }

@@ -80,7 +80,8 @@ wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b); // Both have at least t
 wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes);
 wgnn_lazy *wgnn_lazy_softmax(wgnn_lazy *x, uint32_t axes, bool logarithm);
 wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool uncentred);
-// softmax(scale q k + bias) v, of the given shape. The caller has checked the shapes.
+// softmax(scale q k + bias) v, of the given shape. The caller has checked the shapes. On the third axis from the end, k
+// and v may have fewer heads than q, or be views that repeat theirs: either way they are read where they are.
 typedef struct wgnn_attention_inputs {
     wgnn_lazy *q, *k, *v; // k is [..., features, keys].
     wgnn_lazy *bias;      // This and the next may be NULL.
@@ -88,10 +89,6 @@ typedef struct wgnn_attention_inputs {
 } wgnn_attention_inputs;
 wgnn_lazy *wgnn_lazy_attention(const wgnn_attention_inputs *in, const wgnn_attention_params *params,
                                const wgnn_shape *shape);
-// The same where each head of k and v, on the third axis from the end, serves `group` neighbouring heads of q. Either
-// they have that many times fewer heads, or they are views that repeat each.
-wgnn_lazy *wgnn_lazy_grouped_attention(const wgnn_attention_inputs *in, int64_t group,
-                                       const wgnn_attention_params *params, const wgnn_shape *shape);
 
 // The bits of the axes from `first` to the last of x.
 static inline uint32_t wgnn_axes_from(const wgnn_lazy *x, int first) {

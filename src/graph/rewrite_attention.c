@@ -5,8 +5,7 @@
 // scores. So softmax(where(causal, (q / 2) k, lowest) + padding) v has the scale 1/2, and the bias
 // where(causal, 0, lowest) + padding.
 //
-// Over a KV cache, the scores, the weights and v are limited to one run-time length, which becomes the key count. Keys
-// and values that are repeated for grouped heads are read where they are.
+// Over a KV cache, the scores, the weights and v are limited to one run-time length, which becomes the key count.
 #include "graph/decoding.h"
 #include "graph/patterns.h"
 
@@ -118,16 +117,6 @@ static wgnn_lazy *unscaled(wgnn_lazy *x, double *scale) {
     return x;
 }
 
-// How many times a view repeats each head of what it shows, as repeat_kv does.
-static int64_t repeats(const wgnn_lazy *x) {
-    while (x->kind == WGNN_LAZY_PERMUTE || x->kind == WGNN_LAZY_RESHAPE) {
-        const wgnn_lazy *inner = x->arg[0];
-        if (x->kind == WGNN_LAZY_RESHAPE && inner->kind == WGNN_LAZY_EXPAND) return inner->count / inner->arg[0]->count;
-        x = inner;
-    }
-    return 1;
-}
-
 // PyTorch's exporters replace the NaN of a row that is all masked by zero.
 static bool is_nan_guard(const wgnn_lazy *x) {
     return is_call(x, "where") && is_about(x->arg[0], 0) && is_call(x->arg[2], "not_equal") &&
@@ -180,13 +169,11 @@ wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y) {
         .scale = (float)s.scale, .softcap = (float)s.softcap, .zero_if_masked = guarded, .zero_if_nan = guarded};
     for (int i = 0; i < s.count; i++) params.mask_replaces |= s.terms[i].unless != NULL;
 
-    const int64_t group = repeats(in.k);
-    const bool has_heads = rank > (by_row ? 3 : 2) && rank < WGNN_MAX_RANK && y->shape.dim[rank - 3] % group == 0;
     // The kernel may be under a view, and takes its precision from the trace.
     wgnn_trace *t = y->trace;
     const bool kept = t->keep_f32;
     t->keep_f32 |= weights->keep_f32 || s.product->keep_f32;
-    wgnn_lazy *fused = wgnn_lazy_grouped_attention(&in, has_heads ? group : 1, &params, &y->shape);
+    wgnn_lazy *fused = wgnn_lazy_attention(&in, &params, &y->shape);
     t->keep_f32 = kept;
     return fused;
 }

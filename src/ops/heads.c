@@ -131,8 +131,7 @@ wgnn_lazy *wgnn_heads_attend(wgnn_call *c, wgnn_attention_inputs in, wgnn_attent
     const bool fuses = c->trace->rewrites && q[1] && q[3] && wgnn_max(q[3], values) <= WGNN_ATTENTION_FEATURES;
     if (scores || !fuses) return spelled_out(&in, &params, scores ? scores : &(wgnn_scores){0});
     params.zero_if_masked = true;
-    const int64_t group = q[1] / in.k->shape.dim[1];
     in.k = wgnn_lazy_move_axis(in.k, 3, 2);
-    wgnn_lazy *y = wgnn_lazy_grouped_attention(&in, group, &params, &WGNN_SHAPE(q[0], q[1], q[2], values));
+    wgnn_lazy *y = wgnn_lazy_attention(&in, &params, &WGNN_SHAPE(q[0], q[1], q[2], values));
     return wgnn_lazy_cast(y, in.q->type);
 }

@@ -219,6 +219,13 @@ def test_other_spellings_of_attention_are_fused(device, spelling):
     assert dispatches(g.check(device, y, tolerance=1e-5))[-1] == "attention-decode"
 
 
+def test_heads_that_are_repeated_for_the_attention_operator_are_not_copied(device):
+    g = Graph(opset=23)
+    k, v = (g.Reshape(g.Expand(g.input(g.normal(2, 2, 1, 5, 8)), [2, 2, 3, 5, 8]), [2, 6, 5, 8]) for _ in range(2))
+    y = g.Attention(g.input(g.normal(2, 6, 1, 8)), k, v)
+    assert dispatches(g.check(device, y, tolerance=1e-5)) == ["attention-decode"]
+
+
 def test_partial_rotation_is_one_dispatch(device):
     g = Graph()
     x = g.input(g.normal(2, 3, 5, 12))
