@@ -13,6 +13,7 @@ typedef struct wgnn_caps {
     uint32_t bindings;          // Storage buffers in one dispatch.
     uint32_t compute_units;     // An estimate where the driver does not say.
     uint32_t unit_shared_bytes; // Workgroup memory for all the workgroups on one compute unit; an estimate too.
+    bool rounds_to_nearest_f16; // Otherwise a conversion may give either neighbour, and shaders round first.
 } wgnn_caps;
 
 const wgnn_caps *wgnn_device_caps(const wgnn_device *dev);

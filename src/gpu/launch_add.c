@@ -142,6 +142,7 @@ static wgnn_status add_slices(wgnn_launch *l, wgnn_plan *plan, int64_t groups, i
     WGNN_TRY(offer_watch(l, plan, err));
     wgnn_launch_define(l, "THREADS", threads);
     wgnn_launch_define(l, "SUBGROUP", caps->adapter.subgroup_size);
+    wgnn_launch_define(l, "ROUNDS_TO_NEAREST_F16", caps->rounds_to_nearest_f16);
     const bool sliced = slices > 1 || groups >= WGNN_BACKWARDS; // A slice's ends have room for any count.
     wgnn_launch_define(l, "ONE_WAY", l->one_way);
     wgnn_launch_define(l, "SLICED", sliced);

@@ -67,7 +67,7 @@ static wgnn_status compile(const char *body) {
                      "fn flat(input: vec4i) -> Pair { return Pair(input, array<i32, 2>(1i, TWO)); }\n"
                      "struct Pair { x: vec4i, input: array<i32, 2> }\nconst TWO: i32 = 2i;\n",
                      body);
-    const wgnn_status st = wgnn_spirv_compile(&shader, true, &spirv, &test_error);
+    const wgnn_status st = wgnn_spirv_compile(&shader, true, &(wgnn_float_controls){0}, &spirv, &test_error);
     if (!st) assert_memory_equal(spirv.data, &(uint32_t){0x07230203}, 4);
     wgnn_text_free(&spirv);
     wgnn_shader_free(&shader);

@@ -1,24 +1,43 @@
 // Finding out what a Vulkan adapter offers, and asking for the part of it that kernels use.
 #include "base/shape.h"
-#include "gpu/vulkan/vulkan.h"
+#include "gpu/vulkan/traits.h"
 #include <stdio.h>
 #include <string.h>
 
-enum { DRIVER, FLOAT16, SUBGROUP_SIZE, COOPMAT, MEMORY_MODEL, NVIDIA_CORES, AMD_CORES, PORTABILITY, EXTENSIONS };
-static const char *const extension_names[EXTENSIONS] = {"VK_KHR_driver_properties",      "VK_KHR_shader_float16_int8",
-                                                        "VK_EXT_subgroup_size_control",  "VK_KHR_cooperative_matrix",
-                                                        "VK_KHR_vulkan_memory_model",    "VK_NV_shader_sm_builtins",
-                                                        "VK_AMD_shader_core_properties", "VK_KHR_portability_subset"};
+enum {
+    DRIVER,
+    FLOAT16,
+    FLOAT_CONTROLS,
+    SUBGROUP_SIZE,
+    COOPMAT,
+    MEMORY_MODEL,
+    PORTABILITY,
+    // These are only asked about, and never enabled.
+    NVIDIA_CORES,
+    AMD_CORES,
+    BUFFER_SIZE,
+    INTEGER_DOTS,
+    EXTENSIONS
+};
+static const char *const extension_names[EXTENSIONS] = {
+    [DRIVER] = "VK_KHR_driver_properties",
+    [FLOAT16] = "VK_KHR_shader_float16_int8",
+    [FLOAT_CONTROLS] = "VK_KHR_shader_float_controls",
+    [SUBGROUP_SIZE] = "VK_EXT_subgroup_size_control",
+    [COOPMAT] = "VK_KHR_cooperative_matrix",
+    [MEMORY_MODEL] = "VK_KHR_vulkan_memory_model",
+    [PORTABILITY] = "VK_KHR_portability_subset",
+    [NVIDIA_CORES] = "VK_NV_shader_sm_builtins",
+    [AMD_CORES] = "VK_AMD_shader_core_properties",
+    [BUFFER_SIZE] = "VK_KHR_maintenance4",
+    [INTEGER_DOTS] = "VK_KHR_shader_integer_dot_product",
+};
 
 // All that we ask about a physical device. It points into itself.
 typedef struct device_report {
     bool has[EXTENSIONS];
-    VkPhysicalDeviceProperties2 properties;
+    wgnn_vk_traits traits;
     VkPhysicalDeviceSubgroupProperties subgroup;
-    VkPhysicalDeviceMaintenance3Properties allocation;
-    VkPhysicalDeviceDriverProperties driver;
-    VkPhysicalDeviceSubgroupSizeControlProperties sizes;
-    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia;
     VkPhysicalDeviceShaderCorePropertiesAMD amd;
     VkPhysicalDeviceFeatures2 features;
     VkPhysicalDevice16BitStorageFeatures storage16;
@@ -57,17 +76,24 @@ static wgnn_status find_extensions(const wgnn_vk_instance *in, VkPhysicalDevice 
 
 static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu, bool baseline, device_report *s,
                                 wgnn_error *err) {
-    *s = (device_report){.properties = {.sType = DEVICE_TYPE(PROPERTIES_2)},
+    *s = (device_report){.traits.properties = {.sType = DEVICE_TYPE(PROPERTIES_2)},
                          .features = {.sType = DEVICE_TYPE(FEATURES_2)}};
     WGNN_TRY(find_extensions(in, gpu, s->has, err));
-    for (int e = 0; e < EXTENSIONS && baseline; e++) s->has[e] &= e == PORTABILITY; // That one has to be enabled.
-    chain(&s->properties, &s->subgroup, DEVICE_TYPE(SUBGROUP_PROPERTIES), true);
-    chain(&s->properties, &s->allocation, DEVICE_TYPE(MAINTENANCE_3_PROPERTIES), true);
-    chain(&s->properties, &s->driver, DEVICE_TYPE(DRIVER_PROPERTIES), s->has[DRIVER]);
-    chain(&s->properties, &s->sizes, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_PROPERTIES), s->has[SUBGROUP_SIZE]);
-    chain(&s->properties, &s->nvidia, DEVICE_TYPE(SHADER_SM_BUILTINS_PROPERTIES_NV), s->has[NVIDIA_CORES]);
-    chain(&s->properties, &s->amd, DEVICE_TYPE(SHADER_CORE_PROPERTIES_AMD), s->has[AMD_CORES]);
-    in->GetPhysicalDeviceProperties2(gpu, &s->properties);
+    // Portability has to be enabled, and float controls decide what results are rather than how soon they come.
+    for (int e = 0; e < EXTENSIONS && baseline; e++) s->has[e] &= e == PORTABILITY || e == FLOAT_CONTROLS;
+    chain(&s->traits.properties, &s->subgroup, DEVICE_TYPE(SUBGROUP_PROPERTIES), true);
+    chain(&s->traits.properties, &s->traits.allocation, DEVICE_TYPE(MAINTENANCE_3_PROPERTIES), true);
+    chain(&s->traits.properties, &s->traits.driver, DEVICE_TYPE(DRIVER_PROPERTIES), s->has[DRIVER]);
+    chain(&s->traits.properties, &s->traits.sizes, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_PROPERTIES),
+          s->has[SUBGROUP_SIZE]);
+    chain(&s->traits.properties, &s->traits.nvidia, DEVICE_TYPE(SHADER_SM_BUILTINS_PROPERTIES_NV),
+          s->has[NVIDIA_CORES]);
+    chain(&s->traits.properties, &s->amd, DEVICE_TYPE(SHADER_CORE_PROPERTIES_AMD), s->has[AMD_CORES]);
+    chain(&s->traits.properties, &s->traits.buffers, DEVICE_TYPE(MAINTENANCE_4_PROPERTIES), s->has[BUFFER_SIZE]);
+    chain(&s->traits.properties, &s->traits.floats, DEVICE_TYPE(FLOAT_CONTROLS_PROPERTIES), s->has[FLOAT_CONTROLS]);
+    chain(&s->traits.properties, &s->traits.dots, DEVICE_TYPE(SHADER_INTEGER_DOT_PRODUCT_PROPERTIES),
+          s->has[INTEGER_DOTS]);
+    in->GetPhysicalDeviceProperties2(gpu, &s->traits.properties);
     chain(&s->features, &s->storage16, DEVICE_TYPE(16BIT_STORAGE_FEATURES), true);
     chain(&s->features, &s->float16, DEVICE_TYPE(SHADER_FLOAT16_INT8_FEATURES), s->has[FLOAT16]);
     chain(&s->features, &s->size_control, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES), s->has[SUBGROUP_SIZE]);
@@ -98,15 +124,16 @@ static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu
 }
 
 static uint32_t preferred_subgroup_size(const device_report *s) {
-    return (uint32_t)wgnn_min(wgnn_max(32, s->sizes.minSubgroupSize), s->sizes.maxSubgroupSize);
+    return (uint32_t)wgnn_min(wgnn_max(32, s->traits.sizes.minSubgroupSize), s->traits.sizes.maxSubgroupSize);
 }
 
 // Asking for a size limits the subgroups in a workgroup. Kernels have up to 256 threads, or up to 32 subgroups.
 static bool sets_subgroup_size(const device_report *s) {
     const int64_t size = preferred_subgroup_size(s);
-    const int64_t allowed = wgnn_min(s->properties.properties.limits.maxComputeWorkGroupInvocations, 1024);
-    return s->size_control.subgroupSizeControl && s->sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
-           size * s->sizes.maxComputeWorkgroupSubgroups >= wgnn_min(wgnn_max(256, 32 * size), allowed);
+    const int64_t allowed = wgnn_min(s->traits.properties.properties.limits.maxComputeWorkGroupInvocations, 1024);
+    return s->size_control.subgroupSizeControl &&
+           s->traits.sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
+           size * s->traits.sizes.maxComputeWorkgroupSubgroups >= wgnn_min(wgnn_max(256, 32 * size), allowed);
 }
 
 // Kernels use subgroups only where a pipeline can count on full ones of a known size.
@@ -116,7 +143,7 @@ static uint32_t subgroup_size(const device_report *s) {
     if ((s->subgroup.supportedOperations & used) != used || !s->size_control.computeFullSubgroups) return 0;
     const uint32_t size = preferred_subgroup_size(s);
     // MoltenVK may report a size of 64, and fill only half of each subgroup.
-    const bool fixed = s->sizes.minSubgroupSize == s->sizes.maxSubgroupSize && !s->has[PORTABILITY];
+    const bool fixed = s->traits.sizes.minSubgroupSize == s->traits.sizes.maxSubgroupSize && !s->has[PORTABILITY];
     return size >= 4 && size <= 64 && (fixed || sets_subgroup_size(s)) ? size : 0;
 }
 
@@ -155,12 +182,11 @@ static wgnn_adapter_kind kind_of(VkPhysicalDeviceType type) {
 }
 
 static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const device_report *s) {
-    const VkPhysicalDeviceProperties *p = &s->properties.properties;
+    const VkPhysicalDeviceProperties *p = &s->traits.properties.properties;
     wgnn_candidate c = {
         .handle = gpu, .driver_version = p->driverVersion, .push_bytes = p->limits.maxPushConstantsSize};
     snprintf(c.name, sizeof c.name, "%s", p->deviceName);
-    snprintf(c.driver, sizeof c.driver, "%.100s %.150s", s->driver.driverName, s->driver.driverInfo);
-    const uint64_t range = p->limits.maxStorageBufferRange, allocation = s->allocation.maxMemoryAllocationSize;
+    snprintf(c.driver, sizeof c.driver, "%.100s %.150s", s->traits.driver.driverName, s->traits.driver.driverInfo);
     c.caps.adapter = (wgnn_adapter){.kind = kind_of(p->deviceType),
                                     .vendor_id = p->vendorID,
                                     .device_id = p->deviceID,
@@ -168,16 +194,18 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
                                     .has_timestamps = s->timestamp_bits > 0,
                                     .subgroup_size = subgroup_size(s),
                                     .workgroup_bytes = p->limits.maxComputeSharedMemorySize,
-                                    .max_tensor_bytes = (range < allocation ? range : allocation) / 16 * 16};
-    if (c.caps.adapter.has_f16 && c.caps.adapter.subgroup_size && s->matrix.cooperativeMatrix && has_memory_model(s))
-        find_fragment(in, gpu, &c.caps.adapter);
+                                    .max_tensor_bytes = wgnn_vk_largest_tensor(&s->traits)};
+    const bool has_matrices = s->matrix.cooperativeMatrix && has_memory_model(s) && wgnn_vk_trusts_matrices(&s->traits);
+    if (c.caps.adapter.has_f16 && c.caps.adapter.subgroup_size && has_matrices) find_fragment(in, gpu, &c.caps.adapter);
     c.caps.workgroup_threads =
         (uint32_t)wgnn_min(p->limits.maxComputeWorkGroupInvocations, p->limits.maxComputeWorkGroupSize[0]);
     c.caps.bindings = (uint32_t)wgnn_min(p->limits.maxPerStageDescriptorStorageBuffers, WGNN_MAX_BINDINGS);
-    c.caps.compute_units = s->nvidia.shaderSMCount + s->amd.shaderEngineCount * s->amd.shaderArraysPerEngineCount *
-                                                         s->amd.computeUnitsPerShaderArray;
+    c.caps.compute_units = s->traits.nvidia.shaderSMCount + s->amd.shaderEngineCount *
+                                                                s->amd.shaderArraysPerEngineCount *
+                                                                s->amd.computeUnitsPerShaderArray;
     c.doubt_subgroups = !s->has[NVIDIA_CORES];
-    if (s->has[NVIDIA_CORES] && s->compute_only) c.caps.unit_shared_bytes = 200000;
+    if (s->compute_only) c.caps.unit_shared_bytes = wgnn_vk_sm_shared_bytes(&s->traits);
+    c.caps.rounds_to_nearest_f16 = (wgnn_vk_float_controls(&s->traits).round_to_nearest & 16U) != 0;
     return c;
 }
 
@@ -201,7 +229,7 @@ static void drop_unused(device_report *s, bool f16) {
     s->matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
     s->memory_model.vulkanMemoryModel = s->memory_model.vulkanMemoryModelDeviceScope = has_memory_model(s);
     s->memory_model.vulkanMemoryModelAvailabilityVisibilityChains &= s->memory_model.vulkanMemoryModel;
-    s->has[NVIDIA_CORES] = s->has[AMD_CORES] = false;
+    for (int e = NVIDIA_CORES; e < EXTENSIONS; e++) s->has[e] = false;
 }
 
 wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_error *err) {
@@ -226,8 +254,9 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
     for (int e = 0; e < EXTENSIONS; e++)
         if (s.has[e]) extensions[info.enabledExtensionCount++] = extension_names[e];
     in->GetPhysicalDeviceMemoryProperties(gpu, &vk->memory);
+    vk->float_controls = wgnn_vk_float_controls(&s.traits);
     vk->sets_subgroup_size = sets_subgroup_size(&s);
-    vk->tick_ms = s.properties.properties.limits.timestampPeriod * 1e-6;
+    vk->tick_ms = s.traits.properties.properties.limits.timestampPeriod * 1e-6;
     vk->tick_mask = s.timestamp_bits < 64 ? (UINT64_C(1) << s.timestamp_bits) - 1 : UINT64_MAX;
     vk->family = s.family;
     vk->transfer_family = s.transfer_family;

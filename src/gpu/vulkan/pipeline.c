@@ -1,6 +1,5 @@
 // Making Vulkan pipelines, through the disk cache.
 #include "gpu/cache.h"
-#include "gpu/vulkan/spirv.h"
 #include "gpu/vulkan/vulkan.h"
 #include <string.h>
 
@@ -67,13 +66,14 @@ static wgnn_status build(const wgnn_device *dev, const wgnn_shader *shader, wgnn
     wgnn_key key = shader->key;
     wgnn_key_add_string(&key, wgnn_source_find("gpu/vulkan/prelude", ".glsl"));
     wgnn_key_add_int(&key, TRANSLATOR_VERSION * 2 + p->pushes);
+    wgnn_key_add(&key, &vk->float_controls, sizeof vk->float_controls);
 
     wgnn_status st = WGNN_OK;
     wgnn_text spirv = {0};
     spirv.data = wgnn_cache_load(dev, "spirv", key, &spirv.length);
     if (!spirv.data) {
         spirv.length = 0;
-        st = wgnn_spirv_compile(shader, p->pushes, &spirv, err);
+        st = wgnn_spirv_compile(shader, p->pushes, &vk->float_controls, &spirv, err);
         if (!st) wgnn_cache_store(dev, "spirv", key, spirv.data, spirv.length);
     }
     VkPipelineCache cache = VK_NULL_HANDLE;

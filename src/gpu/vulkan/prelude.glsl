@@ -85,7 +85,11 @@
 #define w_inverseSqrt inversesqrt
 #define w_round roundEven
 #define w_reverseBits bitfieldReverse
+#if USES_F16
+#define w_pack2x16float(v) packFloat2x16(f16vec2(v)) // A conversion, which the module's rounding mode governs.
+#else
 #define w_pack2x16float packHalf2x16
+#endif
 #define w_unpack2x16float unpackHalf2x16
 #define w_countOneBits(x) uint(bitCount(x))
 #define w_firstLeadingBit(x) uint(findMSB(x))

@@ -4,6 +4,7 @@
 
 #define VK_NO_PROTOTYPES
 #include "gpu/backend.h"
+#include "gpu/vulkan/spirv.h"
 #include <vulkan/vulkan_core.h>
 
 // clang-format off
@@ -41,6 +42,7 @@ typedef struct wgnn_vk {
     VkCommandPool pool, transfer_pool;
     VkPhysicalDeviceMemoryProperties memory;
     struct wgnn_vk_block *blocks;
+    wgnn_float_controls float_controls;
     bool sets_subgroup_size;
     double tick_ms;
     uint64_t tick_mask;

@@ -23,10 +23,10 @@
 #elif MODE == "vector"
     fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} { return ${FOUR}(${NAME}[(p.${NAME}_origin + at + lane) >> 2u]); }
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }
-    fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) { ${NAME}[(p.${NAME}_origin + at + lane) >> 2u] = ${STORED}(${ROUNDS ? "watched(v)" : "v"}); }
+    fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) { ${NAME}[(p.${NAME}_origin + at + lane) >> 2u] = ${STORED}(${ROUNDS ? "ready_for_f16(watched(v))" : "v"}); }
 #else
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${ONE}(${NAME}[p.${NAME}_origin + at]); }
-    fn ${NAME}_set(at: u32, v: ${ONE}) { ${NAME}[p.${NAME}_origin + at] = ${STORED}(${ROUNDS ? "watched(vec4f(v)).x" : "v"}); }
+    fn ${NAME}_set(at: u32, v: ${ONE}) { ${NAME}[p.${NAME}_origin + at] = ${STORED}(${ROUNDS ? "ready_for_f16(watched(vec4f(v))).x" : "v"}); }
 #end
 
 #if MODE == "scalar"

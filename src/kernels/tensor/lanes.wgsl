@@ -7,7 +7,22 @@ fn gather_i64(a: vec2u, b: vec2u, c: vec2u, d: vec2u) -> Longs {
     return Longs(vec4u(a.x, b.x, c.x, d.x), vec4u(a.y, b.y, c.y, d.y));
 }
 
+// The nearest f16, with ties to even. Adding a number whose last bit is f16's, and taking it away again, rounds.
+fn round_half_f32(v: vec4f) -> vec4f {
+    let bits: vec4u = bitcast<vec4u>(v);
+    let exponent: vec4u = clamp(bits & vec4u(0x7f800000u), vec4u(113u << 23u), vec4u(143u << 23u));
+    let large: vec4f = bitcast<vec4f>(exponent + vec4u(13u << 23u));
+    let rounded: vec4f = opaque(abs(v) + large) - large;
+    let size: vec4f = select(rounded, vec4f(infinity()), lt_f(vec4f(65504.0), rounded));
+    return bitcast<vec4f>(bitcast<vec4u>(size) | (bits & vec4u(0x80000000u)));
+}
+
+// Every conversion to f16 starts here. Some GPUs truncate unless told otherwise, and would make 65504 of an overflow.
+fn ready_for_f16(v: vec4f) -> vec4f { return ${ROUNDS_TO_NEAREST_F16 ? "v" : "round_half_f32(v)"}; }
+
 // Eight f16, as they lie in memory.
-fn pack_f16x8(first: vec4f, second: vec4f) -> vec4u {
+fn pack_f16x8(low: vec4f, high: vec4f) -> vec4u {
+    let first: vec4f = ready_for_f16(low);
+    let second: vec4f = ready_for_f16(high);
     return vec4u(pack2x16float(first.xy), pack2x16float(first.zw), pack2x16float(second.xy), pack2x16float(second.zw));
 }

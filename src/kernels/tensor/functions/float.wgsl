@@ -89,11 +89,3 @@ fn sort_key_f32(x: vec4f) -> vec4i {
     let magnitude: vec4i = bitcast<vec4i>(x) & vec4i(0x7fffffffi);
     return select(select(magnitude, -magnitude, lt_i(bitcast<vec4i>(x), vec4i(0i))), vec4i(0x7fffffffi), is_nan(x));
 }
-
-// To the nearest f16, by the bits: a conversion there and back may be optimised away, or may truncate.
-fn round_half_f32(x: vec4f) -> vec4f {
-    let bits: vec4u = bitcast<vec4u>(abs(x));
-    let normal: vec4f = bitcast<vec4f>((bits + 0xfffu + ((bits >> vec4u(13u)) & vec4u(1u))) & vec4u(0xffffe000u));
-    let finite: vec4f = select(normal, round(abs(x) * 16777216.0) / 16777216.0, lt_u(bits, vec4u(0x38800000u)));
-    return keep_nan(x, with_sign_of(x, select(vec4f(infinity()), finite, lt_u(bits, vec4u(0x477ff000u)))));
-}
