@@ -3,6 +3,7 @@
 #include "kernels/conv/winograd/winograd.h"
 #include "support/conv_oracle.h"
 #include <math.h>
+#include <string.h>
 
 static const double UNIT = 0x1p-24; // The relative error of one rounding.
 
@@ -273,6 +274,47 @@ static void both_refuse_what_is_outside_their_domain(void **state) {
 }
 
 // Whether the algorithm is preferred for a square convolution that keeps its input's shape.
+static const wgnn_conv_algorithm *watched_algorithm;
+
+static wgnn_status plan_with_fallback(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {
+    return wgnn_conv_with_fallback(plan, watched_algorithm, op, err);
+}
+
+// One plan runs on clean data, then with an extreme value in the last pixel, and then on clean data again.
+static void an_extreme_input_reaches_only_its_own_windows(void **state) {
+    (void)state;
+    const conv_case c = {1, 6, 6, {7, 7}, {3, 3}};
+    const double extremes[] = {NAN, INFINITY, -3.4e38, -9999};
+    for (int i = 0; i < 2; i++) {
+        watched_algorithm = i ? &wgnn_conv_fft : &wgnn_conv_winograd_4x4;
+        conv_run r;
+        ASSERT_OK(conv_try(&c, &(conv_setup){.plain = true, .plan = plan_with_fallback}, &r));
+        test_download(&r.y);
+        double *transformed = test_doubles(r.y.count), *last = &r.x.values[r.x.count - 1];
+        memcpy(transformed, r.y.values, (size_t)r.y.count * sizeof *transformed);
+        const double usual = *last;
+        wgnn_conv_op op = {.x = r.x.view, .w = r.w.view, .out.view = r.y.view, .groups = 1};
+        op.window = (wgnn_window){2, {{3, 1, 1}, {3, 1, 1}}};
+        wgnn_plan *plan = test_plan();
+        ASSERT_OK(plan_with_fallback(plan, &op, &test_error));
+        ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+        for (size_t run = 0; run <= WGNN_COUNT(extremes); run++) {
+            const bool clean = run == WGNN_COUNT(extremes);
+            *last = clean ? usual : extremes[run];
+            test_upload(&r.x);
+            ASSERT_OK(wgnn_plan_submit(plan, &test_error));
+            test_download(&r.y);
+            for (int64_t at = 0; at < r.y.count; at++) {
+                const bool sees_it = at % 25 == 24;
+                const double error = fabs(r.y.values[at] - r.want[at]);
+                if (clean) assert_true(r.y.values[at] == transformed[at]);
+                if (!clean) assert_true(sees_it ? !(error < 0.1) : error <= 55 * 0x1p-23 * r.magnitude[at]);
+            }
+        }
+        test_reset();
+    }
+}
+
 static bool prefers(const wgnn_conv_algorithm *a, const wgnn_caps *caps, wgnn_dtype type, wgnn_shape shape,
                     int64_t taps) {
     const wgnn_window_axis axis = {taps, 1, 1, taps / 2, taps / 2};
@@ -315,6 +357,7 @@ int main(void) {
         cmocka_unit_test(both_work_in_chunks),
         cmocka_unit_test(winograd_takes_an_input_larger_than_its_workspace),
         cmocka_unit_test(a_nan_stays_in_its_image_and_group),
+        cmocka_unit_test(an_extreme_input_reaches_only_its_own_windows),
         cmocka_unit_test(both_refuse_what_is_outside_their_domain),
         cmocka_unit_test(auto_transforms_only_where_that_pays),
     };

@@ -30,11 +30,32 @@ static void describe(const void *op, wgnn_key *key) {
     wgnn_key_add_int(key, conv->groups);
 }
 
+wgnn_status wgnn_conv_with_fallback(wgnn_plan *plan, const wgnn_conv_algorithm *algorithm, const wgnn_conv_op *op,
+                                    wgnn_error *err) {
+    wgnn_sink flag = {0};
+    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, &WGNN_SHAPE(4), WGNN_ROW_MAJOR, &flag.view, err));
+    WGNN_TRY(wgnn_plan_elementwise(plan, &flag, err));
+    wgnn_conv_op watched = *op;
+    watched.extreme = flag.view.buffer;
+    WGNN_TRY(algorithm->plan(plan, &watched, err));
+    return wgnn_conv_implicit_gemm.plan(plan, &watched, err);
+}
+
+// Whether an algorithm may be chosen without having been named.
+static bool is_candidate(const wgnn_caps *caps, const wgnn_conv_algorithm *algorithm, const wgnn_conv_op *op) {
+    enum { OTHER_BINDINGS = 5 }; // Of the fallback: x, w, the output, its flag, and the plan's watch for overflows.
+    const wgnn_expr *epilogue = &op->out.epilogue;
+    bool can_fall_back = (uint32_t)epilogue->operand_count + OTHER_BINDINGS <= caps->bindings;
+    for (int i = 0; i < epilogue->operand_count; i++)
+        can_fall_back &= !wgnn_view_equal(&epilogue->operands[i], &op->out.view);
+    return (can_fall_back || !algorithm->mixes_windows) && !algorithm->refuses(caps, op);
+}
+
 // A choice is an algorithm, or "algorithm/variant". Implicit GEMM tunes its variants itself.
 static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) {
     const wgnn_conv_op *conv = op;
     const wgnn_conv_algorithm *const *usual = wgnn_conv_algorithms;
-    while (!(*usual)->is_preferred || (*usual)->refuses(caps, op) || !(*usual)->is_preferred(caps, op)) usual++;
+    while (!(*usual)->is_preferred || !is_candidate(caps, *usual, op) || !(*usual)->is_preferred(caps, op)) usual++;
     size_t count = 0;
     snprintf(choices[count++].name, sizeof choices->name, "%s", (*usual)->name);
     if (*usual == &wgnn_conv_depthwise) {
@@ -49,7 +70,7 @@ static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) 
                                                  on_tensor_cores ? NULL : &wgnn_conv_winograd_4x4,
                                                  taps >= 25 && conv->w.shape.dim[1] >= 8 ? &wgnn_conv_fft : NULL};
     for (size_t i = 0; i < sizeof rivals / sizeof *rivals; i++)
-        if (rivals[i] && rivals[i] != *usual && !rivals[i]->refuses(caps, op))
+        if (rivals[i] && rivals[i] != *usual && is_candidate(caps, rivals[i], op))
             snprintf(choices[count++].name, sizeof choices->name, "%s", rivals[i]->name);
     return count;
 }
@@ -58,7 +79,9 @@ static wgnn_status plan_choice(wgnn_plan *plan, const void *op, const char *choi
     wgnn_conv_op chosen = *(const wgnn_conv_op *)op;
     const size_t length = strcspn(choice, "/");
     if (choice[length]) chosen.variant = choice + length + 1;
-    return find(choice, length)->plan(plan, &chosen, err);
+    const wgnn_conv_algorithm *algorithm = find(choice, length);
+    if (algorithm->mixes_windows) return wgnn_conv_with_fallback(plan, algorithm, &chosen, err);
+    return algorithm->plan(plan, &chosen, err);
 }
 
 wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err) {

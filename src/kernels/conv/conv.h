@@ -21,6 +21,9 @@ typedef struct wgnn_conv_op {
     wgnn_packing packing;
     wgnn_view words;
     bool exact; // As in wgnn_gemm_op.
+    // For wgnn_conv_with_fallback: one word that a transform sets if an input is extreme, and without which implicit
+    // GEMM does nothing.
+    wgnn_buffer *extreme;
 } wgnn_conv_op;
 
 wgnn_status wgnn_plan_conv(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
@@ -34,7 +37,13 @@ typedef struct wgnn_conv_algorithm {
     // Whether it is expected to beat the rows after it. NULL: it is chosen only by name, or by the tuner.
     bool (*is_preferred)(const wgnn_caps *caps, const wgnn_conv_op *op);
     wgnn_status (*plan)(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
+    bool mixes_windows; // An input can spoil outputs whose windows do not have it.
 } wgnn_conv_algorithm;
+
+// Plans an algorithm that mixes windows, followed by implicit GEMM for the runs in which an input is NaN, infinite or
+// very large. The epilogue may not read the output.
+wgnn_status wgnn_conv_with_fallback(wgnn_plan *plan, const wgnn_conv_algorithm *algorithm, const wgnn_conv_op *op,
+                                    wgnn_error *err);
 
 // Ends with NULL. The last, implicit GEMM, takes everything.
 extern const wgnn_conv_algorithm *const wgnn_conv_algorithms[];

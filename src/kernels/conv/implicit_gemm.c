@@ -26,6 +26,7 @@ static wgnn_status plan(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err
                            .packing = op->packing,
                            .words = op->words,
                            .exact = op->exact,
+                           .only_if = op->extreme,
                            .variant = op->variant};
     for (int i = 0; i < spatial; i++) p.output[i] = op->out.view.shape.dim[2 + i];
     // The groups are the batch.

@@ -42,6 +42,9 @@ fn multiply(thread: u32, base: u32) {
 }
 
 fn run(group: u32, thread: u32) {
+    #if CONDITIONAL
+        if (only_if[0] == 0u) { return; }
+    #end
     let t: Tile = tile_of(group);
     #for i in 0..TM / FM
         #for j in 0..TN / FN

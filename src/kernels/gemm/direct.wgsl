@@ -9,6 +9,9 @@
 #include kernels/gemm/thread_tile IN_FLIGHT = 1
 
 fn run(group: u32, thread: u32) {
+    #if CONDITIONAL
+        if (only_if[0] == 0u) { return; }
+    #end
     let t: Tile = tile_of(group);
     let x: u32 = thread % ${TX}u;
     let slice: u32 = thread / ${TX}u % ${LOCAL_SPLIT_K}u;

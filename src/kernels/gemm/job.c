@@ -142,7 +142,7 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
     assert(!packed || p->packing.k == s.k);
     if (s.windowed && !packed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0) job->chunk = cache_line;
     if (!packed) WGNN_TRY(prepare_b(plan, job, err));
-    WGNN_TRY(prepare_a(plan, &job->p, &s, err));
+    if (!p->only_if) WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);
     return WGNN_OK;
 }

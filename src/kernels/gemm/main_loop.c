@@ -103,6 +103,11 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_
     wgnn_launch_label(&l, "%s%s", wgnn_variant_name(&t->v).name, p->packing.bits ? " packed" : "");
     l.flops = 2.0 * (double)s->batch * (double)s->m * (double)s->n * (double)s->k;
     bind_operands(&l, job);
+    wgnn_launch_define(&l, "CONDITIONAL", p->only_if != NULL);
+    if (p->only_if) {
+        wgnn_launch_buffer(&l, "only_if", p->only_if, 0, sizeof(uint32_t));
+        wgnn_launch_label(&l, "fallback %s", wgnn_variant_name(&t->v).name);
+    }
     WGNN_TRY(bind_sink(&l, &p->out, s->exact, err));
     describe_window(&l, job);
     describe_tiling(&l, &wgnn_plan_caps(plan)->adapter, t);
@@ -141,6 +146,7 @@ static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_gemm_problem *proble
     wgnn_gemm_job job;
     WGNN_TRY(wgnn_gemm_job_prepare(plan, problem, variant, &job, err));
     wgnn_variant *v = &job.tiling.v;
+    if (problem->only_if) v->split_k = 1; // One dispatch to skip.
     const int64_t k_per_split = wgnn_round_up(wgnn_ceil_div(job.k, v->split_k), v->tile.k);
     v->split_k = (int)wgnn_ceil_div(job.k, k_per_split);
     if (v->split_k == 1) return launch_loop(plan, &job, k_per_split, err);
@@ -188,8 +194,9 @@ wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *proble
     if (terms > WGNN_MAX_ELEMENTS / 2)
         return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", terms);
     if (problem->variant) return plan_choice(plan, problem, problem->variant, err);
-    if (!problem->packing.bits && !problem->exact) return wgnn_plan_fastest(plan, &kind, problem, err);
-    wgnn_choice choices[WGNN_MOST_CHOICES]; // The tuner times its choices on random floats, which these are not.
+    const bool tunable = !problem->packing.bits && !problem->exact && !problem->only_if;
+    if (tunable) return wgnn_plan_fastest(plan, &kind, problem, err);
+    wgnn_choice choices[WGNN_MOST_CHOICES]; // The tuner times plain runs on random floats.
     list(wgnn_plan_caps(plan), problem, choices);
     return plan_choice(plan, problem, choices[0].name, err);
 }

@@ -16,8 +16,9 @@ typedef struct wgnn_gemm_problem {
     // If B is packed, `b` gives only its shape. The columns are those of one B for all batches, or of B1 side by side.
     wgnn_packing packing;
     wgnn_view words;
-    bool exact;          // As in wgnn_gemm_op.
-    const char *variant; // NULL: the fastest.
+    bool exact;           // As in wgnn_gemm_op.
+    wgnn_buffer *only_if; // NULL, or a word that is 0 in the runs that are to skip this, which are expected to be most.
+    const char *variant;  // NULL: the fastest.
 } wgnn_gemm_problem;
 
 wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *product, wgnn_error *err);

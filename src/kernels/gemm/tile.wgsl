@@ -7,6 +7,10 @@
 #param m, rows, n, k, k_per_split: u32
 #param tiles_n, tiles_m: divisor
 
+#if CONDITIONAL
+    #input only_if: u32
+#end
+
 struct Tile {
     m: u32, n: u32,     // Its first row and column.
     k: u32, k_end: u32, // Its share of the sum.

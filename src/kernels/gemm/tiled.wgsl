@@ -42,6 +42,9 @@ fn multiply(thread: u32, base: u32) {
 }
 
 fn run(group: u32, thread: u32) {
+    #if CONDITIONAL
+        if (only_if[0] == 0u) { return; }
+    #end
     let t: Tile = tile_of(group);
     #include kernels/gemm/k_loop
     let own: vec3u = place(thread);

@@ -173,4 +173,4 @@ static wgnn_status plan_fft(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error 
 }
 
 const wgnn_conv_algorithm wgnn_conv_fft = {
-    .name = "fft", .refuses = refuses, .is_preferred = is_preferred, .plan = plan_fft};
+    .name = "fft", .refuses = refuses, .is_preferred = is_preferred, .plan = plan_fft, .mixes_windows = true};

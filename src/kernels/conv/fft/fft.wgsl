@@ -24,6 +24,9 @@ fn run(group: u32, thread: u32) {
     #for i in 0..8
         var v${i}: Complex = read_point(item, t + ${i * SHARE}u);
     #end
+    #if FROM == "samples"
+        report_extremes();
+    #end
 
     #for stage in 0..(LENGTH > 64 ? 3 : LENGTH > 8 ? 2 : 1)
         // The stage joins RADIX transforms of DONE points. Below a radix of 8, a thread does that APART times.

@@ -107,6 +107,8 @@ int64_t wgnn_launch_tiles(wgnn_launch *l, const wgnn_tiles *t, int64_t layers, i
         wgnn_launch_param(l, wgnn_launch_text(l, "tile_outputs%d", i), t->axis[i].outputs);
     }
     wgnn_launch_define(l, "TOGETHER", together);
+    wgnn_launch_define(l, "REPORTS_EXTREMES", t->op.extreme != NULL);
+    if (t->op.extreme) wgnn_launch_buffer(l, "extreme", t->op.extreme, 0, sizeof(uint32_t));
     wgnn_launch_param(l, "first_tile", t->first_tile);
     wgnn_launch_param(l, "channel_groups", t->op.groups);
     wgnn_launch_param(l, "channels", channels);

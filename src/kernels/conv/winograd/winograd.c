@@ -87,7 +87,9 @@ static wgnn_status plan_faster(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_err
     return plan_tiling(plan, faster_tiling(wgnn_plan_caps(plan), op), err);
 }
 
-const wgnn_conv_algorithm wgnn_conv_winograd_2x2 = {.name = "winograd_2x2", .refuses = refuses, .plan = plan_2x2};
-const wgnn_conv_algorithm wgnn_conv_winograd_4x4 = {.name = "winograd_4x4", .refuses = refuses, .plan = plan_4x4};
+const wgnn_conv_algorithm wgnn_conv_winograd_2x2 = {
+    .name = "winograd_2x2", .refuses = refuses, .plan = plan_2x2, .mixes_windows = true};
+const wgnn_conv_algorithm wgnn_conv_winograd_4x4 = {
+    .name = "winograd_4x4", .refuses = refuses, .plan = plan_4x4, .mixes_windows = true};
 const wgnn_conv_algorithm wgnn_conv_winograd = {
-    .name = "winograd", .refuses = refuses, .is_preferred = is_preferred, .plan = plan_faster};
+    .name = "winograd", .refuses = refuses, .is_preferred = is_preferred, .plan = plan_faster, .mixes_windows = true};

@@ -10,4 +10,5 @@ fn run(group: u32, thread: u32) {
     let tile: Tile = tile_of(item);
     #let HEIGHT = SPAN0, WIDTH = SPAN1
     #include kernels/conv/winograd/block KIND = "inputs", READ = "sample_of(item, tile, "
+    report_extremes();
 }
