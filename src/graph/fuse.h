@@ -26,7 +26,9 @@ typedef struct wgnn_lowering {
     wgnn_view view;
     bool placed; // The view was chosen by a reader: it is part of a concatenation, or an output.
     uint32_t uses;
-    wgnn_lazy *reader;              // The last that uses it.
+    double oversize;          // 0 if it fits a binding; else how many times over it, or what it is made from, goes.
+    struct wgnn_piece *piece; // The last that was cut from it.
+    wgnn_lazy *reader;        // The last that uses it.
     struct wgnn_siblings *siblings; // The matrix-vector kernels that read it.
     bool feeds_others;              // Something that is not an elementwise call reads it.
     bool passes;                    // A reshape or permutation of something that could be computed in its place.

@@ -11,6 +11,7 @@
 #include "graph/lower.h"
 #include "graph/describe.h"
 #include "graph/fuse.h"
+#include "graph/split.h"
 #include "graph/weights.h"
 #include "kernels/elementwise/elementwise.h"
 #include <inttypes.h>
@@ -365,6 +366,7 @@ static wgnn_status finish_root(lowerer *l, const wgnn_lazy *x, const root_place 
 
 static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
     WGNN_TRY(find_order(l, roots, count));
+    if (wgnn_split_oversized(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     if (wgnn_use_packed_weights(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     if (wgnn_use_matvec(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     WGNN_TRY(l->trace->status);

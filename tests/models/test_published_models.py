@@ -24,13 +24,10 @@ def test_model(cli, cases, backend, name, options):
 
 
 @pytest.mark.parametrize("name", REPORTED.split())
-def test_reported_fault(cli, cases, backend, device, name):
+def test_reported_fault(cli, cases, backend, name):
     tolerances = ["--rtol", "1e-2", "--atol", "1e-2"] if "f16" in name else []
     done = cli("test", cases / "reported" / name, "--backend", backend, "--elementwise", *tolerances, status=None)
-    if name == "binding_over_128mib" and device.adapter.max_tensor_bytes <= 128 << 20:
-        assert "'big'" in done.stdout and "limit of 134217728" in done.stdout
-    else:
-        assert "1 passed, 0 failed" in done.stdout
+    assert "1 passed, 0 failed" in done.stdout
 
 
 def check_kind(cli, folder, backend):
