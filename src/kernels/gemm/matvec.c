@@ -3,6 +3,7 @@
 // A workgroup takes a strip of `panels` times 8 columns of one matrix through the whole of K, so no second dispatch has
 // to add up partial sums. Its threads form `slices` that take turns along K, and their sums meet in workgroup memory.
 // Small layers take as long as their latency, and so get narrow strips and many slices.
+// Subgroups are not used: on an H100, adding up by shuffles first made layers of a decoder 5 to 35% slower.
 #include "kernels/gemm/matvec.h"
 #include "kernels/gemm/job.h"
 #include "kernels/tensor/bind.h"
@@ -12,7 +13,6 @@ typedef struct launch_config {
     int panels, slices;
     int in_flight; // Steps along K that a thread fetches before it uses the first.
     int rows;
-    int subgroups;
 } launch_config;
 
 bool wgnn_matvec_suits(int64_t m, int64_t k, int64_t n) {
@@ -24,14 +24,36 @@ static int64_t columns_of(const wgnn_matvec_weights *w) {
     return w->packing.bits ? w->packing.n : w->view.shape.dim[1];
 }
 
+// The first power of two that reaches n, or the last that does not pass `most`.
+static int power_of_two(int64_t n, int64_t most) {
+    int power = 1;
+    while (power < n && power * 2 <= most) power *= 2;
+    return power;
+}
+
+// The rules come from timing some 50 configurations on an H100, on the layers of decoders of 135M and 1B weights.
 static launch_config choose_config(const wgnn_caps *caps, const wgnn_matvec_op *op) {
-    const bool packed = op->weights[0].packing.bits != 0;
-    const int64_t m = op->x.shape.dim[0];
-    launch_config c = {.panels = packed ? 1 : 2,
-                       .slices = op->gate || op->x.shape.dim[1] < 1024 ? 64 : 128,
-                       .in_flight = packed ? 2 : 4,
-                       .rows = m > 2 ? 4 : (int)m};
-    if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) c = (launch_config){8, 2, 1, c.rows};
+    enum { SHARED_BYTES_PER_THREAD = 48, THREADS_PER_UNIT = 1024 };
+    const int64_t m = op->x.shape.dim[0], k = op->x.shape.dim[1], sides = op->gate ? 2 : 1;
+    launch_config c = {.panels = 8, .slices = 2, .in_flight = 1, .rows = power_of_two(m, 4)};
+    if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return c;
+
+    int64_t panels = 0;
+    for (int i = 0; i < op->count; i++) panels += wgnn_ceil_div(columns_of(&op->weights[i]), WGNN_PANEL);
+    const int64_t most_threads =
+        wgnn_min(wgnn_min(caps->workgroup_threads, 512), caps->adapter.workgroup_bytes / SHARED_BYTES_PER_THREAD);
+    // More slices than fill the GPU only have more to add up.
+    const int64_t filling = (int64_t)caps->compute_units * THREADS_PER_UNIT / panels;
+    if (op->weights[0].packing.bits) {
+        c.slices = power_of_two(wgnn_ceil_div(k, WGNN_PANEL), wgnn_min(wgnn_max(filling, 16), 256 / sides));
+        c.panels = (int)wgnn_max(128 / sides / c.slices, 1);
+        return c;
+    }
+    // A strip is at least a 32-byte sector wide, and up to a 128-byte line where most compute units still get one.
+    c.panels = (int)wgnn_max(power_of_two(8, panels / sides * 3 / 2 / caps->compute_units), 2);
+    c.in_flight = c.rows == 1 ? 8 : 4;
+    c.slices =
+        power_of_two(wgnn_ceil_div(k, c.in_flight), wgnn_min(wgnn_max(filling, 32), most_threads / sides / c.panels));
     return c;
 }
 
@@ -80,8 +102,6 @@ wgnn_status wgnn_plan_matvec(wgnn_plan *plan, const wgnn_matvec_op *op, wgnn_err
     wgnn_launch_define(&l, "PANELS", c.panels);
     wgnn_launch_define(&l, "SLICES", c.slices);
     wgnn_launch_define(&l, "IN_FLIGHT", c.in_flight);
-    wgnn_launch_define(&l, "SHUFFLE", c.subgroups);
-    wgnn_launch_define(&l, "PANEL_MAJOR", bits != 0);
     wgnn_launch_param_float(&l, "epsilon", op->epsilon);
     wgnn_launch_param(&l, "m", m);
     wgnn_launch_param(&l, "k", k);

@@ -21,14 +21,11 @@
     #include kernels/gemm/${PACKED ? "matvec_packed" : "matvec_floats"} NAME = "w${i}", N = "p.n${i}"
 #end
 
-// Neighbouring threads read neighbouring memory: along K in a packed panel, and across the panels of float weights.
-// NEAR of a panel's slices then share a subgroup, APART lanes from each other.
-#let APART = PANEL_MAJOR ? 1 : PANELS, NEAR = SHUFFLE ? max(min(SUBGROUP / APART, SLICES), 1) : 1, FAR = SLICES / NEAR
-// `partial` has a line for each of the FAR partial sums: the workgroup's QUADS of columns, and then the squares.
+// `partial` has a line for each slice: the workgroup's QUADS of columns, and then the squares.
 #let QUADS = PANELS * (GATE ? 4 : 2), PITCH = QUADS + 1
 // Many lines are first added up into FEW, by as many threads as can share that.
-#let FEW = FAR <= 8 ? FAR : FAR >= 256 ? 16 : FAR >= 64 ? 8 : 4
-#shared partial: vec4f[${FAR * PITCH}]
+#let FEW = SLICES <= 8 ? SLICES : SLICES >= 256 ? 16 : SLICES >= 64 ? 8 : 4
+#shared partial: vec4f[${SLICES * PITCH}]
 
 fn add_lines(first: u32, pitch: u32, count: u32) -> vec4f {
     var total: vec4f = partial[first];
@@ -41,10 +38,10 @@ fn add_lines(first: u32, pitch: u32, count: u32) -> vec4f {
 fn total_of(quad: u32) -> vec4f { return add_lines(quad, ${PITCH}u, ${FEW}u); }
 
 fn run(group: u32, thread: u32) {
-    let index: u32 = ${NEAR > 1 ? "subgroup_index() * ${SUBGROUP}u + subgroup_lane()" : "thread"};
-    let side: u32 = index / ${PANELS * SLICES}u;
-    let panel: u32 = ${PANEL_MAJOR ? "index / ${SLICES}u" : "index"} % ${PANELS}u;
-    let slice: u32 = index / ${APART}u % ${SLICES}u;
+    let side: u32 = thread / ${PANELS * SLICES}u;
+    // Neighbouring threads read neighbouring memory: along K in a packed panel, and across the panels of floats.
+    let panel: u32 = thread / ${PACKED ? SLICES : 1}u % ${PANELS}u;
+    let slice: u32 = thread / ${PACKED ? 1 : PANELS}u % ${SLICES}u;
     // The workgroups that read the same weights run at the same time.
     let strip: u32 = div_bands(group);
     let first_row: u32 = (group - strip * p.bands) * ${ROWS}u;
@@ -61,35 +58,23 @@ fn run(group: u32, thread: u32) {
         }
     #end
 
-    for (var mask: u32 = ${APART}u; mask < ${APART * NEAR}u; mask *= 2u) {
-        #for r in 0..ROWS * (NEAR > 1)
-            sum${r}_0 += subgroupShuffleXor(sum${r}_0, mask);
-            sum${r}_1 += subgroupShuffleXor(sum${r}_1, mask);
-            #if NORMALIZE
-                squares${r} += subgroupShuffleXor(squares${r}, mask);
-            #end
-        #end
-    }
     #for r in 0..ROWS
         #if r > 0
             workgroupBarrier();
         #end
-        if (slice % ${NEAR}u == 0u) {
-            let line: u32 = slice / ${NEAR}u * ${PITCH}u;
-            partial[line + (side * ${PANELS}u + panel) * 2u] = sum${r}_0;
-            partial[line + (side * ${PANELS}u + panel) * 2u + 1u] = sum${r}_1;
-            if (side + panel == 0u) {
-                partial[line + ${QUADS}u] = vec4f(squares${r});
-            }
+        partial[slice * ${PITCH}u + (side * ${PANELS}u + panel) * 2u] = sum${r}_0;
+        partial[slice * ${PITCH}u + (side * ${PANELS}u + panel) * 2u + 1u] = sum${r}_1;
+        if (side + panel == 0u) {
+            partial[slice * ${PITCH}u + ${QUADS}u] = vec4f(squares${r});
         }
         workgroupBarrier();
-        #if FEW < FAR
-            for (var cell: u32 = index; cell < ${FEW * PITCH}u; cell += ${THREADS}u) {
-                partial[cell] = add_lines(cell, ${FEW * PITCH}u, ${FAR / FEW}u);
+        #if FEW < SLICES
+            for (var cell: u32 = thread; cell < ${FEW * PITCH}u; cell += ${THREADS}u) {
+                partial[cell] = add_lines(cell, ${FEW * PITCH}u, ${SLICES / FEW}u);
             }
             workgroupBarrier();
         #end
-        if (index < ${PANELS * 2}u && first + index * 4u < end && first_row + ${r}u < p.m) {
+        if (thread < ${PANELS * 2}u && first + thread * 4u < end && first_row + ${r}u < p.m) {
             #if NORMALIZE
                 let mean: vec4f = total_of(${QUADS}u) / f32(p.k);
                 let scale: vec4f = keep_nan(mean, inverseSqrt(mean + p.epsilon));
@@ -97,11 +82,11 @@ fn run(group: u32, thread: u32) {
                 let scale: vec4f = vec4f(1.0);
             #end
             #if GATE
-                let result: vec4f = ${GATE}_f32(total_of(index) * scale) * (total_of(index + ${PANELS * 2}u) * scale);
+                let result: vec4f = ${GATE}_f32(total_of(thread) * scale) * (total_of(thread + ${PANELS * 2}u) * scale);
             #else
-                let result: vec4f = total_of(index) * scale;
+                let result: vec4f = total_of(thread) * scale;
             #end
-            emit(first_row + ${r}u, first + index * 4u, result);
+            emit(first_row + ${r}u, first + thread * 4u, result);
         }
     #end
 }
