@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 from rasterio.windows import Window
-from scenes import COMMAND, assert_close, command, noise, opened, read, whole, write
+from scenes import COMMAND, assert_close, command, noise, opened, placed, read, whole, write
 
 from wgnn.raster import predict
 from wgnn.raster._command import main
@@ -85,15 +85,18 @@ def peak_bytes(*arguments):
 
 
 @pytest.mark.unsanitized("the sanitizer holds on to freed memory")
-@pytest.mark.parametrize("tiled", [True, False], ids=["tiles", "strips"])
-def test_memory_does_not_grow_with_the_raster(identity, tmp_path, out, tiled):
+@pytest.mark.parametrize("kind", ["tiles", "strips", "a stack and a window"])
+def test_memory_does_not_grow_with_the_raster(identity, tmp_path, out, kind):
     """The larger raster is ten times as wide, which is the harder way to grow."""
     part, peaks, path = noise((1, 1024, 1), "uint16").repeat(1536, 2), [], tmp_path / "in.tif"
     for parts in (1, 10):
-        write(path, np.tile(part, parts), compress="zstd", tiled=tiled)
+        inputs, flags = [write(path, np.tile(part, parts), compress="zstd", tiled=kind != "strips")], ["--overwrite"]
+        if kind == "a stack and a window":
+            inputs.append(write(tmp_path / "coarse.tif", np.tile(part[:, ::2, ::2], parts), placed(20), tiled=True))
+            flags += ["--window", f"0,0,{parts * 1536},1024"]
         if parts == 1:  # Compiling the shaders would raise the first peak.
-            predict(identity, path, out, tile=512, batch=1)
-        peaks.append(peak_bytes(identity, path, out, "--tile", 512, "--batch", 1, "--compress", "zstd", "--overwrite"))
+            predict(identity, inputs, out, tile=512, batch=1)
+        peaks.append(peak_bytes(identity, *inputs, out, "--tile", 512, "--batch", 1, "--compress", "zstd", *flags))
     with opened(out) as result:
-        np.testing.assert_array_equal(result.read(window=Window(9 * 1536, 0, 1536, 1024)), part)
+        np.testing.assert_array_equal(result.read([1], window=Window(9 * 1536, 0, 1536, 1024)), part)
     assert peaks[1] < min(1.1 * peaks[0], 1.5e9)

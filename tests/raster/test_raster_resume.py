@@ -232,6 +232,21 @@ def test_work_that_the_first_release_left(tmp_path, out, folder, stored):
     scenes.assert_close(read(out), scenes.whole(recorded / "model.onnx", pixels[None]))
 
 
+def test_the_first_releases_work_keeps_its_grid_and_its_type(tmp_path, scene, out, folder, stored):
+    """It ignored a model's resolution, wrote an ArgMax as float32, and knew fewer keys."""
+    net = scenes.Net()
+    net.add("Cast", net.add("Greater", "x", net.constant(np.float32(100))), to=1)
+    model = net.save(tmp_path / "m.onnx", 1, resolution="2000")
+    stored(model, scene, out, stop=5, resolution="native", dtype="float32", tile=128)
+    first, records = (folder / "journal").read_text().split("\n", 1)
+    line, recorded = json.loads(first), Path(__file__).with_name("version1") / "out.tif.partial/journal"
+    keys = json.loads(recorded.read_text().splitlines()[0])["identity"]
+    line["identity"] = {key: line["identity"][key] for key in keys} | {"dtype": None}
+    (folder / "journal").write_text(f"{json.dumps(line)}\n{records}")
+    assert stored(model, scene, out, resume=True, tile=128) == BLOCKS - 5
+    np.testing.assert_array_equal(read(out), (read(scene) > 100).astype(np.float32), strict=True)
+
+
 def test_starting_again(blur, scene, out, stored):
     stored(blur, scene, out, stop=5, resume=True, scale=2)
     with pytest.raises(FileExistsError, match="unfinished work; --resume continues it, and --overwrite starts again"):

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 import scenes
+import xarray
 from PIL import Image
 from rasterio.rpc import RPC
 from scenes import Net, gaps, noise, opened, read, write
 from small_models import port, save
 
-from wgnn.raster import predict
+from wgnn.raster import predict, predict_array
 from wgnn.raster._command import main
 
 
@@ -134,6 +135,16 @@ def test_a_bands_own_scale_and_offset(identity, tmp_path, out, recwarn):
     with pytest.warns(UserWarning, match="scale of 0.5 and an offset of -100.*--unscale"):
         predict(identity, tmp_path / "in.tif", out, overwrite=True)
     np.testing.assert_array_equal(read(out), np.where(pixels < 0, np.nan, pixels))
+
+
+def test_what_cannot_be_applied_is_named(tmp_path):
+    model = scenes.identity(tmp_path / "m.onnx", resolution="50", reg_output_scaling="2.5")
+    array = xarray.DataArray(noise((9, 9)), dims=("y", "x"), attrs={"scale_factor": 1e-4})
+    with pytest.warns(UserWarning) as caught:
+        predict_array(model, array)
+    assert all(
+        words in str(each.message) for words, each in zip(["50 cm", "scale_factor", "by 2.5"], caught, strict=True)
+    )
 
 
 def test_several_outputs_with_names_and_colours(tmp_path, out):

@@ -53,15 +53,15 @@ class Area:
         )
         return replace(self, rect=(rows, columns))
 
-    def blocks_outside(self, grid: Grid, frame: Frame, reach: int = 0) -> set[Block]:
-        """Those that are more than `reach` blocks from the area. The frame is that of the grid's pixels."""
+    def blocks_outside(self, grid: Grid, frame: Frame, margin: int = 0) -> set[Block]:
+        """Those that are more than `margin` blocks from the area. The frame is that of the grid's pixels."""
         sides = grid.rows.side, grid.columns.side
         coarse = frame.rescaled(*sides, (-(-frame.size[0] // sides[0]), -(-frame.size[1] // sides[1])))
         touched = np.zeros((grid.rows.blocks, grid.columns.blocks), bool)
         for row, column in np.argwhere(self.inside(coarse, touched=True)).tolist():
             row, column = grid.rows.block_at(row * sides[0]), grid.columns.block_at(column * sides[1])
             if overlap(grid.pixels((row, column)), self.rect):
-                touched[max(row - reach, 0) : row + reach + 1, max(column - reach, 0) : column + reach + 1] = True
+                touched[max(row - margin, 0) : row + margin + 1, max(column - margin, 0) : column + margin + 1] = True
         return {(row, column) for row, column in np.argwhere(~touched).tolist()}
 
 

@@ -12,8 +12,8 @@ from wgnn.raster._metadata import Metadata
 
 Array = NDArray[Any]
 
-# corners are left, top, right and bottom, in pixels. A box is cut if an edge of its window may have hidden part of it.
-BOX = np.dtype([("corners", "<f8", 4), ("score", "<f4"), ("label", "<i4"), ("cut", "?")])
+# corners are left, top, right and bottom, in pixels. A truncated box touches an edge that its window shares.
+BOX = np.dtype([("corners", "<f8", 4), ("score", "<f4"), ("label", "<i4"), ("truncated", "?")])
 LAYOUTS = ("yolov5", "yolov8", "boxes")
 
 _DEEPNESS_LAYOUTS = {"yolo_v5_or_v7_default": "yolov5", "yolo_v6": "yolov5", "yolo_v9": "yolov8"}
@@ -85,13 +85,18 @@ class Decoder:
         rows, columns = table.shape
         widths = () if self.classes is None or self.has_extras else (4 + self.classes, 5 + self.classes, 6)
         layout = self.layout
-        if layout == "boxes" or (layout is None and rows != 4 + (self.classes or 0) and _look_like_corners(table)):
+        has_row_per_class = self.classes is not None and rows == 4 + self.classes
+        if layout is None and not has_row_per_class and _look_like_corners(table):
+            layout = "boxes"
+        if layout == "boxes":
             if columns < 6:
                 raise ValueError(
                     f"the output is {rows} x {columns}, expected left, top, right, bottom, score and class"
                 )
             return table[:, :4], table[:, 4], table[:, 5]
-        by_columns = rows in widths if (rows in widths) != (columns in widths) else 4 < rows < columns or columns < 5
+        by_columns = 4 < rows < columns or columns < 5  # There are usually far more boxes than classes.
+        if (rows in widths) != (columns in widths):
+            by_columns = rows in widths
         table = table.T if by_columns else table
         if layout is None:
             is_counted = self.classes is not None and table.shape[1] - self.classes in (4, 5) and not self.has_extras

@@ -19,6 +19,11 @@ from numpy.typing import NDArray
 _TALLY = struct.Struct("<?ddd")
 
 
+def gaps_in(given: NDArray[Any]) -> NDArray[np.bool_]:
+    """For what the tiler gives."""
+    return np.asarray(np.isnan(given) if given.dtype.kind == "f" else given == np.iinfo(given.dtype).max)
+
+
 @dataclass(frozen=True)
 class Tally:
     has_gaps: bool = False
@@ -85,7 +90,7 @@ class Conversion:
 
     def _values(self, given: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
         """And which of them are missing."""
-        gaps = np.isnan(given) if given.dtype.kind == "f" else given == np.iinfo(given.dtype).max
+        gaps = gaps_in(given)
         if self.argmax:
             return given.argmax(axis=0)[None], gaps.any(axis=0, keepdims=True)
         if self.threshold is not None:
@@ -95,8 +100,9 @@ class Conversion:
     def convert(self, pixels: NDArray[Any]) -> tuple[NDArray[Any], Tally | None]:
         """There is no tally where nothing can be lost."""
         given, kind = pixels[self.channels.start : self.channels.stop], np.dtype(self.dtype)
-        unchanged = given.dtype == kind and not self.argmax and self.threshold is None and self.scale is None
-        if unchanged and (math.isnan(self.fill) if kind.kind == "f" else self.fill == np.iinfo(kind).max):
+        same_values = not self.argmax and self.threshold is None and self.scale is None
+        same_fill = math.isnan(self.fill) if kind.kind == "f" else self.fill == np.iinfo(kind).max
+        if given.dtype == kind and same_values and same_fill:
             return given, None
         values, gaps = self._values(given)
         rounds = kind.kind != "f" and self.classes <= 0

@@ -92,8 +92,8 @@ def write_detections(
     windows = Windows.covering(source.frame.size, size, steps)
     job = DetectionJob(source, run.recipe, windows, decoder, iou, batch)
     draft.begin(identity, {"window": size, "steps": steps}, header_bytes=0)
-    reach = -(-max(size) // min(steps))
-    run.fill(job, [draft], area.blocks_outside(windows.grid, source.frame, reach) if area else set())
+    margin = -(-max(size) // min(steps))
+    run.fill(job, [draft], area.blocks_outside(windows.grid, source.frame, margin) if area else set())
 
     found = across_windows(((block, np.frombuffer(draft.part(block, 0), BOX)) for block in sorted(draft.done)), windows)
     path = draft.folder / "finished"

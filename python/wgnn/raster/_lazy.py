@@ -1,6 +1,7 @@
 """Maps a model over a Dask or xarray array, computing nothing until the result is asked for."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,9 +12,11 @@ import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from wgnn.raster._conversion import Conversion
+from wgnn.model import Model
+from wgnn.raster._conversion import Conversion, gaps_in
 from wgnn.raster._grid import Rect, relative, shape_of
 from wgnn.raster._labels import is_labelled, labelled_like, nodata_of, ordered
+from wgnn.raster._metadata import Metadata
 from wgnn.raster._network import ModelSource, Network, session
 from wgnn.raster._nodata import Nodata
 from wgnn.raster._product import Product, conversions, serving
@@ -56,7 +59,7 @@ def _convert(conversion: Conversion, can_mask: bool, is_whole: bool, pixels: NDA
     if tally and (is_whole or conversion.classes):
         conversion.check(tally)
     if can_mask and _needs_mask(conversion):
-        return np.ma.masked_array(stored, np.isnan(pixels), fill_value=conversion.fill)
+        return np.ma.masked_array(stored, gaps_in(pixels), fill_value=conversion.fill)
     if tally and tally.lookalikes and conversion.marks_gaps and not conversion.fill_was_given:
         raise ValueError(f"a valid result equals the nodata value {conversion.fill:g}; give another nodata or dtype")
     if tally and tally.has_gaps and not conversion.marks_gaps:
@@ -82,6 +85,14 @@ def _with_overlaps(array: Any, axis: int, spans: list[slice]) -> Any:
     """The spans one after another, each as one chunk."""
     parts = [array[(slice(None),) * axis + (span,)].rechunk({axis: -1}) for span in spans]
     return da.concatenate(parts, axis)
+
+
+def _warn_of_assumptions(model: Model, labelled: Any) -> None:
+    if metres := Metadata(model).resolution():
+        warnings.warn(f"the array is assumed to have the model's resolution, {100 * metres:g} cm a pixel", stacklevel=3)
+    attributes = {} if labelled is None else labelled.attrs
+    if np.any(attributes.get("scale_factor", 1) != 1) or np.any(attributes.get("add_offset", 0) != 0):
+        warnings.warn("the model is assumed to take the array without its scale_factor and add_offset", stacklevel=3)
 
 
 def predict_array(
@@ -149,6 +160,7 @@ def predict_array(
             output_scale=output_scale,
             class_names=class_names,
         )
+        _warn_of_assumptions(inspected, labelled)
         recipe = serving(recipe, [product], inspected)
         names, tiler = product.names(inspected), recipe.tiler(inspected)
         recipe, layout = recipe.settled(tiler.layout), tiler.layout

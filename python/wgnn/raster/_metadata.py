@@ -22,6 +22,11 @@ def _side(value: Any) -> int:
     return int(value)
 
 
+def _sides(value: Any) -> list[int]:
+    sides = [_side(number) for number in _numbers(value)]
+    return [sides[0], sides[-1]]
+
+
 def _share(value: Any) -> float:
     if not 0 <= float(value) <= 1:
         raise ValueError(value)
@@ -65,8 +70,11 @@ class Metadata:
         centimetres = self._get("resolution", "centimetres a pixel", _length)
         return centimetres / 100 if centimetres else None
 
+    def output_scaling(self) -> float | None:
+        return self._get("reg_output_scaling", "a number", float)
+
     def image_size(self) -> list[int] | None:
-        return self._get("imgsz", "rows and columns", lambda value: [*map(_side, _numbers(value))] * 2)
+        return self._get("imgsz", "rows and columns", _sides)
 
     def overlap(self) -> float | None:
         """Of neighbouring windows, as a share of their side."""

@@ -103,10 +103,11 @@ class Product:
             return kind
         if classes <= 0:
             return np.dtype(np.float32)
-        # A model's own codes may use all of a byte. An argmax leaves the last value for nodata.
-        kind = np.dtype(np.uint8 if classes + self.argmax <= 256 else np.uint16)
+        spare = 1 if self.argmax else 0  # An argmax leaves the last value for nodata; a model's own codes may use it.
+        kind = np.dtype(np.uint8 if classes + spare <= 256 else np.uint16)
         holds_nodata = self.nodata is None or representable(self.nodata, kind) is not None
-        return kind if holds_nodata or self.argmax or self.threshold is not None else np.dtype(np.float32)
+        is_asked_for = self.argmax or self.threshold is not None
+        return kind if holds_nodata or is_asked_for else np.dtype(np.float32)
 
     def _fill(self, kind: np.dtype[Any], classes: int, recipe: Recipe) -> float:
         if self.nodata is not None:
@@ -152,6 +153,9 @@ class Product:
 
 def serving(recipe: Recipe, products: Sequence[Product], model: Model) -> Recipe:
     """The recipe whose tiler gives what all the products need. Classes are taken on the GPU if they agree on them."""
+    scaling = Metadata(model).output_scaling()
+    if scaling not in (None, 1) and all(product.output_scale is None for product in products):
+        warnings.warn(f"Deepness would multiply the results by {scaling:g}, as --output-scale does", stacklevel=4)
     first, *more = dict.fromkeys(product.model_output or model.outputs[0].name for product in products)
     results = {(bool(product.argmax), product.threshold) for product in products}
     argmax, threshold = results.pop() if len(results) == 1 and not more else (False, None)

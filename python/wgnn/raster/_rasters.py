@@ -55,7 +55,7 @@ def write_rasters(
     run: Run, products: Sequence[Product], places: Sequence[Destination], drafts: Sequence[Draft]
 ) -> None:
     run = replace(run, recipe=serving(run.recipe, products, run.model))
-    shared = run.identity() | {"the other outputs": [run.recipe.output, *run.recipe.more_outputs][1:] or None}
+    shared = run.identity() | {"the other outputs": run.recipe.more_outputs or None}
     identities = [shared | product.identity() for product in products]
     earlier = [draft.earlier(identity) for draft, identity in zip(drafts, identities, strict=True)]
     with _advice_for_detectors(run.model):
@@ -66,8 +66,8 @@ def write_rasters(
         layout = run.site.layout(recipe)
     grid, recipe = Grid.of(layout), recipe.settled(layout)
 
-    lengths = (coarser / finer for coarser, finer in zip(layout.coarser, layout.finer, strict=True))
-    frame = run.source.frame.rescaled(next(lengths), next(lengths), layout.size)
+    down, across = (coarser / finer for coarser, finer in zip(layout.coarser, layout.finer, strict=True))
+    frame = run.source.frame.rescaled(down, across, layout.size)
     area = run.area and run.area.rescaled(layout.finer, layout.coarser, layout.size)
     stored = [choices.get("tiff", {}) for choices in earlier]  # Resumed work keeps the type that it was begun in.
     products = [replace(each, dtype=tiff.get("dtype", each.dtype)) for each, tiff in zip(products, stored, strict=True)]

@@ -2,8 +2,8 @@
 
 Windows overlap, so an object near a seam is seen whole by one and whole or in part by its neighbours. First each window
 drops the boxes that a neighbour sees better. The rest are compared where both windows can see them: two boxes that
-agree there are one object. A whole box is kept rather than a cut one, and the cut pieces of an object that is larger
-than the overlap are joined. Only the boxes along the seams that are still open are held in memory.
+agree there are one object. A whole box is kept rather than a truncated one, and the pieces of an object that is
+larger than the overlap are joined. Only the boxes along the seams that are still open are held in memory.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ from wgnn.raster._grid import Axis, Block, Grid
 
 Array = NDArray[Any]
 
-_EDGE = 2  # A box that comes within this many pixels of a window's edge may be cut by it.
+_EDGE = 2  # A box that comes within this many pixels of a window's edge may be truncated by it.
 _SAME_CLASS, _OTHER_CLASS = 0.5, 0.7  # The overlaps above which two windows' boxes are one object.
 
 
@@ -90,21 +90,21 @@ def within_window(boxes: Array, windows: Windows, block: Block, iou: float) -> A
     overlaps = np.tile(windows.size[::-1] - windows.steps, 2)
     # From each edge of the window, to the box's nearer side and to its further one.
     near, far = np.abs(corners - view), np.abs(corners[:, [2, 3, 0, 1]] - view)
-    cut = has_neighbour & (near < _EDGE)
+    truncated = has_neighbour & (near < _EDGE)
     seen_next_door = has_neighbour & (far < overlaps - _EDGE)
-    lacks_context = cut | ((near + far) / 2 < overlaps / 4)
-    boxes["cut"] = cut.any(axis=1)
+    lacks_context = truncated | ((near + far) / 2 < overlaps / 4)
+    boxes["truncated"] = truncated.any(axis=1)
     return np.asarray(boxes[(_area(corners) > 0) & ~(seen_next_door & lacks_context).any(axis=1)])
 
 
 def _united(boxes: Array, views: Array) -> tuple[Any, Array]:
     """The one box for several sightings of an object, and the view that it stands for."""
-    if boxes["cut"].all():
+    if boxes["truncated"].all():
         box = boxes[[boxes["score"].argmax()]]
         box["corners"] = _hull(boxes["corners"])
         return box[0], _hull(views)
     clearance = np.abs(boxes["corners"] - views).min(axis=1)
-    best = np.where(boxes["cut"], -1, clearance).argmax()
+    best = np.where(boxes["truncated"], -1, clearance).argmax()
     return boxes[best], views[best]
 
 
@@ -125,7 +125,7 @@ def across_windows(sightings: Iterable[tuple[Block, Array]], windows: Windows) -
             if fits.any():
                 # It is at most one of the whole boxes, but may complete any number of pieces.
                 best = np.where(fits, overlap + same_class, 0).argmax()
-                same = near[(fits & same_class & held["cut"][near]) | (np.arange(len(near)) == best)]
+                same = near[(fits & same_class & held["truncated"][near]) | (np.arange(len(near)) == best)]
                 matched[same] = True
                 boxes[index], own_views[index] = _united(
                     np.append(held[same], boxes[index]), np.vstack([views[same], view])
