@@ -102,9 +102,9 @@ def window_loop(work: Work, network: Callable[[Any], Any], device: str, source: 
     import torch
     from rasterio.windows import Window
 
-    from wgnn.raster._encoding import Encoding
     from wgnn.raster._grid import Grid
-    from wgnn.raster._job import compression_threads
+    from wgnn.raster._output.encoding import Encoding
+    from wgnn.raster._output.job import compression_threads
 
     with rasterio.open(source) as reader, torch.inference_mode():
         tiler = work.tiler(reader.width)

@@ -2,9 +2,11 @@
 
 import contextlib
 import dataclasses
-import ipaddress
+import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 from functools import partial
 
 import dask
@@ -21,7 +23,7 @@ from rasterio.vrt import WarpedVRT
 from scenes import assert_close, noise, read, whole, write
 
 from wgnn.device import Adapter
-from wgnn.raster import _cluster, _network, predict, predict_array
+from wgnn.raster import _cluster, _network, _workers, predict, predict_array
 from wgnn.raster._draft import Draft
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*blend")
@@ -48,7 +50,7 @@ def test_two_local_workers_of_which_one_is_killed(tmp_path, out, pixels, monkeyp
     def kill_a_worker(draft, *block):
         add(draft, *block)
         if len(draft.done) == 3:
-            workers = [child for child in psutil.Process().children(recursive=True) if listening(child)]
+            workers = [psutil.Process(child.pid) for child in multiprocessing.active_children()]
             assert len(workers) == 2
             ports.extend(port for one in (psutil.Process(), *workers) for port in listening(one) if port not in before)
             killed.append(max(workers, key=lambda worker: worker.cpu_times().user))
@@ -56,8 +58,14 @@ def test_two_local_workers_of_which_one_is_killed(tmp_path, out, pixels, monkeyp
 
     monkeypatch.setattr(Draft, "add", kill_a_worker)
     np.testing.assert_array_equal(read(predict(model, path, out, tile=132, workers=2)), want)
-    assert killed and all(ipaddress.ip_address(port.ip).is_loopback and port.port != 8787 for port in ports)
-    assert not [child for child in psutil.Process().children(recursive=True) if listening(child)]
+    assert killed and not ports and not multiprocessing.active_children()
+
+
+def test_a_script_without_a_guard_is_told_so(blur, tmp_path, out, pixels):
+    arguments = [str(path) for path in (blur, write(tmp_path / "in.tif", pixels), out)]
+    (tmp_path / "script.py").write_text(f"import wgnn; wgnn.raster.predict(*{arguments}, workers=1)")
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 1 and done.stderr.endswith("guard\n") and not list(out.parent.iterdir())
 
 
 @pytest.fixture(scope="module")
@@ -76,14 +84,6 @@ def test_a_scheduler_by_its_address_with_blending(client, tmp_path, out, pixels,
     monkeypatch.chdir(tmp_path)  # The worker is elsewhere.
     predict("m.onnx", "in.tif", out, tile=192, scheduler=client.scheduler.address)
     np.testing.assert_array_equal(read(out), want)
-
-
-def test_local_workers_obey_only_their_caller():
-    with _cluster._local_cluster(1) as cluster:
-        workers = [nanny.worker_address for nanny in cluster.workers.values()]
-        assert all(address.startswith("tls://127.0.0.1:") for address in [cluster.scheduler_address, *workers])
-        with pytest.raises(Exception, match=r"(?i)certificate"):
-            distributed.Client(cluster.scheduler_address, security=distributed.Security.temporary(), timeout=2)
 
 
 def test_workers_get_the_options_of_the_callers_env(client, blur, tmp_path, out, pixels):
@@ -137,8 +137,9 @@ def test_a_detector_on_a_cluster(client, tmp_path):
 def test_a_failure_on_a_worker_reaches_the_caller(client, blur, tmp_path, out, pixels):
     path = write(tmp_path / "in.tif", pixels)
     path.write_bytes(path.read_bytes()[:-50_000])
-    with pytest.raises(OSError, match=r"cannot read .*in\.tif"):
-        predict(blur, path, out, tile=132, scheduler=client)
+    for where in [{"scheduler": client}, {"workers": 1}]:
+        with pytest.raises(OSError, match=r"cannot read .*in\.tif"):
+            predict(blur, path, out, tile=132, overwrite=True, **where)
     assert not out.exists() and client.status == "running"
 
 
@@ -159,12 +160,10 @@ def test_local_workers_take_the_best_gpus_in_turn(identity, monkeypatch):
     kinds = [("vulkan", "discrete", 0), ("vulkan", "discrete", 1), ("vulkan", "software", 2), ("webgpu", "discrete", 0)]
     found = [Adapter("", "", backend, kind, index, True, True, 32, None, 0) for backend, kind, index in kinds]
     monkeypatch.delenv("WGNN_DEVICE", raising=False)
-    monkeypatch.setattr(_cluster, "adapters", lambda _: found)
+    monkeypatch.setattr(_workers, "adapters", lambda _: found)
     chosen = []
-    for name, device in [(0, None), (1, None), (2, None), (1, "nvidia")]:
-        monkeypatch.setattr(_cluster, "_spread", {})
-        monkeypatch.setattr(distributed, "get_worker", lambda name=name: type("Worker", (), {"name": name}))
-        chosen.append(_cluster._on_own_gpu(_network.Network.of(identity, None, None, device)).device)
+    for number, device in [(0, None), (1, None), (2, None), (1, "nvidia")]:
+        chosen.append(_workers._on_own_gpu(_network.Network.of(identity, None, None, device), number).device)
     assert chosen == [0, 1, 0, "nvidia"]
 
 

@@ -11,9 +11,9 @@ from rasterio.control import GroundControlPoint
 from scenes import UTM, write
 
 from wgnn.raster import predict
-from wgnn.raster._boxes import BOX, Decoder
 from wgnn.raster._command import main
-from wgnn.raster._suppression import Windows, across_windows, within_window
+from wgnn.raster._detection.boxes import BOX, Decoder
+from wgnn.raster._detection.suppression import Windows, across_windows, within_window
 
 ULTRALYTICS = {"names": "{0: 'ship', 1: 'żuraw \"A\"'}", "stride": "32", "task": "detect", "imgsz": "[128, 128]"}
 

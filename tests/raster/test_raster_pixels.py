@@ -10,7 +10,9 @@ import scenes
 from scenes import assert_close, noise, opened, read, whole, write
 
 import wgnn
-from wgnn.raster import _block_cache, _reader, predict
+from wgnn.raster import predict
+from wgnn.raster._input import block_cache as _block_cache
+from wgnn.raster._input import reader as _reader
 
 SIZES = [(513, 257), (100, 700)]
 

@@ -17,8 +17,9 @@ import rasterio
 import scenes
 from scenes import noise, read, write
 
-from wgnn.raster import _output, predict
+from wgnn.raster import predict
 from wgnn.raster._draft import Draft
+from wgnn.raster._output import finish
 
 OPTIONS = {"tile": 132, "overwrite": True}
 BLOCKS = 12
@@ -267,7 +268,7 @@ def test_resuming_replaces_only_what_the_earlier_run_could(blur, scene, out, sto
 def test_a_failure_after_the_last_block(blur, scene, out, stored, monkeypatch):
     out.write_bytes(OLD)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(_output, "write_cog", lambda *_: 1 / 0)
+        patch.setattr(finish, "write_cog", lambda *_: 1 / 0)
         stored(blur, scene, out, cog=True)
     assert_nothing_looks_complete(out)
     assert stored(blur, scene, out, resume=True) == 0

@@ -18,8 +18,10 @@ from rasterio.windows import Window
 from scenes import UTM, Net, assert_close, gaps, noise, opened, placed, read, whole, write
 from small_models import port, save
 
-from wgnn.raster import _reader, _stack, predict
+from wgnn.raster import predict
 from wgnn.raster._command import main
+from wgnn.raster._input import reader as _reader
+from wgnn.raster._input import stack as _stack
 
 
 def warped_like(path, like, resampling="nearest"):

@@ -1,4 +1,9 @@
-"""Applying a model to a georeferenced raster of any size. It needs the extra: pip install 'wgnn[raster]'."""
+"""Applying a model to a georeferenced raster of any size. It needs the extra: pip install 'wgnn[raster]'.
+
+_predict opens the inputs as one Source (_input/) and turns the options into a Recipe for the tiler. The steps of
+_output/ or of _detection/ then make a Job, which a Site computes block by block: this process, local workers or a Dask
+cluster. Blocks go into a Draft, from which a later run can resume, and a Destination publishes the finished file.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -124,8 +124,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--detector", choices=("yolov5", "yolov8", "boxes"), help="the output's layout (default: from its shape)")
     add("--iou", type=_number, metavar="T", help="the overlap above which one box suppresses another (default 0.45)")
 
-    add = parser.add_argument_group("Dask").add_mutually_exclusive_group().add_argument
-    add("--scheduler", metavar="ADDRESS", help="use this cluster, whose workers have to be able to read IN")
+    add = parser.add_argument_group("several processes").add_mutually_exclusive_group().add_argument
+    add("--scheduler", metavar="ADDRESS", help="use this Dask cluster, whose workers have to be able to read IN")
     add("--workers", type=_count, metavar="N", help="start N worker processes, spread over this machine's GPUs")
     return parser
 

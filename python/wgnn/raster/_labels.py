@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wgnn.raster._conversion import Conversion
+from wgnn.raster._output.conversion import Conversion
 from wgnn.tiler import Layout
 
 _ROWS, _COLUMNS = ("y", "lat", "latitude"), ("x", "lon", "longitude")

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from wgnn.model import Model
-from wgnn.raster._conversion import Conversion, gaps_in
 from wgnn.raster._grid import Rect, relative, shape_of
+from wgnn.raster._input.nodata import Nodata
 from wgnn.raster._labels import is_labelled, labelled_like, nodata_of, ordered
 from wgnn.raster._metadata import Metadata
 from wgnn.raster._network import ModelSource, Network, session
-from wgnn.raster._nodata import Nodata
-from wgnn.raster._product import Product, conversions, serving
+from wgnn.raster._output.conversion import Conversion, gaps_in
+from wgnn.raster._output.product import Product, conversions, serving
 from wgnn.raster._recipe import Numbers, Recipe, carrier, make_recipe
 
 _CHUNK_BYTES = 64 << 20

@@ -12,22 +12,23 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from wgnn.raster import _load
-from wgnn.raster._area import choose_area
-from wgnn.raster._detections import write_detections
+from wgnn.raster._detection.steps import write_detections
 from wgnn.raster._draft import Draft
-from wgnn.raster._files import open_inputs
-from wgnn.raster._frame import at_models_resolution, at_resolution
 from wgnn.raster._gdal import callers_options, environment, limited_cache
+from wgnn.raster._input.area import choose_area
+from wgnn.raster._input.files import open_inputs
+from wgnn.raster._input.frame import at_models_resolution, at_resolution
+from wgnn.raster._input.source import describe_source
 from wgnn.raster._metadata import Metadata
 from wgnn.raster._network import ModelSource, Network
+from wgnn.raster._output.product import Product
+from wgnn.raster._output.steps import write_rasters
 from wgnn.raster._ports import bands_taken
-from wgnn.raster._product import Product
 from wgnn.raster._publish import Destination, PathLike
-from wgnn.raster._rasters import write_rasters
 from wgnn.raster._recipe import Numbers, make_recipe
 from wgnn.raster._run import Run
-from wgnn.raster._site import ThisProcess
-from wgnn.raster._source import describe_source
+from wgnn.raster._site import Site, ThisProcess
+from wgnn.raster._workers import Workers
 
 
 def _claim(
@@ -116,7 +117,7 @@ def predict(
     products = [first, *(Product(**options) for options in also)]
     if workers is not None and (scheduler is not None or operator.index(workers) < 1):
         raise ValueError(f"workers is {workers}, expected at least 1 and no scheduler")
-    cluster = _load("_cluster", "Cluster") if workers or scheduler is not None else None
+    cluster = _load("_cluster", "Cluster") if scheduler is not None else None
     network, gdal_options = Network.of(model, precision, backend, device), callers_options()
     with ExitStack() as stack:
         stack.enter_context(limited_cache())
@@ -162,7 +163,11 @@ def predict(
             channels=channels,
             time_axis=time_axis,
         )
-        site = cluster(network, scheduler, workers) if cluster else ThisProcess(network, drafts[0].folder)
+        site: Site
+        if cluster:
+            site = cluster(network, scheduler)
+        else:
+            site = Workers(network, workers) if workers else ThisProcess(network, drafts[0].folder)
         run = Run(network, inspected, inputs, chosen, area, recipe, stack.enter_context(closing(site)), progress)
         if detects:
             write_detections(run, first, places[0], drafts[0], detector, iou)

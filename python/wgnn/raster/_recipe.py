@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wgnn.model import Model
+from wgnn.raster._input.nodata import Nodata
 from wgnn.raster._metadata import Metadata
-from wgnn.raster._nodata import Nodata
 from wgnn.raster._ports import bands_taken, find_time_axis, required
 from wgnn.tiler import Layout, Tiler
 

@@ -12,14 +12,14 @@ from typing import Any
 from tqdm import tqdm
 
 from wgnn.model import Model
-from wgnn.raster._area import Area
 from wgnn.raster._draft import Draft
-from wgnn.raster._files import Input, stamps
 from wgnn.raster._grid import Block
+from wgnn.raster._input.area import Area
+from wgnn.raster._input.files import Input, stamps
+from wgnn.raster._input.source import Source
 from wgnn.raster._network import Network
 from wgnn.raster._recipe import Recipe
 from wgnn.raster._site import Job, Parts, Site
-from wgnn.raster._source import Source
 
 
 class _Bar(tqdm):  # type: ignore[type-arg]

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Protocol
 
 from wgnn.model import Model
+from wgnn.raster._gdal import environment
 from wgnn.raster._grid import Block, Grid, Rect
-from wgnn.raster._network import Network
+from wgnn.raster._input.source import Source
+from wgnn.raster._network import Network, session
 from wgnn.raster._recipe import Recipe
-from wgnn.raster._source import Source
 from wgnn.tiler import Layout
 
 Parts = list[bytes]  # What one output stores for a block.
@@ -36,6 +37,26 @@ class Site(Protocol):
     def layout(self, recipe: Recipe) -> Layout: ...
 
     def compute(self, job: Job, done: Container[Block], deliver: Deliver) -> None: ...
+
+
+def find_layout(recipe: Recipe, network: Network) -> Layout:
+    """A task for a worker, since the tile and the batch depend on the device, and the last bits on them."""
+    with session(network) as model:
+        return recipe.layout(model)
+
+
+def compute_region(job: Job, region: Rect, network: Network) -> list[tuple[Block, list[Parts]]]:
+    """A task for a worker."""
+    blocks: list[tuple[Block, list[Parts]]] = []
+    with session(network) as model, environment(job.source.gdal_options):
+        job.compute(model, [region], lambda block, parts: blocks.append((block, parts)), None)
+    return blocks
+
+
+def check_portable(job: Job) -> None:
+    for layer in job.source.layers:
+        if layer.borrowed is not None:
+            raise ValueError(f"workers cannot open {layer.path}, which exists only in this process; give them a file")
 
 
 class ThisProcess:

@@ -11,18 +11,18 @@ import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio.windows import Window
 
-from wgnn.raster._area import Area
-from wgnn.raster._conversion import Tally
 from wgnn.raster._draft import Draft
 from wgnn.raster._gdal import cause, cores, environment, open_raster
-from wgnn.raster._geotiff import GeoTiff, Header
 from wgnn.raster._grid import Block, Grid, Rect, overlap, relative, shape_of, shifted
-from wgnn.raster._preview import as_png, render
-from wgnn.raster._product import Product
-from wgnn.raster._tiff import with_tiles
+from wgnn.raster._input.area import Area
+from wgnn.raster._output.conversion import Tally
+from wgnn.raster._output.geotiff import GeoTiff, Header
+from wgnn.raster._output.preview import as_png, render
+from wgnn.raster._output.product import Product
+from wgnn.raster._output.tiff import with_tiles
 
 _TILE = 256
-_PIECE_BYTES = 8 << 20  # Of the pixels that are copied at once.
+_PIECE_BYTES = 2 << 20  # Of the pixels that are copied at once.
 
 
 def _tally(draft: Draft, grid: Grid, block: Block) -> Tally:

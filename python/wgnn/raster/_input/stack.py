@@ -9,11 +9,11 @@ from rasterio.crs import CRS
 from rasterio.enums import Resampling
 from rasterio.warp import reproject
 
-from wgnn.raster._block_cache import Read
-from wgnn.raster._frame import Frame
 from wgnn.raster._grid import Rect, overlap, relative, shape_of, shifted
-from wgnn.raster._layer import Layer
-from wgnn.raster._source import Source
+from wgnn.raster._input.block_cache import Read
+from wgnn.raster._input.frame import Frame
+from wgnn.raster._input.layer import Layer
+from wgnn.raster._input.source import Source
 
 Piece = tuple[NDArray[Any], NDArray[np.bool_]]  # Pixels, and which of them are valid.
 

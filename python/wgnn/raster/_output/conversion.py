@@ -92,7 +92,7 @@ class Conversion:
         """And which of them are missing."""
         gaps = gaps_in(given)
         if self.argmax:
-            return given.argmax(axis=0)[None], gaps.any(axis=0, keepdims=True)
+            return given.argmax(axis=0)[None], np.asarray(gaps.any(axis=0, keepdims=True))
         if self.threshold is not None:
             return given.astype(np.float64) > self.threshold, gaps
         return given if self.scale is None else given * np.float64(self.scale), gaps

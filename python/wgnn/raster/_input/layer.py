@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
-from wgnn.raster._files import Input
-from wgnn.raster._frame import Frame
-from wgnn.raster._nodata import Nodata
+from wgnn.raster._input.files import Input
+from wgnn.raster._input.frame import Frame
+from wgnn.raster._input.nodata import Nodata
 from wgnn.raster._recipe import carrier
 
 _SAMPLES, _SAMPLE_SIDE = 5, 64  # An alpha band is judged by that many squares along each axis.

@@ -14,15 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgnn.model import Model
-from wgnn.raster._block_cache import Read
-from wgnn.raster._boxes import Decoder
+from wgnn.raster._detection.boxes import Decoder
+from wgnn.raster._detection.suppression import Windows, within_window
 from wgnn.raster._grid import Block, Grid, Rect, shape_of
+from wgnn.raster._input.block_cache import Read
+from wgnn.raster._input.reader import open_readers
+from wgnn.raster._input.source import Source
 from wgnn.raster._ports import channels_last, fixed_sizes, required
-from wgnn.raster._reader import open_readers
 from wgnn.raster._recipe import Recipe
 from wgnn.raster._site import Deliver
-from wgnn.raster._source import Source
-from wgnn.raster._suppression import Windows, within_window
 
 Image = tuple[NDArray[np.float32], NDArray[np.bool_]]  # A window as the model gets it, and which pixels are valid.
 

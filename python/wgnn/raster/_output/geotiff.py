@@ -14,11 +14,11 @@ from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.rpc import RPC
 
-from wgnn.raster._conversion import Conversion
-from wgnn.raster._encoding import Encoding
-from wgnn.raster._frame import Frame
 from wgnn.raster._gdal import open_raster
-from wgnn.raster._product import Colour
+from wgnn.raster._input.frame import Frame
+from wgnn.raster._output.conversion import Conversion
+from wgnn.raster._output.encoding import Encoding
+from wgnn.raster._output.product import Colour
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from wgnn.model import Model
-from wgnn.raster._conversion import Conversion
-from wgnn.raster._encoding import CODECS
+from wgnn.raster._input.nodata import representable
 from wgnn.raster._metadata import Metadata
-from wgnn.raster._nodata import representable
+from wgnn.raster._output.conversion import Conversion
+from wgnn.raster._output.encoding import CODECS
 from wgnn.raster._recipe import Recipe
 from wgnn.tiler import Layout
 

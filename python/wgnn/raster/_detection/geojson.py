@@ -12,8 +12,8 @@ import rasterio.warp
 from numpy.typing import NDArray
 from rasterio.crs import CRS
 
-from wgnn.raster._frame import Frame, Points
-from wgnn.raster._product import Colour
+from wgnn.raster._input.frame import Frame, Points
+from wgnn.raster._output.product import Colour
 
 _WGS84 = CRS.from_epsg(4326)  # rasterio puts the longitude first.
 

@@ -10,7 +10,7 @@ from rasterio import Affine
 from rasterio.io import MemoryFile
 
 from wgnn.raster._gdal import open_raster
-from wgnn.raster._product import Colour
+from wgnn.raster._output.product import Colour
 
 _SIDE = 1024
 

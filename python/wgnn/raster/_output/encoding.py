@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from rasterio import Affine
 from rasterio.io import MemoryFile
 
-from wgnn.raster._conversion import Conversion
 from wgnn.raster._grid import Grid
-from wgnn.raster._tiff import tiles_of
+from wgnn.raster._output.conversion import Conversion
+from wgnn.raster._output.tiff import tiles_of
 
 CODECS = ("deflate", "zstd", "lzw")
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from wgnn.raster._block_cache import BlockCache, Read
 from wgnn.raster._gdal import cause, cores, environment, limited_cache, open_raster
 from wgnn.raster._grid import Rect
-from wgnn.raster._layer import Layer
-from wgnn.raster._source import Source
-from wgnn.raster._stack import Stack
+from wgnn.raster._input.block_cache import BlockCache, Read
+from wgnn.raster._input.layer import Layer
+from wgnn.raster._input.source import Source
+from wgnn.raster._input.stack import Stack
 
 _MOST_READERS = 8
 _DECODING_BYTES = 128 << 20  # For the blocks that all readers hold at once.

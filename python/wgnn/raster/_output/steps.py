@@ -8,12 +8,12 @@ from typing import Any
 from wgnn._native import Error, lib
 from wgnn.model import Model
 from wgnn.raster._draft import Draft
-from wgnn.raster._encoding import Encoding
-from wgnn.raster._geotiff import GeoTiff
 from wgnn.raster._grid import Grid, shape_of
-from wgnn.raster._job import RasterJob
-from wgnn.raster._output import finish
-from wgnn.raster._product import Product, conversions, serving
+from wgnn.raster._output.encoding import Encoding
+from wgnn.raster._output.finish import finish
+from wgnn.raster._output.geotiff import GeoTiff
+from wgnn.raster._output.job import RasterJob
+from wgnn.raster._output.product import Product, conversions, serving
 from wgnn.raster._publish import Destination
 from wgnn.raster._run import Run
 

@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgnn.model import Model
-from wgnn.raster._conversion import Conversion, Tally
-from wgnn.raster._encoding import Encoding, blank_tile
 from wgnn.raster._gdal import cores
 from wgnn.raster._grid import Block, Grid, Rect, relative, shape_of
-from wgnn.raster._reader import open_readers
+from wgnn.raster._input.reader import open_readers
+from wgnn.raster._input.source import Source
+from wgnn.raster._output.conversion import Conversion, Tally
+from wgnn.raster._output.encoding import Encoding, blank_tile
 from wgnn.raster._recipe import Recipe
 from wgnn.raster._site import Deliver, Parts
-from wgnn.raster._source import Source
 from wgnn.tiler import Layout
 
 _MOST_THREADS = 16

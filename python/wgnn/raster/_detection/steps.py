@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wgnn.raster._area import Area
-from wgnn.raster._boxes import BOX, Decoder
-from wgnn.raster._detector import DetectionJob
+from wgnn.raster._detection.boxes import BOX, Decoder
+from wgnn.raster._detection.geojson import write_geojson
+from wgnn.raster._detection.job import DetectionJob
+from wgnn.raster._detection.suppression import Windows, across_windows
 from wgnn.raster._draft import Draft
-from wgnn.raster._frame import Frame
-from wgnn.raster._geojson import write_geojson
 from wgnn.raster._grid import overlap
+from wgnn.raster._input.area import Area
+from wgnn.raster._input.frame import Frame
 from wgnn.raster._metadata import Metadata
+from wgnn.raster._output.product import Product
 from wgnn.raster._ports import channels_last, fixed_sizes, required
-from wgnn.raster._product import Product
 from wgnn.raster._publish import Destination
 from wgnn.raster._run import Run
-from wgnn.raster._suppression import Windows, across_windows
 
 _SIDE, _THRESHOLD, _IOU, _OVERLAP = 640, 0.25, 0.45, 0.25
 _STRIDE = 32  # Of YOLO's coarsest grid.

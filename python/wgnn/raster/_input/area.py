@@ -14,8 +14,8 @@ from rasterio import features
 from rasterio.crs import CRS
 from rasterio.warp import transform_geom
 
-from wgnn.raster._frame import Frame
 from wgnn.raster._grid import Block, Grid, Rect, overlap, shifted
+from wgnn.raster._input.frame import Frame
 
 _ROUNDING = 1e-6  # Of a coordinate that is meant to lie on a pixel's edge.
 

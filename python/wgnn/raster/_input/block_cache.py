@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgnn.raster._grid import Rect, overlap, relative, shape_of
-from wgnn.raster._layer import Layer
+from wgnn.raster._input.layer import Layer
 
 Read = Callable[[int, Rect, NDArray[Any], NDArray[np.uint8] | None], None]
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from rasterio.enums import ColorInterp
 
-from wgnn.raster._files import Input
-from wgnn.raster._frame import Frame, finest
-from wgnn.raster._layer import Layer, alpha_bands, describe_layer, has_palette, scaling_of
-from wgnn.raster._nodata import Nodata
+from wgnn.raster._input.files import Input
+from wgnn.raster._input.frame import Frame, finest
+from wgnn.raster._input.layer import Layer, alpha_bands, describe_layer, has_palette, scaling_of
+from wgnn.raster._input.nodata import Nodata
 from wgnn.raster._recipe import carrier
 
 RESAMPLINGS = ("nearest", "bilinear", "cubic", "lanczos", "average", "mode")

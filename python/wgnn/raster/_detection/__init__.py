@@ -1,0 +1,1 @@
+"""From a detector's outputs for each window to GeoJSON."""

@@ -1,0 +1,1 @@
+"""From files to windows of pixels: their bands, their gaps, and the grid that they share."""

@@ -1,0 +1,1 @@
+"""From the tiler's cells to GeoTIFFs."""
