@@ -49,7 +49,7 @@ static wgnn_status read_graph(const char *path, wgnn_pose_graph **out, wgnn_erro
     wgnn_error cause;
     const wgnn_status st = wgnn_pose_graph_parse(text, strlen(text), out, &cause);
     free(text);
-    return st ? FAIL(err, st, "'%s', %s", path, cause.message) : WGNN_OK;
+    return st ? FAIL(err, st, "'%s': %s", path, cause.message) : WGNN_OK;
 }
 
 static wgnn_status find_poses(wgnn_pose_graph *graph, wgnn_error *err) {

@@ -24,27 +24,66 @@ static char *unquoted(char *cell) {
     return cell;
 }
 
-// Some lists begin each line with its number, as in "285,Egyptian cat".
-static char *without_number(char *line, size_t index) {
+#define SEPARATORS ",:;\t"
+
+// Some lists begin each line with its number, as in "285,Egyptian cat". Returns what follows that, or NULL.
+static char *after_number(char *line, double *number) {
     const bool quoted = *line == '"';
     char *end = line + quoted;
-    if (!isdigit((unsigned char)*end) || strtoull(end, &end, 10) != index) return line;
-    if (quoted && *end++ != '"') return line;
-    const bool label_follows = *end && strchr(",:;\t", *end) && end[1];
-    return label_follows ? trimmed(end + 1) : line;
+    if (!isdigit((unsigned char)*end)) return NULL;
+    *number = strtod(end, &end);
+    if (quoted && *end++ != '"') return NULL;
+    return *end && strchr(SEPARATORS, *end) ? end + 1 : NULL;
+}
+
+// A spreadsheet pads a row with separators.
+static char *cell_of(char *text) {
+    for (char *end = text + strlen(text); end > text && strchr(",;\t ", end[-1]);) *--end = '\0';
+    return unquoted(trimmed(text));
+}
+
+// A table numbers its rows from 0, in any order, and may have a heading and empty rows. False for any other list.
+static bool read_as_table(char **lines, size_t count, labels *out) {
+    size_t heading = 0, rows = 0;
+    for (size_t i = 0; i < count; i++) {
+        double number;
+        char *label = after_number(lines[i], &number);
+        if (!label && !lines[i][strspn(lines[i], SEPARATORS " ")]) continue;
+        if (!label && rows) return false;
+        if (!label) {
+            heading++;
+            continue;
+        }
+        if (number >= (double)count || number != floor(number) || out->name[(size_t)number]) return false;
+        out->name[(size_t)number] = label;
+        rows++;
+    }
+    if (rows <= heading) return false;
+    for (size_t i = 0; i < rows; i++)
+        if (!out->name[i]) return false;
+    for (out->count = 0; out->count < rows; out->count++) out->name[out->count] = cell_of(out->name[out->count]);
+    return true;
+}
+
+// Blank lines count, except at the end.
+static void read_as_list(char **lines, size_t count, labels *out) {
+    for (size_t i = 0; i < count; i++) {
+        double number;
+        char *label = after_number(lines[i], &number);
+        out->name[i] = unquoted(label && number == (double)i ? trimmed(label) : lines[i]);
+        if (*out->name[i]) out->count = i + 1;
+    }
 }
 
 wgnn_status labels_read(const char *path, labels *out, wgnn_error *err) {
     *out = (labels){.path = path};
     TRY(text_read(path, &out->text, err));
-    char *rest = out->text, *line;
-    size_t lines = 1;
-    for (const char *at = rest; *at; at++) lines += *at == '\n';
-    if (!(out->name = calloc(lines, sizeof *out->name))) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
-    for (size_t i = 0; (line = text_next_line(&rest)); i++) {
-        out->name[i] = unquoted(without_number(trimmed(line), i));
-        if (*out->name[i]) out->count = i + 1; // Blank lines count, except at the end.
-    }
+    size_t most = 1, count = 0;
+    for (const char *at = out->text; *at; at++) most += *at == '\n';
+    if (!(out->name = calloc(most, 2 * sizeof *out->name))) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory");
+    char **lines = out->name + most, *rest = out->text;
+    for (char *line; (line = text_next_line(&rest));) lines[count++] = trimmed(line);
+    if (!read_as_table(lines, count, out)) read_as_list(lines, count, out);
     return out->count ? WGNN_OK : FAIL(err, WGNN_INVALID, "'%s' holds no labels", path);
 }
 

@@ -7,7 +7,7 @@
 typedef struct labels {
     const char *path;
     char *text; // Holds the names.
-    const char **name;
+    char **name;
     size_t count;
 } labels;
 

@@ -108,6 +108,9 @@ LABEL_FILES = {
         f"numbered as {form}": "".join(form.format(*row) + "\n" for row in enumerate(NAMES.splitlines())).encode()
         for form in ("{};{}", "{}\t{}", '{},"{}"', '"{}","{}"')
     },
+    "a table in another order": "index,name,\n2.0,{2},\n,,\n0.0,{0},\n\n1.0,{1},\n".format(
+        *NAMES.splitlines()
+    ).encode(),
     "old Mac": NAMES.replace("\n", "\r").encode(),
     "converted twice": NAMES.replace("\n", "\r\r\n").encode(),
     "padded": (" " + NAMES.replace("\n", " \xa0\t\n") + "  \n\x1a").encode(),

@@ -82,7 +82,7 @@ class PoseGraph(Handle):
             message = f"{os.fspath(path)!r} is not {encoding} text; name its encoding, as in encoding='utf-16'"
             raise Error(message, lib.WGNN_INVALID) from failure
         except Error as failure:
-            raise Error(f"{os.fspath(path)!r}, {failure}", failure.status) from None
+            raise Error(f"{os.fspath(path)!r}: {failure}", failure.status) from None
         graph._source = os.stat(path)
         return graph
 
