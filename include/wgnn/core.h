@@ -78,6 +78,7 @@ typedef enum wgnn_dtype {
     WGNN_F64 = 11,
     WGNN_U32 = 12,
     WGNN_U64 = 13,
+    WGNN_BF16 = 16, // The upper half of a float32.
 } wgnn_dtype;
 
 // A dense row-major array in host memory. It owns nothing. Callers pass arrays of these, so its layout is fixed.

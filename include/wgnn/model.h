@@ -37,7 +37,7 @@ typedef struct wgnn_model_desc {
     const char *const *f32_layers;
     size_t f32_layer_count;
     uint32_t any_size; // Accept inputs whose sizes differ from the fixed ones that the file declares.
-    uint32_t reserved;
+    uint32_t seed;     // Random operators give the same series of runs for the same seed. 0: another on each load.
 } wgnn_model_desc;
 #define WGNN_MODEL_DESC(...) WGNN_DESC(wgnn_model_desc, __VA_ARGS__)
 

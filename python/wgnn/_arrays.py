@@ -1,7 +1,9 @@
 """Passes NumPy arrays to and from the library without copying them."""
 
 import math
+from contextlib import suppress
 from functools import lru_cache, partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,10 @@ from wgnn._native import c_string, ffi, lib, text
 DTYPES: dict[int, np.dtype[Any]] = {
     code: np.dtype(text(lib.wgnn_dtype_name(code)))
     for code in ffi.typeof("wgnn_dtype").elements
-    if lib.wgnn_dtype_size(code)
+    if lib.wgnn_dtype_size(code) and code != lib.WGNN_BF16
 }
+with suppress(ImportError):  # NumPy has no bfloat16 of its own.
+    DTYPES[lib.WGNN_BF16] = np.dtype(import_module("ml_dtypes").bfloat16)
 CODES = {dtype: code for code, dtype in DTYPES.items()}
 _MAX_RANK: int = lib.WGNN_MAX_RANK
 c_name = lru_cache(1024)(c_string)
@@ -56,6 +60,8 @@ def views(owner: Any) -> list[NDArray[Any]]:
     arrays = []
     for index in range(lib.wgnn_arrays_count(owner)):
         row = lib.wgnn_arrays_get(owner, index)
+        if row.type not in DTYPES:
+            raise TypeError("an output is bfloat16, for which NumPy needs the package ml_dtypes")
         data, dtype = row.data, DTYPES[row.type]
         shape = ffi.unpack(row.dim, row.rank) if data else [0]  # A bound state stays on the device.
         size = math.prod(shape) * dtype.itemsize

@@ -70,6 +70,11 @@ def _where(source: str | os.PathLike[str] | bytes) -> dict[str, Any]:
     return {"path": c_string(source)}
 
 
+def _seed(seed: int | None) -> int:
+    """To the library 0 means none, so it stands for the last of its 32-bit seeds."""
+    return 0 if seed is None else seed % 2**32 or 2**32 - 1
+
+
 class Model(Handle):
     """An ONNX model, from a path or from its bytes, on a device (by default the shared one)."""
 
@@ -82,13 +87,20 @@ class Model(Handle):
         rewrites: bool = True,
         f32_layers: Sequence[str] = (),
         any_size: bool = False,
+        seed: int | None = None,
     ) -> None:
         code = choice("precision", precision, "WGNN_PRECISION_", ("f32", "f16"))
         names = [c_string(name) for name in ([f32_layers] if isinstance(f32_layers, str) else f32_layers)]
         kept = {"f32_layers": ffi.new("const char *[]", names), "f32_layer_count": len(names)}
         where = _where(source)
         desc = descriptor(
-            "wgnn_model_desc", precision=code, no_rewrites=not rewrites, any_size=any_size, **kept, **where
+            "wgnn_model_desc",
+            precision=code,
+            no_rewrites=not rewrites,
+            any_size=any_size,
+            seed=_seed(seed),
+            **kept,
+            **where,
         )
         self.device = device or default_device()
         self._adopt(create("wgnn_model", lib.wgnn_model_load, self.device.handle, desc, free=lib.wgnn_model_free))

@@ -9,10 +9,11 @@ static const struct dtype {
     size_t size;
     bool is_signed;
 } dtypes[] = {
-    [WGNN_F32] = {"float32", 4, true}, [WGNN_U8] = {"uint8", 1, false},   [WGNN_I8] = {"int8", 1, true},
-    [WGNN_U16] = {"uint16", 2, false}, [WGNN_I16] = {"int16", 2, true},   [WGNN_I32] = {"int32", 4, true},
-    [WGNN_I64] = {"int64", 8, true},   [WGNN_BOOL] = {"bool", 1, false},  [WGNN_F16] = {"float16", 2, true},
-    [WGNN_F64] = {"float64", 8, true}, [WGNN_U32] = {"uint32", 4, false}, [WGNN_U64] = {"uint64", 8, false},
+    [WGNN_F32] = {"float32", 4, true},   [WGNN_U8] = {"uint8", 1, false},   [WGNN_I8] = {"int8", 1, true},
+    [WGNN_U16] = {"uint16", 2, false},   [WGNN_I16] = {"int16", 2, true},   [WGNN_I32] = {"int32", 4, true},
+    [WGNN_I64] = {"int64", 8, true},     [WGNN_BOOL] = {"bool", 1, false},  [WGNN_F16] = {"float16", 2, true},
+    [WGNN_F64] = {"float64", 8, true},   [WGNN_U32] = {"uint32", 4, false}, [WGNN_U64] = {"uint64", 8, false},
+    [WGNN_BF16] = {"bfloat16", 2, true},
 };
 
 size_t wgnn_dtype_size(wgnn_dtype type) { return (size_t)type < WGNN_COUNT(dtypes) ? dtypes[type].size : 0; }
@@ -43,6 +44,20 @@ static uint16_t half_from_double(double value) {
     const uint64_t kept = (fraction + (UINT64_C(1) << (dropped - 1)) - 1 + (fraction >> dropped & 1)) >> dropped;
     // The leading bit of `kept` adds one to the exponent field, and so does a carry out of the rounding.
     return (uint16_t)(sign | ((exponent < -14 ? 0U : (uint64_t)(exponent + 14) << 10) + kept));
+}
+
+static float bfloat_to_float(uint16_t bfloat) {
+    const uint32_t bits = (uint32_t)bfloat << 16;
+    float value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+// To nearest even.
+static uint16_t bfloat_from_float(float value) {
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return (uint16_t)((isnan(value) ? bits | 0x400000U : bits + 0x7fffU + (bits >> 16 & 1)) >> 16);
 }
 
 typedef union element {
@@ -99,6 +114,7 @@ double wgnn_element_float(const void *data, wgnn_dtype type, size_t index) {
     switch (type) {
     case WGNN_F32: return e.f32;
     case WGNN_F16: return half_to_float(e.u16);
+    case WGNN_BF16: return bfloat_to_float(e.u16);
     case WGNN_F64: return e.f64;
     case WGNN_U64: return (double)e.u64;
     default: return (double)integer_of(e, type);
@@ -123,6 +139,7 @@ static element from_float(double value, wgnn_dtype type) {
     switch (type) {
     case WGNN_F32: return (element){.f32 = (float)value};
     case WGNN_F16: return (element){.u16 = half_from_double(value)};
+    case WGNN_BF16: return (element){.u16 = bfloat_from_float((float)value)};
     case WGNN_F64: return (element){.f64 = value};
     case WGNN_BOOL: return (element){.u8 = value != 0};
     default: return from_integer(saturate(value, type), type);

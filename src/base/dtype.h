@@ -5,7 +5,9 @@
 #include "wgnn/core.h"
 #include <stdbool.h>
 
-static inline bool wgnn_dtype_is_float(wgnn_dtype t) { return t == WGNN_F32 || t == WGNN_F16 || t == WGNN_F64; }
+// The floats that the GPU computes in f32, and that every kernel takes. Doubles are emulated.
+static inline bool wgnn_dtype_is_native_float(wgnn_dtype t) { return t == WGNN_F32 || t == WGNN_F16 || t == WGNN_BF16; }
+static inline bool wgnn_dtype_is_float(wgnn_dtype t) { return wgnn_dtype_is_native_float(t) || t == WGNN_F64; }
 
 // These convert as wgnn_convert does.
 double wgnn_element_float(const void *data, wgnn_dtype type, size_t index);

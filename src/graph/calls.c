@@ -23,23 +23,32 @@ wgnn_lazy *wgnn_lazy_call(const char *function, wgnn_dtype type, wgnn_lazy *a, w
 }
 
 bool wgnn_lazy_need_float(wgnn_lazy *x) {
-    if (!wgnn_dtype_is_float(x->type)) wgnn_trace_refuse(x->trace, "it takes floats, not %s", wgnn_dtype_name(x->type));
+    if (!wgnn_dtype_is_native_float(x->type))
+        wgnn_trace_refuse(x->trace, "it takes floats of up to 32 bits, not %s", wgnn_dtype_name(x->type));
     return !x->trace->status;
 }
 
 // The type of the larger argument, so that a float32 number does not widen a float16 tensor.
 static wgnn_dtype common_type(const wgnn_lazy *a, const wgnn_lazy *b) {
     if (a->type == b->type) return a->type;
-    if (wgnn_dtype_is_float(a->type) && wgnn_dtype_is_float(b->type))
-        return a->type == WGNN_F32 && a->kind == WGNN_LAZY_HOST && !a->shape.rank ? b->type : a->type;
+    if (wgnn_dtype_is_float(a->type) && wgnn_dtype_is_float(b->type)) {
+        const bool is_f32_number = a->type == WGNN_F32 && a->kind == WGNN_LAZY_HOST && !a->shape.rank;
+        return is_f32_number || b->type == WGNN_F64 ? b->type : a->type;
+    }
     wgnn_trace_fail(a->trace, WGNN_INVALID, "its inputs have the different types %s and %s", wgnn_dtype_name(a->type),
                     wgnn_dtype_name(b->type));
     return a->type;
 }
 
+// The other floats mix freely, since the GPU computes them all in f32.
+static wgnn_lazy *matching(wgnn_lazy *x, wgnn_dtype type) {
+    return x && type == WGNN_F64 ? wgnn_lazy_cast(x, type) : x;
+}
+
 // The type that holds integers of this type on the device.
 static wgnn_dtype carrier(wgnn_dtype type) {
-    return type == WGNN_U32 || wgnn_dtype_size(type) == sizeof(int64_t) ? WGNN_I64 : WGNN_I32;
+    if (wgnn_dtype_size(type) == sizeof(int64_t)) return type;
+    return type == WGNN_U32 ? WGNN_I64 : WGNN_I32;
 }
 
 static bool is_narrow(wgnn_dtype type) {
@@ -64,11 +73,15 @@ static wgnn_lazy *arithmetic(const char *function, wgnn_dtype type, wgnn_lazy *a
     static const char *const stay_in_range[] = {"min", "max",  "clip",        "relu", "sign",
                                                 "mod", "fmod", "shift_right", NULL};
     static const char *const on_bits[] = {"and", "or", "xor", "not", "shift_left", "shift_right", NULL};
+    static const char *const on_doubles[] = {"fma", "reciprocal", "sqrt", "floor", "ceil", "round", "leaky_relu", "exp",
+                                             "log", "sigmoid",    "tanh", "erf",   "sin",  "cos",   NULL};
     const bool real = wgnn_dtype_is_float(type), bitwise = listed(function, on_bits);
     if (real && bitwise) return wgnn_trace_fail(a->trace, WGNN_INVALID, "it does not take %s", wgnn_dtype_name(type));
-    if (!real && !bitwise && !listed(function, may_overflow) && !listed(function, stay_in_range))
+    const bool on_any_type = bitwise || listed(function, may_overflow) || listed(function, stay_in_range);
+    if (!wgnn_dtype_is_native_float(type) && !on_any_type && !(real && listed(function, on_doubles)))
         return wgnn_trace_refuse(a->trace, "it does not take %s", wgnn_dtype_name(type));
-    if (!is_narrow(type) || !listed(function, may_overflow)) return wgnn_lazy_call(function, type, a, b, c);
+    if (!is_narrow(type) || !listed(function, may_overflow))
+        return wgnn_lazy_call(function, type, matching(a, type), matching(b, type), matching(c, type));
     return wrap(wgnn_lazy_call(function, carrier(type), a, b, c), type);
 }
 
@@ -79,20 +92,21 @@ wgnn_lazy *wgnn_lazy_binary(const char *function, wgnn_lazy *a, wgnn_lazy *b) {
 }
 
 wgnn_lazy *wgnn_lazy_ternary(const char *function, wgnn_lazy *a, wgnn_lazy *b, wgnn_lazy *c) {
-    common_type(a, c);
-    return arithmetic(function, common_type(a, b), a, b, c);
+    const wgnn_dtype type = common_type(a, b);
+    return arithmetic(function, common_type(a, c) == WGNN_F64 ? WGNN_F64 : type, a, b, c);
 }
 
 wgnn_lazy *wgnn_lazy_compare(const char *function, wgnn_lazy *a, wgnn_lazy *b) {
-    common_type(a, b);
-    return wgnn_lazy_call(function, WGNN_BOOL, a, b, NULL);
+    const wgnn_dtype type = common_type(a, b);
+    return wgnn_lazy_call(function, WGNN_BOOL, matching(a, type), matching(b, type), NULL);
 }
 
 wgnn_lazy *wgnn_lazy_where(wgnn_lazy *condition, wgnn_lazy *a, wgnn_lazy *b) {
     if (condition->type != WGNN_BOOL)
         return wgnn_trace_fail(a->trace, WGNN_INVALID, "the condition is %s, not bool",
                                wgnn_dtype_name(condition->type));
-    return wgnn_lazy_call("where", common_type(a, b), a, b, condition);
+    const wgnn_dtype type = common_type(a, b);
+    return wgnn_lazy_call("where", type, matching(a, type), matching(b, type), condition);
 }
 
 static wgnn_lazy *cast_on_host(wgnn_lazy *x, wgnn_dtype type) {
@@ -101,23 +115,55 @@ static wgnn_lazy *cast_on_host(wgnn_lazy *x, wgnn_dtype type) {
     return wgnn_lazy_host(x->trace, type, &x->shape, data);
 }
 
+static wgnn_lazy *converted(const char *function, wgnn_lazy *x, wgnn_dtype type) {
+    return wgnn_lazy_call(function, type, x, NULL, NULL);
+}
+
+static wgnn_lazy *cast_to_native_float(wgnn_lazy *x, wgnn_dtype type) {
+    if (x->type == WGNN_U64) x = wgnn_lazy_cast(x, WGNN_F64);
+    const bool native = wgnn_dtype_is_native_float(x->type);
+    if (type == WGNN_F32) return converted(native ? "same" : "to_f32", x, type);
+    return converted(type == WGNN_F16 ? "round_half" : "round_bfloat", native ? x : converted("to_f32", x, WGNN_F32),
+                     type);
+}
+
+// uint64 and float64 convert to and from each other and int64. The other types go by way of these.
+static wgnn_lazy *cast_to_wide(wgnn_lazy *x, wgnn_dtype type) {
+    if (wgnn_dtype_is_native_float(x->type)) x = converted("to_f64", x, WGNN_F64);
+    if (wgnn_dtype_size(x->type) < sizeof(int64_t)) x = wgnn_lazy_cast(x, WGNN_I64);
+    return x->type == type ? x : converted(type == WGNN_F64 ? "to_f64" : "to_u64", x, type);
+}
+
 wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type) {
     if (!wgnn_dtype_size(type)) return wgnn_trace_fail(x->trace, WGNN_INVALID, "%d is no element type", (int)type);
     if (x->type == type) return x;
-    if (x->kind == WGNN_LAZY_HOST && (x->count <= WGNN_FOLD_ELEMENTS || !wgnn_dtype_runs(x->type)))
-        return cast_on_host(x, type);
+    if (x->kind == WGNN_LAZY_HOST && x->count <= WGNN_FOLD_ELEMENTS) return cast_on_host(x, type);
     if (type == WGNN_BOOL) return wgnn_lazy_compare_scalar("not_equal", x, 0);
-    const bool real = wgnn_dtype_is_float(x->type);
-    if (wgnn_dtype_is_float(type)) {
-        wgnn_lazy *y = real && type == WGNN_F16 ? x
-                                                : wgnn_lazy_call(real ? "same" : "to_f32",
-                                                                 type == WGNN_F16 ? WGNN_F32 : type, x, NULL, NULL);
-        return type == WGNN_F16 ? wgnn_lazy_call("round_half", type, y, NULL, NULL) : y;
-    }
+    if (wgnn_dtype_is_native_float(type)) return cast_to_native_float(x, type);
+    if (type == WGNN_F64 || type == WGNN_U64) return cast_to_wide(x, type);
+    if (x->type == WGNN_F64 && type == WGNN_I32) x = wgnn_lazy_clip(x, INT32_MIN, INT32_MAX);
+    if (x->type == WGNN_F64 || x->type == WGNN_U64) return wgnn_lazy_cast(converted("to_i64", x, WGNN_I64), type);
     const char *function = carrier(type) == WGNN_I64 ? "to_i64" : "to_i32";
-    if (!real && carrier(x->type) == carrier(type)) function = "same";
-    if (!is_narrow(type)) return wgnn_lazy_call(function, type, x, NULL, NULL);
-    return wrap(wgnn_lazy_call(function, carrier(type), x, NULL, NULL), type);
+    if (!wgnn_dtype_is_float(x->type) && carrier(x->type) == carrier(type)) function = "same";
+    return is_narrow(type) ? wrap(converted(function, x, carrier(type)), type) : converted(function, x, type);
+}
+
+// An integer with the bits of x in its lowest places.
+static wgnn_lazy *bits_of(wgnn_lazy *x) {
+    if (!wgnn_dtype_is_float(x->type)) return x;
+    if (x->type == WGNN_F16) return converted("half_bits_of", x, WGNN_I32);
+    wgnn_lazy *bits = converted("bits_of", x, x->type == WGNN_F64 ? WGNN_I64 : WGNN_I32);
+    return x->type == WGNN_BF16 ? wgnn_lazy_binary_scalar("shift_right", bits, 16) : bits;
+}
+
+wgnn_lazy *wgnn_lazy_bit_cast(wgnn_lazy *x, wgnn_dtype type) {
+    if (wgnn_dtype_size(type) != wgnn_dtype_size(x->type))
+        return wgnn_trace_fail(x->trace, WGNN_INVALID, "%s and %s differ in size", wgnn_dtype_name(x->type),
+                               wgnn_dtype_name(type));
+    if (!wgnn_dtype_is_float(type)) return wgnn_lazy_cast(bits_of(x), type);
+    wgnn_lazy *bits = wgnn_lazy_cast(bits_of(x), type == WGNN_F64 ? WGNN_I64 : WGNN_I32);
+    if (wgnn_dtype_size(type) > 2) return converted("from_bits", bits, type);
+    return wgnn_lazy_call(type == WGNN_F16 ? "half_of" : "bfloat_of", type, bits, wgnn_lazy_like(bits, 0), NULL);
 }
 
 wgnn_lazy *wgnn_lazy_saturate(wgnn_lazy *x, wgnn_dtype type) {

@@ -86,7 +86,7 @@ static void apply_promotions(wgnn_lazy *x) {
     for (size_t i = 0; i < x->arg_count; i++) reads_large |= x->arg[i]->lowering->large;
     const bool kernel = x->kind == WGNN_LAZY_KERNEL;
     x->keep_f32 |= promotion == WGNN_COMPUTES_F32 || (kernel && reads_large);
-    s->large = wgnn_dtype_is_float(x->type) && (promotion || (reads_large && !kernel));
+    s->large = wgnn_dtype_is_native_float(x->type) && (promotion || (reads_large && !kernel));
     s->precise |= s->large;
 }
 
@@ -113,8 +113,8 @@ static void find_source(wgnn_lazy *x) {
     for (size_t i = 0; x->kind == WGNN_LAZY_CALL && i < x->arg_count; i++) {
         const wgnn_lazy *a = x->arg[i], *source = a->lowering->source;
         if (!source || a->lowering->feeds_others || a->constant != x->constant) continue;
-        if (!wgnn_shape_equal(&a->shape, &x->shape) || !wgnn_dtype_is_float(source->type)) continue;
-        if (wgnn_dtype_is_float(x->type) && (!s->source || source->id > s->source->id)) s->source = source;
+        if (!wgnn_shape_equal(&a->shape, &x->shape) || !wgnn_dtype_is_native_float(source->type)) continue;
+        if (wgnn_dtype_is_native_float(x->type) && (!s->source || source->id > s->source->id)) s->source = source;
     }
 }
 

@@ -138,7 +138,7 @@ static wgnn_lazy *as_lines(wgnn_lazy *x, int axis) {
 
 // Arithmetic on narrow integers is done in the type that holds them, and wraps afterwards.
 static wgnn_lazy *widened(wgnn_lazy *x) {
-    if (wgnn_dtype_is_float(x->type) || !wgnn_dtype_runs(x->type)) return x;
+    if (wgnn_dtype_is_float(x->type)) return x;
     return wgnn_lazy_cast(x, wgnn_dtype_storage(x->trace->caps, x->type));
 }
 
@@ -232,9 +232,16 @@ wgnn_lazy *wgnn_lazy_total(wgnn_lazy *x, int axis, const char *combine) {
 
 static wgnn_status emit_sort(wgnn_emission *e) { return wgnn_plan_sort(e->plan, &e->in[0], &e->results[0], e->err); }
 
+// Signed integers that are in the order of x.
+static wgnn_lazy *sort_keys(wgnn_lazy *x) {
+    if (x->type == WGNN_U64) return wgnn_lazy_binary_scalar("xor", wgnn_lazy_cast(x, WGNN_I64), -0x1p63);
+    if (!wgnn_dtype_is_float(x->type)) return widened(x);
+    return wgnn_lazy_call("sort_key", x->type == WGNN_F64 ? WGNN_I64 : WGNN_I32, x, NULL, NULL);
+}
+
 wgnn_lazy *wgnn_lazy_sort(wgnn_lazy *x, int axis, bool descending) {
     static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN, .emit = emit_sort};
-    wgnn_lazy *keys = wgnn_dtype_is_float(x->type) ? wgnn_lazy_call("sort_key", WGNN_I32, x, NULL, NULL) : widened(x);
+    wgnn_lazy *keys = sort_keys(x);
     keys = as_lines(descending ? wgnn_lazy_unary("not", keys) : keys, axis);
     return wgnn_lazy_reshape(wgnn_lazy_kernel(&kernel, WGNN_I32, &keys->shape, &keys, 1, NULL, 0), &x->shape);
 }

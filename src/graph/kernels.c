@@ -5,6 +5,7 @@
 #include "kernels/gemm/gemm.h"
 #include "kernels/pool/pool.h"
 #include "kernels/tensor/sink.h"
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -85,6 +86,22 @@ static wgnn_status emit_matmul(wgnn_emission *e) {
 
 const wgnn_kernel wgnn_kernel_matmul = {.layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_matmul};
 
+// For integers and doubles, which the GEMM kernels do not take. The terms are stored, so a long sum goes in pieces.
+static wgnn_lazy *elementwise_matmul(wgnn_lazy *a, wgnn_lazy *b, const wgnn_shape *shape) {
+    enum { MOST_TERMS = 1 << 22 };
+    const int left = a->shape.rank - 1, right = b->shape.rank - 2;
+    const int64_t length = a->shape.dim[left], each = wgnn_max(MOST_TERMS / wgnn_max(wgnn_shape_count(shape), 1), 1);
+    wgnn_lazy *sum = NULL;
+    for (int64_t start = 0; !sum || (start < length && !a->trace->status); start += each) {
+        const int64_t count = wgnn_min(each, length - start);
+        wgnn_lazy *terms = wgnn_lazy_mul(wgnn_lazy_unsqueeze(wgnn_lazy_slice(a, left, start, count, 1), left + 1),
+                                         wgnn_lazy_unsqueeze(wgnn_lazy_slice(b, right, start, count, 1), right));
+        wgnn_lazy *piece = wgnn_lazy_reduce(terms, WGNN_REDUCE_SUM, 1U << (shape->rank - 1));
+        sum = sum ? wgnn_lazy_add(sum, piece) : piece;
+    }
+    return wgnn_lazy_reshape(sum, shape);
+}
+
 wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b) {
     if (a->trace->status) return a;
     wgnn_shape left = a->shape, right = b->shape, shape;
@@ -93,10 +110,8 @@ wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b) {
     if (!inner_agrees || !wgnn_shape_broadcast(&left, &right, &shape))
         return wgnn_trace_fail(a->trace, WGNN_INVALID, "matrices of shapes %s and %s cannot be multiplied",
                                wgnn_shape_text(&a->shape).text, wgnn_shape_text(&b->shape).text);
-    if (!wgnn_dtype_is_float(a->type) || !wgnn_dtype_is_float(b->type)) {
-        wgnn_lazy *terms = wgnn_lazy_mul(wgnn_lazy_unsqueeze(a, left.rank), wgnn_lazy_unsqueeze(b, right.rank - 2));
-        return wgnn_lazy_reshape(wgnn_lazy_reduce(terms, WGNN_REDUCE_SUM, 1U << (shape.rank - 1)), &shape);
-    }
+    if (!wgnn_dtype_is_native_float(a->type) || !wgnn_dtype_is_native_float(b->type))
+        return elementwise_matmul(a, b, &shape);
     return wgnn_lazy_kernel(&wgnn_kernel_matmul, a->type, &shape, (wgnn_lazy *[]){a, b}, 2, NULL, 0);
 }
 
@@ -113,7 +128,13 @@ static double empty_reduction(wgnn_reduction how, wgnn_dtype type) {
     return how == WGNN_REDUCE_PRODUCT;
 }
 
-static wgnn_lazy *reduce_integers(wgnn_lazy *x, wgnn_reduction how, uint32_t axes) {
+// For integers and doubles, which the reduction kernels do not take.
+static wgnn_lazy *reduce_by_scans(wgnn_lazy *x, wgnn_reduction how, uint32_t axes) {
+    if (how == WGNN_REDUCE_LOG_SUM_EXP) {
+        wgnn_lazy *peak = wgnn_lazy_clip(reduce_by_scans(x, WGNN_REDUCE_MAX, axes), -DBL_MAX, DBL_MAX);
+        wgnn_lazy *sum = reduce_by_scans(wgnn_lazy_unary("exp", wgnn_lazy_sub(x, peak)), WGNN_REDUCE_SUM, axes);
+        return wgnn_lazy_add(peak, wgnn_lazy_unary("log", sum));
+    }
     const int64_t count = x->count;
     if (how == WGNN_REDUCE_SUM_ABS) x = wgnn_lazy_unary("abs", x);
     if (how == WGNN_REDUCE_SUM_SQUARES) x = wgnn_lazy_mul(x, x);
@@ -132,8 +153,7 @@ wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes) {
     for (int i = 0; i < shape.rank; i++)
         if (axes >> i & 1) shape.dim[i] = 1;
     if (!x->count) return wgnn_lazy_full(x->trace, x->type, &shape, empty_reduction(how, x->type));
-    if (!wgnn_dtype_is_float(x->type) && how != WGNN_REDUCE_LOG_SUM_EXP) return reduce_integers(x, how, axes);
-    if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
+    if (!wgnn_dtype_is_native_float(x->type)) return reduce_by_scans(x, how, axes);
     const wgnn_axes_params p = {.axes = axes, .reduction = how};
     wgnn_lazy *y = wgnn_lazy_kernel(&wgnn_kernel_reduce, x->type, &shape, &x, 1, &p, sizeof p);
     // Sums and products outgrow f16.
@@ -149,6 +169,11 @@ static wgnn_status emit_softmax(wgnn_emission *e) {
 const wgnn_kernel wgnn_kernel_softmax = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_softmax};
 
 wgnn_lazy *wgnn_lazy_softmax(wgnn_lazy *x, uint32_t axes, bool logarithm) {
+    if (x->type == WGNN_F64) {
+        x = wgnn_lazy_sub(x, wgnn_lazy_reduce(x, WGNN_REDUCE_MAX, axes));
+        wgnn_lazy *powers = wgnn_lazy_unary("exp", x), *sum = wgnn_lazy_reduce(powers, WGNN_REDUCE_SUM, axes);
+        return logarithm ? wgnn_lazy_sub(x, wgnn_lazy_unary("log", sum)) : wgnn_lazy_div(powers, sum);
+    }
     if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
     const wgnn_axes_params p = {.axes = axes, .logarithm = logarithm};
     return wgnn_lazy_kernel(&wgnn_kernel_softmax, x->type, &x->shape, &x, 1, &p, sizeof p);
@@ -165,6 +190,11 @@ const wgnn_kernel wgnn_kernel_normalize = {
     .layout = WGNN_LAYOUT_OF_INPUT, .makes_activation = true, .emit = emit_normalize};
 
 wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool uncentred) {
+    if (x->type == WGNN_F64) {
+        if (!uncentred) x = wgnn_lazy_sub(x, wgnn_lazy_reduce(x, WGNN_REDUCE_MEAN, axes));
+        wgnn_lazy *variance = wgnn_lazy_reduce(wgnn_lazy_mul(x, x), WGNN_REDUCE_MEAN, axes);
+        return wgnn_lazy_div(x, wgnn_lazy_unary("sqrt", wgnn_lazy_binary_scalar("add", variance, epsilon)));
+    }
     if (!wgnn_lazy_need_float(x)) return &x->trace->failed;
     const wgnn_axes_params p = {.axes = axes, .uncentred = uncentred, .epsilon = epsilon};
     return wgnn_lazy_kernel(&wgnn_kernel_normalize, x->type, &x->shape, &x, 1, &p, sizeof p);

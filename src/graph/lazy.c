@@ -78,6 +78,8 @@ bool wgnn_trace_need_axes(wgnn_trace *t, int rank) {
 }
 
 bool wgnn_lazy_need_tensor(const wgnn_lazy *x) {
+    if (x->high_rank)
+        wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "a tensor is over the limit of %d axes", WGNN_MAX_RANK);
     if (x->kind == WGNN_LAZY_SEQUENCE)
         wgnn_trace_fail(x->trace, WGNN_UNSUPPORTED, "a sequence stands where a tensor is needed");
     return !x->trace->status;
@@ -102,7 +104,7 @@ wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, co
                      .id = t->count,
                      .layer = t->node ? t->node->name : "",
                      .constant = kind != WGNN_LAZY_DEVICE,
-                     .activation = kind == WGNN_LAZY_DEVICE && wgnn_dtype_is_float(type),
+                     .activation = kind == WGNN_LAZY_DEVICE && wgnn_dtype_is_native_float(type),
                      .keep_f32 = t->keep_f32,
                      .arg_count = arg_count,
                      .arg = (wgnn_lazy **)(x + 1)};
@@ -110,7 +112,7 @@ wgnn_lazy *wgnn_lazy_new(wgnn_trace *t, wgnn_lazy_kind kind, wgnn_dtype type, co
         x->arg[i] = args[i];
         if (args[i]->height >= x->height) x->height = args[i]->height + 1;
         x->constant &= args[i]->constant;
-        x->activation |= args[i]->activation && wgnn_dtype_is_float(type);
+        x->activation |= args[i]->activation && wgnn_dtype_is_native_float(type);
     }
     return x;
 }
@@ -156,8 +158,9 @@ static wgnn_lazy *unpacked(wgnn_trace *t, const wgnn_constant *constant, int64_t
     wgnn_lazy *words =
         wgnn_lazy_host(t, WGNN_I32, &WGNN_SHAPE(wgnn_shape_count(&constant->shape) / each, 1), constant->data);
     words->key = &constant->key;
-    wgnn_lazy *x = constant->type == WGNN_F16
-                       ? wgnn_lazy_call("half_of", WGNN_F16, words, wgnn_lazy_iota(t, WGNN_I32, each, 1, 2), NULL)
+    const char *function = constant->type == WGNN_F16 ? "half_of" : "bfloat_of";
+    wgnn_lazy *x = wgnn_dtype_is_float(constant->type)
+                       ? wgnn_lazy_call(function, constant->type, words, wgnn_lazy_iota(t, WGNN_I32, each, 1, 2), NULL)
                        : wgnn_lazy_fields(words, 8, constant->type == WGNN_I8);
     return wgnn_lazy_reshape(x, &constant->shape);
 }
@@ -180,7 +183,7 @@ wgnn_lazy *wgnn_lazy_constant(wgnn_trace *t, const wgnn_constant *constant) {
     const int64_t count = wgnn_shape_count(&constant->shape);
     if (count > WGNN_FOLD_ELEMENTS && count % 4 == 0) {
         if (type == WGNN_U8 || type == WGNN_I8) return unpacked(t, constant, 4);
-        if (type == WGNN_F16 && !t->caps->adapter.has_f16) return unpacked(t, constant, 2);
+        if (type == WGNN_BF16 || (type == WGNN_F16 && !t->caps->adapter.has_f16)) return unpacked(t, constant, 2);
     }
     wgnn_lazy *x = wgnn_lazy_host(t, type, &constant->shape, constant->data);
     x->key = &constant->key;
@@ -203,7 +206,7 @@ wgnn_lazy *wgnn_lazy_scalar(wgnn_trace *t, wgnn_dtype type, double value) {
 }
 
 wgnn_lazy *wgnn_lazy_like(wgnn_lazy *x, double value) {
-    return wgnn_lazy_scalar(x->trace, x->type == WGNN_F16 ? WGNN_F32 : x->type, value);
+    return wgnn_lazy_scalar(x->trace, wgnn_dtype_is_native_float(x->type) ? WGNN_F32 : x->type, value);
 }
 
 wgnn_lazy *wgnn_lazy_full(wgnn_trace *t, wgnn_dtype type, const wgnn_shape *shape, double value) {

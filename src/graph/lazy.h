@@ -38,6 +38,7 @@ typedef struct wgnn_lazy {
     bool keep_f32;   // The user asked for that.
     bool shared;     // More than one node reads it.
     bool in_place;   // DEVICE: a cache that wgnn_lazy_append may write where it is.
+    bool high_rank;  // A SEQUENCE that stands for a tensor of too many axes: see ops/high_rank.c.
     size_t arg_count;
     struct wgnn_lazy **arg;
     const void *data;                       // HOST: dense, row-major and not aligned.
@@ -89,6 +90,9 @@ typedef struct wgnn_trace {
     // the trace. The plan that results is good for these values only.
     wgnn_status (*read_back)(void *context, wgnn_lazy *x, const void **data);
     void *context;
+    // If the network is random: two int32 on the device, the number of this pass over a graph and the model's seed.
+    wgnn_lazy *random_state;
+    uint32_t random_draws;
     wgnn_lazy *held; // NULL, or a tensor that the operator will still need after its readback.
     struct wgnn_memo {
         wgnn_memo_key key;
@@ -183,8 +187,11 @@ wgnn_lazy *wgnn_lazy_ternary(const char *function, wgnn_lazy *a, wgnn_lazy *b, w
 wgnn_lazy *wgnn_lazy_compare(const char *function, wgnn_lazy *a, wgnn_lazy *b);
 wgnn_lazy *wgnn_lazy_where(wgnn_lazy *condition, wgnn_lazy *a, wgnn_lazy *b);
 wgnn_lazy *wgnn_lazy_cast(wgnn_lazy *x, wgnn_dtype type);
+wgnn_lazy *wgnn_lazy_bit_cast(wgnn_lazy *x, wgnn_dtype type);
+// In float32, unless it is float64.
+static inline wgnn_lazy *wgnn_lazy_widen(wgnn_lazy *x) { return x->type == WGNN_F64 ? x : wgnn_lazy_cast(x, WGNN_F32); }
 wgnn_lazy *wgnn_lazy_saturate(wgnn_lazy *x, wgnn_dtype type); // From floats to the nearest integers of the type.
-// False, after failing the trace, unless x is a tensor, and unless it is a float.
+// False, after failing the trace, unless x is a tensor, and unless it is a float that every kernel takes.
 bool wgnn_lazy_need_tensor(const wgnn_lazy *x);
 bool wgnn_lazy_need_float(wgnn_lazy *x);
 

@@ -28,7 +28,6 @@ typedef struct lowerer {
 
 wgnn_status wgnn_check_tensor_size(const wgnn_caps *caps, wgnn_dtype storage, const wgnn_shape *shape,
                                    wgnn_error *err) {
-    if (!storage) return wgnn_fail(err, WGNN_UNSUPPORTED, "float64 and uint64 tensors cannot be computed on the GPU");
     const int64_t count = wgnn_shape_count(shape);
     const uint64_t bytes = (uint64_t)count * wgnn_dtype_size(storage);
     if (count <= WGNN_MAX_ELEMENTS && bytes <= caps->adapter.max_tensor_bytes) return WGNN_OK;
@@ -94,7 +93,8 @@ static wgnn_status dispatch(lowerer *l, wgnn_emission *e) {
 // The number that x repeats, as a term, or WGNN_NO_TERM.
 static wgnn_term number_term(wgnn_expr *e, const wgnn_lazy *x) {
     if (x->kind == WGNN_LAZY_EXPAND) x = x->arg[0];
-    if (x->kind != WGNN_LAZY_HOST || x->count != 1 || !wgnn_dtype_runs(x->type)) return WGNN_NO_TERM;
+    if (x->kind != WGNN_LAZY_HOST || x->count != 1) return WGNN_NO_TERM;
+    if (x->type == WGNN_F64) return wgnn_expr_int(e, WGNN_F64, wgnn_element_int(x->data, WGNN_I64, 0)); // Its bits.
     if (wgnn_dtype_is_float(x->type)) return wgnn_expr_float(e, (float)wgnn_element_float(x->data, x->type, 0));
     return wgnn_expr_int(e, wgnn_dtype_storage(x->trace->caps, x->type), wgnn_element_int(x->data, x->type, 0));
 }
@@ -142,7 +142,6 @@ static wgnn_status build_term(lowerer *l, const wgnn_group *g, const wgnn_lazy *
         wgnn_term args[3] = {WGNN_NO_TERM, WGNN_NO_TERM, WGNN_NO_TERM};
         for (size_t i = 0; i < x->arg_count; i++) WGNN_TRY(build_term(l, g, x->arg[i], depth, e, &args[i]));
         const wgnn_dtype type = wgnn_dtype_storage(l->trace->caps, x->type == WGNN_F16 ? WGNN_F32 : x->type);
-        WGNN_TRY(wgnn_check_tensor_size(l->trace->caps, type, &(wgnn_shape){0}, l->err));
         s->term =
             !strcmp(x->function, "same") ? args[0] : wgnn_expr_call(e, x->function, type, args[0], args[1], args[2]);
     }

@@ -87,6 +87,7 @@ typedef struct wgnn_network {
     WGNN_LIST(wgnn_property) properties;
     WGNN_LIST(wgnn_node *) nodes; // Those of subgraphs too.
     uint32_t value_count;
+    bool is_random; // A node may draw random numbers.
 } wgnn_network;
 
 const wgnn_attribute *wgnn_node_attribute(const wgnn_node *node, const char *name); // NULL if absent.

@@ -193,7 +193,8 @@ wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
                                                        split_before_permuting, wgnn_rewrite_rotary};
     enum { MOST_DEPTH = 8 }; // What a rule makes is rewritten in turn.
     wgnn_trace *t = x->trace;
-    for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_float(x->type) && t->rewrite_depth < MOST_DEPTH; i++) {
+    for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_native_float(x->type) && t->rewrite_depth < MOST_DEPTH;
+         i++) {
         t->rewrite_depth++;
         wgnn_lazy *shorter = rules[i](x);
         t->rewrite_depth--;

@@ -1,6 +1,17 @@
 #include "model/model.h"
 #include <assert.h>
 
+// The inputs, and after them the state of the random operators if there are any.
+static size_t starting_slots(const wgnn_execution *e) { return e->input_count + e->model->network.is_random; }
+
+// A check runs twice and compares, so it draws the same numbers both times.
+static void take_random_state(wgnn_execution *e) {
+    e->random_state[0] = e->probing ? 0 : e->model->random_passes++;
+    e->random_state[1] = e->model->seed;
+    e->slots.at[e->input_count] =
+        (wgnn_slot){.type = WGNN_I32, .stored = WGNN_I32, .shape = WGNN_SHAPE(2), .data = e->random_state};
+}
+
 wgnn_execution *wgnn_execution_create(const wgnn_execution *options) {
     wgnn_execution *e = wgnn_alloc(1, sizeof *e);
     if (!e) return NULL;
@@ -14,9 +25,10 @@ wgnn_execution *wgnn_execution_create(const wgnn_execution *options) {
     e->graph = e->loop ? e->loop->loop.body : &e->model->network.graph;
     e->input_count = e->graph->in_count + (e->loop ? e->loop->loop.captured : 0);
     e->requests = wgnn_alloc(e->graph->out_count, sizeof *e->requests);
-    e->slots.at = wgnn_alloc(e->input_count, sizeof *e->slots.at);
+    e->slots.at = wgnn_alloc(starting_slots(e), sizeof *e->slots.at);
     if (e->requests && e->slots.at) {
-        e->slots.count = e->slots.capacity = e->input_count;
+        e->slots.count = e->slots.capacity = starting_slots(e);
+        if (e->model->network.is_random) take_random_state(e);
         return e;
     }
     wgnn_execution_free(e);
@@ -30,7 +42,7 @@ static void unwind(wgnn_execution *e) {
     wgnn_arrays_free(e->arrays);
     e->readback = NULL;
     e->arrays = NULL;
-    while (e->slots.count > e->input_count) wgnn_slot_release(&e->slots.at[--e->slots.count]);
+    while (e->slots.count > starting_slots(e)) wgnn_slot_release(&e->slots.at[--e->slots.count]);
     for (size_t i = 0; i < e->path.count; i++) {
         wgnn_execution_free(e->path.at[i].body);
         wgnn_buffer_release(e->path.at[i].report);
@@ -104,13 +116,14 @@ wgnn_status wgnn_execution_start(wgnn_execution *e) {
     const wgnn_key key = start_key(e);
     wgnn_segment *start = wgnn_segment_find(e->model, key);
     if (!start) {
-        start = wgnn_segment_create(e->model, key, e->input_count);
+        start = wgnn_segment_create(e->model, key, starting_slots(e));
         WGNN_TRY(start ? wgnn_segment_publish(start, WGNN_OK, e->err) : wgnn_fail_memory(e->err));
     }
     WGNN_TRY(push_entry(e, start));
-    for (size_t i = 0; i < e->input_count; i++) {
+    for (size_t i = 0; i < starting_slots(e); i++) {
         const wgnn_status st = upload_input(e, &e->slots.at[i], &start->results[i].pool);
-        if (st && !e->loop) wgnn_error_prefix(e->err, "input '%s'", e->model->network.inputs[i].name);
+        if (st && !e->loop && i < e->input_count)
+            wgnn_error_prefix(e->err, "input '%s'", e->model->network.inputs[i].name);
         WGNN_TRY(st);
     }
     choose_next(e, NULL, 0);

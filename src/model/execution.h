@@ -35,7 +35,8 @@ typedef struct wgnn_execution {
 
     const wgnn_graph *graph;
     size_t input_count;
-    wgnn_request *requests; // For each of the graph's outputs.
+    uint32_t random_state[2]; // As the trace's.
+    wgnn_request *requests;   // For each of the graph's outputs.
     size_t array_count, tensor_count;
     wgnn_arrays *arrays;
 

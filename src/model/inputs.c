@@ -67,7 +67,7 @@ static wgnn_status describe_tensor(const wgnn_execution *e, const wgnn_port *por
 static wgnn_status check_input(const wgnn_port *port, const wgnn_slot *slot, bool any_size, wgnn_error *err) {
     const wgnn_shape shape = slot->shape;
     const int64_t count = wgnn_shape_count(&shape);
-    if (port->type ? slot->type != port->type : !wgnn_dtype_runs(slot->type))
+    if (port->type ? slot->type != port->type : !wgnn_dtype_size(slot->type))
         return wgnn_fail(err, WGNN_INVALID, "input '%s' is %s but the model takes %s", port->name,
                          wgnn_dtype_name(slot->type), port->type ? wgnn_dtype_name(port->type) : "another type");
     if (port->rank == shape.rank) return any_size ? WGNN_OK : check_sizes(port, &shape, err);

@@ -22,6 +22,14 @@ static wgnn_status keep_in_f32(wgnn_model *model, const char *pattern, wgnn_erro
     return found ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "there is no layer '%s' to keep in f32", pattern);
 }
 
+static uint32_t fresh_seed(const wgnn_model *model) {
+    const double now = wgnn_seconds();
+    wgnn_key key = wgnn_key_unique();
+    wgnn_key_add(&key, &now, sizeof now);
+    wgnn_key_add_int(&key, (int64_t)(uintptr_t)model);
+    return (uint32_t)key.low;
+}
+
 static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wgnn_error *err) {
     wgnn_model_desc d;
     WGNN_TRY(wgnn_desc_copy(&d, sizeof d, desc, err));
@@ -31,6 +39,7 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     model->precision = d.precision;
     model->rewrites = !d.no_rewrites;
     model->any_size = d.any_size;
+    model->seed = d.seed ? d.seed : fresh_seed(model);
     wgnn_network *net = &model->network;
     WGNN_TRY(wgnn_onnx_read_model(d.path, d.data, d.size, net, err));
     model->keep_f32 = wgnn_arena_alloc(&net->arena, net->nodes.count, sizeof *model->keep_f32);

@@ -18,6 +18,7 @@ struct wgnn_model {
     wgnn_network network;
     wgnn_precision precision;
     bool rewrites, any_size;
+    uint32_t seed, random_passes;
     bool *keep_f32;     // For each node.
     wgnn_state *states; // For each input.
     wgnn_promotions promotions;

@@ -18,6 +18,7 @@ static wgnn_operator_use classify(const wgnn_node *node, bool *known) {
         use.planned &= wgnn_word_index("Shape Size SequenceLength", node->type) >= 0;
         use.steered |= i < WGNN_CALL_SLOTS && strchr(host_inputs, '0' + (int)i);
     }
+    if (wgnn_op_is_random(node)) use.planned = false;
     bool has_subgraph = false;
     for (const wgnn_attribute *a = node->attributes; a; a = a->next) has_subgraph |= a->kind == WGNN_ATTRIBUTE_GRAPH;
     for (size_t i = 0; i < node->out_count; i++)

@@ -103,7 +103,7 @@ static wgnn_status add_segment(planner *p, const wgnn_segment *draft) {
 // Whether computing x again in a later plan would repeat work.
 static bool worth_keeping(const wgnn_lazy *x) {
     enum { LONG_CHAIN = 32 }; // Of views or constants, which cost a run nothing but which each plan has to lower.
-    if (!wgnn_dtype_runs(x->type) || x->kind == WGNN_LAZY_EXPAND || x->kind == WGNN_LAZY_SEQUENCE) return false;
+    if (x->kind == WGNN_LAZY_EXPAND || x->kind == WGNN_LAZY_SEQUENCE) return false;
     if (x->height > LONG_CHAIN) return true;
     if (x->constant) return false;
     while (x->kind >= WGNN_LAZY_RESHAPE && x->kind <= WGNN_LAZY_EXPAND) x = x->arg[0];
@@ -239,6 +239,7 @@ static wgnn_status trace(planner *p) {
     if (!in || !wanted) return t->status;
     wgnn_lazy **out = in + e->input_count;
     for (size_t i = 0; i < e->input_count; i++) in[i] = tensor_of(p, i);
+    if (e->model->network.is_random) t->random_state = tensor_of(p, e->input_count);
     for (size_t i = graph->in_count; i < e->input_count; i++)
         wgnn_tracer_capture(&p->tracer, e->loop->loop.captures[i - graph->in_count], in[i]);
     for (size_t i = 0; i < graph->out_count; i++) all &= wanted[i] = e->requests[i].place != WGNN_UNWANTED;

@@ -88,6 +88,7 @@ static wgnn_status find_operator(wgnn_reader *r, wgnn_node *node) {
         node->unsupported = "not implemented";
         return WGNN_OK;
     }
+    r->net->is_random |= wgnn_op_is_random(node);
     const char *type = missing_type(node);
     if (type) return wgnn_reader_format(r, &node->unsupported, "the type %s", type);
     for (const wgnn_attribute *a = node->attributes; a; a = a->next)

@@ -52,7 +52,7 @@ static wgnn_status read_port(wgnn_reader *r, wgnn_wire info, const char *role, c
     if (!tensor.found)
         return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' is a sequence, map or optional, not a tensor", role,
                                   name);
-    if (element && !wgnn_dtype_runs(element))
+    if (element && !wgnn_dtype_size(element))
         return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' has the unsupported type %s", role, name,
                                   wgnn_onnx_type_name(element));
     return WGNN_OK;

@@ -20,10 +20,19 @@ enum {
 };
 
 const char *wgnn_onnx_type_name(int64_t type) {
-    static const char *const others[] = {
-        [8] = "string",          [14] = "complex64",  [15] = "complex128",     [16] = "bfloat16", [17] = "float8e4m3fn",
-        [18] = "float8e4m3fnuz", [19] = "float8e5m2", [20] = "float8e5m2fnuz", [21] = "uint4",    [22] = "int4",
-        [23] = "float4e2m1",     [24] = "float8e8m0", [25] = "uint2",          [26] = "int2"};
+    static const char *const others[] = {[8] = "string",
+                                         [14] = "complex64",
+                                         [15] = "complex128",
+                                         [17] = "float8e4m3fn",
+                                         [18] = "float8e4m3fnuz",
+                                         [19] = "float8e5m2",
+                                         [20] = "float8e5m2fnuz",
+                                         [21] = "uint4",
+                                         [22] = "int4",
+                                         [23] = "float4e2m1",
+                                         [24] = "float8e8m0",
+                                         [25] = "uint2",
+                                         [26] = "int2"};
     if (type < 0 || type >= (int64_t)WGNN_COUNT(others)) return "unknown";
     return others[type] ? others[type] : wgnn_dtype_name((wgnn_dtype)type);
 }

@@ -21,6 +21,8 @@ static const change changes[] = {
     {"BatchNormalization", 14, SET_IF_MORE_OUTPUTS, "training_mode", 1, NULL},
     {"Clip", 11, TO_INPUT, "min", 1, NULL},
     {"Clip", 11, TO_INPUT, "max", 2, NULL},
+    {"DFT", 20, DEFAULT_INT, "axis", 1, NULL},
+    {"DFT", 20, TO_INPUT, "axis", 2, NULL},
     {"Dropout", 12, DROP, "ratio", 0, NULL},
     {"GRU LSTM RNN", 7, DROP, "output_sequence", 0, NULL},
     {"Pad", 11, TO_INPUT, "pads", 1, NULL},

@@ -59,7 +59,7 @@ static wgnn_lazy *attention(wgnn_call *c) {
     const int64_t keys = in.k->shape.dim[2];
     in.bias = mask;
     if (mask && !wgnn_dtype_is_float(mask->type))
-        in.bias = mask->type == WGNN_BOOL ? wgnn_heads_bias(mask) : wgnn_lazy_cast(mask, WGNN_F32);
+        in.bias = mask->type == WGNN_BOOL ? wgnn_heads_bias(mask) : wgnn_lazy_widen(mask);
     if (lengths && c->in[4]) in.bias = plus(in.bias, wgnn_heads_bias(first_keys(lengths, keys)));
     if (lengths && !c->in[4]) in.key_count = wgnn_heads_length(lengths, 0);
 

@@ -1,5 +1,5 @@
 // What operators share in reading a node's attributes and inputs.
-#include "ops/op.h"
+#include "ops/high_rank.h"
 
 // What a node costs before it computes anything. A loop can repeat it millions of times.
 static int64_t reading_work(const wgnn_node *node) {
@@ -20,9 +20,22 @@ bool wgnn_call_begin(wgnn_call *c, wgnn_trace *t, const wgnn_node *node) {
 }
 
 void wgnn_call_run(wgnn_call *c) {
-    if (!c->trace->status) c->out[0] = c->node->op->run(c);
+    if (!c->trace->status) c->out[0] = wgnn_call_high_rank(c);
+    if (!c->trace->status && !c->out[0]) c->out[0] = c->node->op->run(c);
     for (size_t i = 0; i < c->node->out_count; i++)
         if (!c->out[i] && wgnn_call_wants(c, i)) wgnn_call_unsupported(c, "its output %zu is not supported", i);
+}
+
+wgnn_lazy *wgnn_call_as(wgnn_call *c, const char *name, wgnn_lazy *const *inputs, size_t count) {
+    wgnn_node node = *c->node;
+    node.op = wgnn_op_find(name);
+    node.in_count = count;
+    wgnn_call inner = *c;
+    inner.node = &node;
+    inner.in = wgnn_trace_list(c->trace, (int64_t)count + WGNN_CALL_SLOTS);
+    WGNN_CALL_CHECK(c);
+    memcpy((void *)inner.in, (const void *)inputs, count * sizeof *inputs);
+    return node.op->run(&inner);
 }
 
 wgnn_lazy *wgnn_call_too_long(wgnn_call *c, const char *what, double length) {

@@ -64,10 +64,9 @@ static wgnn_lazy *too_many_iterations(wgnn_call *c) {
     return wgnn_call_unsupported(c, "it is over the limit of %d iterations", WGNN_MOST_ITERATIONS);
 }
 
-static bool are_tensors_that_run(wgnn_lazy *const *list, size_t count) {
+static bool are_tensors(wgnn_lazy *const *list, size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (list[i]->kind == WGNN_LAZY_SEQUENCE || (!wgnn_dtype_runs(list[i]->type) && list[i]->kind != WGNN_LAZY_HOST))
-            return false;
+        if (list[i]->kind == WGNN_LAZY_SEQUENCE) return false;
     return true;
 }
 
@@ -76,10 +75,10 @@ static bool are_tensors_that_run(wgnn_lazy *const *list, size_t count) {
 static wgnn_lazy **hand_over(wgnn_call *c, wgnn_loop loop, wgnn_lazy *const *in) {
     wgnn_trace *t = c->trace;
     wgnn_lazy **captured = NULL;
-    if (!are_tensors_that_run(in, 1 + loop.carried)) return NULL;
+    if (!are_tensors(in, 1 + loop.carried)) return NULL;
     loop.captured = wgnn_tracer_find_captures(c->tracer, loop.body, &loop.captures, &captured);
     wgnn_lazy **all = tensors(c, loop.carried + loop.captured), **out = tensors(c, loop.carried + loop.scanned);
-    if (!all || !out || !are_tensors_that_run(captured, loop.captured)) return NULL;
+    if (!all || !out || !are_tensors(captured, loop.captured)) return NULL;
     for (size_t i = 0; i <= loop.carried + loop.captured; i++)
         all[i] = i <= loop.carried ? in[i] : captured[i - 1 - loop.carried];
     t->node = NULL; // A message names the layer that it is about.

@@ -106,6 +106,7 @@ const wgnn_op wgnn_ops_create[] = {
     {"Range", 3, 3, "", range, .host_inputs = "012"},
     {"EyeLike", 1, 1, "dtype k", eye_like},
     {"Trilu", 1, 2, "upper", trilu, .host_inputs = "1"},
+    {"com.microsoft.Trilu", 1, 2, "upper", trilu, .host_inputs = "1"},
     {"OneHot", 3, 3, "axis", one_hot, .host_inputs = "1"},
     {"HannWindow", 1, 1, "output_datatype periodic", window, NULL, {0.5, 0.5}, .host_inputs = "0"},
     {"HammingWindow", 1, 1, "output_datatype periodic", window, NULL, {25.0 / 46, 21.0 / 46}, .host_inputs = "0"},

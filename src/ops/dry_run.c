@@ -120,6 +120,7 @@ wgnn_status wgnn_dry_run(wgnn_network *network, bool fixed_sizes, wgnn_error *er
     wgnn_error failure = {0};
     dry_run d = {.network = network, .guessing = !fixed_sizes, .err = err};
     d.trace = (wgnn_trace){.err = &failure, .caps = &caps, .read_back = guess_values, .context = &d};
+    d.trace.random_state = wgnn_lazy_device(&d.trace, WGNN_I32, &WGNN_SHAPE(2), NULL);
     d.tensors = wgnn_trace_list(&d.trace, network->value_count);
     for (size_t i = 0; d.tensors && i < network->graph.in_count; i++) {
         d.guessing |= network->inputs[i].optional; // It has its default here, which a run may replace.

@@ -1,5 +1,6 @@
 // Operators that work on each element by itself.
 #include "ops/op.h"
+#include <ctype.h>
 
 static wgnn_lazy *identity(wgnn_call *c) { return c->in[0]; }
 
@@ -60,11 +61,8 @@ static wgnn_lazy *cast(wgnn_call *c) {
     return wgnn_lazy_cast(c->in[0], c->in[1] ? c->in[1]->type : wgnn_call_type(c, "to", WGNN_DTYPE_NONE));
 }
 
-static wgnn_lazy *dropout(wgnn_call *c) {
-    if (c->in[2] && wgnn_lazy_number(c->in[2]) != 0 && (!c->in[1] || wgnn_lazy_number(c->in[1]) != 0))
-        return wgnn_trace_fail(c->trace, WGNN_UNSUPPORTED, "training mode is not supported");
-    c->out[1] = wgnn_lazy_full(c->trace, WGNN_BOOL, &c->in[0]->shape, 1);
-    return c->in[0];
+static wgnn_lazy *bit_cast(wgnn_call *c) {
+    return wgnn_lazy_bit_cast(c->in[0], wgnn_call_type(c, "to", WGNN_DTYPE_NONE));
 }
 
 static wgnn_lazy *compare(wgnn_call *c) { return wgnn_lazy_compare(c->node->op->function, c->in[0], second(c)); }
@@ -77,7 +75,7 @@ static wgnn_lazy *shrink(wgnn_call *c) {
 }
 
 static wgnn_lazy *swish(wgnn_call *c) {
-    const double alpha = wgnn_call_float(c, "alpha", 1);
+    const double alpha = wgnn_call_float(c, "alpha", c->node->op->number[0]);
     if (alpha == 1) return wgnn_lazy_unary("silu", c->in[0]);
     return wgnn_lazy_mul(c->in[0], wgnn_lazy_unary("sigmoid", wgnn_lazy_binary_scalar("mul", c->in[0], alpha)));
 }
@@ -103,7 +101,8 @@ static wgnn_lazy *power(wgnn_call *c) {
     }
     if (wgnn_dtype_is_float(exponent->type) && !wgnn_dtype_is_float(x->type))
         return integer_to_float_power(x, exponent);
-    return wgnn_lazy_binary("pow", x, wgnn_lazy_cast(exponent, x->type == WGNN_F16 ? WGNN_F32 : x->type));
+    return wgnn_lazy_binary("pow", x,
+                            wgnn_lazy_cast(exponent, wgnn_dtype_is_native_float(x->type) ? WGNN_F32 : x->type));
 }
 
 static wgnn_lazy *divide(wgnn_call *c) {
@@ -181,14 +180,19 @@ const wgnn_op wgnn_ops_elementwise[] = {
     {"Celu", 1, 1, "alpha", parametric, "celu", {1}},
     {"Selu", 1, 1, "alpha gamma", parametric, "selu", {1.6732632423543772, 1.0507009873554805}},
     {"Shrink", 1, 1, "lambd bias", shrink},
-    {"Swish", 1, 1, "alpha", swish},
-    {"SwiGLU", 2, 2, "alpha", swiglu},
+    {"Swish", 1, 1, "alpha", swish, NULL, {1}},
+    {"com.microsoft.QuickGelu", 1, 1, "alpha", swish, NULL, {1.702}},
+    {"SwiGLU", 2, 2, "alpha", swiglu, NULL, {1}},
     {"Gelu", 1, 1, "approximate", gelu},
+    {"com.microsoft.Gelu", 1, 1, "", unary, "gelu"},
+    {"Affine", 1, 1, "alpha beta", parametric, "fma", {1, 0}},
+    {"ScaledTanh", 1, 1, "alpha beta", parametric, "scaled_tanh", {1, 1}},
+    {"ParametricSoftplus", 1, 1, "alpha beta", parametric, "scaled_softplus", {1, 1}},
     {"PRelu", 2, 2, "per_channel", prelu},
 
     {"Cast", 1, 1, "to saturate round_mode", cast},
     {"CastLike", 2, 2, "saturate round_mode", cast},
-    {"Dropout", 1, 3, "seed", dropout, .host_inputs = "12"},
+    {"BitCast", 1, 1, "to", bit_cast},
     {"Equal", 2, 2, "axis", compare, "equal"},
     {"Less", 2, 2, "axis", compare, "less"},
     {"Greater", 2, 2, "axis", compare, "greater"},
@@ -208,3 +212,21 @@ const wgnn_op wgnn_ops_elementwise[] = {
     {"BitShift", 2, 2, "direction", bit_shift},
     {0},
 };
+
+static bool same_letters(const char *a, const char *b) {
+    for (; *a && tolower((unsigned char)*a) == tolower((unsigned char)*b); a++) b++;
+    return !*a && !*b;
+}
+
+wgnn_activation_call wgnn_call_activation(wgnn_call *c, const char *name) {
+    if (same_letters(name, "Clip")) return (wgnn_activation_call){"clip", 2, {-INFINITY, INFINITY}};
+    for (const wgnn_op *op = wgnn_ops_elementwise; op->name; op++) {
+        if (!same_letters(name, op->name)) continue;
+        if (op->run == unary && strcmp(op->function, "not") != 0) return (wgnn_activation_call){op->function};
+        if (op->run == parametric)
+            return (wgnn_activation_call){
+                op->function, strchr(op->attributes, ' ') ? 2 : 1, {op->number[0], op->number[1]}};
+    }
+    wgnn_call_unsupported(c, "the activation %s is not supported", name);
+    return (wgnn_activation_call){"relu"};
+}

@@ -1,5 +1,5 @@
-// Sampling an image on a grid that is data.
-#include "ops/op.h"
+// Sampling an image at points that are data.
+#include "ops/window.h"
 
 enum { NEAREST, LINEAR, CUBIC }; // Each takes twice its number of pixels along an axis, or one.
 enum { ZEROS, BORDER, REFLECTION };
@@ -87,6 +87,66 @@ static wgnn_lazy *grid_sample(wgnn_call *c) {
     return wgnn_lazy_reshape(sample(&s, x, coordinates), &shape);
 }
 
+// Where each tap of each window lies along one axis of the image, as [taps, outputs].
+static wgnn_lazy *tap_coordinates(wgnn_trace *t, const wgnn_window *w, const wgnn_shape *outputs, int axis) {
+    const wgnn_window_axis *a = &w->axis[axis];
+    wgnn_shape both = {.rank = 2 * w->rank};
+    for (int i = 0; i < w->rank; i++) {
+        both.dim[i] = w->axis[i].size;
+        both.dim[w->rank + i] = outputs->dim[2 + i];
+    }
+    wgnn_lazy *tap = wgnn_lazy_iota(t, WGNN_F32, a->size, axis, both.rank);
+    wgnn_lazy *start = wgnn_lazy_iota(t, WGNN_F32, outputs->dim[2 + axis], w->rank + axis, both.rank);
+    start =
+        wgnn_lazy_binary_scalar("sub", wgnn_lazy_binary_scalar("mul", start, (double)a->stride), (double)a->pad_before);
+    wgnn_lazy *at = wgnn_lazy_add(start, wgnn_lazy_binary_scalar("mul", tap, (double)a->dilation));
+    return wgnn_lazy_merge(wgnn_lazy_merge(wgnn_lazy_expand(at, &both), w->rank, w->rank), 0, w->rank);
+}
+
+// Deformable convolution is im2col with a bilinear sample for each tap, and then a GEMM.
+static wgnn_lazy *deform_conv(wgnn_call *c) {
+    enum { X, W, OFFSET, BIAS, MASK };
+    wgnn_lazy *x = c->in[X], *w = c->in[W];
+    wgnn_call_need_rank(c, "the input", x, w->shape.rank, w->shape.rank);
+    wgnn_window window = wgnn_call_window(c, w->shape.dim + 2);
+    wgnn_shape shape = wgnn_call_slide(c, &window);
+    if (!wgnn_lazy_need_float(x)) return x;
+    const int64_t batch = x->shape.dim[0], channels = x->shape.dim[1], filters = w->shape.dim[0],
+                  groups = wgnn_call_int(c, "group", 1), sets = wgnn_call_int(c, "offset_group", 1),
+                  cells = wgnn_shape_product(&w->shape, 2, w->shape.rank),
+                  points = wgnn_shape_product(&shape, 2, shape.rank);
+    const bool groups_fit =
+        groups >= 1 && groups <= channels && filters % groups == 0 && channels == groups * w->shape.dim[1];
+    if (!groups_fit || sets < 1 || channels % sets)
+        return wgnn_call_invalid(c, "group or offset_group does not fit the input %s and the weights %s",
+                                 wgnn_shape_text(&x->shape).text, wgnn_shape_text(&w->shape).text);
+    shape.dim[1] = sets * cells;
+    if (c->in[MASK]) wgnn_call_need_shape(c, "the mask", c->in[MASK], &shape);
+    shape.dim[1] *= window.rank;
+    if (!wgnn_call_need_shape(c, "the offset", c->in[OFFSET], &shape)) return x;
+
+    wgnn_lazy *offsets = wgnn_lazy_reshape(c->in[OFFSET], &WGNN_SHAPE(batch * sets, cells, window.rank, points));
+    wgnn_lazy *coordinates[WGNN_MAX_SPATIAL] = {NULL};
+    for (int i = 0; i < window.rank; i++) {
+        wgnn_lazy *offset = wgnn_lazy_cast(wgnn_lazy_squeeze(wgnn_lazy_slice(offsets, 2, i, 1, 1), 2), WGNN_F32);
+        wgnn_lazy *at = wgnn_lazy_add(offset, tap_coordinates(c->trace, &window, &shape, i));
+        at->activation = false; // As in GridSample.
+        coordinates[i] = wgnn_lazy_reshape(at, &WGNN_SHAPE(batch * sets, 1, cells * points));
+    }
+    wgnn_lazy *images = wgnn_lazy_regroup(x, 0, 2, &WGNN_SHAPE(batch * sets, channels / sets));
+    WGNN_CALL_CHECK(c);
+    wgnn_lazy *columns = sample(&(sampling){.mode = LINEAR, .padding = ZEROS}, images, coordinates);
+    columns = wgnn_lazy_reshape(columns, &WGNN_SHAPE(batch * sets, channels / sets, cells * points));
+    if (c->in[MASK])
+        columns = wgnn_lazy_mul(columns, wgnn_lazy_reshape(c->in[MASK], &WGNN_SHAPE(batch * sets, 1, cells * points)));
+    const int64_t terms = channels / groups * cells;
+    wgnn_lazy *y = wgnn_lazy_matmul(wgnn_lazy_reshape(w, &WGNN_SHAPE(groups, filters / groups, terms)),
+                                    wgnn_lazy_reshape(columns, &WGNN_SHAPE(batch, groups, terms, points)));
+    shape.dim[1] = filters;
+    y = wgnn_lazy_reshape(y, &shape);
+    return c->in[BIAS] ? wgnn_lazy_add(y, wgnn_call_per_channel(c, "the bias", c->in[BIAS], y)) : y;
+}
+
 // The transform of each pixel's [x, y, 1] or [x, y, z, 1], with coordinates from -1 to 1.
 static wgnn_lazy *affine_grid(wgnn_call *c) {
     const wgnn_shape image = wgnn_call_shape(c, wgnn_lazy_ints(c->in[1]));
@@ -107,6 +167,8 @@ static wgnn_lazy *affine_grid(wgnn_call *c) {
 
 const wgnn_op wgnn_ops_grid[] = {
     {"GridSample", 2, 2, "align_corners mode padding_mode", grid_sample},
+    {"com.microsoft.GridSample", 2, 2, "align_corners mode padding_mode", grid_sample},
+    {"DeformConv", 3, 5, "dilations group kernel_shape offset_group pads strides", deform_conv},
     {"AffineGrid", 2, 2, "align_corners", affine_grid, .host_inputs = "1"},
     {0},
 };

@@ -5,10 +5,8 @@
 static float epsilon(wgnn_call *c) { return (float)wgnn_call_float(c, "epsilon", 1e-5); }
 
 // Parameters are prepared in f32, whatever the model's type, unless that is wider.
-static wgnn_lazy *widened(wgnn_lazy *x) { return x->type == WGNN_F64 ? x : wgnn_lazy_cast(x, WGNN_F32); }
-
 static wgnn_lazy *channel_input(wgnn_call *c, int index, const char *name) {
-    return wgnn_call_per_channel(c, name, widened(c->in[index]), c->in[0]);
+    return wgnn_call_per_channel(c, name, wgnn_lazy_widen(c->in[index]), c->in[0]);
 }
 
 static wgnn_lazy *affine(wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *shift) {
@@ -33,7 +31,7 @@ static wgnn_lazy *inverse_deviation(wgnn_call *c, wgnn_lazy *variance) {
 // Before opset 9, a layer that is not `spatial` has parameters for each element of a sample.
 static wgnn_lazy *batch_norm_input(wgnn_call *c, int index, const char *name) {
     if (wgnn_call_int(c, "spatial", 1)) return channel_input(c, index, name);
-    return wgnn_lazy_align(widened(c->in[index]), 1, c->in[0]->shape.rank);
+    return wgnn_lazy_align(wgnn_lazy_widen(c->in[index]), 1, c->in[0]->shape.rank);
 }
 
 // The last two outputs exist before opset 14. ONNX calls the second a variance; ONNX Runtime gives this.
@@ -68,7 +66,7 @@ static wgnn_lazy *layer_norm(wgnn_call *c) {
     const uint32_t axes = wgnn_axes_from(x, wgnn_call_axis_attribute(c, -1));
     if (wgnn_call_wants(c, 1) || wgnn_call_wants(c, 2)) {
         const wgnn_dtype stash = wgnn_call_type(c, "stash_type", WGNN_F32);
-        wgnn_lazy *wide = widened(x), *mean = wgnn_lazy_reduce(wide, WGNN_REDUCE_MEAN, axes);
+        wgnn_lazy *wide = wgnn_lazy_widen(x), *mean = wgnn_lazy_reduce(wide, WGNN_REDUCE_MEAN, axes);
         c->out[1] = wgnn_lazy_cast(mean, stash);
         c->out[2] = wgnn_lazy_cast(inverse_deviation(c, variance_about(wide, mean, axes)), stash);
     }
@@ -108,7 +106,7 @@ static wgnn_lazy *per_group_or_channel(wgnn_lazy *values, const wgnn_lazy *x, in
 
 static wgnn_lazy *group_norm(wgnn_call *c) {
     const wgnn_shape *shape = &c->in[0]->shape;
-    const int64_t groups = wgnn_call_int(c, "num_groups", 0);
+    const int64_t groups = wgnn_call_int(c, "num_groups", wgnn_call_int(c, "groups", 0)); // ONNX Runtime's name.
     if (shape->rank < 2 || groups < 1 || shape->dim[1] % groups)
         return wgnn_call_invalid(c, "%" PRId64 " groups do not divide the channels of %s", groups,
                                  wgnn_shape_text(shape).text);
@@ -168,6 +166,14 @@ static wgnn_lazy *hardmax(wgnn_call *c) {
     return wgnn_lazy_reshape(wgnn_lazy_cast(hot, x->type), &c->in[0]->shape);
 }
 
+static wgnn_lazy *image_scaler(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0], *shift = NULL;
+    const wgnn_attribute *bias = wgnn_call_attribute(c, "bias", WGNN_ATTRIBUTE_FLOATS);
+    if (bias) shift = wgnn_lazy_host(c->trace, WGNN_F32, &WGNN_SHAPE((int64_t)bias->count), bias->floats);
+    return affine(x, wgnn_lazy_like(x, wgnn_call_float(c, "scale", 1)),
+                  shift ? wgnn_call_per_channel(c, "bias", shift, x) : NULL);
+}
+
 const wgnn_op wgnn_ops_normalize[] = {
     {"BatchNormalization", 5, 5, "epsilon momentum spatial training_mode", batch_norm},
     {"InstanceNormalization", 3, 3, "epsilon", instance_norm},
@@ -182,5 +188,6 @@ const wgnn_op wgnn_ops_normalize[] = {
     {"MeanVarianceNormalization", 1, 1, "axes", mean_variance_norm},
     {"LpNormalization", 1, 1, "axis p", lp_norm},
     {"LRN", 1, 1, "alpha beta bias size", local_response_norm},
+    {"ImageScaler", 1, 1, "bias scale", image_scaler},
     {0},
 };

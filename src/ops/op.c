@@ -2,36 +2,44 @@
 #include "ops/op.h"
 
 // Each ends in {0}.
-extern const wgnn_op wgnn_ops_attention[], wgnn_ops_control[], wgnn_ops_conv[], wgnn_ops_create[], wgnn_ops_detect[],
-    wgnn_ops_einsum[], wgnn_ops_elementwise[], wgnn_ops_grid[], wgnn_ops_index[], wgnn_ops_linear[],
-    wgnn_ops_normalize[], wgnn_ops_pad[], wgnn_ops_pool[], wgnn_ops_quantize[], wgnn_ops_quantized_blocks[],
-    wgnn_ops_quantized_float[], wgnn_ops_quantized_integer[], wgnn_ops_recurrent[], wgnn_ops_reduce[],
-    wgnn_ops_resize[], wgnn_ops_sequence[], wgnn_ops_rotary[], wgnn_ops_sample[], wgnn_ops_shape[];
+extern const wgnn_op wgnn_ops_attention[], wgnn_ops_bert[], wgnn_ops_col2im[], wgnn_ops_control[], wgnn_ops_conv[],
+    wgnn_ops_create[], wgnn_ops_detect[], wgnn_ops_einsum[], wgnn_ops_elementwise[], wgnn_ops_fourier[],
+    wgnn_ops_fused[], wgnn_ops_grid[], wgnn_ops_index[], wgnn_ops_linear[], wgnn_ops_loss[], wgnn_ops_normalize[],
+    wgnn_ops_pad[], wgnn_ops_pool[], wgnn_ops_quantize[], wgnn_ops_quantized_blocks[], wgnn_ops_quantized_float[],
+    wgnn_ops_quantized_integer[], wgnn_ops_random[], wgnn_ops_recurrent[], wgnn_ops_reduce[], wgnn_ops_resize[],
+    wgnn_ops_rotary[], wgnn_ops_sample[], wgnn_ops_sequence[], wgnn_ops_shape[], wgnn_ops_unique[];
 
 static const wgnn_op *const tables[] = {wgnn_ops_elementwise,
                                         wgnn_ops_shape,
-                                        wgnn_ops_create,
-                                        wgnn_ops_conv,
-                                        wgnn_ops_pool,
-                                        wgnn_ops_linear,
                                         wgnn_ops_attention,
+                                        wgnn_ops_bert,
+                                        wgnn_ops_col2im,
                                         wgnn_ops_control,
+                                        wgnn_ops_conv,
+                                        wgnn_ops_create,
                                         wgnn_ops_detect,
                                         wgnn_ops_einsum,
+                                        wgnn_ops_fourier,
+                                        wgnn_ops_fused,
                                         wgnn_ops_grid,
                                         wgnn_ops_index,
+                                        wgnn_ops_linear,
+                                        wgnn_ops_loss,
                                         wgnn_ops_normalize,
                                         wgnn_ops_pad,
+                                        wgnn_ops_pool,
                                         wgnn_ops_quantize,
                                         wgnn_ops_quantized_blocks,
                                         wgnn_ops_quantized_float,
                                         wgnn_ops_quantized_integer,
+                                        wgnn_ops_random,
                                         wgnn_ops_recurrent,
                                         wgnn_ops_reduce,
                                         wgnn_ops_resize,
-                                        wgnn_ops_sequence,
                                         wgnn_ops_rotary,
-                                        wgnn_ops_sample};
+                                        wgnn_ops_sample,
+                                        wgnn_ops_sequence,
+                                        wgnn_ops_unique};
 
 const wgnn_op *wgnn_op_at(size_t index) {
     for (size_t i = 0; i < WGNN_COUNT(tables); i++)

@@ -32,11 +32,15 @@ typedef struct wgnn_op {
     double number[2];
     const char *host_inputs; // The digits of the inputs whose values the plan depends on, or NULL.
     bool takes_sub_byte;     // Constants of int4 and the like, which it sees as int8 or uint8.
+    bool random;             // Given all its inputs, it may use the trace's random_state.
 } wgnn_op;
 
 const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.
 const wgnn_op *wgnn_op_find(const char *name);
 bool wgnn_op_reads(const wgnn_op *op, const char *attribute);
+static inline bool wgnn_op_is_random(const wgnn_node *node) {
+    return node->op && node->op->random && node->in_count == (size_t)node->op->most_inputs;
+}
 wgnn_status wgnn_op_check_inputs(const wgnn_node *node, wgnn_error *err);
 
 // Makes the lists of a call, for the caller to fill in the inputs. False on failure.
@@ -65,6 +69,11 @@ int wgnn_call_choice(wgnn_call *c, const char *name, const char *words);
 int wgnn_word_index(const char *words, const char *word);
 // An attribute that names an element type.
 wgnn_dtype wgnn_call_type(wgnn_call *c, const char *name, wgnn_dtype otherwise);
+
+// An elementwise operator that another one names as its activation, with its default numbers.
+wgnn_activation_call wgnn_call_activation(wgnn_call *c, const char *name); // In any case of letters.
+// Runs another operator on these inputs, with this node's attributes. It stores any further outputs in c->out.
+wgnn_lazy *wgnn_call_as(wgnn_call *c, const char *name, wgnn_lazy *const *inputs, size_t count);
 
 // A negative axis counts from the end. One out of range fails the trace, and gives 0.
 int wgnn_call_axis(wgnn_call *c, int64_t axis, int rank);

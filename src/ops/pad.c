@@ -58,8 +58,27 @@ static wgnn_lazy *center_crop_pad(wgnn_call *c) {
     return x;
 }
 
+// The border is left, top, right and bottom. A `scale`, which is a height and a width, replaces the last two.
+static wgnn_lazy *crop(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0];
+    const wgnn_ints border = wgnn_call_ints(c, "border"), size = wgnn_call_ints(c, "scale");
+    if (border.count != 4 || (size.count && size.count != 2))
+        return wgnn_call_invalid(c, "border needs 4 entries, and scale 2");
+    for (int axis = 2; axis < 4 && wgnn_call_need_rank(c, "the input", x, 4, 4); axis++) {
+        const int64_t whole = x->shape.dim[axis], start = border.at[3 - axis],
+                      after = size.count ? 0 : border.at[5 - axis];
+        const bool border_fits = start >= 0 && after >= 0 && start <= whole - after;
+        const int64_t length = !border_fits ? -1 : size.count ? size.at[axis - 2] : whole - start - after;
+        if (length < 0 || length > whole - start)
+            return wgnn_call_invalid(c, "the crop does not fit in %s", wgnn_shape_text(&c->in[0]->shape).text);
+        x = wgnn_lazy_slice(x, axis, start, length, 1);
+    }
+    return x;
+}
+
 const wgnn_op wgnn_ops_pad[] = {
     {"Pad", 2, 4, "mode", pad, .host_inputs = "13"},
     {"CenterCropPad", 2, 2, "axes", center_crop_pad, .host_inputs = "1"},
+    {"Crop", 1, 1, "border scale", crop},
     {0},
 };

@@ -60,19 +60,55 @@ static wgnn_lazy *global_pool(wgnn_call *c) {
     return wgnn_lazy_reduce(c->in[0], (wgnn_reduction)c->node->op->number[0], wgnn_axes_from(c->in[0], 2));
 }
 
+// The coordinate along one axis of row-major positions in a shape.
+static wgnn_lazy *coordinate(wgnn_lazy *positions, const wgnn_shape *shape, int axis) {
+    wgnn_lazy *rows =
+        wgnn_lazy_binary_scalar("div", positions, (double)wgnn_shape_product(shape, axis + 1, shape->rank));
+    return axis ? wgnn_lazy_binary_scalar("mod", rows, (double)shape->dim[axis]) : rows;
+}
+
+// Whether every index, counted in that shape, lies in the window that it stands for.
+static wgnn_lazy *lie_in_windows(wgnn_lazy *index, const wgnn_window *w, const wgnn_shape *shape) {
+    wgnn_lazy *all = wgnn_lazy_scalar(index->trace, WGNN_BOOL, 1);
+    for (int i = 0; i < shape->rank; i++) {
+        const wgnn_window_axis a = i < 2 ? (wgnn_window_axis){.size = 1, .stride = 1} : w->axis[i - 2];
+        wgnn_lazy *window = wgnn_lazy_iota(index->trace, index->type, index->shape.dim[i], i, shape->rank);
+        wgnn_lazy *at =
+            wgnn_lazy_sub(coordinate(index, shape, i), wgnn_lazy_binary_scalar("mul", window, (double)a.stride));
+        wgnn_lazy *inside = wgnn_lazy_clip(at, (double)-a.pad_before, (double)(a.size - 1 - a.pad_before));
+        all = wgnn_lazy_binary("and", all, wgnn_lazy_compare("equal", at, inside));
+    }
+    return wgnn_lazy_reduce(all, WGNN_REDUCE_MIN, wgnn_axes_from(all, 0));
+}
+
+// MaxPool, PyTorch and ONNX Runtime count indices in the given shape, but ONNX's own example does in the inferred one.
+// Indices that can only have come from a pool over the inferred shape are counted again.
+static wgnn_lazy *counted_in(wgnn_lazy *index, const wgnn_window *w, const wgnn_shape *inferred,
+                             const wgnn_shape *given) {
+    for (int i = 0; i < given->rank; i++)
+        if (given->dim[i] < inferred->dim[i]) return index;
+    wgnn_lazy *again = wgnn_lazy_like(index, 0);
+    for (int i = 0; i < given->rank; i++)
+        again =
+            wgnn_lazy_add(wgnn_lazy_binary_scalar("mul", again, (double)given->dim[i]), coordinate(index, inferred, i));
+    wgnn_lazy *only_inferred =
+        wgnn_lazy_compare("greater", lie_in_windows(index, w, inferred), lie_in_windows(index, w, given));
+    return wgnn_lazy_where(only_inferred, again, index);
+}
+
 static wgnn_lazy *max_unpool(wgnn_call *c) {
     const wgnn_window w = wgnn_call_window(c, NULL);
-    wgnn_shape shape = c->in[0]->shape;
+    wgnn_shape inferred = c->in[0]->shape;
     WGNN_CALL_CHECK(c);
     wgnn_trace_try(c->trace, wgnn_window_transposed_output(&w, c->in[0]->shape.dim + 2, (int64_t[WGNN_MAX_SPATIAL]){0},
-                                                           shape.dim + 2, c->trace->err));
-    // ONNX counts the indices in the inferred shape, but PyTorch and ONNX Runtime in the given one.
-    const wgnn_shape given = c->in[2] ? wgnn_call_shape(c, wgnn_lazy_ints(c->in[2])) : shape;
-    if (!wgnn_shape_equal(&given, &shape))
-        return wgnn_call_unsupported(c, "an output_shape other than %s is not supported", wgnn_shape_text(&shape).text);
-    wgnn_call_need_shape(c, "the indices", c->in[1], &c->in[0]->shape);
-    wgnn_lazy *y = wgnn_lazy_flat(wgnn_lazy_full(c->trace, c->in[0]->type, &shape, 0));
-    return wgnn_lazy_reshape(wgnn_lazy_put(y, 0, wgnn_lazy_flat(c->in[1]), wgnn_lazy_flat(c->in[0]), NULL), &shape);
+                                                           inferred.dim + 2, c->trace->err));
+    const wgnn_shape shape = c->in[2] ? wgnn_call_shape(c, wgnn_lazy_ints(c->in[2])) : inferred;
+    wgnn_lazy *index = c->in[1], *y = wgnn_lazy_full(c->trace, c->in[0]->type, &shape, 0);
+    wgnn_call_need_rank(c, "the output", y, inferred.rank, inferred.rank);
+    if (!wgnn_call_need_shape(c, "the indices", index, &c->in[0]->shape) || !index->count) return y;
+    if (!wgnn_shape_equal(&shape, &inferred)) index = counted_in(index, &w, &inferred, &shape);
+    y = wgnn_lazy_put(wgnn_lazy_flat(y), 0, wgnn_lazy_flat(index), wgnn_lazy_flat(c->in[0]), NULL);
+    return wgnn_lazy_reshape(y, &shape);
 }
 
 static wgnn_lazy *lp_power(wgnn_call *c) {

@@ -69,18 +69,6 @@ wgnn_lazy *wgnn_round_to_codes(wgnn_lazy *x, wgnn_lazy *zero, wgnn_dtype type) {
                 : wgnn_lazy_to_codes(x, type);
 }
 
-wgnn_lazy *wgnn_call_as(wgnn_call *c, const char *name, wgnn_lazy *const *inputs, size_t count) {
-    wgnn_node node = *c->node;
-    node.op = wgnn_op_find(name);
-    node.in_count = count;
-    wgnn_call inner = *c;
-    inner.node = &node;
-    inner.in = wgnn_trace_list(c->trace, (int64_t)count + WGNN_CALL_SLOTS);
-    WGNN_CALL_CHECK(c);
-    memcpy((void *)inner.in, (const void *)inputs, count * sizeof *inputs);
-    return node.op->run(&inner);
-}
-
 // An axis is checked only where a scale has several values, so here it is merely kept within an int.
 static int read_axis(wgnn_call *c) {
     return (int)wgnn_max(wgnn_min(wgnn_call_int(c, "axis", 1), INT32_MAX), INT32_MIN);

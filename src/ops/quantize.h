@@ -22,7 +22,5 @@ wgnn_lazy *wgnn_round_to_codes(wgnn_lazy *x, wgnn_lazy *zero, wgnn_dtype type);
 // A scale or a zero point that has to be one number; NULL stays NULL.
 wgnn_lazy *wgnn_call_single(wgnn_call *c, const char *name, wgnn_lazy *values);
 wgnn_operand wgnn_quantize_dynamically(wgnn_lazy *x);
-// Runs another operator on these inputs, with this node's attributes. It stores any further outputs in c->out.
-wgnn_lazy *wgnn_call_as(wgnn_call *c, const char *name, wgnn_lazy *const *inputs, size_t count);
 
 #endif

@@ -10,6 +10,7 @@ typedef struct recurrent_params {
     int direction;
     bool coupled, wanted[WGNN_KERNEL_RESULTS];
     float clip;
+    wgnn_activation_call activations[3];
     int place[INPUTS]; // Of each input among the kernel's arguments, or -1.
 } recurrent_params;
 
@@ -48,6 +49,7 @@ static wgnn_status emit_recurrent(wgnn_emission *e) {
                       .y = e->results[0],
                       .final_h = e->results[1],
                       .final_c = e->results[2]};
+    memcpy(op.activations, p->activations, sizeof op.activations);
     for (int d = 0; d < op.directions; d++) {
         wgnn_rnn_pass *pass = &op.passes[d];
         *pass = (wgnn_rnn_pass){.input = of_direction(e, W, d),
@@ -62,19 +64,30 @@ static wgnn_status emit_recurrent(wgnn_emission *e) {
     return wgnn_plan_rnn(e->plan, &op, e->err);
 }
 
-static wgnn_recurrence read_cell(wgnn_call *c) {
-    wgnn_recurrence cell = (wgnn_recurrence)c->node->op->number[0];
-    const wgnn_attribute *a = wgnn_call_attribute(c, "activations", WGNN_ATTRIBUTE_STRINGS);
-    if (cell == WGNN_RECUR_TANH && a && !strcmp(a->strings[0], "Relu")) cell = WGNN_RECUR_RELU;
-    const size_t each = cell == WGNN_RECUR_LSTM ? 3 : cell == WGNN_RECUR_GRU ? 2 : 1;
-    for (size_t i = 0; a && i < a->count; i++) {
-        const char *usual = cell == WGNN_RECUR_RELU     ? "Relu"
-                            : each > 1 && i % each == 0 ? "Sigmoid sigmoid"
-                                                        : "Tanh tanh";
-        if (wgnn_word_index(usual, a->strings[i]) < 0)
-            wgnn_call_unsupported(c, "the activation %s is not supported in place %zu", a->strings[i], i);
+// Those of one direction. The lists of alphas and betas have an entry for each activation that takes one.
+static void read_activations(wgnn_call *c, int direction, recurrent_params *p) {
+    const wgnn_attribute *names = wgnn_call_attribute(c, "activations", WGNN_ATTRIBUTE_STRINGS);
+    const wgnn_attribute *lists[] = {wgnn_call_attribute(c, "activation_alpha", WGNN_ATTRIBUTE_FLOATS),
+                                     wgnn_call_attribute(c, "activation_beta", WGNN_ATTRIBUTE_FLOATS)};
+    const size_t each = p->cell == WGNN_RECUR_LSTM ? 3 : p->cell == WGNN_RECUR_TANH ? 1 : 2;
+    if (!names) return;
+    if (names->count % each) wgnn_call_invalid(c, "each direction needs %zu activations", each);
+    size_t taken[2] = {0};
+    for (size_t i = 0; i < names->count && i < each * (size_t)(direction + 1); i++) {
+        wgnn_activation_call f = wgnn_call_activation(c, names->strings[i]);
+        for (int n = 0; n < 2 && n < f.count; n++)
+            if (lists[n] && taken[n] < lists[n]->count) f.numbers[n] = lists[n]->floats[taken[n]++];
+        p->activations[each == 1 ? 1 : i % each] = f;
     }
-    return cell == WGNN_RECUR_GRU && !wgnn_call_int(c, "linear_before_reset", 0) ? WGNN_RECUR_GRU_RESET_FIRST : cell;
+}
+
+static bool same_activations(const recurrent_params *a, const recurrent_params *b) {
+    for (size_t i = 0; i < WGNN_COUNT(a->activations); i++) {
+        const wgnn_activation_call *f = &a->activations[i], *g = &b->activations[i];
+        if (f->function != g->function || f->numbers[0] != g->numbers[0] || f->numbers[1] != g->numbers[1])
+            return false;
+    }
+    return true;
 }
 
 // Gives the kernel's shape, [steps, batch, directions, hidden].
@@ -101,33 +114,64 @@ static wgnn_shape check_shapes(wgnn_call *c, const recurrent_params *p) {
     return WGNN_SHAPE(x[0], x[1], directions, hidden);
 }
 
-static wgnn_lazy *recurrent(wgnn_call *c) {
+// Gives Y as [steps, batch, directions, hidden], and the final states as [directions, batch, hidden].
+static void run_layer(wgnn_lazy *const *in, recurrent_params p, const wgnn_shape *shape, wgnn_lazy **out) {
     static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN, .makes_activation = true, .emit = emit_recurrent};
-    recurrent_params p = {.cell = read_cell(c),
-                          .direction = wgnn_call_choice(c, "direction", "forward reverse bidirectional"),
-                          .coupled = wgnn_call_int(c, "input_forget", 0),
-                          .clip = (float)wgnn_call_float(c, "clip", 0)};
-    const bool batch_first = wgnn_call_int(c, "layout", 0);
-    wgnn_lazy *args[INPUTS] = {c->in[X]};
+    wgnn_lazy *args[INPUTS] = {in[X]};
     size_t count = 0;
     for (int i = 0; i < INPUTS; i++) {
-        p.place[i] = c->in[i] ? (int)count : -1;
-        if (!c->in[i]) continue;
-        if (batch_first && (i == X || i == INITIAL_H || i == INITIAL_C) && c->in[i]->shape.rank == 3)
-            c->in[i] = wgnn_lazy_move_axis(c->in[i], 0, 1);
-        args[count++] = i == LENGTHS ? wgnn_lazy_cast(c->in[i], WGNN_I32) : c->in[i];
+        p.place[i] = in[i] ? (int)count : -1;
+        if (in[i]) args[count++] = i == LENGTHS ? wgnn_lazy_cast(in[i], WGNN_I32) : in[i];
     }
-    const int results = p.cell == WGNN_RECUR_LSTM ? 3 : 2;
-    for (int i = 0; i < results; i++) p.wanted[i] = wgnn_call_wants(c, (size_t)i);
-    const wgnn_shape shape = check_shapes(c, &p), state = WGNN_SHAPE(shape.dim[2], shape.dim[1], shape.dim[3]);
     const wgnn_dtype type = args[0]->type;
-    wgnn_lazy *all = wgnn_lazy_kernel(&kernel, type, &shape, args, count, &p, sizeof p);
-    for (int i = 1; i < results; i++) {
-        wgnn_lazy *initial = c->in[INITIAL_H + i - 1];
-        c->out[i] = !shape.dim[0] && initial ? initial : wgnn_lazy_result(all, i, type, &state);
-        if (batch_first) c->out[i] = wgnn_lazy_move_axis(c->out[i], 0, 1);
+    const wgnn_shape state = WGNN_SHAPE(shape->dim[2], shape->dim[1], shape->dim[3]);
+    wgnn_lazy *all = wgnn_lazy_kernel(&kernel, type, shape, args, count, &p, sizeof p);
+    out[0] = wgnn_lazy_result(all, 0, type, shape);
+    for (int i = 1; i < WGNN_KERNEL_RESULTS; i++) {
+        wgnn_lazy *initial = in[INITIAL_H + i - 1];
+        out[i] = !shape->dim[0] && initial ? initial : wgnn_lazy_result(all, i, type, &state);
     }
-    return wgnn_lazy_move_axis(wgnn_lazy_result(all, 0, type, &shape), 1, batch_first ? 0 : 2);
+}
+
+// The kernel has one set of activations, so directions that differ in them are a layer each.
+static void run_directions_apart(wgnn_lazy *const *in, recurrent_params *p, wgnn_shape shape, wgnn_lazy **out) {
+    wgnn_lazy *halves[2][WGNN_KERNEL_RESULTS];
+    shape.dim[2] = 1;
+    for (int d = 0; d < 2; d++) {
+        wgnn_lazy *own[INPUTS];
+        for (int i = 0; i < INPUTS; i++)
+            own[i] = in[i] && i != X && i != LENGTHS ? wgnn_lazy_slice(in[i], 0, d, 1, 1) : in[i];
+        p[d].direction = d ? REVERSE : FORWARD;
+        run_layer(own, p[d], &shape, halves[d]);
+    }
+    for (int i = 0; i < WGNN_KERNEL_RESULTS; i++)
+        out[i] = wgnn_lazy_concat((wgnn_lazy *[]){halves[0][i], halves[1][i]}, 2, i ? 0 : 2);
+}
+
+static wgnn_lazy *recurrent(wgnn_call *c) {
+    recurrent_params p[2] = {{.cell = (wgnn_recurrence)c->node->op->number[0],
+                              .direction = wgnn_call_choice(c, "direction", "forward reverse bidirectional"),
+                              .coupled = wgnn_call_int(c, "input_forget", 0),
+                              .clip = (float)wgnn_call_float(c, "clip", 0)}};
+    if (p->cell == WGNN_RECUR_GRU && !wgnn_call_int(c, "linear_before_reset", 0)) p->cell = WGNN_RECUR_GRU_RESET_FIRST;
+    const int results = p->cell == WGNN_RECUR_LSTM ? 3 : 2;
+    for (int i = 0; i < results; i++) p->wanted[i] = wgnn_call_wants(c, (size_t)i);
+    p[1] = p[0];
+    for (int d = 0; d < 2; d++) read_activations(c, d, &p[d]);
+    const bool batch_first = wgnn_call_int(c, "layout", 0);
+    for (int i = 0; batch_first && i < INPUTS; i++) {
+        const bool has_batch = i == X || i == INITIAL_H || i == INITIAL_C;
+        if (has_batch && c->in[i] && c->in[i]->shape.rank == 3) c->in[i] = wgnn_lazy_move_axis(c->in[i], 0, 1);
+    }
+    const wgnn_shape shape = check_shapes(c, p);
+    wgnn_lazy *out[WGNN_KERNEL_RESULTS];
+    if (p->direction == BIDIRECTIONAL && !same_activations(&p[0], &p[1])) {
+        run_directions_apart(c->in, p, shape, out);
+    } else {
+        run_layer(c->in, p[0], &shape, out);
+    }
+    for (int i = 1; i < results; i++) c->out[i] = batch_first ? wgnn_lazy_move_axis(out[i], 0, 1) : out[i];
+    return wgnn_lazy_move_axis(out[0], 1, batch_first ? 0 : 2);
 }
 
 #define RECURRENT "activation_alpha activation_beta activations clip direction hidden_size layout"

@@ -197,7 +197,7 @@ static wgnn_lazy *resize(wgnn_call *c) {
     wgnn_lazy *y = wgnn_lazy_full(c->trace, x->type, &shape, 0); // Refuses a size that is too large.
     if (c->trace->status || !y->count) return y;
     const bool real = wgnn_dtype_is_float(x->type);
-    if (r.mode == NEAREST && !real) {
+    if (r.mode == NEAREST && !wgnn_dtype_is_native_float(x->type)) {
         y = gather_nearest(&r, x);
     } else {
         if (shape.rank == 1) r.axis[1] = (struct resized_axis){1, 1, 1, 0, 1};

@@ -102,6 +102,11 @@ static wgnn_lazy *concat(wgnn_call *c) {
     return wgnn_lazy_concat(items, (size_t)count, axis);
 }
 
+// These also take a plain tensor or sequence, or nothing. No operator here makes an optional.
+static wgnn_lazy *has_element(wgnn_call *c) { return wgnn_lazy_scalar(c->trace, WGNN_BOOL, c->in[0] != NULL); }
+
+static wgnn_lazy *get_element(wgnn_call *c) { return c->in[0]; }
+
 const wgnn_op wgnn_ops_sequence[] = {
     {"SequenceEmpty", 0, 0, "dtype", construct},
     {"SequenceConstruct", 1, WGNN_ANY_COUNT, "", construct},
@@ -111,5 +116,7 @@ const wgnn_op wgnn_ops_sequence[] = {
     {"SequenceErase", 1, 2, "", erase, .host_inputs = "1"},
     {"SplitToSequence", 1, 2, "axis keepdims", split, .host_inputs = "1"},
     {"ConcatFromSequence", 1, 1, "axis new_axis", concat},
+    {"OptionalHasElement", 0, 1, "", has_element},
+    {"OptionalGetElement", 1, 1, "", get_element},
     {0},
 };

@@ -100,8 +100,10 @@ static wgnn_lazy *slice(wgnn_call *c) {
         const int64_t step = steps.count ? wgnn_min(wgnn_max(steps.at[i], -INT32_MAX), INT32_MAX) : 1;
         if (!step) return wgnn_call_invalid(c, "a step is 0");
         const int64_t last = step > 0 ? size : size - 1;
+        // Exporters write the largest integer for "no end" in either direction, and ONNX Runtime takes it so.
+        const bool to_the_front = step < 0 && (ends.at[i] == INT64_MAX || ends.at[i] == INT32_MAX);
         const int64_t start = position(starts.at[i], size, 0, last),
-                      end = position(ends.at[i], size, step > 0 ? 0 : -1, last);
+                      end = to_the_front ? -1 : position(ends.at[i], size, step > 0 ? 0 : -1, last);
         const int64_t length = wgnn_max(step > 0 ? end - start : start - end, 0);
         x = wgnn_lazy_slice(x, axis, start, wgnn_ceil_div(length, step > 0 ? step : -step), step);
     }

@@ -60,7 +60,7 @@ def test_constants_that_take_turns_need_no_room_together(backend):
 def test_declared_sizes_cost_nothing(default_device):
     g = Graph()
     y = g.Neg(g.input(np.float32([[1, 2]]), shape=[TERA, TERA]))
-    assert g.load(default_device, y).run(g.feeds)[0].tolist() == [[-1, -2]]
+    assert g.load(default_device, y, any_size=True).run(g.feeds)[0].tolist() == [[-1, -2]]
 
 
 def test_long_names_are_cut_in_a_plan(default_device):

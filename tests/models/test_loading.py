@@ -74,10 +74,10 @@ def test_every_truncation_is_refused(device):
 
 def test_every_unsupported_operator_is_listed(device):
     g, branch = Graph(), Graph(prefix="inner")
-    x = g.Cast(g.Relu(g.Frobnicate(g.input(g.normal(2))), leak=1), to=TensorProto.BFLOAT16)
-    y = g.If(True, then_branch=branch.graph(branch.Det(x)), else_branch=branch.graph(x))
+    x = g.Cast(g.Relu(g.Frobnicate(g.input(g.normal(2))), leak=1), to=TensorProto.FLOAT8E5M2)
+    y = g.If(True, then_branch=branch.graph(branch.StringSplit(x)), else_branch=branch.graph(x))
     g.nodes[0].domain = "org.example"
-    listed = r"Cast \(the type bfloat16\), Det, Relu \(the attribute leak\), org.example.Frobnicate"
+    listed = r"Cast \(the type float8e5m2\), Relu \(the attribute leak\), StringSplit, org.example.Frobnicate"
     with pytest.raises(wgnn.Error, match=listed):
         g.load(device, y)
 

@@ -11,6 +11,9 @@ from onnx import numpy_helper
 import wgnn
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
+SUITES = ("node", "pytorch-converted", "pytorch-operator")
+# These expect the very numbers of NumPy's generator, so only their types and shapes can be compared.
+RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 
 # Their outputs wrap around where the specification, and ONNX Runtime, saturate.
 WRAPPED = re.compile(r"test_qlinearmatmul_\dD_int8_float\d+")
@@ -19,6 +22,14 @@ WRAPPED = re.compile(r"test_qlinearmatmul_\dD_int8_float\d+")
 def tensors(folder, role):
     paths = sorted(folder.glob(f"{role}_*.pb"), key=lambda path: int(path.stem.split("_")[1]))
     return [numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+def expected(folder):
+    if not folder.parent.name.startswith("test_dft_inverse"):
+        return tensors(folder, "output")
+    # The stored outputs were computed in float32, and have 1.9e-7, which is over their tolerance, where 0 is exact.
+    exact = np.fft.ifft(tensors(folder, "input")[0].astype(float).view(complex), axis=1)
+    return [np.ascontiguousarray(exact).view(float).astype(np.float32)]
 
 
 def passes(case, device, rewrites):
@@ -30,7 +41,7 @@ def passes(case, device, rewrites):
         if error.status != wgnn.lib.WGNN_UNSUPPORTED:
             raise
         return False
-    wanted = tensors(case / "test_data_set_0", "output")
+    wanted = expected(case / "test_data_set_0")
     if WRAPPED.fullmatch(case.name):
         a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero = (
             x.astype(float) for x in tensors(case / "test_data_set_0", "input")
@@ -39,6 +50,8 @@ def passes(case, device, rewrites):
         wanted = [steps.clip(-128, 127).astype(np.int8)]
     for ours, theirs in zip(got, wanted, strict=True):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        if RANDOM.fullmatch(case.name):
+            continue
         if theirs.dtype.kind == "f":
             np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-7)
         else:
@@ -47,13 +60,15 @@ def passes(case, device, rewrites):
 
 
 @pytest.mark.parametrize("rewrites", [True, False])
-@pytest.mark.parametrize(("suite", "least"), [("node", 1189), ("pytorch-converted", 82), ("pytorch-operator", 29)])
-def test_suite(device, suite, least, rewrites):
-    passed, wrong = 0, {}
-    for case in sorted((DATA / suite).glob("test_*")):
+def test_suite(device, rewrites):
+    cases = [case for suite in SUITES for case in sorted((DATA / suite).glob("test_*"))]
+    refused, wrong = [], {}
+    for case in cases:
         try:
-            passed += passes(case, device, rewrites)
+            if not passes(case, device, rewrites):
+                refused.append(case.name)
         except (AssertionError, wgnn.Error) as failure:
             wrong[case.name] = " ".join(str(failure).split())[:300]
     assert not wrong
-    assert passed >= least
+    assert refused == Path(__file__).with_name("refused_onnx_cases.txt").read_text().split()
+    assert len(cases) > 1700

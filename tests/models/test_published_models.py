@@ -40,6 +40,10 @@ def test_values_that_are_easy_to_get_wrong(cli, cases, backend):
     check_kind(cli, cases / "wrong", backend)
 
 
+def test_ordinary_exports_with_uncommon_operators(cli, cases, backend):
+    check_kind(cli, cases / "refused", backend)
+
+
 def test_voice_detector_streams_with_its_state_on_the_device(cases, device):
     folder = cases / "models" / "silero_vad"
     with wave.open(str(folder / "speech.wav")) as sound:

@@ -3,9 +3,9 @@
 #include "kernels/elementwise/elementwise.h"
 
 wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type) {
-    if (!wgnn_dtype_runs(type)) return WGNN_DTYPE_NONE;
-    if (wgnn_dtype_is_float(type)) return caps->adapter.has_f16 ? type : WGNN_F32;
-    return type == WGNN_I64 || type == WGNN_U32 ? WGNN_I64 : WGNN_I32;
+    if (wgnn_dtype_size(type) == 8) return type;
+    if (wgnn_dtype_is_float(type)) return type == WGNN_F16 && caps->adapter.has_f16 ? WGNN_F16 : WGNN_F32;
+    return type == WGNN_U32 ? WGNN_I64 : WGNN_I32;
 }
 
 static wgnn_status convert(wgnn_plan *plan, const wgnn_view *host, const wgnn_view *wide, bool narrows,

@@ -6,13 +6,10 @@
 #include "base/dtype.h"
 #include "kernels/tensor/view.h"
 
-static inline bool wgnn_dtype_runs(wgnn_dtype type) {
-    return wgnn_dtype_size(type) && type != WGNN_F64 && type != WGNN_U64;
-}
-// The type in which kernels keep it; WGNN_DTYPE_NONE if they cannot.
+// The type in which kernels keep it.
 wgnn_dtype wgnn_dtype_storage(const wgnn_caps *caps, wgnn_dtype type);
 
-// A host view is dense, in any order, has any type that runs, and starts on a word. These two give a view of the same
+// A host view is dense, in any order, has any type, and starts on a word. These two give a view of the same
 // shape and strides in the storage type: the host view itself if that is its type, or else a temporary.
 wgnn_status wgnn_plan_widen(wgnn_plan *plan, const wgnn_view *host, wgnn_view *out, wgnn_error *err);
 wgnn_status wgnn_view_before_narrowing(wgnn_plan *plan, const wgnn_view *host, wgnn_view *out, wgnn_error *err);

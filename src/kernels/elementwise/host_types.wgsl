@@ -13,6 +13,9 @@
     fn narrowed(v: ${WIDE}) -> u32 {
         #if TYPE == "float16"
             return pack2x16float(round_half_f32(bitcast<vec4f>(vec4u(v, v))).xy);
+        #elif TYPE == "bfloat16"
+            let rounded_bits: vec4u = bitcast<vec4u>(round_bfloat_f32(bitcast<vec4f>(vec4u(v, v))));
+            return (rounded_bits.x >> 16u) | (rounded_bits.y & 0xffff0000u);
         #elif BITS == 32
             return v.x;
         #else
@@ -27,6 +30,8 @@
     fn widened(word: u32) -> ${WIDE} {
         #if TYPE == "float16"
             return bitcast<vec4u>(vec4f(unpack2x16float(word), 0.0, 0.0)).xy;
+        #elif TYPE == "bfloat16"
+            return vec2u(word << 16u, word & 0xffff0000u);
         #elif BITS == 32
             return vec2u(word, 0u);
         #else

@@ -9,7 +9,7 @@ fn update(a: u32, b: u32, c: u32) {
     if (found == p.limit) { return; }
     let to: u32 = out_at(a, found, c);
     #if COMBINE
-        out_set(to, one_${T}(${COMBINE}_${T}(four_${T}(out_get(to)), four_${T}(x_get(x_at(a, b, c))))));
+        out_set(to, one_${T}(${COMBINE}_${x_MATHS}(four_${T}(out_get(to)), four_${T}(x_get(x_at(a, b, c))))));
     #else
         out_set(to, x_get(x_at(a, b, c)));
     #end

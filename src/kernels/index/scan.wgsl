@@ -13,7 +13,7 @@ fn work(a: u32, b: u32, c: u32) {
         if (p.stage_start != 0u) { total = totals[a * p.inner + c]; }
     #end
     for (var i: u32 = ${STAGED ? "max(p.stage_start, 1u)" : "1u"}; i < p.${STAGED ? "stage_end" : "length"}; i++) {
-        total = one_${T}(${COMBINE}_${T}(four_${T}(total), four_${T}(x_get(x_at(a, i, c)))));
+        total = one_${T}(${COMBINE}_${x_MATHS}(four_${T}(total), four_${T}(x_get(x_at(a, i, c)))));
         out_set(out_at(a, i, c), total);
     }
     #if STAGED

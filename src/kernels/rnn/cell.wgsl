@@ -66,8 +66,18 @@ fn bounded(x: f32) -> vec4f {
         return vec4f(x);
     #end
 }
-fn gate(x: f32) -> f32 { return sigmoid_f32(bounded(x)).x; }
-fn squash(x: f32) -> f32 { return tanh_f32(bounded(x)).x; }
+#for i in 0..3
+    fn activation${i}(x: vec4f) -> f32 {
+        return ${FUNCTION${i}}_f32(x
+            #for n in 0..NUMBERS${i}
+                #param number${i}_${n}: f32
+                , vec4f(p.number${i}_${n})
+            #end
+        ).x;
+    }
+#end
+fn gate(x: f32) -> f32 { return activation0(bounded(x)); }
+fn squash(x: f32) -> f32 { return activation1(bounded(x)); }
 
 // The first half of a step of the GRU that resets first: r h, which the second product reads, and z, which takes the
 // place of c until `advance`.
@@ -85,7 +95,7 @@ fn advance(a: vec4f, u: vec4f, extra: vec4f, old: vec2f) -> vec2f {
         #if EXTRAS
             sum.w += extra.y * c;
         #end
-        return vec2f(gate(sum.w) * tanh_f32(vec4f(c)).x, c);
+        return vec2f(gate(sum.w) * activation2(vec4f(c)), c);
     #elif CELL == "gru"
         let z: f32 = gate(sum.y);
         return vec2f((1.0 - z) * squash(a.z + gate(sum.x) * (u.z + extra.x)) + z * old.x, 0.0);

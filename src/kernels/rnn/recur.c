@@ -130,6 +130,14 @@ static void describe_cell(wgnn_launch *l, const wgnn_recursion *r, const wgnn_vi
     static const char *const cells[] = {"lstm", "gru", "gru_reset_first", "tanh", "relu"};
     const wgnn_rnn_op *op = r->op;
     wgnn_launch_define_text(l, "CELL", cells[op->cell]);
+    for (int i = 0; i < 3; i++) {
+        const wgnn_activation_call *f = &op->activations[i];
+        const char *usual = i ? "tanh" : "sigmoid";
+        wgnn_launch_define_text(l, wgnn_launch_text(l, "FUNCTION%d", i), f->function ? f->function : usual);
+        wgnn_launch_define(l, wgnn_launch_text(l, "NUMBERS%d", i), f->count);
+        for (int n = 0; n < f->count; n++)
+            wgnn_launch_param_float(l, wgnn_launch_text(l, "number%d_%d", i, n), (float)f->numbers[n]);
+    }
     wgnn_launch_define(l, "GATES", r->gates);
     wgnn_launch_define(l, "PHASES", phases_of(r));
     wgnn_launch_define(l, "CLIP", op->clip > 0);

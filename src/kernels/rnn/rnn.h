@@ -2,7 +2,7 @@
 #ifndef WGNN_KERNELS_RNN_H
 #define WGNN_KERNELS_RNN_H
 
-#include "kernels/tensor/view.h"
+#include "kernels/tensor/expr.h"
 
 typedef enum wgnn_recurrence {
     WGNN_RECUR_LSTM,
@@ -35,7 +35,10 @@ typedef struct wgnn_rnn_op {
     bool onnx_order; // The blocks are i, o, f, g and z, r, n, rather than PyTorch's i, f, g, o and r, z, n.
     bool coupled;    // The LSTM's forget gate is 1 - i: ONNX's input_forget.
     float clip;      // If above 0, bounds the argument of every gate's activation.
-    int directions;  // D, which is 1 or 2.
+    // Of the gates, of the candidate (a plain cell's only one), and of the LSTM's cell. With no function, the usual
+    // one.
+    wgnn_activation_call activations[3];
+    int directions; // D, which is 1 or 2.
     wgnn_rnn_pass passes[2];
 
     wgnn_view x;                    // [T, B, I]

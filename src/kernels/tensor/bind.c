@@ -7,9 +7,14 @@ static const char *type_name(wgnn_dtype type) {
     case WGNN_F16: return "f16";
     case WGNN_I32: return "i32";
     case WGNN_I64: return "i64";
+    case WGNN_U64: return "u64";
+    case WGNN_F64: return "f64";
     default: return "unsupported";
     }
 }
+
+// All the types of 64 bits are loaded and stored alike. Only the functions on them differ.
+static const char *storage_name(wgnn_dtype type) { return wgnn_dtype_size(type) == 8 ? "i64" : type_name(type); }
 
 bool wgnn_view_has_vectors(const wgnn_view *v, int axis, int width) {
     if (v->stride[axis] != 1 || v->shape.dim[axis] % width || v->offset % width) return false;
@@ -31,7 +36,9 @@ static void bind(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_
     if (wgnn_view_count(v)) wgnn_view_span(v, &first, &end);
     const int64_t start = first * size / WGNN_BINDING_ALIGN * WGNN_BINDING_ALIGN;
     wgnn_launch_buffer(l, name, v->buffer, (uint64_t)start, (uint64_t)(end * size - start));
-    wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_TYPE", name), type_name(v->type));
+    wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_TYPE", name), storage_name(v->type));
+    wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_MATHS", name),
+                            type_name(v->type == WGNN_F16 ? WGNN_F32 : v->type));
     wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_MODE", name), mode);
     wgnn_launch_param(l, wgnn_launch_text(l, "%s_origin", name), v->offset - start / size);
     if (lane_axis != WGNN_NO_LANES) {
@@ -47,7 +54,7 @@ static void bind(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_
 
 static const char *mode_of(const wgnn_view *v, int lane_axis) {
     if (lane_axis == WGNN_NO_LANES) return "scalar";
-    return v->type != WGNN_I64 && wgnn_view_has_vectors(v, lane_axis, 4) ? "vector" : "strided";
+    return wgnn_dtype_size(v->type) < 8 && wgnn_view_has_vectors(v, lane_axis, 4) ? "vector" : "strided";
 }
 
 void wgnn_launch_view(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis) {
@@ -89,7 +96,7 @@ static void define_term(wgnn_launch *l, const wgnn_expr *e, int index) {
             wgnn_launch_text(l, "%s_%s(t%d%s%s)", t->function, type_name(wgnn_expr_type(e, a[0])), a[0], second, third);
     }
     wgnn_launch_define_text(l, wgnn_launch_text(l, "T%d", index), text);
-    wgnn_launch_define_text(l, wgnn_launch_text(l, "T%d_TYPE", index), type_name(t->type));
+    wgnn_launch_define_text(l, wgnn_launch_text(l, "T%d_TYPE", index), storage_name(t->type));
 }
 
 wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err) {

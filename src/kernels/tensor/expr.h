@@ -12,7 +12,7 @@ typedef int wgnn_term;
 enum { WGNN_RESULT = 0, WGNN_NO_TERM = -1 };
 
 // All zeros is the expression that passes the result through. The term made last is the one that is stored, converted
-// to the output's type if one is F32 and the other F16. Terms are F32, I32 or I64: F16 operands widen as they load.
+// to the output's type if one is F32 and the other F16. No term is F16: such operands widen as they load.
 typedef struct wgnn_expr {
     bool full; // Something did not fit. Kernels refuse such an expression.
     int operand_count, last;
@@ -40,6 +40,13 @@ wgnn_term wgnn_expr_call(wgnn_expr *e, const char *function, wgnn_dtype type, wg
 // Shorthands for calls whose result has the first argument's type.
 wgnn_term wgnn_expr_unary(wgnn_expr *e, const char *function, wgnn_term a);
 wgnn_term wgnn_expr_binary(wgnn_expr *e, const char *function, wgnn_term a, wgnn_term b);
+
+// One of those functions on F32, with the numbers that it takes after x.
+typedef struct wgnn_activation_call {
+    const char *function;
+    int count;
+    double numbers[2];
+} wgnn_activation_call;
 
 // Where a kernel's results go.
 typedef struct wgnn_sink {

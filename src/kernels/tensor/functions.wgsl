@@ -5,4 +5,7 @@
 #include kernels/tensor/functions/transcendental
 #include kernels/tensor/functions/activation
 #include kernels/tensor/functions/integer
+#include kernels/tensor/functions/double
+#include kernels/tensor/functions/double_series
+#include kernels/tensor/functions/random
 #include kernels/tensor/slopes

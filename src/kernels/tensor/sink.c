@@ -25,7 +25,7 @@ wgnn_status wgnn_sink_prepare(const wgnn_sink *sink, wgnn_sink *out, wgnn_error 
 
 void wgnn_sink_take_integers(wgnn_sink *sink) {
     const wgnn_dtype type = sink->view.type;
-    if (type == WGNN_I32 || type == WGNN_I64) wgnn_expr_int(&sink->epilogue, type, 0); // Only its type matters.
+    if (type != WGNN_F32 && type != WGNN_F16) wgnn_expr_int(&sink->epilogue, type, 0); // Only its type matters.
 }
 
 void wgnn_sink_permute(wgnn_sink *sink, const int *axes) {

@@ -10,7 +10,7 @@
 
 typedef struct wgnn_view {
     wgnn_buffer *buffer; // Not owned.
-    wgnn_dtype type;     // F32, F16 (if the adapter has it), I32 or I64. Narrower integers and bool are kept as I32.
+    wgnn_dtype type;     // F32, F16 (if the adapter has it), F64, I32, I64 or U64. Narrower integers and bool are I32.
     wgnn_shape shape;
     int64_t offset;                // In elements, as the strides are.
     int64_t stride[WGNN_MAX_RANK]; // May be zero or negative.

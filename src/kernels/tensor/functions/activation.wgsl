@@ -60,5 +60,7 @@ fn elu_f32(x: vec4f, alpha: vec4f) -> vec4f {
 fn celu_f32(x: vec4f, alpha: vec4f) -> vec4f { return select(x, alpha * exp_less_one(x / alpha), lt_f(x, vec4f(0.0))); }
 fn selu_f32(x: vec4f, alpha: vec4f, gamma: vec4f) -> vec4f { return gamma * elu_f32(x, alpha); }
 fn softplus_f32(x: vec4f) -> vec4f { return relu_f32(x) + log_of_one_plus(exp(-abs(x))); }
+fn scaled_softplus_f32(x: vec4f, alpha: vec4f, beta: vec4f) -> vec4f { return alpha * softplus_f32(beta * x); }
+fn scaled_tanh_f32(x: vec4f, alpha: vec4f, beta: vec4f) -> vec4f { return alpha * tanh_f32(beta * x); }
 fn softsign_f32(x: vec4f) -> vec4f { return x / (1.0 + abs(x)); }
 fn mish_f32(x: vec4f) -> vec4f { return x * tanh_f32(softplus_f32(x)); }

@@ -89,3 +89,8 @@ fn sort_key_f32(x: vec4f) -> vec4i {
     let magnitude: vec4i = bitcast<vec4i>(x) & vec4i(0x7fffffffi);
     return select(select(magnitude, -magnitude, lt_i(bitcast<vec4i>(x), vec4i(0i))), vec4i(0x7fffffffi), is_nan(x));
 }
+
+fn round_bfloat_f32(x: vec4f) -> vec4f {
+    let bits: vec4u = bitcast<vec4u>(x);
+    return keep_nan(x, bitcast<vec4f>((bits + 0x7fffu + ((bits >> vec4u(16u)) & vec4u(1u))) & vec4u(0xffff0000u)));
+}

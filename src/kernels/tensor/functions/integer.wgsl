@@ -54,8 +54,20 @@ fn quotient_i64(a: Longs, b: Longs) -> Longs {
     return bits;
 }
 
-#for wide in 0..2
-    #let T = wide ? "i64" : "i32", V = wide ? "Longs" : "vec4i"
+// Unsigned ones differ in their order alone. None is negative, and the rest follows from that.
+fn less_u64(a: Longs, b: Longs) -> vec4i { return below(a, b); }
+fn number_u64(n: i32) -> Longs { return number_i64(n); }
+fn equal_u64(a: Longs, b: Longs) -> vec4i { return equal_i64(a, b); }
+fn where_u64(a: Longs, b: Longs, condition: vec4i) -> Longs { return where_i64(a, b, condition); }
+fn doubled_u64(x: Longs) -> Longs { return doubled_i64(x); }
+fn halved_u64(x: Longs) -> Longs { return halved_i64(x); }
+#for i in 0..7
+    #let NAME = i == 0 ? "add" : i == 1 ? "sub" : i == 2 ? "mul" : i == 3 ? "quotient" : i == 4 ? "and" : i == 5 ? "or" : "xor"
+    fn ${NAME}_u64(a: Longs, b: Longs) -> Longs { return ${NAME}_i64(a, b); }
+#end
+
+#for kind in 0..3
+    #let wide = kind > 0, T = kind == 0 ? "i32" : kind == 1 ? "i64" : "u64", V = wide ? "Longs" : "vec4i"
     fn not_equal_${T}(a: ${V}, b: ${V}) -> vec4i { return 1i - equal_${T}(a, b); }
     fn less_equal_${T}(a: ${V}, b: ${V}) -> vec4i { return 1i - less_${T}(b, a); }
     fn greater_${T}(a: ${V}, b: ${V}) -> vec4i { return less_${T}(b, a); }
@@ -70,7 +82,7 @@ fn quotient_i64(a: Longs, b: Longs) -> Longs {
     fn max_${T}(a: ${V}, b: ${V}) -> ${V} { return where_${T}(b, a, less_${T}(a, b)); }
     fn clip_${T}(x: ${V}, low: ${V}, high: ${V}) -> ${V} { return min_${T}(max_${T}(x, low), high); }
     fn relu_${T}(x: ${V}) -> ${V} { return max_${T}(x, number_${T}(0i)); }
-    fn sign_${T}(x: ${V}) -> ${V} { return clip_${T}(x, number_${T}(-1i), number_${T}(1i)); }
+    fn sign_${T}(x: ${V}) -> ${V} { return where_${T}(number_${T}(-1i), min_${T}(x, number_${T}(1i)), negative_${T}(x)); }
     // Keeps the bits of the mask, and extends the one in `top` as the sign.
     fn wrap_${T}(x: ${V}, mask: ${V}, top: ${V}) -> ${V} { return sub_${T}(xor_${T}(and_${T}(x, mask), top), top); }
 
@@ -113,6 +125,8 @@ fn quotient_i64(a: Longs, b: Longs) -> Longs {
 
 fn to_i32_i64(x: Longs) -> vec4i { return bitcast<vec4i>(x.low); }
 fn to_i64_i32(x: vec4i) -> Longs { return Longs(bitcast<vec4u>(x), bitcast<vec4u>(x >> vec4u(31u))); }
+fn to_i64_u64(x: Longs) -> Longs { return x; }
+fn to_u64_i64(x: Longs) -> Longs { return x; }
 fn to_f32_i32(x: vec4i) -> vec4f { return vec4f(x); }
 fn to_f32_i64(x: Longs) -> vec4f {
     let size: Longs = abs_i64(x);
@@ -133,6 +147,12 @@ fn to_i64_f32(x: vec4f) -> Longs {
     return where_i64(neg_i64(whole), positive, less_f32(x, vec4f(0.0)));
 }
 
+fn bits_of_f32(x: vec4f) -> vec4i { return bitcast<vec4i>(x); }
+fn from_bits_i32(x: vec4i) -> vec4f { return bitcast<vec4f>(x); }
+fn half_bits_of_f32(x: vec4f) -> vec4i {
+    return vec4i(vec4u(pack2x16float(x.xx), pack2x16float(x.yy), pack2x16float(x.zz), pack2x16float(x.ww)) >> vec4u(16u));
+}
+
 // The nth of the narrow elements in a word.
 fn signed_field_of_i32(word: vec4i, n: vec4i, bits: vec4i) -> vec4i {
     return (word << (vec4u(32i - bits * (n + 1i)) & vec4u(31u))) >> vec4u(32i - bits);
@@ -140,6 +160,7 @@ fn signed_field_of_i32(word: vec4i, n: vec4i, bits: vec4i) -> vec4i {
 fn field_of_i32(word: vec4i, n: vec4i, bits: vec4i) -> vec4i {
     return signed_field_of_i32(word, n, bits) & ((vec4i(1i) << vec4u(bits)) - 1i);
 }
+fn bfloat_of_i32(word: vec4i, n: vec4i) -> vec4f { return bitcast<vec4f>((word >> vec4u(16i * (n & vec4i(1i)))) << vec4u(16u)); }
 fn half_of_i32(word: vec4i, n: vec4i) -> vec4f {
     let bits: vec4u = bitcast<vec4u>(word) >> vec4u(16i * (n & vec4i(1i)));
     return vec4f(unpack2x16float(bits.x).x, unpack2x16float(bits.y).x, unpack2x16float(bits.z).x, unpack2x16float(bits.w).x);
