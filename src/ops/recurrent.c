@@ -1,4 +1,5 @@
 // LSTM, GRU and RNN.
+#include "kernels/cache/cache.h"
 #include "kernels/rnn/rnn.h"
 #include "ops/op.h"
 
@@ -114,6 +115,22 @@ static wgnn_shape check_shapes(wgnn_call *c, const recurrent_params *p) {
     return WGNN_SHAPE(x[0], x[1], directions, hidden);
 }
 
+static wgnn_status emit_lengths(wgnn_emission *e) {
+    WGNN_TRY(wgnn_emission_result(e, 0, WGNN_I32, &e->self->shape));
+    const wgnn_indices lengths = {e->in[0], e->fault, e->fault_code};
+    return wgnn_plan_check_positions(e->plan, &lengths, *(const int64_t *)e->self->params, &e->results[0], e->err);
+}
+
+// The kernel would clamp a length that is out of range.
+static wgnn_lazy *checked_lengths(wgnn_lazy *lengths, int64_t steps) {
+    static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN,
+                                       .emit = emit_lengths,
+                                       .checks_indices = true,
+                                       .fault = "a sequence's length is negative, or more than the input has steps"};
+    lengths = wgnn_lazy_flat(lengths->type == WGNN_I64 ? lengths : wgnn_lazy_cast(lengths, WGNN_I32));
+    return wgnn_lazy_kernel(&kernel, WGNN_I32, &lengths->shape, &lengths, 1, &steps, sizeof steps);
+}
+
 // Gives Y as [steps, batch, directions, hidden], and the final states as [directions, batch, hidden].
 static void run_layer(wgnn_lazy *const *in, recurrent_params p, const wgnn_shape *shape, wgnn_lazy **out) {
     static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN, .makes_activation = true, .emit = emit_recurrent};
@@ -121,7 +138,7 @@ static void run_layer(wgnn_lazy *const *in, recurrent_params p, const wgnn_shape
     size_t count = 0;
     for (int i = 0; i < INPUTS; i++) {
         p.place[i] = in[i] ? (int)count : -1;
-        if (in[i]) args[count++] = i == LENGTHS ? wgnn_lazy_cast(in[i], WGNN_I32) : in[i];
+        if (in[i]) args[count++] = i == LENGTHS ? checked_lengths(in[i], shape->dim[0]) : in[i];
     }
     const wgnn_dtype type = args[0]->type;
     const wgnn_shape state = WGNN_SHAPE(shape->dim[2], shape->dim[1], shape->dim[3]);
