@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, assert_close, dispatches
+from graphs import Graph, assert_close, dispatches, oracle
 from test_quantised import nbits
 
 
@@ -62,3 +62,23 @@ def test_a_row_that_is_not_finite_spoils_only_itself(device, kind):
     y, plain = projection(g, kind, rms_norm(g, name, 44), 44, 16), g.MatMul(name, w := g.normal(44, 9))
     g.check(device, y)
     assert_close(g.load(device, plain).run(g.feeds), [x @ w])
+
+
+@pytest.mark.parametrize("kind", ["f32", "int4"])
+def test_norm_of_rows_whose_squares_overflow(device, kind):
+    g = Graph(23)
+    row = g.normal(1, 200)
+    row /= np.abs(row).max()
+    h = g.RMSNormalization(g.input(row * np.float32([[1e3], [1e19], [1e30], [3e38]])), 1 + g.normal(200, scale=0.2))
+    y = projection(g, kind, h, 200, 48)
+    model = g.load(device, y)
+    assert_close(model.run(g.feeds), [oracle(g.model(y), g.feeds)[0][:1].repeat(4, 0)])
+    assert len(dispatches(model)) == 1
+
+
+@pytest.mark.optional_features
+def test_an_overflow_in_a_merged_matvec_is_promoted(device):
+    g = Graph()
+    x = g.input(g.normal(1, 40))
+    q, k = (g.Softmax(g.Slice(g.MatMul(x, g.normal(40, 16, scale=s)), [1], [9], [1])) for s in (0.1, 1.2e4))
+    g.check(device, q, k, precision="f16", tolerance=5e-3)

@@ -7,8 +7,10 @@
 #end
 #include kernels/tensor/sink
 #param bands: divisor
-#param m, k, x_stride0: u32
+#param m, k, x_stride0, x_stride1: u32
 #param epsilon: f32
+// A row that is yet to be normalised may be as large as f32 allows, so it enters the sums scaled by 2^-20.
+const SHRINK: f32 = ${NORMALIZE ? "0.00000095367431640625" : "1.0"};
 
 #for r in 0..ROWS
     var<private> sum${r}_0: vec4f = vec4f(0.0);
@@ -36,6 +38,21 @@ fn add_lines(first: u32, pitch: u32, count: u32) -> vec4f {
 }
 
 fn total_of(quad: u32) -> vec4f { return add_lines(quad, ${PITCH}u, ${FEW}u); }
+
+// What turns a row's sums into those of its RMS norm. Where the squares have overflowed, which is rare, each of the few
+// threads that need this adds them up again, scaled by 2^-80.
+fn norm_factor(row: u32, squares: vec4f) -> vec4f {
+    if (all(is_finite(squares))) {
+        return inverseSqrt(squares / f32(p.k) + p.epsilon) / SHRINK;
+    }
+    let down: f32 = bitcast<f32>(47u << 23u);
+    var again: vec4f = vec4f(0.0);
+    for (var k: u32 = 0u; k < p.k; k++) {
+        let v: vec4f = opaque(vec4f(x_get(row * p.x_stride0 + k * p.x_stride1) * down));
+        again += v * v;
+    }
+    return keep_nan(again, opaque(inverseSqrt(again / f32(p.k))) * (down / SHRINK));
+}
 
 fn run(group: u32, thread: u32) {
     let side: u32 = thread / ${PANELS * SLICES}u;
@@ -76,8 +93,7 @@ fn run(group: u32, thread: u32) {
         #end
         if (thread < ${PANELS * 2}u && first + thread * 4u < end && first_row + ${r}u < p.m) {
             #if NORMALIZE
-                let mean: vec4f = total_of(${QUADS}u) / f32(p.k);
-                let scale: vec4f = keep_nan(mean, inverseSqrt(mean + p.epsilon));
+                let scale: vec4f = norm_factor(first_row + ${r}u, total_of(${QUADS}u));
             #else
                 let scale: vec4f = vec4f(1.0);
             #end

@@ -1,6 +1,6 @@
 // The matrix-vector kernel's loop over the float weights NAME, of N columns. A step is one of their rows.
 #include kernels/tensor/input NAME = NAME
-#param ${NAME}_row, x_stride1: u32
+#param ${NAME}_row: u32
 
 fn ${NAME}_accumulate(column: u32, slice: u32, first_row: u32) {
     for (var first: u32 = slice; first < p.k; first += ${SLICES * IN_FLIGHT}u) {
@@ -33,7 +33,7 @@ fn ${NAME}_accumulate(column: u32, slice: u32, first_row: u32) {
                 let w${s}_1: vec4f = select(vec4f(0.0), high${s}, inside${s});
             #end
             #for r in 0..ROWS
-                let a${s}_${r}: f32 = select(0.0, x${s}_${r} ${GAIN ? "* gain${s}" : ""}, inside${s});
+                let a${s}_${r}: f32 = select(0.0, x${s}_${r} * (SHRINK ${GAIN ? "* gain${s}" : ""}), inside${s});
                 sum${r}_0 = fma(vec4f(a${s}_${r}), w${s}_0, sum${r}_0);
                 sum${r}_1 = fma(vec4f(a${s}_${r}), w${s}_1, sum${r}_1);
                 #if NORMALIZE

@@ -26,7 +26,7 @@ fn ${NAME}_accumulate(column: u32, slice: u32, first_row: u32) {
             #for h in 0..2
                 #for r in 0..ROWS
                     let a${s}_${h}_${r}: vec4f =
-                        select(vec4f(0.0), x${s}_${h}_${r} ${GAIN ? "* gain${s}_${h}" : ""}, inside${s}_${h});
+                        select(vec4f(0.0), x${s}_${h}_${r} * (SHRINK ${GAIN ? "* gain${s}_${h}" : ""}), inside${s}_${h});
                     #if NORMALIZE
                         squares${r} += select(0.0, dot(x${s}_${h}_${r}, x${s}_${h}_${r}), inside${s}_${h});
                     #end
