@@ -7,7 +7,7 @@
 #include "graph/fuse.h"
 #include "graph/indexing.h"
 #include "graph/patterns.h"
-#include "kernels/conv/conv.h"
+#include "kernels/conv/depthwise.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/tensor/sink.h"
 
@@ -54,6 +54,11 @@ static wgnn_status emit_conv(wgnn_emission *e) {
         for (int i = 0; i < op.window.rank; i++) filters.dim[2 + i] = op.window.axis[i].size;
         op.w = wgnn_packed_outline(&filters);
     }
+    // The depthwise kernel's sums are f32, which is exact for a window of this many bytes.
+    enum { EXACT_TERMS = 256 };
+    const bool short_sums = wgnn_view_count(&op.w) / op.w.shape.dim[0] <= EXACT_TERMS;
+    const bool depthwise = op.groups > 1 && !wgnn_conv_depthwise.refuses(wgnn_plan_caps(e->plan), &op);
+    if (depthwise && short_sums && !p->packing.bits && op.out.view.type != WGNN_I32) op.algorithm = "depthwise";
     return wgnn_plan_conv(e->plan, &op, e->err);
 }
 

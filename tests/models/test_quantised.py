@@ -170,7 +170,10 @@ def test_integer_sums_are_exact(device, constant):
 def test_conv_integer(device, group):
     g = Graph()
     x, w = integers(g, np.uint8, 2, 48, 5, 6) | 0xF0, integers(g, np.uint8, 48, 48 // group, 3, 3) | 0xF0
-    g.check(device, g.ConvInteger(g.input(x), w, np.uint8(7), np.uint8(2), pads=[1, 0, 1, 2], group=group))
+    inputs, attributes = [g.input(x), w, np.uint8(7), np.uint8(2)], {"pads": [1, 0, 1, 2], "group": group}
+    floats = g.Cast(g.ConvInteger(*inputs, **attributes), to=TensorProto.FLOAT)
+    model = g.check(device, g.ConvInteger(*inputs, **attributes), floats, tolerance=0)
+    assert any("depthwise" in kernel for kernel in dispatches(model)) == (group == 48)
 
 
 def quantised(g, dtype, *shape, scale=0.05):
