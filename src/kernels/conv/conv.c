@@ -32,13 +32,17 @@ static void describe(const void *op, wgnn_key *key) {
 
 wgnn_status wgnn_conv_with_fallback(wgnn_plan *plan, const wgnn_conv_algorithm *algorithm, const wgnn_conv_op *op,
                                     wgnn_error *err) {
-    wgnn_sink flag = {0};
-    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, &WGNN_SHAPE(4), WGNN_ROW_MAJOR, &flag.view, err));
-    WGNN_TRY(wgnn_plan_elementwise(plan, &flag, err));
+    // The flag outlasts a run, and is cleared at the end, beside the next layer. A temporary would have to be cleared
+    // first, in a step of its own.
     wgnn_conv_op watched = *op;
-    watched.extreme = flag.view.buffer;
-    WGNN_TRY(algorithm->plan(plan, &watched, err));
-    return wgnn_conv_implicit_gemm.plan(plan, &watched, err);
+    wgnn_status st =
+        wgnn_buffer_upload(wgnn_plan_device(plan), &(uint32_t){0}, sizeof(uint32_t), &watched.extreme, err);
+    const wgnn_sink clear = {.view = wgnn_view_dense(watched.extreme, WGNN_F32, &WGNN_SHAPE(1), WGNN_ROW_MAJOR)};
+    if (!st) st = algorithm->plan(plan, &watched, err);
+    if (!st) st = wgnn_conv_implicit_gemm.plan(plan, &watched, err);
+    if (!st) st = wgnn_plan_elementwise(plan, &clear, err);
+    wgnn_buffer_release(watched.extreme);
+    return st;
 }
 
 // Whether an algorithm may be chosen without having been named.
