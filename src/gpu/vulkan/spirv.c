@@ -1,3 +1,4 @@
+// Compiling GLSL to SPIR-V with glslang, and what is then checked in the module and added to it.
 #include "gpu/vulkan/spirv.h"
 #include <glslang/Include/glslang_c_interface.h>
 #include <glslang/Public/resource_limits_c.h>

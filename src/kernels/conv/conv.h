@@ -5,8 +5,8 @@
 #include "kernels/quantized/packed.h"
 #include "kernels/tensor/window.h"
 
-// Any strides will do, and channels-last is fastest. Sums are f32. If x or the output is F16 the products may be too,
-// whatever the type of w. A bias is part of the epilogue. The output's shape says how many windows there are, so
+// Any strides will do, and channels-last is fastest. Sums are f32. If x or the output is F16 the multiplications may be
+// too, whatever the type of w. A bias is part of the epilogue. The output's shape says how many windows there are, so
 // pad_after is not read; the caller has checked that all the shapes agree.
 typedef struct wgnn_conv_op {
     wgnn_view x;   // [N, C, input...]

@@ -1,3 +1,4 @@
+// Choosing and launching a variant of the depthwise kernel.
 #include "kernels/conv/depthwise.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/tensor/bind.h"

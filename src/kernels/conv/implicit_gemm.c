@@ -1,3 +1,4 @@
+// Describing a convolution to the GEMM's main loop.
 #include "kernels/conv/implicit_gemm.h"
 #include "kernels/gemm/main_loop.h"
 #include "kernels/tensor/sink.h"

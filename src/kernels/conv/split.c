@@ -1,3 +1,4 @@
+// Bringing a convolution into its split form, and describing that to a launch.
 #include "kernels/conv/split.h"
 #include "kernels/tensor/bind.h"
 #include "kernels/tensor/sink.h"

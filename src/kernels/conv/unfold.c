@@ -1,3 +1,4 @@
+// Launching the kernel that unfolds an input into its windows.
 #include "kernels/conv/unfold.h"
 #include "kernels/conv/split.h"
 #include "kernels/elementwise/elementwise.h"

@@ -1,3 +1,4 @@
+// Broadcasting a matmul's batch axes into the two that the main loop takes.
 #include "kernels/gemm/gemm.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/gemm/main_loop.h"

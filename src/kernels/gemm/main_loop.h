@@ -21,6 +21,6 @@ typedef struct wgnn_gemm_problem {
     const char *variant;  // NULL: the fastest.
 } wgnn_gemm_problem;
 
-wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *product, wgnn_error *err);
+wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *problem, wgnn_error *err);
 
 #endif

@@ -1,3 +1,6 @@
+// Choosing and launching the kernel of the recurrence: resident.wgsl, one dispatch that keeps the weights in registers
+// from the first step to the last, or step.wgsl, one dispatch for each step. Both read weights that pack.wgsl has laid
+// out.
 #include "kernels/rnn/recur.h"
 #include "base/memory.h"
 #include "kernels/elementwise/elementwise.h"
@@ -13,12 +16,12 @@ struct wgnn_recur_variant {
 
 // On an H100, more threads and weights in workgroup memory gained the resident kernel nothing, and larger tiles lost.
 static const wgnn_recur_variant variants[] = {
-    {"resident", 256},
-    {"step-8x16", 256, .units = 8, .bands = 4, .rows = 4, .unroll = 4},
-    {"step-8x8", 256, .units = 8, .bands = 2, .rows = 4, .unroll = 4},
-    {"step-8x4", 256, .units = 8, .bands = 1, .rows = 4, .unroll = 2},
-    {"step-4x1", 128, .units = 4, .bands = 1, .rows = 1, .unroll = 4},
-    {"step-plain", 32, .units = 32, .bands = 1, .rows = 4, .unroll = 1},
+    {.name = "resident", .threads = 256},
+    {.name = "step-8x16", .threads = 256, .units = 8, .bands = 4, .rows = 4, .unroll = 4},
+    {.name = "step-8x8", .threads = 256, .units = 8, .bands = 2, .rows = 4, .unroll = 4},
+    {.name = "step-8x4", .threads = 256, .units = 8, .bands = 1, .rows = 4, .unroll = 2},
+    {.name = "step-4x1", .threads = 128, .units = 4, .bands = 1, .rows = 1, .unroll = 4},
+    {.name = "step-plain", .threads = 32, .units = 32, .bands = 1, .rows = 4, .unroll = 1},
 };
 
 enum { MOST_HELD = 48 }; // Vectors of weights in a thread's registers, of which it has at most 255.

@@ -1,3 +1,4 @@
+// Turning views and sinks into the defines, parameters and buffers of a launch.
 #include "kernels/tensor/bind.h"
 #include "kernels/tensor/sink.h"
 

@@ -1,3 +1,4 @@
+// Building an epilogue, term by term.
 #include "kernels/tensor/expr.h"
 #include <string.h>
 

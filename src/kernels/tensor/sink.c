@@ -1,3 +1,4 @@
+// Checking a sink, and applying one change to all its views.
 #include "kernels/tensor/sink.h"
 
 // View 0 is the output, and the operands follow.

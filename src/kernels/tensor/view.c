@@ -1,3 +1,4 @@
+// The arithmetic of strides.
 #include "kernels/tensor/view.h"
 #include <stdlib.h>
 

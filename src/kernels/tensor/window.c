@@ -1,3 +1,4 @@
+// Checking a window, and the sizes of its output.
 #include "kernels/tensor/window.h"
 #include "base/shape.h"
 #include <inttypes.h>

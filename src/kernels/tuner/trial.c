@@ -1,3 +1,6 @@
+// A trial copies the operation onto buffers of noise, compiles all its choices at once, and times each. The built-in
+// choice and those that came close are then timed again. The fastest wins if its whole output agrees with that of the
+// built-in choice; otherwise the next fastest is tried.
 #include "kernels/tuner/trial.h"
 #include "base/dtype.h"
 #include "base/memory.h"

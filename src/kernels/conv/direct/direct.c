@@ -1,3 +1,4 @@
+// Launching the direct convolution.
 #include "kernels/conv/direct/direct.h"
 #include "kernels/conv/split.h"
 #include "kernels/elementwise/elementwise.h"

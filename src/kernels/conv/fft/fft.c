@@ -1,3 +1,4 @@
+// The FFT as a transform of tiles: its passes along each axis, and the choice of a tile.
 #include "kernels/conv/fft/fft.h"
 #include "kernels/conv/transform/cost.h"
 #include "kernels/tensor/bind.h"

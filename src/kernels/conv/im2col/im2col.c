@@ -1,3 +1,4 @@
+// Unfolding the input in chunks, and multiplying each.
 #include "kernels/conv/im2col/im2col.h"
 #include "kernels/conv/split.h"
 #include "kernels/conv/unfold.h"

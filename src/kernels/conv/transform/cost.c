@@ -1,3 +1,4 @@
+// The cost model that weighs Winograd and the FFT against implicit GEMM.
 #include "kernels/conv/transform/cost.h"
 #include <math.h>
 

@@ -1,3 +1,5 @@
+// Cutting a transformed convolution into chunks that fit the workspace: by groups, then by filters, then by tiles. Each
+// chunk is the transform of its input, one batched GEMM, and the transform back.
 #include "kernels/conv/transform/transform.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/tensor/sink.h"

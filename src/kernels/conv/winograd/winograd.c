@@ -1,3 +1,4 @@
+// Winograd's algorithm as a transform of tiles.
 #include "kernels/conv/winograd/winograd.h"
 #include "kernels/conv/transform/cost.h"
 #include "kernels/tensor/bind.h"
