@@ -25,6 +25,20 @@ typedef struct wgnn_run_output {
     uint32_t reserved;
 } wgnn_run_output;
 
+// Draws a language model's next tokens on the GPU. All zeros takes the likeliest.
+typedef struct wgnn_sampling {
+    size_t struct_size; // Set by WGNN_SAMPLING.
+    // The output, [batch, tokens, vocabulary] or [batch, vocabulary]; NULL for "logits". In its place the run gives
+    // int64 [batch, 1], drawn from the last position. That has host data even if it also stays on the device.
+    const char *logits;
+    float temperature;
+    uint32_t top_k; // Only so many of the likeliest. 0: all.
+    float top_p;    // Of those, only the fewest that have this share of the probability. 0: all.
+    uint32_t step;  // The random numbers depend on the seed, the step and the row of the batch alone.
+    uint64_t seed;
+} wgnn_sampling;
+#define WGNN_SAMPLING(...) WGNN_DESC(wgnn_sampling, __VA_ARGS__)
+
 typedef struct wgnn_run_desc {
     size_t struct_size;       // Set by WGNN_RUN_DESC.
     const wgnn_array *arrays; // Inputs on the host, which are copied before wgnn_model_submit returns,
@@ -36,6 +50,7 @@ typedef struct wgnn_run_desc {
     // Give long work to the GPU a part at a time, so that wgnn_run_cancel can stop it. It then needs polls or a wait.
     uint32_t cancellable;
     uint32_t reserved;
+    const wgnn_sampling *sampling; // May be NULL.
 } wgnn_run_desc;
 #define WGNN_RUN_DESC(...) WGNN_DESC(wgnn_run_desc, __VA_ARGS__)
 
@@ -51,7 +66,7 @@ WGNN_API wgnn_status wgnn_run_wait(wgnn_run *run, wgnn_error *err);
 // data.
 WGNN_API wgnn_status wgnn_run_arrays(wgnn_run *run, wgnn_arrays **out, wgnn_error *err);
 // An output that is on the device, by its place in the descriptor. Free it with wgnn_tensor_free. It can go to another
-// run or a kernel at once: this waits only if the run's course depends on the GPU's results.
+// run or a kernel at once: this waits only for a KV cache, or if the run's course depends on the GPU's results.
 WGNN_API wgnn_status wgnn_run_tensor(wgnn_run *run, size_t index, wgnn_tensor **out, wgnn_error *err);
 // Makes a run that has not ended fail with WGNN_CANCELLED, and submits no more of it. Any thread may call this.
 WGNN_API void wgnn_run_cancel(wgnn_run *run);

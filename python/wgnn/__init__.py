@@ -6,6 +6,7 @@ What a module lists in __all__ is public and will keep working. A module without
 from wgnn import functional, raster, sheaf
 from wgnn._native import Error, ffi, lib
 from wgnn.device import Adapter, Device, adapters, default_device, set_default_device
+from wgnn.generation import Generation, generate
 from wgnn.io_binding import IOBinding, OrtValue
 from wgnn.model import LayerCheck, Model, Port, Timing
 from wgnn.run import Run
@@ -34,6 +35,7 @@ __all__ = [
     "Device",
     "Error",
     "ExecutionMode",
+    "Generation",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
@@ -57,6 +59,7 @@ __all__ = [
     "energy_masks",
     "ffi",
     "functional",
+    "generate",
     "get_all_providers",
     "get_available_providers",
     "get_device",

@@ -122,6 +122,13 @@ class Model(Handle):
         self._required_names = [port.name for port in self.inputs if not port.optional]
         self._output_names = [port.name for port in self.outputs]
         self._in_flight: list[Run] = []  # Freeing a run may wait for it, so those are kept until they have ended.
+        self._generation: object = None  # Stands for the generation whose cache is in these states.
+        self._generation_states: list[str] = []
+
+    def _end_generation(self) -> None:
+        self._generation = None
+        while self._generation_states:
+            call(lib.wgnn_model_bind_state, self.handle, c_string(self._generation_states.pop()), ffi.NULL)
 
     def properties(self, *, custom: bool = False) -> dict[str, str]:
         """The producer, opset and the like, or with custom the file's own metadata."""
@@ -152,6 +159,7 @@ class Model(Handle):
 
     def bind_state(self, input: str, output: str | None) -> None:
         """Keeps an output on the device as the input of the next run, which then returns it as an empty array."""
+        self._end_generation()
         call(lib.wgnn_model_bind_state, self.handle, c_string(input), c_string(output))
 
     def check(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[LayerCheck]:

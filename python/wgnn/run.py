@@ -46,19 +46,27 @@ class Run(Handle):
         raise TypeError("a Run comes from Model.submit")
 
     def _submit(
-        self, model: Any, inputs: Inputs, outputs: Outputs, on_device: bool | Collection[str], cancellable: bool
+        self,
+        model: Any,
+        inputs: Inputs,
+        outputs: Outputs,
+        on_device: bool | Collection[str],
+        cancellable: bool,
+        **fields: Any,
     ) -> Run:
         if isinstance(outputs, str) or isinstance(on_device, str):
             raise TypeError("outputs and on_device take a list of names, not one name")
         if outputs is not None and not outputs:
             raise ValueError("outputs is empty; None asks for all of them")
+        if "sampling" not in fields:
+            model._end_generation()
         handle, alive = model.handle, list[object]()
         self._device: Device = getattr(model, "device", None)  # type: ignore[assignment]
         self._names: list[str] = model._output_names if outputs is None else list(outputs)
         self._resident: Collection[str] = ()
         self._results: list[Any] | None = None
         self._lock = threading.Lock()
-        fields = _input_fields(inputs, model._required_names, self._device, alive)
+        fields |= _input_fields(inputs, model._required_names, self._device, alive)
         if outputs is not None or on_device:
             fields |= self._output_fields(outputs if isinstance(outputs, Mapping) else {}, on_device, alive)
         desc = descriptor("wgnn_run_desc", cancellable=cancellable, **fields)

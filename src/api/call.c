@@ -107,9 +107,11 @@ static wgnn_status run(const wgnn_api_kernel *k, wgnn_device *dev, const void *d
     any_desc d;
     wgnn_call_identity call;
     WGNN_TRY(read_desc(k, desc, &d, &call, err));
-    for (size_t i = 0; !d.head.recording && k->fields[i].name; i++) {
+    for (size_t i = 0; k->fields[i].name; i++) {
+        const wgnn_tensor *t = call.tensors[i];
         const wgnn_use use = k->fields[i].flags & WGNN_FIELD_WRITTEN ? WGNN_USE_WRITE : WGNN_USE_READ;
-        if (call.tensors[i] && call.tensors[i]->dev == dev) WGNN_TRY(wgnn_tensor_prepare(call.tensors[i], use, err));
+        if (t && t->dev == dev)
+            WGNN_TRY(d.head.recording ? wgnn_tensor_make_dense(t, err) : wgnn_tensor_prepare(t, use, err));
     }
     wgnn_plan *plan = d.head.recording ? NULL : wgnn_plan_cache_find(dev, call.key);
     if (plan) return wgnn_plan_submit(plan, err);

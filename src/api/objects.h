@@ -12,6 +12,10 @@ struct wgnn_tensor {
     wgnn_tensor_desc desc;
     size_t bytes;
     bool borrowed; // What follows it in the buffer may be another's.
+    // A KV cache from a run is the start of a tensor with `room` on that axis, and shares it with the other lengths.
+    // Only a run can use it so. For anything else it first gets dense memory of its own.
+    int axis;
+    int64_t room;
     // Of a packed tensor: the forms into which kernels have rearranged it, the least recently used first.
     WGNN_LIST(wgnn_buffer *) forms;
 };
@@ -32,6 +36,7 @@ static inline wgnn_view wgnn_tensor_view(const wgnn_tensor *t) { return t ? t->v
 // A new tensor for memory that exists already. An empty view needs no buffer.
 wgnn_status wgnn_tensor_wrap(wgnn_device *dev, const wgnn_view *view, bool borrowed, wgnn_tensor **out,
                              wgnn_error *err);
+wgnn_status wgnn_tensor_make_dense(const wgnn_tensor *t, wgnn_error *err);
 // Comes before each use of a tensor, since a model's run may still have to write or read it.
 wgnn_status wgnn_tensor_prepare(const wgnn_tensor *t, wgnn_use use, wgnn_error *err);
 

@@ -39,6 +39,7 @@ static wgnn_status borrow(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_error 
     if (d->storage && d->webgpu_buffer) return wgnn_fail(err, WGNN_INVALID, "both storage and webgpu_buffer are set");
     if (d->storage && d->storage->dev != t->dev)
         return wgnn_fail(err, WGNN_INVALID, "the storage belongs to another device");
+    if (d->storage) WGNN_TRY(wgnn_tensor_make_dense(d->storage, err));
     if (d->storage) t->view.buffer = wgnn_buffer_retain(d->storage->view.buffer);
     if (d->webgpu_buffer) WGNN_TRY(wgnn_buffer_import(t->dev, d->webgpu_buffer, &t->view.buffer, err));
     const uint64_t room = d->storage ? d->storage->bytes : wgnn_buffer_size(t->view.buffer) / 4 * 4;
@@ -62,7 +63,7 @@ static wgnn_status allocate(wgnn_tensor *t, const wgnn_tensor_desc *d, wgnn_erro
 static wgnn_status write_data(const wgnn_tensor *t, const void *data, wgnn_error *err) {
     if (wgnn_buffer_is_constant(t->view.buffer))
         return wgnn_fail(err, WGNN_INVALID, "a packed tensor cannot be written");
-    wgnn_device_settle(t->dev, t->view.buffer, WGNN_USE_WRITE);
+    WGNN_TRY(wgnn_tensor_prepare(t, WGNN_USE_WRITE, err));
     if (!t->borrowed) wgnn_buffer_spoil(t->view.buffer, false);
     const size_t rest = t->borrowed ? t->bytes % 4 : 0, most = t->bytes - rest;
     if (most) WGNN_TRY(wgnn_buffer_write(t->view.buffer, start_of(t), data, most, err));
@@ -123,7 +124,21 @@ wgnn_status wgnn_tensor_wrap(wgnn_device *dev, const wgnn_view *view, bool borro
     return st;
 }
 
+wgnn_status wgnn_tensor_make_dense(const wgnn_tensor *t, wgnn_error *err) {
+    if (!t->room) return WGNN_OK;
+    wgnn_view dense = wgnn_view_dense(NULL, t->view.type, &t->view.shape, WGNN_ROW_MAJOR);
+    WGNN_TRY(wgnn_buffer_create(t->dev, t->bytes, &dense.buffer, err));
+    const wgnn_status st = wgnn_copy_host_view(t->dev, &t->view, &dense, err);
+    wgnn_buffer_release(st ? dense.buffer : t->view.buffer);
+    WGNN_TRY(st);
+    wgnn_tensor *changed = (wgnn_tensor *)t; // Its values stay the same.
+    changed->view = dense;
+    changed->room = changed->axis = 0;
+    return WGNN_OK;
+}
+
 wgnn_status wgnn_tensor_prepare(const wgnn_tensor *t, wgnn_use use, wgnn_error *err) {
+    WGNN_TRY(wgnn_tensor_make_dense(t, err));
     wgnn_device_settle(t->dev, t->view.buffer, use);
     return use == WGNN_USE_WRITE ? WGNN_OK : wgnn_buffer_check_unspoiled(t->view.buffer, err);
 }
@@ -186,8 +201,8 @@ wgnn_status wgnn_tensor_upload(wgnn_tensor *tensor, const void *data, size_t byt
 
 wgnn_status wgnn_tensor_download(const wgnn_tensor *tensor, void *data, size_t bytes, wgnn_error *err) {
     WGNN_TRY(begin_transfer(tensor, data, bytes, err));
-    const wgnn_read read = {tensor->view.buffer, start_of(tensor), data, bytes};
     wgnn_status st = wgnn_tensor_prepare(tensor, WGNN_USE_DOWNLOAD, err);
+    const wgnn_read read = {tensor->view.buffer, start_of(tensor), data, bytes};
     if (!st) st = wgnn_buffers_read(tensor->dev, &read, bytes ? 1 : 0, err);
     wgnn_device_leave(tensor->dev);
     return st;

@@ -26,6 +26,7 @@ struct wgnn_buffer {
     uint64_t last_use;        // The number of the last submission that touches it.
     size_t port_uses;         // By recorded commands, which do not own it.
     struct wgnn_buffer *next; // In the device's list of retired buffers.
+    int64_t filled;
     bool spoiled;
     bool constant;
     wgnn_key key;    // Names a constant's contents.

@@ -101,6 +101,10 @@ void wgnn_buffer_release(wgnn_buffer *buffer) {
 
 bool wgnn_buffer_is_shared(const wgnn_buffer *buffer) { return buffer->references > 1; }
 
+int64_t wgnn_buffer_filled(const wgnn_buffer *buffer) { return buffer->filled; }
+
+void wgnn_buffer_set_filled(wgnn_buffer *buffer, int64_t entries) { buffer->filled = entries; }
+
 void wgnn_buffer_spoil(wgnn_buffer *buffer, bool spoiled) { buffer->spoiled = spoiled; }
 
 wgnn_status wgnn_buffer_check_unspoiled(const wgnn_buffer *buffer, wgnn_error *err) {

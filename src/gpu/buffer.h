@@ -32,6 +32,10 @@ bool wgnn_buffer_is_constant(const wgnn_buffer *buffer);
 void wgnn_buffer_spoil(wgnn_buffer *buffer, bool spoiled);
 wgnn_status wgnn_buffer_check_unspoiled(const wgnn_buffer *buffer, wgnn_error *err);
 
+// How many entries of the KV cache in it have been handed out.
+int64_t wgnn_buffer_filled(const wgnn_buffer *buffer);
+void wgnn_buffer_set_filled(wgnn_buffer *buffer, int64_t entries);
+
 // Transfers and plans take effect in the order of the calls. Offsets are multiples of 4. A write of another size
 // than a multiple of 4 fills the rest of the last word with zeros.
 // The data is copied before this returns; the transfer itself does not block. After a failure any part of it may land.

@@ -118,6 +118,35 @@ wgnn_lazy *wgnn_lazy_append(wgnn_lazy *cache, int axis, wgnn_lazy *update, wgnn_
     return wgnn_lazy_kernel(&kernel, cache->type, &cache->shape, args, args[3] ? 5 : 3, &p, sizeof p);
 }
 
+wgnn_lazy *wgnn_lazy_append_in_place(wgnn_lazy *x) {
+    const bool sliced = x->kind == WGNN_LAZY_SLICE && !x->start && x->step == 1;
+    wgnn_lazy *append = sliced ? x->arg[0] : x;
+    if (append->kind != WGNN_LAZY_KERNEL || append->kernel->emit != emit_append) return NULL;
+    if (sliced && x->axis != ((const append_params *)append->params)->axis) return NULL;
+    return append->arg[0]->kind == WGNN_LAZY_DEVICE && append->arg[0]->in_place ? append : NULL;
+}
+
+// `from_end` counts the axes after it, so that it holds across broadcasting.
+static wgnn_lazy *last_of(wgnn_lazy *x, int from_end, int depth) {
+    enum { DEEPEST = 6 };
+    const int axis = x->shape.rank - 1 - from_end;
+    if (axis < 0 || x->shape.dim[axis] < 2) return x;
+    wgnn_lazy *y = NULL;
+    if (depth < DEEPEST && x->kind == WGNN_LAZY_CALL) {
+        wgnn_lazy *args[3] = {NULL};
+        for (size_t i = 0; i < x->arg_count; i++) args[i] = last_of(x->arg[i], from_end, depth + 1);
+        y = wgnn_lazy_call(x->function, x->type, args[0], args[1], args[2]);
+    } else if (is_kernel(x, &wgnn_kernel_matmul) && from_end == 1) {
+        y = wgnn_lazy_matmul(last_of(x->arg[0], from_end, DEEPEST), x->arg[1]);
+    }
+    if (!y) return wgnn_lazy_slice(x, axis, x->shape.dim[axis] - 1, 1, 1);
+    y->layer = x->layer;
+    y->keep_f32 |= x->keep_f32;
+    return y;
+}
+
+wgnn_lazy *wgnn_lazy_last(wgnn_lazy *x, int axis) { return last_of(x, x->shape.rank - 1 - axis, 0); }
+
 // The shape of a limit's condition.
 static wgnn_shape along(int rank, int axis, int64_t size, int64_t rows) {
     wgnn_shape shape = {.rank = rank};

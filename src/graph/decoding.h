@@ -11,6 +11,8 @@
 // axis 0. A position that does not leave room writes nothing and fails the run. A cache that is `in_place`, and that
 // nothing else reads, is written where it is; any other is copied first.
 wgnn_lazy *wgnn_lazy_append(wgnn_lazy *cache, int axis, wgnn_lazy *update, wgnn_lazy *position);
+// If x is such an append to a cache that is `in_place`, or the start of one along its axis, gives the append.
+wgnn_lazy *wgnn_lazy_append_in_place(wgnn_lazy *x);
 // x with `fill` along an axis from `length` on, which is int32: one number, or one for each index of axis 0.
 wgnn_lazy *wgnn_lazy_limit(wgnn_lazy *x, int axis, wgnn_lazy *length, double fill);
 // If x is such a limit along that axis with that fill, gives what it limits and sets *length. Otherwise gives x.
@@ -19,6 +21,8 @@ wgnn_lazy *wgnn_lazy_unlimited(wgnn_lazy *x, int axis, double fill, wgnn_lazy **
 // axis, which counts the turned features or their pairs.
 wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, const wgnn_rotation *rotation);
 extern const wgnn_kernel wgnn_kernel_rotate; // Its parameters are the rotation.
+// The last index of an axis, computed alone as far back as elementwise work and matmuls reach.
+wgnn_lazy *wgnn_lazy_last(wgnn_lazy *x, int axis);
 // From logits [batch, vocabulary] to int64 tokens [batch, 1]. The settings are int32, as sample.h lists them.
 wgnn_lazy *wgnn_lazy_sample(wgnn_lazy *logits, wgnn_lazy *settings);
 

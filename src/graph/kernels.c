@@ -122,7 +122,7 @@ static wgnn_status emit_reduce(wgnn_emission *e) {
 
 const wgnn_kernel wgnn_kernel_reduce = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_reduce};
 
-static double empty_reduction(wgnn_reduction how, wgnn_dtype type) {
+double wgnn_empty_reduction(wgnn_reduction how, wgnn_dtype type) {
     if (how == WGNN_REDUCE_MIN) return INFINITY;
     if (how == WGNN_REDUCE_MAX || how == WGNN_REDUCE_LOG_SUM_EXP) return type == WGNN_BOOL ? 0 : -INFINITY;
     return how == WGNN_REDUCE_PRODUCT;
@@ -152,7 +152,7 @@ wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes) {
     wgnn_shape shape = x->shape;
     for (int i = 0; i < shape.rank; i++)
         if (axes >> i & 1) shape.dim[i] = 1;
-    if (!x->count) return wgnn_lazy_full(x->trace, x->type, &shape, empty_reduction(how, x->type));
+    if (!x->count) return wgnn_lazy_full(x->trace, x->type, &shape, wgnn_empty_reduction(how, x->type));
     if (!wgnn_dtype_is_native_float(x->type)) return reduce_by_scans(x, how, axes);
     const wgnn_axes_params p = {.axes = axes, .reduction = how};
     wgnn_lazy *y = wgnn_lazy_kernel(&wgnn_kernel_reduce, x->type, &shape, &x, 1, &p, sizeof p);

@@ -78,6 +78,7 @@ wgnn_lazy *wgnn_lazy_pool(wgnn_lazy *x, const wgnn_pool_params *params, const wg
 wgnn_lazy *wgnn_lazy_matmul(wgnn_lazy *a, wgnn_lazy *b); // Both have at least two axes.
 // The axes stay, with size 1. Integers are allowed, except in WGNN_REDUCE_LOG_SUM_EXP.
 wgnn_lazy *wgnn_lazy_reduce(wgnn_lazy *x, wgnn_reduction how, uint32_t axes);
+double wgnn_empty_reduction(wgnn_reduction how, wgnn_dtype type); // The number that changes nothing.
 wgnn_lazy *wgnn_lazy_softmax(wgnn_lazy *x, uint32_t axes, bool logarithm);
 wgnn_lazy *wgnn_lazy_normalize(wgnn_lazy *x, uint32_t axes, float epsilon, bool uncentred);
 // softmax(scale q k + bias) v, of the given shape. The caller has checked the shapes. On the third axis from the end, k

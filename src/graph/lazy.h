@@ -37,6 +37,7 @@ typedef struct wgnn_lazy {
     bool activation; // It comes from float inputs or from products, unlike a mask or a position. Only these become f16.
     bool keep_f32;   // The user asked for that.
     bool shared;     // More than one node reads it.
+    bool is_value;   // A node has given it, or it is an input.
     bool in_place;   // DEVICE: a cache that wgnn_lazy_append may write where it is.
     bool high_rank;  // A SEQUENCE that stands for a tensor of too many axes: see ops/high_rank.c.
     size_t arg_count;
@@ -62,7 +63,8 @@ typedef struct wgnn_lazy {
             const void *params;
         };
     };
-    struct wgnn_lowering *lowering; // While it is being lowered.
+    const struct wgnn_symbolic *symbolic; // NULL, or how it depends on a cache's length: see ops/symbolic.h.
+    struct wgnn_lowering *lowering;       // While it is being lowered.
 } wgnn_lazy;
 
 // Names a tensor by how it is made. `purpose` is the address of any static object.

@@ -232,6 +232,7 @@ static wgnn_status outside_view(lowerer *l, wgnn_buffer *buffer, size_t slot, wg
 }
 
 static wgnn_status emit_device(lowerer *l, const wgnn_lazy *x) {
+    if (x->lowering->placed) return WGNN_OK;
     wgnn_view given;
     WGNN_TRY(outside_view(l, x->buffer, x->slot, x->stored, &x->shape, &given));
     return wgnn_plan_widen(l->plan, &given, &x->lowering->view, l->err);
@@ -354,6 +355,10 @@ static wgnn_status place_root(lowerer *l, const wgnn_root *root, root_place *pla
         outside_view(l, root->buffer, root->slot, root->stored ? root->stored : x->type, &x->shape, &place->outside));
     WGNN_TRY(wgnn_view_before_narrowing(l->plan, &place->outside, &place->written, l->err));
     offer(x, &place->written);
+    if (root->in_place) {
+        x->arg[0]->lowering->placed = true;
+        x->arg[0]->lowering->view = place->outside;
+    }
     return WGNN_OK;
 }
 

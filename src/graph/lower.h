@@ -11,6 +11,7 @@ typedef struct wgnn_root {
     wgnn_buffer *buffer;
     size_t slot;
     wgnn_dtype stored; // As for a WGNN_LAZY_DEVICE. 0: its own type.
+    bool in_place;     // It is an append, and the slot is that of its cache.
 } wgnn_root;
 
 // A copy, in f32, of a tensor that a dispatch stores.

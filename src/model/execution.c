@@ -1,17 +1,6 @@
 #include "model/model.h"
 #include <assert.h>
 
-// The inputs, and after them the state of the random operators if there are any.
-static size_t starting_slots(const wgnn_execution *e) { return e->input_count + e->model->network.is_random; }
-
-// A check runs twice and compares, so it draws the same numbers both times.
-static void take_random_state(wgnn_execution *e) {
-    e->random_state[0] = e->probing ? 0 : e->model->random_passes++;
-    e->random_state[1] = e->model->seed;
-    e->slots.at[e->input_count] =
-        (wgnn_slot){.type = WGNN_I32, .stored = WGNN_I32, .shape = WGNN_SHAPE(2), .data = e->random_state};
-}
-
 wgnn_execution *wgnn_execution_create(const wgnn_execution *options) {
     wgnn_execution *e = wgnn_alloc(1, sizeof *e);
     if (!e) return NULL;
@@ -25,24 +14,23 @@ wgnn_execution *wgnn_execution_create(const wgnn_execution *options) {
     e->graph = e->loop ? e->loop->loop.body : &e->model->network.graph;
     e->input_count = e->graph->in_count + (e->loop ? e->loop->loop.captured : 0);
     e->requests = wgnn_alloc(e->graph->out_count, sizeof *e->requests);
-    e->slots.at = wgnn_alloc(starting_slots(e), sizeof *e->slots.at);
+    e->slots.at = wgnn_alloc(e->input_count + 1, sizeof *e->slots.at);
     if (e->requests && e->slots.at) {
-        e->slots.count = e->slots.capacity = starting_slots(e);
-        if (e->model->network.is_random) take_random_state(e);
+        e->slots.count = e->slots.capacity = e->input_count + 1;
         return e;
     }
     wgnn_execution_free(e);
     return NULL;
 }
 
-// Leaves only the inputs.
+// Leaves only the inputs and the parameters.
 static void unwind(wgnn_execution *e) {
     if (e->stage == WGNN_SENDING) wgnn_device_cancel(e->model->dev, e->submission);
     wgnn_readback_free(e->readback);
     wgnn_arrays_free(e->arrays);
     e->readback = NULL;
     e->arrays = NULL;
-    while (e->slots.count > starting_slots(e)) wgnn_slot_release(&e->slots.at[--e->slots.count]);
+    while (e->slots.count > e->input_count + 1) wgnn_slot_release(&e->slots.at[--e->slots.count]);
     for (size_t i = 0; i < e->path.count; i++) {
         wgnn_execution_free(e->path.at[i].body);
         wgnn_buffer_release(e->path.at[i].report);
@@ -71,9 +59,11 @@ static wgnn_key start_key(const wgnn_execution *e) {
     wgnn_key key = e->loop ? e->loop->key : e->model->identity;
     wgnn_key_add_int(&key, e->precision | e->probing << 2 | e->describing << 3);
     wgnn_key_add_int(&key, wgnn_promotions_version(&e->model->promotions));
-    for (size_t i = 0; i < e->input_count; i++) wgnn_key_add_slot(&key, &e->slots.at[i]);
-    for (size_t i = 0; i < e->graph->out_count; i++)
-        wgnn_key_add_int(&key, e->requests[i].place ? (int64_t)e->requests[i].feeds : -1);
+    wgnn_key_add_int(&key, e->range.least);
+    wgnn_key_add_int(&key, e->range.most);
+    for (size_t i = 0; i <= e->input_count; i++) wgnn_key_add_slot(&key, &e->slots.at[i], e->range.n);
+    for (const wgnn_request *r = e->requests; r < e->requests + e->graph->out_count; r++)
+        wgnn_key_add_int(&key, r->place ? (int64_t)r->feeds << 2 | (r->feeds && r->exported) << 1 | r->sampled : -1);
     return key;
 }
 
@@ -95,11 +85,13 @@ static wgnn_status put_on_device(wgnn_execution *e, wgnn_slot *slot, wgnn_buffer
     if (!bytes) return WGNN_OK;
     if (!slot->buffer) {
         const wgnn_caps *caps = wgnn_device_caps(e->model->dev);
-        WGNN_TRY(wgnn_check_tensor_size(caps, slot->stored, &slot->shape, e->err));
+        const wgnn_shape whole = wgnn_slot_whole_shape(slot);
+        WGNN_TRY(wgnn_check_tensor_size(caps, slot->stored, &whole, e->err));
         WGNN_TRY(wgnn_buffer_pool_take(pool, e->model->dev, bytes, &slot->buffer, e->err));
         wgnn_buffer_spoil(slot->buffer, false);
+        wgnn_buffer_set_filled(slot->buffer, 0);
     }
-    return slot->data ? wgnn_buffer_write(slot->buffer, slot->offset, slot->data, (size_t)bytes, e->err) : WGNN_OK;
+    return slot->data ? wgnn_slot_upload(slot, e->err) : WGNN_OK;
 }
 
 static wgnn_status upload_input(wgnn_execution *e, wgnn_slot *slot, wgnn_buffer_pool *pool) {
@@ -107,20 +99,40 @@ static wgnn_status upload_input(wgnn_execution *e, wgnn_slot *slot, wgnn_buffer_
     if (slot->buffer || slot->origin == WGNN_SLOT_CONSTANT) return WGNN_OK;
     WGNN_TRY(put_on_device(e, slot, pool));
     const uint64_t bytes = wgnn_slot_bytes(slot);
-    const bool keep = slot->data && bytes <= KEPT_BYTES;
+    const bool keep = slot->data && !slot->room && bytes <= KEPT_BYTES;
     slot->data = keep ? wgnn_arena_copy(&e->arena, slot->data, (size_t)bytes) : NULL;
     return keep && !slot->data ? wgnn_fail_memory(e->err) : WGNN_OK;
 }
 
-wgnn_status wgnn_execution_start(wgnn_execution *e) {
-    const wgnn_key key = start_key(e);
-    wgnn_segment *start = wgnn_segment_find(e->model, key);
-    if (!start) {
-        start = wgnn_segment_create(e->model, key, starting_slots(e));
-        WGNN_TRY(start ? wgnn_segment_publish(start, WGNN_OK, e->err) : wgnn_fail_memory(e->err));
+static wgnn_status find_start(wgnn_execution *e, wgnn_segment **out) {
+    for (;; wgnn_range_narrow(&e->range)) {
+        const wgnn_key key = start_key(e);
+        *out = wgnn_segment_find(e->model, key);
+        if (!*out) {
+            *out = wgnn_segment_create(e->model, key, e->input_count + 1);
+            return *out ? wgnn_segment_publish(*out, WGNN_OK, e->err) : wgnn_fail_memory(e->err);
+        }
+        if (!(*out)->unprovable) return WGNN_OK;
+        wgnn_segment_release(*out);
     }
+}
+
+static void fill_parameters(wgnn_execution *e) {
+    wgnn_slot *slot = &e->slots.at[e->input_count];
+    if (slot->type || !(e->range.n || e->samples || e->model->network.is_random)) return;
+    e->parameters[WGNN_PARAMETER_N] = (int32_t)e->range.n;
+    // A check runs twice and compares, so it draws the same numbers both times.
+    e->parameters[WGNN_PARAMETER_PASS] = e->probing ? 0 : (int32_t)e->model->random_passes++;
+    e->parameters[WGNN_PARAMETER_SEED] = (int32_t)e->model->seed;
+    *slot = (wgnn_slot){WGNN_I32, WGNN_I32, WGNN_SHAPE(WGNN_PARAMETERS), .data = e->parameters};
+}
+
+wgnn_status wgnn_execution_start(wgnn_execution *e) {
+    fill_parameters(e);
+    wgnn_segment *start = NULL;
+    WGNN_TRY(find_start(e, &start));
     WGNN_TRY(push_entry(e, start));
-    for (size_t i = 0; i < starting_slots(e); i++) {
+    for (size_t i = 0; i <= e->input_count; i++) {
         const wgnn_status st = upload_input(e, &e->slots.at[i], &start->results[i].pool);
         if (st && !e->loop && i < e->input_count)
             wgnn_error_prefix(e->err, "input '%s'", e->model->network.inputs[i].name);
@@ -138,6 +150,13 @@ wgnn_status wgnn_execution_rewind(wgnn_execution *e) {
     }
     unwind(e);
     e->overflowed = NULL;
+    e->repeated = true;
+    return wgnn_execution_start(e);
+}
+
+wgnn_status wgnn_execution_give_up_range(wgnn_execution *e) {
+    e->path.at[0].segment->unprovable = true;
+    unwind(e);
     return wgnn_execution_start(e);
 }
 
@@ -152,15 +171,19 @@ static wgnn_status add_result(wgnn_execution *e, wgnn_segment *segment, size_t i
     const wgnn_request *request = segment->kind == WGNN_SEGMENT_FINISH ? &e->requests[index] : NULL;
     if (!WGNN_LIST_PUSH(e->slots, result->slot)) return wgnn_fail_memory(e->err);
     wgnn_slot *slot = &e->slots.at[e->slots.count - 1];
-    if (result->alias) {
+    if (result->alias && !request) {
         *slot = wgnn_slot_retain(&e->slots.at[result->alias - 1]);
         return WGNN_OK;
     }
+    if (slot->variable) slot->shape.dim[slot->axis] -= e->range.most - e->range.n;
+    if (request) WGNN_TRY(wgnn_execution_check_output(e, index, slot));
+    const wgnn_slot *memory = result->alias ? &e->slots.at[result->alias - 1] : request ? &request->target : NULL;
     if (slot->data && (!request || request->place != WGNN_ON_DEVICE)) return WGNN_OK;
-    if (request && request->target.buffer) {
-        slot->buffer = wgnn_buffer_retain(request->target.buffer);
-        slot->offset = request->target.offset;
+    if (memory && memory->buffer && (result->alias || memory->room == slot->room)) {
+        slot->buffer = wgnn_buffer_retain(memory->buffer);
+        slot->offset = memory->offset;
     }
+    if (result->alias) return WGNN_OK;
     const wgnn_status st = put_on_device(e, slot, &result->pool);
     if (st) wgnn_error_prefix(e->err, "%s '%s'", request ? "output" : "layer", result->name);
     return st;
@@ -191,8 +214,12 @@ wgnn_status wgnn_execution_enter(wgnn_execution *e, wgnn_segment *segment) {
     assert(e->stage == WGNN_BETWEEN_SEGMENTS && wgnn_key_equal(segment->key, e->next));
     WGNN_TRY(push_entry(e, segment));
     wgnn_path_entry *entry = &e->path.at[e->path.count - 1];
-    if (segment->kind == WGNN_SEGMENT_FINISH) WGNN_TRY(wgnn_execution_check_outputs(e, segment));
-    for (size_t i = 0; i < segment->result_count; i++) WGNN_TRY(add_result(e, segment, i));
+    for (size_t i = 0; i < segment->result_count; i++) {
+        WGNN_TRY(add_result(e, segment, i));
+        const wgnn_slot *added = &e->slots.at[e->slots.count - 1];
+        // By the time of a repeat, later runs may have appended more.
+        if (added->room && !e->repeated) wgnn_buffer_set_filled(added->buffer, added->shape.dim[added->axis]);
+    }
     if (segment->plan) {
         if (wgnn_plan_used_report_port(segment->plan)) WGNN_TRY(take_report(e, entry));
         wgnn_execution_bind(e, entry);
@@ -252,6 +279,7 @@ static wgnn_status finish_reading(wgnn_execution *e, wgnn_path_entry *entry, dou
     if (segment->plan) WGNN_TRY(wgnn_lowered_check(&segment->lowered, segment->plan, report, &e->overflowed, e->err));
     if (entry->report) wgnn_buffer_spoil(entry->report, false);
     if (segment->kind == WGNN_SEGMENT_FINISH) {
+        wgnn_execution_compact_outputs(e);
         e->stage = WGNN_FINISHED;
     } else if (segment->kind == WGNN_SEGMENT_LOOP) {
         e->stage = WGNN_LOOPING;

@@ -5,17 +5,31 @@
 #ifndef WGNN_MODEL_EXECUTION_H
 #define WGNN_MODEL_EXECUTION_H
 
+#include "kernels/sample/sample.h"
 #include "model/segment.h"
 #include "wgnn/run.h"
 
 // What is to become of one output.
 typedef struct wgnn_request {
     enum { WGNN_UNWANTED, WGNN_TO_HOST, WGNN_ON_DEVICE } place;
-    size_t feeds;     // 1 + the input that it becomes in the next pass, or 0.
-    size_t position;  // 1 + its place among the arrays, or 0.
+    size_t feeds;    // 1 + the input that it becomes in the next pass, or 0.
+    size_t position; // 1 + its place among the arrays, or 0.
+    bool exported;   // The application may keep it as a tensor.
+    bool sampled;    // It is logits, and gives way to the tokens drawn from them. Those also go to the host.
+    struct {
+        void *whole, *dense;
+    } read;           // Of one with room, on its way to the host.
     wgnn_view tensor; // The application's, if this has a buffer. The request holds a reference.
     wgnn_slot target; // Where the plan writes it, if this has a buffer; else it is copied to `tensor`.
 } wgnn_request;
+
+// The length of a run's caches, and the lengths that its plan has to serve. All zeros: only the inputs as they are.
+typedef struct wgnn_range {
+    int64_t n, least, most;
+} wgnn_range;
+
+// The numbers that a plan reads although they are not the graph's. They are the slot after the inputs.
+enum { WGNN_PARAMETER_N = WGNN_SAMPLE_SETTINGS, WGNN_PARAMETER_PASS, WGNN_PARAMETER_SEED, WGNN_PARAMETERS };
 
 typedef struct wgnn_path_entry {
     wgnn_segment *segment;
@@ -35,10 +49,12 @@ typedef struct wgnn_execution {
 
     const wgnn_graph *graph;
     size_t input_count;
-    uint32_t random_state[2]; // As the trace's.
-    wgnn_request *requests;   // For each of the graph's outputs.
+    wgnn_request *requests; // For each of the graph's outputs.
     size_t array_count, tensor_count;
     wgnn_arrays *arrays;
+    wgnn_range range;
+    bool samples, repeated;
+    int32_t parameters[WGNN_PARAMETERS];
 
     enum {
         WGNN_BETWEEN_SEGMENTS,
@@ -69,6 +85,8 @@ wgnn_status wgnn_execution_start(wgnn_execution *e);
 wgnn_status wgnn_execution_advance(wgnn_execution *e, double seconds);
 // Back to where it had just started, with the same inputs.
 wgnn_status wgnn_execution_rewind(wgnn_execution *e);
+// The same for the planner, if the range cannot be planned.
+wgnn_status wgnn_execution_give_up_range(wgnn_execution *e);
 // The slot of an output, once the last segment has been entered; otherwise NULL.
 const wgnn_slot *wgnn_execution_output(const wgnn_execution *e, size_t index);
 // Binds the ports of a segment on the path.
@@ -89,10 +107,12 @@ void wgnn_execution_blame_inputs(const wgnn_execution *e);
 
 // outputs.c: fills in the requests, before the inputs;
 wgnn_status wgnn_execution_request_outputs(wgnn_execution *e, const wgnn_run_desc *desc);
-// checks them against the last segment;
-wgnn_status wgnn_execution_check_outputs(const wgnn_execution *e, const wgnn_segment *last);
-// and after its plan copies the outputs to the application's tensors, and lists the reads for the rest.
+// checks one against its result;
+wgnn_status wgnn_execution_check_output(const wgnn_execution *e, size_t index, const wgnn_slot *result);
+// after the last plan copies the outputs to the application's tensors, and lists the reads for the rest;
 wgnn_status wgnn_execution_deliver(wgnn_execution *e, wgnn_read *reads, size_t *count);
+// and follows those reads.
+void wgnn_execution_compact_outputs(const wgnn_execution *e);
 // Whether a request has a tensor in this buffer.
 bool wgnn_execution_writes(const wgnn_execution *e, const wgnn_buffer *buffer);
 // Whether a plan can use a tensor where it is. Others are copied.

@@ -47,19 +47,22 @@ static wgnn_status describe_array(const wgnn_port *port, const wgnn_array *array
     return WGNN_OK;
 }
 
-static wgnn_status describe_tensor(const wgnn_execution *e, const wgnn_port *port, const wgnn_tensor *t,
-                                   wgnn_slot *slot) {
-    if (!t) return wgnn_fail(e->err, WGNN_INVALID, "input '%s' has NULL for its tensor", port->name);
-    if (t->dev != e->model->dev)
-        return wgnn_fail(e->err, WGNN_INVALID, "input '%s' belongs to another device", port->name);
+static wgnn_status describe_tensor(const wgnn_execution *e, size_t index, const wgnn_tensor *t, wgnn_slot *slot) {
+    const char *name = e->model->network.inputs[index].name;
+    if (!t) return wgnn_fail(e->err, WGNN_INVALID, "input '%s' has NULL for its tensor", name);
+    if (t->dev != e->model->dev) return wgnn_fail(e->err, WGNN_INVALID, "input '%s' belongs to another device", name);
     *slot = (wgnn_slot){.type = t->view.type, .stored = t->view.type, .shape = t->view.shape};
     if (!t->bytes) return WGNN_OK;
-    const bool direct = wgnn_view_can_be_port(&t->view) && !wgnn_execution_writes(e, t->view.buffer);
+    slot->in_place = wgnn_execution_shares_cache(e, index, &t->view);
+    const bool direct =
+        slot->in_place || t->room || (wgnn_view_can_be_port(&t->view) && !wgnn_execution_writes(e, t->view.buffer));
     const wgnn_status st = wgnn_runs_prepare_input(e->model, t->view.buffer, direct, e->err);
-    if (st) wgnn_error_prefix(e->err, "input '%s'", port->name);
+    if (st) wgnn_error_prefix(e->err, "input '%s'", name);
     if (!st && direct) {
         slot->buffer = wgnn_buffer_retain(t->view.buffer);
         slot->offset = (uint64_t)t->view.offset * wgnn_dtype_size(t->view.type);
+        slot->axis = t->axis;
+        slot->room = t->room;
     }
     return st;
 }
@@ -141,31 +144,48 @@ static wgnn_status match(const wgnn_network *net, const wgnn_run_desc *d, size_t
 static wgnn_status take(wgnn_execution *e, size_t index, given g) {
     const wgnn_port *port = &e->model->network.inputs[index];
     wgnn_slot *slot = &e->slots.at[index];
-    WGNN_TRY(g.array ? describe_array(port, g.array, slot, e->err) : describe_tensor(e, port, g.tensor, slot));
+    WGNN_TRY(g.array ? describe_array(port, g.array, slot, e->err) : describe_tensor(e, index, g.tensor, slot));
     slot->origin = WGNN_SLOT_GIVEN;
     return check_input(port, slot, e->model->any_size, e->err);
 }
 
-wgnn_status wgnn_execution_take_inputs(wgnn_execution *e, const wgnn_run_desc *desc) {
-    const wgnn_network *net = &e->model->network;
-    size_t *sources = wgnn_arena_alloc(&e->arena, e->input_count, sizeof *sources);
-    if (!sources) return wgnn_fail_memory(e->err);
-    WGNN_TRY(match(net, desc, sources, e->err));
+static wgnn_status describe_inputs(wgnn_execution *e, const wgnn_run_desc *desc, const size_t *sources) {
     for (size_t i = 0; i < e->input_count; i++) {
+        const wgnn_port *port = &e->model->network.inputs[i];
+        wgnn_slot_release(&e->slots.at[i]);
         if (sources[i]) {
             WGNN_TRY(take(e, i, given_at(desc, sources[i] - 1)));
         } else {
             e->slots.at[i] = wgnn_runs_latest_state(e->model, i);
         }
-        if (!e->slots.at[i].type && !net->inputs[i].optional)
-            return wgnn_fail(e->err, WGNN_INVALID, "input '%s' is missing", net->inputs[i].name);
-    }
-    WGNN_TRY(wgnn_execution_start(e));
-    for (size_t i = 0; i < e->input_count; i++) {
-        const wgnn_tensor *t = sources[i] ? given_at(desc, sources[i] - 1).tensor : NULL;
-        if (!t || !t->bytes || t->view.buffer == e->slots.at[i].buffer) continue;
-        const wgnn_view copy = wgnn_slot_view(&e->slots.at[i]);
-        WGNN_TRY(wgnn_copy_host_view(e->model->dev, &t->view, &copy, e->err));
+        if (!e->slots.at[i].type && !port->optional)
+            return wgnn_fail(e->err, WGNN_INVALID, "input '%s' is missing", port->name);
     }
     return WGNN_OK;
+}
+
+wgnn_status wgnn_execution_take_inputs(wgnn_execution *e, const wgnn_run_desc *desc) {
+    size_t *sources = wgnn_arena_alloc(&e->arena, e->input_count, sizeof *sources);
+    wgnn_view *moved = wgnn_arena_alloc(&e->arena, e->input_count, sizeof *moved);
+    if (!sources || !moved) return wgnn_fail_memory(e->err);
+    WGNN_TRY(match(&e->model->network, desc, sources, e->err));
+    WGNN_TRY(describe_inputs(e, desc, sources));
+    if (wgnn_execution_choose_range(e)) { // A copy cannot be repeated, so what it reads has to be final.
+        wgnn_device_settle(e->model->dev, NULL, WGNN_USE_DOWNLOAD);
+        WGNN_TRY(describe_inputs(e, desc, sources));
+        wgnn_execution_choose_range(e);
+    }
+    for (size_t i = 0; i < e->input_count; i++) {
+        const wgnn_tensor *t = sources[i] ? given_at(desc, sources[i] - 1).tensor : NULL;
+        if (!t || !t->bytes || e->slots.at[i].buffer) continue;
+        moved[i] = t->view;
+        wgnn_buffer_retain(t->view.buffer);
+    }
+    wgnn_execution_make_room(e, moved);
+    wgnn_status st = wgnn_execution_start(e);
+    for (size_t i = 0; i < e->input_count; i++) {
+        if (!st && moved[i].buffer) st = wgnn_slot_copy_from(&e->slots.at[i], e->model->dev, &moved[i], e->err);
+        wgnn_buffer_release(moved[i].buffer);
+    }
+    return st;
 }

@@ -122,7 +122,7 @@ wgnn_status wgnn_execution_loop(wgnn_execution *e, double seconds) {
         if (wgnn_seconds() > deadline) seconds = 0;
     }
     e->next = entry->segment->key;
-    for (size_t i = first_own; i < e->slots.count; i++) wgnn_key_add_slot(&e->next, &e->slots.at[i]);
+    for (size_t i = first_own; i < e->slots.count; i++) wgnn_key_add_slot(&e->next, &e->slots.at[i], 0);
     e->stage = WGNN_BETWEEN_SEGMENTS;
     return WGNN_OK;
 }

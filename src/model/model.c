@@ -48,6 +48,7 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     for (size_t i = 0; i < d.f32_layer_count; i++)
         WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
     WGNN_TRY(wgnn_dry_run(net, !d.any_size, err));
+    WGNN_TRY(wgnn_model_find_caches(model, err));
     return wgnn_model_count_operators(model, err);
 }
 

@@ -2,6 +2,7 @@
 #ifndef WGNN_MODEL_MODEL_H
 #define WGNN_MODEL_MODEL_H
 
+#include "model/caches.h"
 #include "model/queue.h"
 
 // An input that an output feeds.
@@ -19,8 +20,9 @@ struct wgnn_model {
     wgnn_precision precision;
     bool rewrites, any_size;
     uint32_t seed, random_passes;
-    bool *keep_f32;     // For each node.
-    wgnn_state *states; // For each input.
+    bool *keep_f32;         // For each node.
+    wgnn_state *states;     // For each input.
+    wgnn_input_role *roles; // The same, or NULL.
     wgnn_promotions promotions;
     const wgnn_operator_use *operators;
     size_t operator_count;

@@ -1,6 +1,7 @@
 // The end of a run: which outputs the application wants, and getting each to where it wants it.
 #include "api/objects.h"
 #include "model/model.h"
+#include <float.h>
 #include <string.h>
 
 bool wgnn_view_can_be_port(const wgnn_view *v) {
@@ -28,11 +29,11 @@ static wgnn_status bind_tensor(wgnn_execution *e, wgnn_request *request, const w
     if (wgnn_buffer_is_constant(t->view.buffer))
         return wgnn_fail(e->err, WGNN_INVALID, "the tensor for output '%s' is packed, so it cannot be written",
                          output->name);
+    WGNN_TRY(wgnn_tensor_prepare(t, WGNN_USE_WRITE, e->err));
     for (size_t i = 0; e->tensor_count && i < e->graph->out_count; i++)
         if (overlap(&e->requests[i].tensor, &t->view))
             return wgnn_fail(e->err, WGNN_INVALID, "the tensors for outputs '%s' and '%s' overlap",
                              e->model->network.outputs[i].name, output->name);
-    WGNN_TRY(wgnn_tensor_prepare(t, WGNN_USE_WRITE, e->err));
     if (!t->borrowed) wgnn_buffer_spoil(t->view.buffer, false);
     // A state has memory of its own, which neither the application nor a run that fails can change.
     if (!request->feeds && wgnn_view_can_be_port(&t->view) && !wgnn_execution_writes(e, t->view.buffer))
@@ -57,6 +58,29 @@ static wgnn_status find_output(const wgnn_execution *e, const char *name, size_t
     return wgnn_fail(e->err, WGNN_INVALID, "the model has no output '%s'", name ? name : "");
 }
 
+static wgnn_status request_tokens(wgnn_execution *e, const wgnn_sampling *given) {
+    wgnn_sampling s;
+    WGNN_TRY(wgnn_desc_copy(&s, sizeof s, given, e->err));
+    const wgnn_network *net = &e->model->network;
+    const char *name = s.logits ? s.logits : "logits";
+    const size_t index = wgnn_port_find(net->outputs, net->graph.out_count, name);
+    if (index == net->graph.out_count || !e->requests[index].position || e->requests[index].feeds)
+        return wgnn_fail(e->err, WGNN_INVALID, "'%s' is not among the outputs to sample from", name);
+    if (!(s.temperature >= 0 && s.temperature <= FLT_MAX))
+        return wgnn_fail(e->err, WGNN_INVALID, "the temperature is %g; it has to be finite, and 0 or more",
+                         s.temperature);
+    if (!(s.top_p >= 0 && s.top_p <= 1))
+        return wgnn_fail(e->err, WGNN_INVALID, "top_p is %g; it has to be from 0 to 1", s.top_p);
+    e->requests[index].sampled = e->samples = true;
+    memcpy(&e->parameters[WGNN_SAMPLE_TEMPERATURE], &s.temperature, sizeof(float));
+    memcpy(&e->parameters[WGNN_SAMPLE_TOP_P], s.top_p > 0 ? &s.top_p : &(float){1}, sizeof(float));
+    e->parameters[WGNN_SAMPLE_TOP_K] = (int32_t)wgnn_min(s.top_k, INT32_MAX);
+    e->parameters[WGNN_SAMPLE_SEED_LOW] = (int32_t)(uint32_t)s.seed;
+    e->parameters[WGNN_SAMPLE_SEED_HIGH] = (int32_t)(uint32_t)(s.seed >> 32);
+    e->parameters[WGNN_SAMPLE_STEP] = (int32_t)s.step;
+    return WGNN_OK;
+}
+
 wgnn_status wgnn_execution_request_outputs(wgnn_execution *e, const wgnn_run_desc *desc) {
     const wgnn_model *model = e->model;
     if (desc->output_count && !desc->outputs) return wgnn_fail(e->err, WGNN_INVALID, "the list of outputs is NULL");
@@ -70,36 +94,38 @@ wgnn_status wgnn_execution_request_outputs(wgnn_execution *e, const wgnn_run_des
         wgnn_request *request = &e->requests[desc->output_count ? index : i];
         request->position = i + 1;
         request->place = output->tensor || output->on_device || request->feeds ? WGNN_ON_DEVICE : WGNN_TO_HOST;
+        request->exported = output->tensor || output->on_device;
         if (output->tensor) WGNN_TRY(bind_tensor(e, request, output));
     }
-    return WGNN_OK;
+    return desc->sampling ? request_tokens(e, desc->sampling) : WGNN_OK;
 }
 
-wgnn_status wgnn_execution_check_outputs(const wgnn_execution *e, const wgnn_segment *last) {
-    for (size_t i = 0; e->tensor_count && i < last->result_count; i++) {
-        const wgnn_view *t = &e->requests[i].tensor;
-        const wgnn_slot *slot = &last->results[i].slot;
-        if (!t->buffer || (t->type == slot->type && wgnn_shape_equal(&t->shape, &slot->shape))) continue;
-        return wgnn_fail(e->err, WGNN_INVALID, "output '%s' is %s %s, but its tensor is %s %s", last->results[i].name,
-                         wgnn_dtype_name(slot->type), wgnn_shape_text(&slot->shape).text, wgnn_dtype_name(t->type),
-                         wgnn_shape_text(&t->shape).text);
-    }
-    return WGNN_OK;
+wgnn_status wgnn_execution_check_output(const wgnn_execution *e, size_t index, const wgnn_slot *result) {
+    const wgnn_view *t = &e->requests[index].tensor;
+    if (!t->buffer || (t->type == result->type && wgnn_shape_equal(&t->shape, &result->shape))) return WGNN_OK;
+    return wgnn_fail(e->err, WGNN_INVALID, "output '%s' is %s %s, but its tensor is %s %s", e->graph->out[index]->name,
+                     wgnn_dtype_name(result->type), wgnn_shape_text(&result->shape).text, wgnn_dtype_name(t->type),
+                     wgnn_shape_text(&t->shape).text);
 }
 
 wgnn_status wgnn_execution_deliver(wgnn_execution *e, wgnn_read *reads, size_t *count) {
     e->arrays = wgnn_arrays_create(e->array_count);
     if (!e->arrays) return wgnn_fail_memory(e->err);
     for (size_t i = 0; i < e->graph->out_count; i++) {
-        const wgnn_request *request = &e->requests[i];
+        wgnn_request *request = &e->requests[i];
         const wgnn_slot *slot = wgnn_execution_output(e, i);
         const size_t bytes = (size_t)wgnn_slot_bytes(slot);
         void *data = NULL;
         if (!request->position) continue;
         if (!wgnn_arrays_set(e->arrays, request->position - 1, e->graph->out[i]->name, slot->type, &slot->shape,
-                             request->place == WGNN_TO_HOST ? &data : NULL))
+                             request->place == WGNN_TO_HOST || request->sampled ? &data : NULL))
             return wgnn_fail_memory(e->err);
         if (!bytes) continue;
+        if (data && slot->room) {
+            request->read.dense = data;
+            request->read.whole = data = wgnn_arena_alloc(&e->arena, bytes, 1);
+            if (!data) return wgnn_fail_memory(e->err);
+        }
         if (data && slot->data) memcpy(data, slot->data, bytes);
         if (data && !slot->data) reads[(*count)++] = (wgnn_read){slot->buffer, slot->offset, data, bytes};
         if (request->tensor.buffer && request->tensor.buffer != slot->buffer) {
@@ -108,4 +134,10 @@ wgnn_status wgnn_execution_deliver(wgnn_execution *e, wgnn_read *reads, size_t *
         }
     }
     return WGNN_OK;
+}
+
+void wgnn_execution_compact_outputs(const wgnn_execution *e) {
+    for (size_t i = 0; e->range.n && i < e->graph->out_count; i++)
+        if (e->requests[i].read.whole)
+            wgnn_slot_compact(wgnn_execution_output(e, i), e->requests[i].read.whole, e->requests[i].read.dense);
 }

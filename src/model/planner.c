@@ -4,7 +4,9 @@
 // the end of a segment. If the execution has been through that one, it has the answer already. Otherwise the segment is
 // lowered, with that tensor and all that later nodes will read as its roots, and is run there and then. Either way the
 // roots turn into device tensors, and tracing goes on.
+#include "graph/decoding.h"
 #include "model/model.h"
+#include "ops/symbolic.h"
 #include <assert.h>
 #include <math.h>
 #include <string.h>
@@ -16,6 +18,9 @@ typedef struct planner {
     size_t position;                // On the path, of the segment that the trace has reached.
     WGNN_LIST(wgnn_lazy *) results; // Of that segment,
     WGNN_LIST(wgnn_root) roots;     // and those among them that its plan computes.
+    wgnn_symbol n;
+    wgnn_lazy *parameters;
+    bool planned; // Up to the end.
     double started, seconds;
     bool suspended; // It has given up the trace rather than wait any longer for the GPU.
 } planner;
@@ -34,6 +39,44 @@ typedef struct result_form {
     bool may_alias;
 } result_form;
 
+// An output that grows with n gets the room that it has at the end of the range.
+static wgnn_status place_variable(planner *p, const wgnn_lazy *x, size_t index, wgnn_slot *slot) {
+    const uint32_t axes = wgnn_variable_axes(x);
+    if (!axes) return WGNN_OK;
+    while (!(axes >> slot->axis & 1)) slot->axis++;
+    slot->room = x->shape.dim[slot->axis];
+    slot->variable = true;
+    const bool copyable =
+        wgnn_dtype_storage(p->trace.caps, x->type) == x->type || p->e->requests[index].place == WGNN_TO_HOST;
+    const bool in_step = slot->room - x->symbolic->least.dim[slot->axis] == p->e->range.most - p->e->range.least;
+    if (axes == 1U << slot->axis && in_step && copyable && x->kind != WGNN_LAZY_HOST) return WGNN_OK;
+    return wgnn_fail(p->e->err, WGNN_UNSUPPORTED, "an output does not grow as the cache does");
+}
+
+// Lets an output that appends to a cache have the cache's memory, if no other output has.
+static void place_in_cache(planner *p, wgnn_segment *s, size_t index, wgnn_root *root) {
+    wgnn_lazy *append = wgnn_lazy_append_in_place(root->tensor);
+    if (!append) return;
+    const size_t input = append->arg[0]->slot;
+    const wgnn_slot *cache = &p->e->slots.at[input];
+    wgnn_slot *slot = &s->results[index].slot;
+    if (cache->room ? !slot->room || slot->axis != cache->axis : p->e->model->roles[input].present != index + 1) return;
+    for (size_t i = 0; i < index; i++)
+        if (s->results[i].alias == input + 1) return;
+    slot->room = cache->room;
+    s->results[index].alias = input + 1;
+    *root = (wgnn_root){.tensor = append, .slot = input, .stored = slot->stored, .in_place = true};
+}
+
+// Whether an output is a state that has kept its capacity, so that the next run may write it in place.
+static bool stays_fixed(const planner *p, size_t index, const wgnn_slot *slot) {
+    const wgnn_execution *e = p->e;
+    const size_t feeds = e->loop ? 0 : e->requests[index].feeds;
+    return feeds && e->model->roles && e->model->roles[feeds - 1].present == index + 1 && !slot->room &&
+           !e->requests[index].exported && wgnn_shape_equal(&slot->shape, &e->slots.at[feeds - 1].shape) &&
+           wgnn_dtype_storage(p->trace.caps, slot->type) == slot->type;
+}
+
 static wgnn_status place_result(planner *p, wgnn_segment *s, size_t index, result_form form) {
     wgnn_lazy *x = p->results.at[index];
     wgnn_result *result = &s->results[index];
@@ -42,6 +85,7 @@ static wgnn_status place_result(planner *p, wgnn_segment *s, size_t index, resul
     wgnn_slot *slot = &result->slot;
     *slot = (wgnn_slot){.type = x->type, .stored = form.for_host ? x->type : inner_type(p, x->type), .shape = x->shape};
     result->name = s->kind == WGNN_SEGMENT_FINISH ? p->e->graph->out[index]->name : x->layer;
+    WGNN_TRY(place_variable(p, x, index, slot));
     if (known && (form.for_host || s->kind != WGNN_SEGMENT_FINISH)) {
         slot->stored = x->type;
         slot->origin = WGNN_SLOT_CONSTANT;
@@ -58,7 +102,11 @@ static wgnn_status place_result(planner *p, wgnn_segment *s, size_t index, resul
         wgnn_check_tensor_size(p->trace.caps, wgnn_dtype_storage(p->trace.caps, slot->stored), &x->shape, p->e->err);
     if (st) wgnn_error_prefix(p->e->err, "%s '%s'", s->kind == WGNN_SEGMENT_FINISH ? "output" : "layer", result->name);
     WGNN_TRY(st);
-    const wgnn_root root = {.tensor = x, .slot = p->e->slots.count + index, .stored = slot->stored};
+    wgnn_root root = {.tensor = x, .slot = p->e->slots.count + index, .stored = slot->stored};
+    if (s->kind == WGNN_SEGMENT_FINISH) {
+        place_in_cache(p, s, index, &root);
+        slot->in_place = stays_fixed(p, index, slot);
+    }
     return WGNN_LIST_PUSH(p->roots, root) ? WGNN_OK : wgnn_fail_memory(p->e->err);
 }
 
@@ -67,7 +115,8 @@ static result_form form_of(const planner *p, const wgnn_segment *s, size_t index
     const wgnn_request *request = &p->e->requests[index];
     const wgnn_lazy *x = p->results.at[index];
     // The application may overwrite a tensor that it gave, so a state must not be that one.
-    return (result_form){.for_host = !p->e->loop || index == 0, .may_alias = request->feeds && x && !x->input};
+    return (result_form){.for_host = !p->e->loop || index == 0,
+                         .may_alias = x && (request->feeds ? !x->input : x->kind == WGNN_LAZY_DEVICE && x->in_place)};
 }
 
 static wgnn_status build(planner *p, wgnn_segment *s) {
@@ -97,6 +146,7 @@ static wgnn_status add_segment(planner *p, const wgnn_segment *draft) {
     s->loop.captures = (const wgnn_value **)wgnn_arena_copy(&s->arena, (const void *)draft->loop.captures,
                                                             draft->loop.captured * sizeof *s->loop.captures);
     WGNN_TRY(wgnn_segment_publish(s, s->loop.captures ? build(p, s) : wgnn_fail_memory(e->err), e->err));
+    p->planned = draft->kind == WGNN_SEGMENT_FINISH;
     return wgnn_execution_enter(e, s);
 }
 
@@ -134,19 +184,45 @@ static void move_to_slot(wgnn_lazy *x, const wgnn_execution *e, size_t slot) {
     x->stored = e->slots.at[slot].stored;
 }
 
+// The valid part of an input that has room.
+static wgnn_lazy *without_room(planner *p, wgnn_lazy *whole, const wgnn_slot *slot) {
+    const wgnn_range *range = &p->e->range;
+    const int64_t length = slot->shape.dim[slot->axis];
+    whole->input = false;
+    if (!range->n || !slot->variable) return wgnn_lazy_slice(whole, slot->axis, 0, length, 1);
+    whole->in_place = wgnn_dtype_storage(p->trace.caps, slot->type) == slot->type;
+    wgnn_symbolic s = {.least = slot->shape, .cache = whole};
+    s.least.dim[slot->axis] += range->least - range->n;
+    whole->is_value = true;
+    return wgnn_symbolic_mark(wgnn_lazy_slice(whole, slot->axis, 0, length + range->most - range->n, 1), s);
+}
+
+// An input whose one number is variable.
+static wgnn_lazy *count_of(planner *p, const wgnn_slot *slot) {
+    const int64_t more = wgnn_element_int(slot->data, slot->type, 0) - p->e->range.n;
+    wgnn_lazy *at[WGNN_ENDS];
+    for (int end = 0; end < WGNN_ENDS; end++)
+        at[end] =
+            wgnn_lazy_reshape(wgnn_lazy_scalar(&p->trace, slot->type, (double)(p->n.at[end] + more)), &slot->shape);
+    return wgnn_symbolic_linear(&p->n, at[WGNN_LEAST], at[WGNN_MOST]);
+}
+
 static wgnn_lazy *tensor_of(planner *p, size_t index) {
     const wgnn_slot *slot = &p->e->slots.at[index];
     if (!slot->type) return NULL;
+    if (p->e->range.n && slot->variable && !slot->room) return count_of(p, slot);
     const bool known = slot->origin == WGNN_SLOT_CONSTANT;
-    wgnn_lazy *x = known ? wgnn_lazy_host(&p->trace, slot->type, &slot->shape, slot->data)
-                         : wgnn_lazy_device(&p->trace, slot->type, &slot->shape, NULL);
+    const wgnn_shape whole = wgnn_slot_whole_shape(slot);
+    wgnn_lazy *x = known ? wgnn_lazy_host(&p->trace, slot->type, &whole, slot->data)
+                         : wgnn_lazy_device(&p->trace, slot->type, &whole, NULL);
     if (p->trace.status) return x;
     if (known) x->key = slot->key;
     if (x->kind == WGNN_LAZY_DEVICE) {
         move_to_slot(x, p->e, index);
         x->input = slot->origin == WGNN_SLOT_GIVEN;
+        x->in_place = slot->in_place;
     }
-    return x;
+    return slot->room ? without_room(p, x, slot) : x;
 }
 
 // Takes the trace past the end of a segment. The results from `first_live` on become device tensors.
@@ -171,6 +247,8 @@ static wgnn_status read_back(void *context, wgnn_lazy *x, const void **data) {
     wgnn_segment draft = {.kind = WGNN_SEGMENT_READ_INPUT, .input = x->slot};
     const wgnn_path_entry *entry = NULL;
     p->results.count = 0;
+    if (!x->input && p->e->range.n)
+        return wgnn_fail(p->e->err, WGNN_UNSUPPORTED, "a size depends on the GPU's results");
     if (!x->input) {
         draft = (wgnn_segment){.kind = WGNN_SEGMENT_READBACK};
         WGNN_TRY(add_result(p, x));
@@ -214,6 +292,16 @@ static wgnn_status expect_outputs(const planner *p) {
 // Where a merged decoder does not compute its cross-attention cache again, it gives a constant with no batch.
 static bool is_placeholder(const wgnn_lazy *x) { return x->key && x->shape.rank >= 3 && x->shape.dim[0] == 0; }
 
+static wgnn_lazy *draw_tokens(planner *p, wgnn_lazy *logits) {
+    if (wgnn_variable_axes(logits) || !logits->count)
+        return wgnn_trace_fail(&p->trace, WGNN_INVALID, "there is no last position in logits of the shape %s",
+                               wgnn_shape_text(&logits->shape).text);
+    if (logits->shape.rank == 3) logits = wgnn_lazy_squeeze(wgnn_lazy_last(logits, 1), 1);
+    wgnn_lazy *tokens = wgnn_lazy_sample(logits, wgnn_lazy_slice(p->parameters, 0, 0, WGNN_SAMPLE_SETTINGS, 1));
+    tokens->layer = "sampling";
+    return tokens;
+}
+
 static wgnn_lazy *finish_output(planner *p, size_t index, wgnn_lazy *x, wgnn_lazy *const *in) {
     const wgnn_execution *e = p->e;
     const size_t feeds = e->requests[index].feeds;
@@ -222,6 +310,7 @@ static wgnn_lazy *finish_output(planner *p, size_t index, wgnn_lazy *x, wgnn_laz
         return wgnn_trace_fail(&p->trace, WGNN_INVALID, "the condition of '%s' has the shape %s",
                                e->loop->loop.node->name, wgnn_shape_text(&x->shape).text);
     if (e->loop) return x;
+    if (e->requests[index].sampled) return draw_tokens(p, x);
     if (feeds && in[feeds - 1] && is_placeholder(x)) return in[feeds - 1];
     // A loop that never ran cannot tell the type of what it collects.
     const wgnn_dtype declared = e->model->network.outputs[index].type;
@@ -238,8 +327,14 @@ static wgnn_status trace(planner *p) {
     bool *wanted = wgnn_trace_alloc(t, (int64_t)graph->out_count, sizeof *wanted), all = true;
     if (!in || !wanted) return t->status;
     wgnn_lazy **out = in + e->input_count;
+    p->parameters = tensor_of(p, e->input_count);
+    if (p->parameters) t->random_state = wgnn_lazy_slice(p->parameters, 0, WGNN_PARAMETER_PASS, 2, 1);
+    if (e->range.n) {
+        wgnn_lazy *n = wgnn_lazy_slice(p->parameters, 0, WGNN_PARAMETER_N, 1, 1);
+        p->n = (wgnn_symbol){{e->range.least, e->range.most}, wgnn_lazy_squeeze(n, 0)};
+        p->tracer.symbol = &p->n;
+    }
     for (size_t i = 0; i < e->input_count; i++) in[i] = tensor_of(p, i);
-    if (e->model->network.is_random) t->random_state = tensor_of(p, e->input_count);
     for (size_t i = graph->in_count; i < e->input_count; i++)
         wgnn_tracer_capture(&p->tracer, e->loop->loop.captures[i - graph->in_count], in[i]);
     for (size_t i = 0; i < graph->out_count; i++) all &= wanted[i] = e->requests[i].place != WGNN_UNWANTED;
@@ -271,5 +366,8 @@ wgnn_status wgnn_execution_plan(wgnn_execution *e, double seconds) {
     wgnn_arena_free(&p.trace.arena);
     wgnn_free((void *)p.results.at);
     wgnn_free(p.roots.at);
+    // If the inputs are at fault, planning for them alone will say so.
+    if (e->range.n && !p.planned && (st == WGNN_INVALID || st == WGNN_UNSUPPORTED))
+        return wgnn_execution_give_up_range(e);
     return p.suspended ? WGNN_OK : st;
 }

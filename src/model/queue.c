@@ -109,11 +109,14 @@ void wgnn_run_keep_outputs(wgnn_run *run) {
     const wgnn_execution *e = run->execution;
     for (size_t i = 0; i < e->graph->out_count; i++) {
         const wgnn_request *request = &e->requests[i];
-        if (request->place != WGNN_ON_DEVICE || !request->position) continue;
+        if (!request->exported) continue;
         wgnn_run_tensor_view *kept = &run->outputs[request->position - 1];
         if (kept->view.type) continue;
         kept->borrowed = request->tensor.buffer;
-        kept->view = kept->borrowed ? request->tensor : wgnn_slot_view(wgnn_execution_output(e, i));
+        const wgnn_slot *output = wgnn_execution_output(e, i);
+        kept->view = kept->borrowed ? request->tensor : wgnn_slot_view(output);
+        kept->axis = output->axis;
+        kept->room = kept->borrowed ? 0 : output->room;
         if (kept->view.buffer) wgnn_buffer_retain(kept->view.buffer);
     }
 }
@@ -122,6 +125,7 @@ static wgnn_slot state_after(const wgnn_run *run, size_t input) {
     wgnn_slot state = wgnn_slot_retain(wgnn_execution_output(run->execution, run->model->states[input].output - 1));
     state.data = NULL;
     state.key = NULL;
+    state.variable = false;
     state.origin = WGNN_SLOT_COMPUTED;
     return state;
 }

@@ -16,6 +16,8 @@
 typedef struct wgnn_run_tensor_view {
     wgnn_view view; // Holds a reference to its buffer. It has no type unless the output is on the device.
     bool borrowed;
+    int axis; // As in a slot.
+    int64_t room;
 } wgnn_run_tensor_view;
 
 struct wgnn_run {

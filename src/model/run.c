@@ -96,10 +96,15 @@ static wgnn_status wrap_output(wgnn_run *run, size_t index, wgnn_tensor **out, w
         return wgnn_fail(err, WGNN_INVALID, "the run has %zu outputs, so none at %zu", run->output_count, index);
     if (run->execution && !wgnn_run_has_outputs(run)) wgnn_runs_settle(run);
     if (run->execution) wgnn_run_keep_outputs(run);
-    WGNN_TRY(outcome(run, err));
     const wgnn_run_tensor_view *kept = &run->outputs[index];
+    if (run->execution && kept->room) wgnn_runs_settle(run); // A failure could not spoil it without spoiling the past.
+    WGNN_TRY(outcome(run, err));
     if (!kept->view.type) return wgnn_fail(err, WGNN_INVALID, "output %zu was not asked to stay on the device", index);
-    return wgnn_tensor_wrap(run->model->dev, &kept->view, kept->borrowed, out, err);
+    WGNN_TRY(wgnn_tensor_wrap(run->model->dev, &kept->view, kept->borrowed, out, err));
+    (*out)->axis = kept->room ? kept->axis : 0;
+    (*out)->room = kept->room;
+    (*out)->desc.layout = kept->room ? WGNN_LAYOUT_NCHW : (*out)->desc.layout;
+    return WGNN_OK;
 }
 
 wgnn_status wgnn_run_tensor(wgnn_run *run, size_t index, wgnn_tensor **out, wgnn_error *err) {

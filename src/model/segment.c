@@ -11,28 +11,6 @@ typedef struct cache {
     bool grown; // Since it was last trimmed.
 } cache;
 
-wgnn_slot wgnn_slot_retain(const wgnn_slot *slot) {
-    if (slot->buffer) wgnn_buffer_retain(slot->buffer);
-    return *slot;
-}
-
-void wgnn_slot_release(wgnn_slot *slot) {
-    wgnn_buffer_release(slot->buffer);
-    *slot = (wgnn_slot){0};
-}
-
-wgnn_view wgnn_slot_view(const wgnn_slot *slot) {
-    wgnn_view view = wgnn_view_dense(slot->buffer, slot->stored, &slot->shape, WGNN_ROW_MAJOR);
-    view.offset = slot->offset ? (int64_t)(slot->offset / wgnn_dtype_size(slot->stored)) : 0;
-    return view;
-}
-
-void wgnn_key_add_slot(wgnn_key *key, const wgnn_slot *slot) {
-    int64_t facts[1 + WGNN_MAX_RANK] = {slot->type | slot->stored << 8 | slot->origin << 16};
-    for (int i = 0; i < slot->shape.rank; i++) facts[1 + i] = slot->shape.dim[i];
-    wgnn_key_add(key, facts, (size_t)(1 + slot->shape.rank) * sizeof *facts);
-}
-
 wgnn_status wgnn_buffer_pool_take(wgnn_buffer_pool *pool, wgnn_device *dev, uint64_t bytes, wgnn_buffer **out,
                                   wgnn_error *err) {
     enum { ROOM = WGNN_COUNT(pool->buffers) };

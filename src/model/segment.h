@@ -14,23 +14,8 @@
 #define WGNN_MODEL_SEGMENT_H
 
 #include "graph/lower.h"
+#include "model/slot.h"
 #include "ops/tracer.h"
-
-// A dense row-major tensor of a run. It has a buffer or host data or both; neither if it is empty or absent.
-typedef struct wgnn_slot {
-    wgnn_dtype type;   // 0 if it is absent.
-    wgnn_dtype stored; // In the buffer. It differs from the type only between segments.
-    wgnn_shape shape;
-    wgnn_buffer *buffer; // Whoever holds the slot holds a reference.
-    uint64_t offset;
-    const void *data;
-    const wgnn_key *key; // Names the data, if that belongs to the network.
-    enum {
-        WGNN_SLOT_COMPUTED,
-        WGNN_SLOT_GIVEN,    // By the application, or a loop's count.
-        WGNN_SLOT_CONSTANT, // The keys so far determine its data.
-    } origin;
-} wgnn_slot;
 
 // The buffers that one tensor takes turns in. One is free when nothing else holds it, so runs that follow each other
 // get the same few, and their commands need no recording.
@@ -39,8 +24,8 @@ typedef struct wgnn_buffer_pool {
 } wgnn_buffer_pool;
 
 typedef struct wgnn_result {
-    wgnn_slot slot; // Without a buffer.
-    size_t alias;   // 1 + an earlier slot that it is, or 0.
+    wgnn_slot slot; // Without a buffer. If it is variable, as it is at the end of the range.
+    size_t alias;   // 1 + an earlier slot whose memory it has, or 0.
     const char *name;
     wgnn_buffer_pool pool;
 } wgnn_result;
@@ -60,6 +45,7 @@ typedef struct wgnn_segment {
     wgnn_plan *plan;                    // May be NULL.
     wgnn_lowered lowered;
     bool may_overflow;
+    bool unprovable; // START: no one plan serves its range of lengths.
     wgnn_buffer_pool reports;
     size_t input;
     wgnn_loop loop;
@@ -67,14 +53,6 @@ typedef struct wgnn_segment {
     size_t result_count;
     wgnn_result results[];
 } wgnn_segment;
-
-static inline uint64_t wgnn_slot_bytes(const wgnn_slot *slot) {
-    return (uint64_t)wgnn_shape_count(&slot->shape) * wgnn_dtype_size(slot->stored);
-}
-wgnn_slot wgnn_slot_retain(const wgnn_slot *slot);
-void wgnn_slot_release(wgnn_slot *slot); // Leaves it absent.
-wgnn_view wgnn_slot_view(const wgnn_slot *slot);
-void wgnn_key_add_slot(wgnn_key *key, const wgnn_slot *slot);
 
 // Gives a reference to a free buffer. A new one counts as spoiled.
 wgnn_status wgnn_buffer_pool_take(wgnn_buffer_pool *pool, wgnn_device *dev, uint64_t bytes, wgnn_buffer **out,

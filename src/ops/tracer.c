@@ -1,5 +1,5 @@
 #include "ops/tracer.h"
-#include "ops/op.h"
+#include "ops/symbolic.h"
 
 enum { WAITING, STARTED, FINISHED };
 enum { MOST_DEPTH = 64 };
@@ -23,7 +23,9 @@ wgnn_lazy *wgnn_tracer_take_pending(wgnn_tracer *w) {
 static void assign(wgnn_tracer *w, const wgnn_value *value, wgnn_lazy *x, int depth) {
     if (!w->values[value->id].recent) w->recent[w->recent_count++] = value->id;
     w->values[value->id] = (struct wgnn_tracer_value){x, value->uses, depth, true};
-    if (x) x->shared |= value->uses - value->shape_uses > 1;
+    if (!x) return;
+    x->shared |= value->uses - value->shape_uses > 1;
+    x->is_value = true;
 }
 
 void wgnn_tracer_bind(wgnn_tracer *w, const wgnn_graph *graph, wgnn_lazy *const *in) {
@@ -34,7 +36,7 @@ static wgnn_lazy *tensor_of(wgnn_tracer *w, const wgnn_value *value) {
     struct wgnn_tracer_value *v = &w->values[value->id];
     if (!v->tensor && value->constant) {
         v->tensor = wgnn_lazy_constant(w->trace, value->constant);
-        v->is_default = true;
+        v->is_default = v->tensor->is_value = true;
     }
     return v->tensor ? v->tensor : wgnn_trace_fail(w->trace, WGNN_INVALID, "the tensor '%s' has no value", value->name);
 }
@@ -49,7 +51,8 @@ static void call(wgnn_tracer *w, const wgnn_node *node) {
     if (!wgnn_call_begin(&c, t, node)) return;
     c.tracer = w;
     for (size_t i = 0; i < node->in_count; i++) c.in[i] = node->in[i] ? tensor_of(w, node->in[i]) : NULL;
-    wgnn_call_run(&c);
+    if (w->symbol && !t->status) wgnn_symbolic_run(&c, w->symbol);
+    if (!w->symbol) wgnn_call_run(&c);
     for (size_t i = 0; i < node->out_count && !t->status; i++)
         if (node->out[i]) assign(w, node->out[i], c.out[i], w->depth);
     // A subgraph may run again, so it never uses up a value from outside.

@@ -33,7 +33,8 @@ typedef struct wgnn_tracer {
     uint8_t *progress; // For each node.
     int depth;
     uint32_t searches;
-    const bool *wanted; // For each output of the outermost graph; NULL for all.
+    struct wgnn_symbol *symbol; // NULL unless the inputs have a symbolic size.
+    const bool *wanted;         // For each output of the outermost graph; NULL for all.
     // Optional. `in` has the condition, the carried tensors and the captured ones. `out` gets the carried ones and then
     // the scanned ones, stacked, which stay NULL if there was no iteration. It is given the trace's context.
     wgnn_status (*run_loop)(void *context, const wgnn_loop *loop, wgnn_lazy *const *in, wgnn_lazy **out);

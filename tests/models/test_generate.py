@@ -1,0 +1,120 @@
+"""wgnn.generate, against a decoder computed in NumPy."""
+
+from itertools import islice
+
+import numpy as np
+import pytest
+from decoders import FORMS, TINY, Weights, build, empty_past, feeds, reference
+
+import wgnn
+
+WEIGHTS = Weights(TINY)
+PROMPT = [5, 17, 101, 3, 64]
+
+
+def load(device, form="concat", weights=WEIGHTS):
+    return wgnn.Model(build(form, weights).SerializeToString(), device, precision="f32")
+
+
+def greedy(prompt, count, weights=WEIGHTS):
+    tokens = list(prompt)
+    for _ in range(count):
+        tokens.append(int(reference(weights, tokens, last=1)[-1].argmax()))
+    return tokens[len(prompt) :]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_greedy_tokens(device, form):
+    assert list(wgnn.generate(load(device, form), PROMPT, 12)) == greedy(PROMPT, 12)
+
+
+def test_four_bit_weights(device):
+    weights = Weights(TINY, int4=True)
+    assert list(wgnn.generate(load(device, "gqa", weights), PROMPT, 12)) == greedy(PROMPT, 12, weights)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_prompts_of_different_lengths(device, form):
+    prompts = [PROMPT, [9], [7, 8, 200]]
+    steps = wgnn.generate(load(device, form), prompts, 12)
+    got = list(islice(steps, 5))
+    before = device.counter("traces")
+    got += steps
+    assert device.counter("traces") == before
+    assert np.transpose(got).tolist() == [greedy(prompt, 12) for prompt in prompts]
+
+
+def test_stop_tokens(device):
+    model, expected = load(device), greedy(PROMPT, 8)
+    stop = next(token for i, token in enumerate(expected) if i > 1 and token not in expected[:i])
+    before_stop = expected[: expected.index(stop)]
+    steps = wgnn.generate(model, PROMPT, stop=stop)
+    assert list(steps) == before_stop
+    assert steps.tokens == [*PROMPT, *before_stop, stop]
+    rows = np.transpose(list(wgnn.generate(model, [PROMPT, [9]], 8, stop={stop}))).tolist()
+    assert rows[0] == before_stop + [None] * (8 - len(before_stop))
+
+
+@pytest.mark.parametrize("form", ["gqa", "scatter", "concat"])
+@pytest.mark.parametrize("limit", [3, None])
+def test_a_conversation_goes_on(device, form, limit):
+    steps = wgnn.generate(load(device, form), PROMPT, limit)
+    answer = list(islice(steps, 3))
+    assert list(steps.feed([1, 2], 4)) == greedy([*PROMPT, *answer, 1, 2], 4)
+
+
+def test_a_bad_token_does_not_end_the_conversation(device):
+    steps = wgnn.generate(load(device), PROMPT, 3)
+    answer = list(steps)
+    with pytest.raises(wgnn.Error, match="out of range"):
+        next(steps.feed([1, TINY.vocabulary]))
+    assert list(steps.feed([2], 3)) == greedy([*PROMPT, *answer, 2], 3)
+
+
+def test_a_full_cache_is_named(device):
+    prompt = list(range(100)) * 5 + [1] * 10
+    steps = wgnn.generate(load(device, "scatter"), prompt)
+    assert list(islice(steps, 3)) == greedy(prompt, 3)
+    with pytest.raises(wgnn.Error, match="the cache is full"):
+        next(steps)
+    assert len(steps.tokens) == TINY.positions + 1
+
+
+def test_the_model_can_be_used_meanwhile(device):
+    model = load(device)
+    first, second = wgnn.generate(model, PROMPT, 4), wgnn.generate(model, [9], 4)
+    got = [(next(first), next(second)) for _ in range(2)]
+    outputs = model.run(feeds("concat", [PROMPT]) | empty_past("concat", WEIGHTS))
+    assert outputs[1].shape == (1, TINY.kv_heads, len(PROMPT), TINY.head)
+    got += zip(first, second, strict=True)
+    assert np.transpose(got).tolist() == [greedy(PROMPT, 4), greedy([9], 4)]
+
+
+def test_sampling_follows_the_seed(device):
+    model = load(device)
+
+    def drawn(**options):
+        return list(wgnn.generate(model, PROMPT, 10, temperature=1.5, **options))
+
+    assert drawn(seed=1) == drawn(seed=1) != drawn(seed=2)
+    assert drawn(top_k=1) == drawn(top_p=1e-6) == greedy(PROMPT, 10)
+    tokens = drawn(seed=3, top_k=4)
+    logits = reference(WEIGHTS, PROMPT + tokens)[len(PROMPT) - 1 :]
+    assert all(token in np.argsort(row)[-4:] for token, row in zip(tokens, logits, strict=False))
+
+
+@pytest.mark.parametrize(
+    ("tokens", "options", "message"),
+    [
+        ([], {}, "empty"),
+        ([[1], []], {}, "empty"),
+        ([1, -1], {}, "-1 is out of range"),
+        ("Hello", {}, "tokenizer"),
+        ([1.5], {}, "integer"),
+        ([1], {"temperature": -1}, "temperature=-1"),
+        ([1], {"top_p": 0}, "top_p=0"),
+    ],
+)
+def test_bad_arguments(device, tokens, options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        wgnn.generate(load(device), tokens, **options)
