@@ -68,6 +68,9 @@ wgnn_lazy *wgnn_lazy_dequantize(const wgnn_quantized *q) {
     wgnn_trace *t = q->codes->trace;
     wgnn_lazy *y = wgnn_lazy_from_codes(q->codes);
     if (q->zero) y = wgnn_lazy_sub(y, per_position(q, q->zero));
+    double scale = 0;
+    // Rewrites move scales about, and an integer matmul has to stay as it is made.
+    if (!y->constant && wgnn_lazy_is_number(q->scale, &scale) && scale == 1) return y;
     y = wgnn_lazy_mul(y, per_position(q, q->scale));
     stored_codes stored;
     if (!y->constant || !is_call(y, "mul") || !find_codes(q->codes, 0, &stored)) return y;

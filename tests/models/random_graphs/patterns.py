@@ -70,6 +70,33 @@ def spelled_out_norm(g, x):
     return either_way(g, "Mul", centred, g.Reciprocal(spread) if g.chance(0.5) else g.Div(nearly(g, 1), spread))
 
 
+def weights(g, rows, columns):
+    """A constant matrix, which may be quantised either way round. Only large ones are packed."""
+    if g.chance(0.6):
+        return g.fresh([rows, columns], np.float32, rows**-0.5, varies=0)
+    shape, axis = g.pick([rows, columns], [columns, rows]), g.between(0, 1)
+    each = g.pick([], [shape[axis]])
+    factors = [np.float32(2**-5 * (1 + g.data(each, bool))), g.data(each, np.int8)]
+    w = g.DequantizeLinear(*map(g.constant, [g.data(shape, np.int8), *factors]), axis=axis)
+    return w if shape == [rows, columns] else g.Transpose(w)
+
+
+@step(3, "f", RANKED, empty=False)
+def projections(g, x):
+    """As in a decoder: a norm, and several matmuls of it that are gated or joined."""
+    require(x.dtype == np.float32)
+    features, width = x.shape[-1], g.pick(8, 8, 24, 12, 8 * (520 // x.shape[-1] + 1))
+    if g.chance(0.7):
+        x = g.Div(x, g.Sqrt(g.Add(g.ReduceMean(g.Mul(x, x), axes=[g.pick(-1, -1, -1, 0)]), 0.01)))
+    if g.chance(0.5):
+        x = either_way(g, "Mul", x, g.fresh(g.pick([features], [1, features], x.shape, []), x.dtype, varies=0.1))
+    parts = [g.MatMul(usually(g, x), weights(g, features, width)) for _ in range(g.between(2, 4))]
+    parts = [either_way(g, "Add", y, g.fresh([width], x.dtype, varies=0.1)) if g.chance(0.3) else y for y in parts]
+    if g.chance(0.5):
+        parts[:2] = [either_way(g, "Mul", g.add(g.pick("Relu", "Sigmoid", "Tanh"), parts[0]), parts[1])]
+    return g.Concat(*parts, axis=g.pick(0, -1))
+
+
 def masked(g, scores):
     shape = [g.pick(1, size) for size in scores.shape[:-1]][g.pick(0, 0, 1) :] + scores.shape[-1:]
     allowed = g.random.random(shape) < g.pick(0.8, 0.3, 0.1)
