@@ -100,6 +100,8 @@ static void narrow_and_wide_strips(void **state) {
         {0, 1, 1, 2100, 21, 132},
         {0, 3, 2, 300, 72, 1, .normalize = true},
         {0, 2, 5, 130, 56, 2, .normalize = true, .gated = true},
+        {0, 1, 3, 3, 21, 132},
+        {8, 1, 1, 7, 21, 132},
         {4, 1, 1, 2100, 21, 132},
         {2, 3, 3, 301, 200, 1, .normalize = true},
         {8, 2, 1, 520, 24, 132, .normalize = true, .gated = true},

@@ -9,6 +9,8 @@
 #include "kernels/tensor/bind.h"
 #include <assert.h>
 
+enum { LEAST_SLICES = 2 }; // In the end two threads store each panel.
+
 typedef struct launch_config {
     int panels, slices;
     int in_flight; // Steps along K that a thread fetches before it uses the first.
@@ -24,9 +26,9 @@ static int64_t columns_of(const wgnn_matvec_weights *w) {
     return w->packing.bits ? w->packing.n : w->view.shape.dim[1];
 }
 
-// The first power of two that reaches n, or the last that does not pass `most`.
-static int power_of_two(int64_t n, int64_t most) {
-    int power = 1;
+// Doubles `least` until it reaches n, or would pass `most`.
+static int power_of_two(int least, int64_t n, int64_t most) {
+    int power = least;
     while (power < n && power * 2 <= most) power *= 2;
     return power;
 }
@@ -35,7 +37,7 @@ static int power_of_two(int64_t n, int64_t most) {
 static launch_config choose_config(const wgnn_caps *caps, const wgnn_matvec_op *op) {
     enum { SHARED_BYTES_PER_THREAD = 48, THREADS_PER_UNIT = 1024 };
     const int64_t m = op->x.shape.dim[0], k = op->x.shape.dim[1], sides = op->gate ? 2 : 1;
-    launch_config c = {.panels = 8, .slices = 2, .in_flight = 1, .rows = power_of_two(m, 4)};
+    launch_config c = {.panels = 8, .slices = LEAST_SLICES, .in_flight = 1, .rows = power_of_two(1, m, 4)};
     if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return c;
 
     int64_t panels = 0;
@@ -45,15 +47,16 @@ static launch_config choose_config(const wgnn_caps *caps, const wgnn_matvec_op *
     // More slices than fill the GPU only have more to add up.
     const int64_t filling = (int64_t)caps->compute_units * THREADS_PER_UNIT / panels;
     if (op->weights[0].packing.bits) {
-        c.slices = power_of_two(wgnn_ceil_div(k, WGNN_PANEL), wgnn_min(wgnn_max(filling, 16), 256 / sides));
+        c.slices =
+            power_of_two(LEAST_SLICES, wgnn_ceil_div(k, WGNN_PANEL), wgnn_min(wgnn_max(filling, 16), 256 / sides));
         c.panels = (int)wgnn_max(128 / sides / c.slices, 1);
         return c;
     }
     // A strip is at least a 32-byte sector wide, and up to a 128-byte line where most compute units still get one.
-    c.panels = (int)wgnn_max(power_of_two(8, panels / sides * 3 / 2 / caps->compute_units), 2);
+    c.panels = power_of_two(2, 8, panels / sides * 3 / 2 / caps->compute_units);
     c.in_flight = c.rows == 1 ? 8 : 4;
-    c.slices =
-        power_of_two(wgnn_ceil_div(k, c.in_flight), wgnn_min(wgnn_max(filling, 32), most_threads / sides / c.panels));
+    c.slices = power_of_two(LEAST_SLICES, wgnn_ceil_div(k, c.in_flight),
+                            wgnn_min(wgnn_max(filling, 32), most_threads / sides / c.panels));
     return c;
 }
 
@@ -68,6 +71,7 @@ static wgnn_status bind_floats(wgnn_launch *l, wgnn_plan *plan, const char *name
 wgnn_status wgnn_plan_matvec(wgnn_plan *plan, const wgnn_matvec_op *op, wgnn_error *err) {
     assert(op->count >= 1 && op->count <= WGNN_MATVEC_MATRICES && (!op->gate || op->count == 2));
     const launch_config c = choose_config(wgnn_plan_caps(plan), op);
+    assert(c.slices >= LEAST_SLICES);
     const int bits = op->weights[0].packing.bits;
     const int64_t m = op->x.shape.dim[0], k = op->x.shape.dim[1];
     wgnn_launch l;
