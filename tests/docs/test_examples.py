@@ -65,7 +65,7 @@ def classifier():
         helper.make_node("Flatten", ["scores"], ["logits"], "/decoder/flatten"),
     ]
     weights = {"w": np.full((1000, 3, 1, 1), 0.5, np.float32), "b": np.arange(1000, dtype=np.float32) / 100}
-    return model(nodes, [port("input", [1, 3, 224, 224])], port("logits", [1, 1000]), **weights)
+    return model(nodes, [port("input", ["batch", 3, 224, 224])], port("logits", ["batch", 1000]), **weights)
 
 
 @pytest.fixture
