@@ -71,6 +71,12 @@ static wgnn_lazy *remade(const wgnn_lazy *x, wgnn_lazy *const *args, wgnn_piece 
     return y;
 }
 
+// The piece p of a view, from the piece of its argument that lies `there`.
+static wgnn_lazy *view_of_piece(const wgnn_lazy *x, wgnn_piece p, wgnn_piece there, int depth) {
+    wgnn_lazy *args[WGNN_KERNEL_ARGS] = {piece_of(x->arg[0], there, depth)};
+    return remade(x, args, p);
+}
+
 // Whether the positions on that axis of x are computed apart, from the same positions of that argument. Otherwise each
 // needs all of it.
 static bool runs_along(const wgnn_lazy *x, size_t argument, int axis) {
@@ -122,7 +128,7 @@ static wgnn_lazy *piece_of_reshape(wgnn_lazy *x, wgnn_piece p, int depth) {
         if (wgnn_shape_product(from, 0, axis) != outer || from->dim[axis] == 1) continue;
         if (p.start * inner % step || p.count * inner % step) return NULL;
         const wgnn_piece there = {.axis = axis, .start = p.start * inner / step, .count = p.count * inner / step};
-        return remade(x, (wgnn_lazy *[]){piece_of(x->arg[0], there, depth)}, p);
+        return view_of_piece(x, p, there, depth);
     }
     return NULL;
 }
@@ -160,11 +166,9 @@ static wgnn_lazy *make_piece(wgnn_lazy *x, wgnn_piece p, int depth) {
     switch (x->kind) {
     case WGNN_LAZY_HOST: y = wgnn_shape_product(&x->shape, 0, p.axis) == 1 ? rows_of_host(x, p) : NULL; break;
     case WGNN_LAZY_RESHAPE: y = piece_of_reshape(x, p, depth); break;
-    case WGNN_LAZY_PERMUTE:
-        there.axis = x->axes[p.axis];
-        return remade(x, (wgnn_lazy *[]){piece_of(x->arg[0], there, depth)}, p);
+    case WGNN_LAZY_PERMUTE: there.axis = x->axes[p.axis]; return view_of_piece(x, p, there, depth);
     case WGNN_LAZY_SLICE:
-        if (x->axis != p.axis) return remade(x, (wgnn_lazy *[]){piece_of(x->arg[0], p, depth)}, p);
+        if (x->axis != p.axis) return view_of_piece(x, p, p, depth);
         there.start += x->start;
         return x->step == 1 || p.start + p.count == 1 ? piece_of(x->arg[0], there, depth) : NULL;
     default: return piece_of_computed(x, p, depth);

@@ -26,7 +26,7 @@ static wgnn_lazy *unpack_rows(wgnn_lazy *bytes, int bits, int64_t length) {
 
 // Exporters give these tensors one, two or three axes, so only their size is checked.
 static wgnn_lazy *in_rows(wgnn_call *c, const char *name, wgnn_lazy *x, int64_t rows, int64_t length) {
-    if (x->count == rows * length) return wgnn_lazy_reshape(x, &WGNN_SHAPE(rows, length));
+    if (x->count % rows == 0 && x->count / rows == length) return wgnn_lazy_reshape(x, &WGNN_SHAPE(rows, length));
     return wgnn_call_invalid(c,
                              "%s has the shape %s, but K, N, bits and block_size call for %" PRId64 " rows of %" PRId64,
                              name, wgnn_shape_text(&x->shape).text, rows, length);

@@ -131,6 +131,6 @@ const wgnn_op wgnn_ops_quantized_integer[] = {
     {"com.microsoft.QLinearConv", 8, 9, WGNN_WINDOW_ATTRIBUTES " channels_last group", qlinear_conv},
     {"com.microsoft.MatMulIntegerToFloat", 4, 7, "", matmul_integer_to_float},
     {"com.microsoft.DynamicQuantizeMatMul", 3, 5, "", dynamic_matmul},
-    {"com.microsoft.QGemm", 6, 9, "alpha transA transB", qgemm},
+    {"com.microsoft.QGemm", 5, 9, "alpha transA transB", qgemm},
     {0},
 };

@@ -25,12 +25,11 @@ def test_embedding_table_and_its_projection(modest, dtype, transposed):
     weights = g.constant(np.ascontiguousarray(table.T) if transposed else table)
     other = g.Transpose(weights)
     x = g.Gather(other if transposed else weights, g.input(tokens))
-    model = g.load(modest, x, g.MatMul(x, weights if transposed else other))
-    wanted = table[tokens].astype(np.float32) @ table.T.astype(np.float32)
+    model = g.load(modest, x, g.MatMul(g.Slice(x, [1], [2], [1]), weights if transposed else other))
+    wanted = table[tokens[:, 1:2]].astype(np.float32) @ table.T.astype(np.float32)
     assert_close(model.run([tokens]), [table[tokens], wanted.astype(dtype)], 1e-3 if dtype == np.float16 else 1e-5)
-    for bad in (ROWS, -ROWS - 1):
-        with pytest.raises(wgnn.Error, match=r"Gather.*out of range"):
-            model.run([np.full_like(tokens, bad)])
+    with pytest.raises(wgnn.Error, match=r"Gather.*out of range"):
+        model.run([np.full_like(tokens, ROWS if transposed else -ROWS - 1)])
 
 
 def test_packed_weights(modest):

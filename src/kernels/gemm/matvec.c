@@ -19,7 +19,9 @@ typedef struct launch_config {
 
 bool wgnn_matvec_suits(int64_t m, int64_t k, int64_t n) {
     const bool needs_split_k = k > 16384 && n < 1024; // Too few workgroups would each read too much.
-    return m <= WGNN_MATVEC_ROWS && !needs_split_k;
+    // Past four rows the weights are read twice, which only a small layer's saved dispatches make up for.
+    const bool reads_much_twice = m > 4 && k * n > 1 << 22;
+    return m <= WGNN_MATVEC_ROWS && !needs_split_k && !reads_much_twice;
 }
 
 static int64_t columns_of(const wgnn_matvec_weights *w) {
