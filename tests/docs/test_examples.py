@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import decoders
 import onnx
 import pytest
 from manual import ROOT, snippets
@@ -25,6 +26,7 @@ PRINTED = {
     "docs/getting-started.md": ["every operator is supported", "f16 is sound", "has 1000 of float32: 0 0.01 0.02 0.03"],
     "docs/cli.md": ["output 0 'y': int64 1x4, from 0 to 7", "999  class 999", "32x3x224x224", "floor"],
     "docs/models.md": ["f16 is sound", "output 0 'logits': float32 1x1000"],
+    "docs/language-models.md": [],
     "docs/python.md": [],
     "docs/runs.md": [],
     "docs/sheaves.md": [],
@@ -91,6 +93,8 @@ def checkout(tmp_path):
     }.items():
         np.save(tmp_path / f"{name}.npy", values)
     subprocess.run([sys.executable, ROOT / "examples/frames_models.py", tmp_path], check=True)
+    (tmp_path / "smollm2").mkdir()
+    decoders.save("concat", decoders.Weights(), tmp_path / "smollm2/model.onnx")
     return tmp_path
 
 
@@ -113,7 +117,7 @@ def test_commands_and_python(checkout, page):
     if python:
         (checkout / "page.py").write_text(PYTHON_START + python)
         script += f"python {shlex.quote(str(checkout / 'page.py'))}\n"
-    printed = run(checkout, "sh", "-ec", re.sub(r"^(make|pip) .*", "", script, flags=re.MULTILINE))
+    printed = run(checkout, "sh", "-ec", re.sub(r"^(make|pip|optimum-cli|python -m onnxruntime_genai)\b.*", "", script, flags=re.MULTILINE))
     assert set(re.findall(r"^print\(.*\)  # (.*)", python, re.MULTILINE)) <= set(printed.splitlines())
     for session in snippets(page, "console"):
         command, _, shown = session.removeprefix("$ ").partition("\n")

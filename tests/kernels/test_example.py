@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import decoders
 import pytest
 from small_models import echo
 
@@ -40,6 +41,15 @@ def test_frames_examples(backend, tmp_path):
     assert run_example(backend, tmp_path, "frames", *models) == lines
     command = [sys.executable, ROOT / "examples/frames.py", *models]
     assert subprocess.check_output(command, env=os.environ | {"WGNN_BACKEND": backend}, text=True).splitlines() == lines
+
+
+@pytest.mark.parametrize("form", ["gqa", "concat"])
+def test_decode_example(backend, tmp_path, form):
+    weights, prompt = decoders.Weights(), [5, 17, 101]
+    model = decoders.save(form, weights, tmp_path / "model.onnx")
+    tokens = [int(line) for line in run_example(backend, tmp_path, "decode", model, *map(str, [8, *prompt]))]
+    assert len(tokens) == 8
+    assert decoders.reference(weights, prompt + tokens[:-1], last=8).argmax(-1).tolist() == tokens
 
 
 def run_example(backend, tmp_path, name, *arguments):
