@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 BACKENDS = ("vulkan", "webgpu")
-PEERS = ("torch", "torch-tf32", "ort", "ncnn")
+PEERS = ("torch", "torch-tf32", "ort", "ncnn", "llama")
 SIDES = BACKENDS + PEERS
 
 # By name. "error" is that of the output check; the others are listed in table.MEASURES.

@@ -7,6 +7,8 @@ MEASURES = {
     "resident_ms": ("resident, ms", ".3f"),
     "host_ms": ("host to host, ms", ".3f"),
     "upload_ms": ("upload alone, ms", ".3f"),
+    "token_ms": ("a token, ms", ".3f"),
+    "prompt_ms": ("the prompt, ms", ".2f"),
     "file_ms": ("file to file, ms", ".0f"),
     "file_mb": ("output, MB", ".1f"),
     "tflops": ("TFLOP/s", ".1f"),
