@@ -104,6 +104,16 @@ def test_multi_head_attention(device, case):
     g.check(device, *outputs[: 3 if case == "a past" else 1], tolerance=1e-5)
 
 
+def test_multi_head_attention_in_a_shared_buffer_equals_a_growing_cache(device):
+    g = Graph()
+    qkv, past = [g.input(g.normal(2, 3, 16)) for _ in range(3)], past_of(g, 5)
+    attributes = {"num_heads": 2, "unidirectional": 1, "outputs": 3, **MICROSOFT}
+    wanted = oracle(g.model(*g.MultiHeadAttention(*qkv, "", "", "", *past, **attributes)), g.feeds)
+    roomy = [g.Pad(x, [0, 0, 0, 0, 0, 0, 7, 0], np.nan) for x in past]
+    y, *present = g.MultiHeadAttention(*qkv, "", "", "", *roomy, g.input(np.int32([5])), **attributes)
+    assert_close(g.load(device, y, *(g.Slice(x, [0], [8], [2]) for x in present)).run(g.feeds), wanted, 1e-5)
+
+
 @pytest.mark.parametrize("first", [0, 1])
 def test_packed_inputs_of_multi_head_attention_equal_separate_ones(device, first):
     """ONNX Runtime takes them on CUDA only."""
