@@ -16,7 +16,10 @@ if(NOT WGNN_VULKAN AND NOT WGNN_WEBGPU)
 endif()
 
 if(NOT CMAKE_BUILD_TYPE)
-  add_compile_options(-O2 -g1) # With no build type, assertions stay on.
+  add_compile_options(-O2 -g1)
+endif()
+if(NOT CMAKE_BUILD_TYPE AND NOT WGNN_SANITIZE)
+  add_compile_definitions(NDEBUG) # The library never aborts, and this build is the one that ships.
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)

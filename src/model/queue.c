@@ -9,7 +9,10 @@ typedef struct queue {
     bool busy; // A run is being advanced, and what that calls must not settle any.
 } queue;
 
-static void release(void *state) { assert(!((queue *)state)->first && !((queue *)state)->models); }
+static void release(void *state) {
+    assert(!((queue *)state)->first && !((queue *)state)->models);
+    (void)state;
+}
 
 static void reclaim(void *state) {
     queue *q = state;
