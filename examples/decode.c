@@ -33,10 +33,13 @@ static size_t list_inputs(const wgnn_model *model, int64_t seen, int64_t total, 
     const wgnn_port *port = NULL;
     for (size_t i = 0; i < MOST_INPUTS && (port = wgnn_model_input(model, i)); i++) {
         const char *name = port->name;
-        if (!strcmp(name, "input_ids")) inputs[count++] = (wgnn_array){name, tokens + seen, WGNN_I64, 2, {1, total - seen}};
-        if (!strcmp(name, "position_ids")) inputs[count++] = (wgnn_array){name, positions + seen, WGNN_I64, 2, {1, total - seen}};
+        if (!strcmp(name, "input_ids"))
+            inputs[count++] = (wgnn_array){name, tokens + seen, WGNN_I64, 2, {1, total - seen}};
+        if (!strcmp(name, "position_ids"))
+            inputs[count++] = (wgnn_array){name, positions + seen, WGNN_I64, 2, {1, total - seen}};
         if (!strcmp(name, "attention_mask")) inputs[count++] = (wgnn_array){name, ones, WGNN_I64, 2, {1, total}};
-        if (is_past(port) && !seen) inputs[count++] = (wgnn_array){name, NULL, port->type, 4, {1, port->dim[1], 0, port->dim[3]}};
+        if (is_past(port) && !seen)
+            inputs[count++] = (wgnn_array){name, NULL, port->type, 4, {1, port->dim[1], 0, port->dim[3]}};
     }
     return count;
 }
@@ -47,10 +50,11 @@ static wgnn_status step(wgnn_model *model, int64_t seen, int64_t total, wgnn_err
     const wgnn_sampling *greedy = WGNN_SAMPLING(.temperature = 0, .step = (uint32_t)total);
     wgnn_run *run = NULL;
     wgnn_arrays *drawn = NULL;
-    wgnn_status st = wgnn_model_submit(model,
-                                       WGNN_RUN_DESC(.arrays = inputs, .array_count = list_inputs(model, seen, total, inputs),
-                                                     .outputs = &logits, .output_count = 1, .sampling = greedy),
-                                       &run, err);
+    wgnn_status st =
+        wgnn_model_submit(model,
+                          WGNN_RUN_DESC(.arrays = inputs, .array_count = list_inputs(model, seen, total, inputs),
+                                        .outputs = &logits, .output_count = 1, .sampling = greedy),
+                          &run, err);
     if (!st) st = wgnn_run_arrays(run, &drawn, err);
     if (!st) tokens[total] = *(const int64_t *)wgnn_arrays_get(drawn, 0)->data;
     wgnn_arrays_free(drawn);
@@ -60,7 +64,8 @@ static wgnn_status step(wgnn_model *model, int64_t seen, int64_t total, wgnn_err
 
 int main(int argc, char **argv) {
     const int64_t prompt = argc - 3, wanted = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
-    if (prompt < 1 || wanted < 1 || wanted > MOST_TOKENS - prompt) return fputs("usage: decode MODEL COUNT TOKEN...\n", stderr), 2;
+    if (prompt < 1 || wanted < 1 || wanted > MOST_TOKENS - prompt)
+        return fputs("usage: decode MODEL COUNT TOKEN...\n", stderr), 2;
     for (int64_t i = 0; i < MOST_TOKENS; i++) {
         tokens[i] = i < prompt ? strtol(argv[3 + i], NULL, 10) : 0;
         ones[i] = 1;

@@ -25,7 +25,9 @@ MOST_TOKENS = 224
 def chunks(path: Path) -> Iterator[NDArray[np.float64]]:
     with wave.open(str(path)) as sound:
         if (sound.getframerate(), sound.getsampwidth()) != (RATE, 2):
-            raise SystemExit(f"{path} is {8 * sound.getsampwidth()}-bit at {sound.getframerate()} Hz, not 16-bit at {RATE}")
+            raise SystemExit(
+                f"{path} is {8 * sound.getsampwidth()}-bit at {sound.getframerate()} Hz, not 16-bit at {RATE}"
+            )
         while frames := sound.readframes(CHUNK):
             samples = np.frombuffer(frames, np.int16).reshape(-1, sound.getnchannels()).mean(1) / 32768
             yield np.pad(samples, (0, CHUNK - len(samples)))

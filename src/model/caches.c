@@ -164,7 +164,9 @@ static int variable_axis(const wgnn_execution *e, size_t input, int64_t n) {
     const int last = slot->shape.rank - 1; // Where a mask has its keys.
     if (last < 1 || (last < port->rank && port->dim[last] >= 0)) return 0;
     const int64_t size = slot->shape.dim[last];
-    return (size != role->last_size || role->varied) && follows(size, n) && size != new_tokens(e) ? last : 0;
+    // With no run before, only integers are taken for a mask.
+    const bool changed = role->last_size ? size != role->last_size : !wgnn_dtype_is_float(slot->type);
+    return (changed || role->varied_with == n) && follows(size, n) && size != new_tokens(e) ? last : 0;
 }
 
 static int64_t room_for(int64_t n) {
@@ -203,7 +205,7 @@ void wgnn_execution_make_room(wgnn_execution *e, wgnn_view *sources) {
         wgnn_slot *slot = &e->slots.at[i];
         const int axis = variable_axis(e, i, n);
         role->last_size = slot->shape.rank ? slot->shape.dim[slot->shape.rank - 1] : 0;
-        role->varied = axis;
+        role->varied_with = axis ? n : 0;
         slot->variable = axis || (role->counts_keys && follows(count_of_keys(slot), n));
         if (!axis) continue;
         if (slot->buffer && can_stay(slot, axis, room)) {

@@ -22,10 +22,10 @@
 typedef struct wgnn_input_role {
     bool grows; // A cache, along `axis`.
     int axis;
-    size_t present;    // 1 + the output that may be written over it, if it is a cache whose capacity can be fixed.
-    bool counts_keys;  // GroupQueryAttention's total_sequence_length.
-    int64_t last_size; // Of its last axis, in the run before,
-    bool varied;       // and whether it was variable then.
+    size_t present;      // 1 + the output that may be written over it, if it is a cache whose capacity can be fixed.
+    bool counts_keys;    // GroupQueryAttention's total_sequence_length.
+    int64_t last_size;   // Of its last axis, in the run before.
+    int64_t varied_with; // That run's n, if the input was variable in it.
 } wgnn_input_role;
 
 // Gives model->roles, which stays NULL if there is no cache.

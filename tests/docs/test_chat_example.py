@@ -15,7 +15,9 @@ EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "chat.py"
 def test_each_answer_follows_from_the_whole_conversation(tmp_path):
     weights = decoders.Weights()
     decoders.save("gqa", weights, tmp_path / "model.onnx")
-    letters = [*string.ascii_letters, *" .\n<|>_", *map(chr, range(0x100, 0x200))][: weights.architecture.vocabulary - 2]
+    letters = [*string.ascii_letters, *" .\n<|>_", *map(chr, range(0x100, 0x200))][
+        : weights.architecture.vocabulary - 2
+    ]
     tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(letters)}, []))
     tokenizer.decoder = Fuse()
     tokenizer.add_special_tokens(["<|im_start|>", "<|im_end|>"])

@@ -11,8 +11,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import decoders
+import numpy as np
 import onnx
 import pytest
 from manual import ROOT, snippets
@@ -117,7 +117,12 @@ def test_commands_and_python(checkout, page):
     if python:
         (checkout / "page.py").write_text(PYTHON_START + python)
         script += f"python {shlex.quote(str(checkout / 'page.py'))}\n"
-    printed = run(checkout, "sh", "-ec", re.sub(r"^(make|pip|optimum-cli|python -m onnxruntime_genai)\b.*", "", script, flags=re.MULTILINE))
+    printed = run(
+        checkout,
+        "sh",
+        "-ec",
+        re.sub(r"^(make|pip|optimum-cli|python -m onnxruntime_genai)\b.*", "", script, flags=re.MULTILINE),
+    )
     assert set(re.findall(r"^print\(.*\)  # (.*)", python, re.MULTILINE)) <= set(printed.splitlines())
     for session in snippets(page, "console"):
         command, _, shown = session.removeprefix("$ ").partition("\n")

@@ -112,6 +112,5 @@ def test_other_operators_are_right(device, name):
 
 def test_an_index_into_the_room_is_out_of_range(device):
 
-
     with pytest.raises(wgnn.Error, match="out of range"):
         decode(device, lambda g, x, mask: g.Gather(x, [5], axis=2), [9, 3])
