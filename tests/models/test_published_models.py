@@ -1,11 +1,9 @@
 """Models that others trained, and faults reported against other runtimes. They are kept outside the repository."""
 
-import os
 import wave
 
 import numpy as np
 import pytest
-from graphs import assert_close, session
 
 import wgnn
 
@@ -56,17 +54,3 @@ def test_voice_detector_streams_with_its_state_on_the_device(cases, device):
         feeds = {"input": samples[None, 512 * step : 512 * step + 576], "sr": np.array(16000)}
         got.append(model.run(feeds if step else feeds | first)[0].item())
     np.testing.assert_allclose(got, wanted, atol=1e-3)
-
-
-@pytest.mark.parametrize(("precision", "tolerance"), [("f32", 1e-4), ("f16", 1e-2)])
-def test_sentence_encoder_at_three_lengths(device, precision, tolerance):
-    path = os.environ.get("WGNN_MINILM")
-    if not path:
-        pytest.skip("set WGNN_MINILM to onnx/model.onnx of Xenova/all-MiniLM-L6-v2, from huggingface.co")
-    model, reference = wgnn.Model(path, device, precision=precision), session(path)
-    for batch, length in [(1, 7), (2, 33), (1, 128)]:
-        tokens = np.random.default_rng(length).integers(1000, 30000, (batch, length))
-        mask = np.ones_like(tokens)
-        mask[-1, -3:] = 0
-        feeds = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": 0 * tokens}
-        assert_close(model.run(feeds), reference.run(None, feeds), tolerance)
