@@ -68,9 +68,11 @@ static wgnn_lazy *bit_cast(wgnn_call *c) {
 static wgnn_lazy *compare(wgnn_call *c) { return wgnn_lazy_compare(c->node->op->function, c->in[0], second(c)); }
 
 static wgnn_lazy *shrink(wgnn_call *c) {
-    wgnn_lazy *x = wgnn_dtype_is_float(c->in[0]->type) ? c->in[0] : wgnn_lazy_cast(c->in[0], WGNN_F32);
-    wgnn_lazy *y = wgnn_lazy_ternary("shrink", x, wgnn_lazy_like(x, wgnn_call_float(c, "lambd", 0.5)),
-                                     wgnn_lazy_like(x, wgnn_call_float(c, "bias", 0)));
+    wgnn_lazy *x = wgnn_dtype_is_float(c->in[0]->type) ? c->in[0] : wgnn_lazy_cast(c->in[0], WGNN_F64);
+    const double limit = wgnn_call_float(c, "lambd", 0.5), bias = wgnn_call_float(c, "bias", 0);
+    wgnn_lazy *y = wgnn_lazy_where(wgnn_lazy_compare_scalar("greater", x, limit),
+                                   wgnn_lazy_binary_scalar("sub", x, bias), wgnn_lazy_like(x, 0));
+    y = wgnn_lazy_where(wgnn_lazy_compare_scalar("less", x, -limit), wgnn_lazy_binary_scalar("add", x, bias), y);
     return wgnn_lazy_cast(y, c->in[0]->type);
 }
 

@@ -101,16 +101,10 @@ static wgnn_lazy *unsqueeze(wgnn_call *c) {
     return shaped(c, elements_of(c->in[0]), &to);
 }
 
-// Brings each axis in turn to its place, with the axes that follow it there. That is a swap in a view of four axes.
-static wgnn_lazy *transpose(wgnn_call *c) {
-    sizes s = sizes_of(c, c->in[0]), places = {.rank = s.rank}; // Where each axis is to go.
-    const wgnn_ints order = wgnn_call_ints(c, "perm");
-    if (order.count && order.count != s.rank)
-        return wgnn_call_invalid(c, "perm has %d axes but the input %d", order.count, s.rank);
-    axis_bits(c, order, s.rank);
-    for (int i = 0; i < s.rank; i++)
-        places.dim[order.count ? wgnn_call_axis(c, order.at[i], s.rank) : s.rank - 1 - i] = i;
-    wgnn_lazy *x = elements_of(c->in[0]);
+// Gives the elements with each axis at its place in `places`, and reorders the sizes to match. Each axis in turn comes
+// forward, with those that follow it there. That is a swap in a view of four axes.
+static wgnn_lazy *permuted(wgnn_call *c, wgnn_lazy *x, sizes *shape, sizes places) {
+    sizes s = *shape;
     for (int to = 0; to < s.rank && !c->trace->status; to++) {
         int from = to;
         while (places.dim[from] != to) from++;
@@ -126,7 +120,39 @@ static wgnn_lazy *transpose(wgnn_call *c) {
             places.dim[i] = old_places.dim[source];
         }
     }
-    return shaped(c, x, &s);
+    *shape = s;
+    return x;
+}
+
+static wgnn_lazy *transpose(wgnn_call *c) {
+    sizes s = sizes_of(c, c->in[0]), places = {.rank = s.rank};
+    const wgnn_ints order = wgnn_call_ints(c, "perm");
+    if (order.count && order.count != s.rank)
+        return wgnn_call_invalid(c, "perm has %d axes but the input %d", order.count, s.rank);
+    axis_bits(c, order, s.rank);
+    for (int i = 0; i < s.rank; i++)
+        places.dim[order.count ? wgnn_call_axis(c, order.at[i], s.rank) : s.rank - 1 - i] = i;
+    wgnn_lazy *y = permuted(c, elements_of(c->in[0]), &s, places);
+    return shaped(c, y, &s);
+}
+
+// The axes to reduce go last, and make the rows of a matrix.
+static wgnn_lazy *reduce(wgnn_call *c) {
+    sizes s = sizes_of(c, c->in[0]), places = {.rank = s.rank}, result = {0};
+    const wgnn_ints list = wgnn_lazy_ints(c->in[1]);
+    const bool all = !list.count && !wgnn_call_int(c, "noop_with_empty_axes", 0);
+    const uint64_t axes = all ? UINT64_MAX : axis_bits(c, list, s.rank);
+    int kept = 0, first_reduced = s.rank;
+    for (int i = 0; i < s.rank; i++) {
+        const bool reduced = axes >> i & 1;
+        places.dim[i] = reduced ? --first_reduced : kept++;
+        if (!reduced || wgnn_call_int(c, "keepdims", 1)) result.dim[result.rank++] = reduced ? 1 : s.dim[i];
+    }
+    wgnn_lazy *x = permuted(c, elements_of(c->in[0]), &s, places);
+    c->in[0] = wgnn_lazy_reshape(x, &WGNN_SHAPE(product(&s, 0, kept), product(&s, kept, s.rank)));
+    c->in[1] = as_tensor(c, (int64_t[]){1}, 1);
+    WGNN_CALL_CHECK(c);
+    return shaped(c, c->node->op->run(c), &result);
 }
 
 static int64_t size_from_end(const sizes *s, int place) { return place < s->rank ? s->dim[s->rank - 1 - place] : 1; }
@@ -198,6 +224,7 @@ wgnn_lazy *wgnn_call_high_rank(wgnn_call *c) {
     if (!involved) return NULL;
     const int index = wgnn_word_index("Reshape Flatten Squeeze Unsqueeze Transpose Expand Shape", c->node->type);
     if (index >= 0) return operators[index](c);
+    if (!strncmp(c->node->type, "Reduce", strlen("Reduce"))) return reduce(c);
     if (is_elementwise(c->node)) return elementwise(c);
     return wgnn_trace_fail(c->trace, WGNN_UNSUPPORTED, "an input is over the limit of %d axes", WGNN_MAX_RANK);
 }

@@ -1,6 +1,7 @@
 // Normalisation of every kind, softmax included.
 #include "graph/rewrite.h"
 #include "ops/op.h"
+#include <float.h>
 
 static float epsilon(wgnn_call *c) { return (float)wgnn_call_float(c, "epsilon", 1e-5); }
 
@@ -133,8 +134,8 @@ static wgnn_lazy *lp_norm(wgnn_call *c) {
     if (p != 1 && p != 2) return wgnn_call_invalid(c, "p is %" PRId64 " but has to be 1 or 2", p);
     const uint32_t axes = 1U << wgnn_call_axis_attribute(c, -1);
     // Divided by its largest element first, a vector has a norm that neither overflows nor underflows.
-    wgnn_lazy *x =
-        divide_unless_zero(c->in[0], wgnn_lazy_reduce(wgnn_lazy_unary("abs", c->in[0]), WGNN_REDUCE_MAX, axes));
+    wgnn_lazy *largest = wgnn_lazy_reduce(wgnn_lazy_unary("abs", c->in[0]), WGNN_REDUCE_MAX, axes);
+    wgnn_lazy *x = divide_unless_zero(c->in[0], wgnn_lazy_binary_scalar("min", largest, FLT_MAX));
     wgnn_lazy *norm = wgnn_lazy_reduce(x, p == 1 ? WGNN_REDUCE_SUM_ABS : WGNN_REDUCE_SUM_SQUARES, axes);
     return divide_unless_zero(x, p == 2 ? wgnn_lazy_unary("sqrt", norm) : norm);
 }

@@ -15,7 +15,7 @@ static wgnn_lazy *reduce(wgnn_call *c) {
     uint32_t axes = wgnn_call_axes(c, wgnn_lazy_ints(c->in[1]), x->shape.rank);
     if (!axes && !wgnn_call_int(c, "noop_with_empty_axes", 0)) axes = wgnn_axes_from(x, 0);
     if ((op->function || how == WGNN_REDUCE_LOG_SUM_EXP) && !wgnn_dtype_is_float(x->type))
-        x = wgnn_lazy_cast(x, WGNN_F32);
+        x = wgnn_lazy_cast(x, WGNN_F64); // f32 would round integers past 2^24.
     wgnn_lazy *y = wgnn_lazy_reduce(x, how, axes);
     if (op->function) y = wgnn_lazy_unary(op->function, y);
     return drop_axes(c, wgnn_lazy_cast(y, c->in[0]->type), axes);

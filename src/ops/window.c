@@ -16,8 +16,12 @@ void wgnn_window_share_padding(wgnn_window_axis *a, int64_t total, bool more_aft
 
 wgnn_window wgnn_call_window(wgnn_call *c, const int64_t *sizes) {
     wgnn_window w = {.rank = c->in[0]->shape.rank - 2};
-    if (wgnn_call_need_rank(c, "the input", c->in[0], 3, WGNN_MAX_RANK) && w.rank > WGNN_MAX_SPATIAL)
-        wgnn_call_unsupported(c, "there are %d spatial axes; 1 to 3 are supported", w.rank);
+    // The input's rank may be a guess of the dry run's, which is no ground for refusing the model.
+    const int declared =
+        sizes && c->in[1]->constant ? c->in[1]->shape.rank - 2 : wgnn_call_ints(c, "kernel_shape").count;
+    if (declared > WGNN_MAX_SPATIAL)
+        wgnn_call_unsupported(c, "there are %d spatial axes; 1 to 3 are supported", declared);
+    wgnn_call_need_rank(c, "the input", c->in[0], 3, 2 + WGNN_MAX_SPATIAL);
     const bool padded = wgnn_call_auto_pad(c) == WGNN_PAD_EXPLICIT;
     for (int i = 0; i < w.rank && !c->trace->status; i++) {
         w.axis[i] =

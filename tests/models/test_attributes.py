@@ -81,3 +81,10 @@ def test_model_that_is_invalid_at_its_fixed_sizes_fails_to_load(device):
     with pytest.raises(wgnn.Error, match=r"'dense'.*cannot be multiplied"):
         g.load(device, y)
     assert g.load(device, y, any_size=True).run(g.feeds)[0].shape == (2, 4)
+
+
+def test_a_wrong_guess_of_a_rank_refuses_nothing(device):
+    """Loading cannot tell that the Reshape gives two axes, and has to go on without knowing."""
+    g = Graph()
+    x = g.Unsqueeze(g.Reshape(g.input(g.normal(1, 1, 3, 4)), [2, 6]), [0, 1])
+    g.check(device, g.MaxPool(x, kernel_shape=[2, 2]))

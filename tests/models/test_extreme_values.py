@@ -179,3 +179,9 @@ def test_size_divided_by_zero_fails_while_planning(device):
     x = g.input(g.normal(4))
     with pytest.raises(wgnn.Error, match="an integer is divided by zero"):
         run(g, device, g.Reshape(x, g.Div(g.Shape(x), g.input([0]))))
+
+
+def test_unit_vector_beside_an_infinity(device):
+    g = Graph()
+    got = run(g, device, g.LpNormalization(g.input(np.float32([[2, np.inf], [3e-30, 4e-30], [0, 0]]))))[0]
+    np.testing.assert_allclose(got, [[0, np.nan], [0.6, 0.8], [0, 0]], rtol=1e-6)

@@ -117,6 +117,7 @@ def test_more_than_eight_axes_inside_a_graph(device, seed):
     x = g.Relu(g.Add(g.Squeeze(x, [4]), g.input(g.normal(2, 1, 2))))
     y = g.Transpose(x, perm=g.random.permutation(10).tolist())
     g.check(device, g.Flatten(y, axis=4), g.Shape(y, start=1), g.Reshape(g.Transpose(x), [-1]))
+    g.check(device, g.ReduceL2(y, axes=[0, -2, 4], keepdims=0), g.Squeeze(g.ReduceMax(y, axes=[1, 2])))
 
 
 def test_more_than_eight_axes_are_refused_where_they_do_not_collapse(device):
@@ -125,3 +126,10 @@ def test_more_than_eight_axes_are_refused_where_they_do_not_collapse(device):
     for y in x, g.Flatten(g.Softmax(x)):
         with pytest.raises(wgnn.Error, match="limit of 8 axes"):
             g.load(device, y).run(g.feeds)
+
+
+def test_large_integers_keep_their_digits_through_a_root_and_a_shrink(device):
+    g = Graph()
+    x = g.input(np.array([3, 4]) * 20_000_001)
+    length, shrunk = g.load(device, g.ReduceL2(x), g.Shrink(x, bias=2.0)).run(g.feeds)
+    assert (length.tolist(), shrunk.tolist()) == ([100_000_005], [60_000_001, 80_000_002])

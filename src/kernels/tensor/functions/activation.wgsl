@@ -51,9 +51,6 @@ fn gelu_f32(x: vec4f) -> vec4f {
 }
 
 fn thresholded_relu_f32(x: vec4f, alpha: vec4f) -> vec4f { return select(vec4f(0.0), x, lt_f(alpha, x)); }
-fn shrink_f32(x: vec4f, limit: vec4f, bias: vec4f) -> vec4f {
-    return select(select(vec4f(0.0), x - bias, lt_f(limit, x)), x + bias, lt_f(x, -limit));
-}
 fn elu_f32(x: vec4f, alpha: vec4f) -> vec4f {
     return select(x, alpha * exp_less_one(min(x, vec4f(0.0))), lt_f(x, vec4f(0.0)));
 }
