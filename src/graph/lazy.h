@@ -201,6 +201,7 @@ static inline wgnn_lazy *wgnn_lazy_add(wgnn_lazy *a, wgnn_lazy *b) { return wgnn
 static inline wgnn_lazy *wgnn_lazy_sub(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("sub", a, b); }
 static inline wgnn_lazy *wgnn_lazy_mul(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("mul", a, b); }
 static inline wgnn_lazy *wgnn_lazy_div(wgnn_lazy *a, wgnn_lazy *b) { return wgnn_lazy_binary("div", a, b); }
+static inline wgnn_lazy *wgnn_lazy_add_optional(wgnn_lazy *a, wgnn_lazy *b) { return b ? wgnn_lazy_add(a, b) : a; }
 // With a number as the second argument.
 static inline wgnn_lazy *wgnn_lazy_binary_scalar(const char *function, wgnn_lazy *a, double b) {
     return wgnn_lazy_binary(function, a, wgnn_lazy_like(a, b));

@@ -24,6 +24,7 @@ static const change changes[] = {
     {"DFT", 20, DEFAULT_INT, "axis", 1, NULL},
     {"DFT", 20, TO_INPUT, "axis", 2, NULL},
     {"Dropout", 12, DROP, "ratio", 0, NULL},
+    {"DynamicSlice", INT64_MAX, RENAME, NULL, 10, "Slice"},
     {"GRU LSTM RNN", 7, DROP, "output_sequence", 0, NULL},
     {"Pad", 11, TO_INPUT, "pads", 1, NULL},
     {"Pad", 11, TO_INPUT, "value", 2, NULL},

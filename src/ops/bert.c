@@ -1,8 +1,6 @@
 // The layers of an encoder, as ONNX Runtime's transformer optimiser writes them.
 #include "ops/op.h"
 
-static wgnn_lazy *plus(wgnn_lazy *x, wgnn_lazy *optional) { return optional ? wgnn_lazy_add(x, optional) : x; }
-
 static wgnn_lazy *layer_norm(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *shift) {
     const uint32_t axes = 1U << wgnn_call_axis(c, -1, x->shape.rank);
     wgnn_lazy *y = wgnn_lazy_normalize(x, axes, (float)wgnn_call_float(c, "epsilon", 1e-12), false);
@@ -11,7 +9,7 @@ static wgnn_lazy *layer_norm(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *scale, wgnn_
 
 static wgnn_lazy *skip_layer_norm(wgnn_call *c) {
     enum { X, SKIP, SCALE, SHIFT, BIAS };
-    c->out[3] = wgnn_lazy_add(plus(c->in[X], c->in[BIAS]), c->in[SKIP]);
+    c->out[3] = wgnn_lazy_add(wgnn_lazy_add_optional(c->in[X], c->in[BIAS]), c->in[SKIP]);
     return layer_norm(c, c->out[3], c->in[SCALE], c->in[SHIFT]);
 }
 
@@ -43,7 +41,8 @@ enum { INPUT, WEIGHTS, BIAS, MASK, PAST, SCORE_BIAS };
 // Whether each query may see each key, as [batch, 1, queries or 1, keys]. A mask of one axis has the sequences' ends,
 // and may go on with their starts.
 static wgnn_lazy *unmasked(wgnn_call *c, wgnn_lazy *mask, int64_t batch, int64_t keys) {
-    if (mask->shape.rank > 3) return wgnn_call_unsupported(c, "a mask of four axes is not supported");
+    if (mask->shape.rank > 3)
+        return wgnn_trace_fail(c->trace, WGNN_UNSUPPORTED, "a mask of four axes is not supported");
     if (mask->shape.rank > 1)
         return wgnn_lazy_regroup(wgnn_lazy_compare_scalar("greater", mask, 0), 1, 0,
                                  mask->shape.rank == 2 ? &WGNN_SHAPE(1, 1) : &WGNN_SHAPE(1));
@@ -60,7 +59,7 @@ static bool project(wgnn_call *c, wgnn_lazy **qkv) {
     if (!wgnn_call_need_rank(c, "the input", c->in[INPUT], 3, 3) ||
         !wgnn_call_need_rank(c, "the weights", c->in[WEIGHTS], 2, 2))
         return false;
-    wgnn_lazy *all = plus(wgnn_lazy_matmul(c->in[INPUT], c->in[WEIGHTS]), c->in[BIAS]);
+    wgnn_lazy *all = wgnn_lazy_add_optional(wgnn_lazy_matmul(c->in[INPUT], c->in[WEIGHTS]), c->in[BIAS]);
     const wgnn_ints sizes = wgnn_call_ints(c, "qkv_hidden_sizes");
     const int64_t heads = wgnn_call_int(c, "num_heads", 0), total = all->shape.dim[2];
     int64_t start = 0;
@@ -96,7 +95,8 @@ static wgnn_lazy *attention(wgnn_call *c) {
     scores = wgnn_lazy_binary_scalar("mul", scores, scale == 0 ? 1 / sqrt((double)size[3]) : scale);
     if (c->in[MASK]) {
         wgnn_lazy *masked = wgnn_lazy_like(scores, wgnn_call_float(c, "mask_filter_value", -10000));
-        bias = plus(wgnn_lazy_where(unmasked(c, c->in[MASK], size[0], keys), wgnn_lazy_like(scores, 0), masked), bias);
+        bias = wgnn_lazy_add_optional(
+            wgnn_lazy_where(unmasked(c, c->in[MASK], size[0], keys), wgnn_lazy_like(scores, 0), masked), bias);
     }
     if (bias) scores = wgnn_lazy_add(scores, wgnn_lazy_expand(bias, &scores->shape));
     if (wgnn_call_int(c, "unidirectional", 0)) {

@@ -2,8 +2,6 @@
 // wgnn's own fusion puts it together.
 #include "ops/window.h"
 
-static wgnn_lazy *plus(wgnn_lazy *x, wgnn_lazy *optional) { return optional ? wgnn_lazy_add(x, optional) : x; }
-
 static wgnn_lazy *activated(wgnn_call *c, wgnn_lazy *x) {
     static const char *const names[] = {"activation_alpha", "activation_beta"};
     const wgnn_attribute *name = wgnn_call_attribute(c, "activation", WGNN_ATTRIBUTE_STRINGS);
@@ -26,12 +24,14 @@ static wgnn_lazy *channels_first(wgnn_call *c, wgnn_lazy *x) {
 
 static wgnn_lazy *channels_last(wgnn_lazy *x) { return wgnn_lazy_move_axis(x, 1, x->shape.rank - 1); }
 
-static wgnn_lazy *fused_conv(wgnn_call *c) { return activated(c, plus(wgnn_call_as(c, "Conv", c->in, 3), c->in[3])); }
+static wgnn_lazy *fused_conv(wgnn_call *c) {
+    return activated(c, wgnn_lazy_add_optional(wgnn_call_as(c, "Conv", c->in, 3), c->in[3]));
+}
 
 // The weights have their channels last too.
 static wgnn_lazy *nhwc_conv(wgnn_call *c) {
     for (int i = 0; i < 2; i++) c->in[i] = channels_first(c, c->in[i]);
-    return activated(c, plus(channels_last(wgnn_call_as(c, "Conv", c->in, 3)), c->in[3]));
+    return activated(c, wgnn_lazy_add_optional(channels_last(wgnn_call_as(c, "Conv", c->in, 3)), c->in[3]));
 }
 
 static wgnn_lazy *fused_gemm(wgnn_call *c) { return activated(c, wgnn_call_as(c, "Gemm", c->in, 3)); }
@@ -46,16 +46,35 @@ static wgnn_lazy *fused_matmul(wgnn_call *c) {
     }
     wgnn_lazy *y = wgnn_call_as(c, "MatMul", c->in, 2);
     const double alpha = wgnn_call_float(c, "alpha", 1);
-    return alpha == 1 ? y : wgnn_lazy_binary_scalar("mul", y, alpha);
+    return activated(c, alpha == 1 ? y : wgnn_lazy_binary_scalar("mul", y, alpha));
 }
 
-static wgnn_lazy *biased_gelu(wgnn_call *c) { return wgnn_lazy_unary(c->node->op->function, plus(c->in[0], c->in[1])); }
+static wgnn_lazy *biased_gelu(wgnn_call *c) {
+    return wgnn_lazy_unary(c->node->op->function, wgnn_lazy_add_optional(c->in[0], c->in[1]));
+}
 
 static wgnn_lazy *gemm_fast_gelu(wgnn_call *c) {
-    return wgnn_lazy_unary("gelu_tanh", plus(wgnn_call_as(c, "MatMul", c->in, 2), c->in[2]));
+    return wgnn_lazy_unary("gelu_tanh", wgnn_lazy_add_optional(wgnn_call_as(c, "MatMul", c->in, 2), c->in[2]));
 }
 
 static wgnn_lazy *bias_add(wgnn_call *c) { return wgnn_lazy_add(wgnn_lazy_add(c->in[0], c->in[1]), c->in[2]); }
+
+// The softmax is over all the axes from `axis`. The bias has rows of that length, and either each of them or all
+// of them together are repeated.
+static wgnn_lazy *bias_softmax(wgnn_call *c) {
+    wgnn_lazy *x = c->in[0], *bias = c->in[1];
+    if (!x->count) return x;
+    const int64_t length = wgnn_shape_product(&x->shape, wgnn_call_axis_attribute(c, 1), x->shape.rank);
+    if (!bias->count || bias->count % length || x->count % bias->count)
+        return wgnn_call_invalid(c, "a bias of shape %s does not fit %s", wgnn_shape_text(&bias->shape).text,
+                                 wgnn_shape_text(&x->shape).text);
+    const int64_t rows = bias->count / length, repeats = x->count / bias->count;
+    const bool inner = wgnn_call_int(c, "is_inner_broadcast", 0);
+    wgnn_lazy *y =
+        wgnn_lazy_reshape(x, inner ? &WGNN_SHAPE(rows, repeats, length) : &WGNN_SHAPE(repeats, rows, length));
+    y = wgnn_lazy_add(y, wgnn_lazy_reshape(bias, inner ? &WGNN_SHAPE(rows, 1, length) : &WGNN_SHAPE(rows, length)));
+    return wgnn_lazy_reshape(wgnn_lazy_softmax(y, 1U << 2, false), &x->shape);
+}
 
 // GEGLU: the second half of the features gates the first.
 static wgnn_lazy *bias_split_gelu(wgnn_call *c) {
@@ -95,6 +114,10 @@ const wgnn_op wgnn_ops_fused[] = {
     {"com.microsoft.FusedGemm", 2, 3,
      "activation activation_alpha activation_beta activation_gamma alpha beta transA transB", fused_gemm},
     {"com.microsoft.FusedMatMul", 2, 2, "alpha transA transB transBatchA transBatchB", fused_matmul},
+    {"com.microsoft.FusedMatMulActivation", 2, 2,
+     "activation activation_alpha activation_beta activation_gamma alpha transA transB transBatchA transBatchB",
+     fused_matmul},
+    {"com.microsoft.BiasSoftmax", 2, 2, "axis is_inner_broadcast", bias_softmax},
     {"com.microsoft.TransposeMatMul", 2, 2, "alpha transA transB", fused_matmul},
     {"com.microsoft.BiasGelu", 2, 2, "", biased_gelu, "gelu"},
     {"com.microsoft.FastGelu", 1, 2, "", biased_gelu, "gelu_tanh"},

@@ -60,6 +60,7 @@ RUN_BY_ONNX_RUNTIME = {
     "Affine": lambda g: g.Affine(g.ScaledTanh(image(g), alpha=2.0, beta=0.5), alpha=3.0, beta=-1.0),
     "ParametricSoftplus": lambda g: g.ParametricSoftplus(image(g), alpha=2.0, beta=0.5),
     "Crop": lambda g: [g.Crop(image(g), border=[1, 2, 3, 0]), g.Crop(image(g), border=[2, 1, 0, 0], scale=[2, 3])],
+    "DynamicSlice": lambda g: g.DynamicSlice(image(g), [1], [4], [3]),
     "ImageScaler": lambda g: g.ImageScaler(image(g), scale=0.5, bias=[1.0, 2.0, 3.0, 4.0]),
 }
 
@@ -108,13 +109,23 @@ def bias_split_gelu(g):
     return g.BiasSplitGelu(x, bias, **MS), g.Mul(value, g.Gelu(gate))
 
 
+def bias_softmax(g):
+    x, y, inner, outer = image(g), image(g), g.normal(2, 1, 1, 5), g.normal(1, 1, 5, 5)
+    fused = g.FusedMatMulActivation(x, y, transB=1, activation="Tanh", **MS)
+    plain = g.Tanh(g.MatMul(x, g.Transpose(y, perm=[0, 1, 3, 2])))
+    for bias in inner, outer:
+        fused = g.BiasSoftmax(fused, bias, axis=3, is_inner_broadcast=int(bias is inner), **MS)
+        plain = g.Softmax(g.Add(plain, bias))
+    return fused, plain
+
+
 def bias_add(g):
     x, w, bias, skip = tokens(g), g.normal(16, 16), g.normal(16), tokens(g)
     fused = g.BiasAdd(g.GemmFastGelu(x, w, bias, **MS), bias, skip, **MS)
     return fused, g.Sum(g.Gelu(g.Add(g.MatMul(x, w), bias), approximate="tanh"), bias, skip)
 
 
-@pytest.mark.parametrize("build", [nhwc_conv, skip_group_norm, group_norm, bias_split_gelu, bias_add])
+@pytest.mark.parametrize("build", [nhwc_conv, skip_group_norm, group_norm, bias_split_gelu, bias_softmax, bias_add])
 def test_operator_that_onnx_runtime_has_for_gpus_only(device, build):
     g = Graph(opset=21)
     fused, plain = build(g)
