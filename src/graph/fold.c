@@ -62,15 +62,21 @@ static double on_floats(enum function f, double a, double b, double c) {
     }
 }
 
+// As on the GPU: the one quotient that overflows wraps.
+static int64_t quotient(int64_t a, int64_t b) {
+    if (b == -1) return (int64_t)(0 - (uint64_t)a);
+    return b ? a / b : 0;
+}
+
 static int64_t on_integers(enum function f, int64_t a, int64_t b, int64_t c) {
     if (f >= EQUAL && f <= GREATER_EQUAL) return holds(f, (a < b), (a == b), (a > b));
     const uint64_t x = (uint64_t)a, y = (uint64_t)b;
-    const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
+    const int64_t rest = b ? (int64_t)(x - y * (uint64_t)quotient(a, b)) : 0;
     switch (f) {
     case ADD: return (int64_t)(x + y);
     case SUB: return (int64_t)(x - y);
     case MUL: return (int64_t)(x * y);
-    case DIV: return b == 0 ? 0 : b == -1 ? (int64_t)(0 - x) : a / b;
+    case DIV: return quotient(a, b);
     case MOD: return rest && (rest < 0) != (b < 0) ? rest + b : rest;
     case FMOD: return rest;
     case MIN: return wgnn_min(a, b);

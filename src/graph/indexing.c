@@ -185,7 +185,8 @@ static void fold_scan(const wgnn_lazy *y, void *out) {
         if (i % line >= inner) wgnn_fold_combine(*(const char *const *)y->params, out, y->type, i, i - inner);
 }
 
-// One thread runs along each line, so a long one is cut into blocks, each of which then gets the total before it.
+// A prefix scan. One thread runs along each line, so a long one is cut into blocks, each of which then gets the total
+// before it.
 static wgnn_lazy *scan_lines(wgnn_lazy *x, const char *combine) {
     enum { BLOCK = 128 };
     static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN, .emit = emit_scan, .fold = fold_scan};

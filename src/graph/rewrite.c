@@ -9,7 +9,15 @@
 static wgnn_lazy *without(const wgnn_lazy *x, const char *function, double number) {
     if (is_call(x, "div") && !strcmp(function, "mul") && is_about(x->arg[1], 1 / number)) return x->arg[0];
     if (!is_call(x, function)) return NULL;
-    return is_about(x->arg[1], number) ? x->arg[0] : is_about(x->arg[0], number) ? x->arg[1] : NULL;
+    if (is_about(x->arg[1], number)) return x->arg[0];
+    return is_about(x->arg[0], number) ? x->arg[1] : NULL;
+}
+
+// Of two arguments, the one beside x, or NULL if x is neither.
+static const wgnn_lazy *beside(const wgnn_lazy *call, const char *function, const wgnn_lazy *x) {
+    if (!is_call(call, function)) return NULL;
+    if (call->arg[0] == x) return call->arg[1];
+    return call->arg[1] == x ? call->arg[0] : NULL;
 }
 
 static wgnn_lazy *argument_of(const wgnn_lazy *x, const char *function) {
@@ -51,11 +59,8 @@ static bool gather_factors(wgnn_lazy *x, product *p) {
 // Whether y is sqrt(2 / pi) (x + 0.044715 x^3).
 static bool is_gelu_cubic(const wgnn_lazy *y, const wgnn_lazy *x) {
     const wgnn_lazy *sum = without(y, "mul", 0.7978845608028654);
-    if (!is_call(sum, "add") || (sum->arg[0] != x && sum->arg[1] != x)) return false;
-    const wgnn_lazy *cube = without(sum->arg[sum->arg[0] == x], "mul", 0.044715);
-    if (!is_call(cube, "mul") || (cube->arg[0] != x && cube->arg[1] != x)) return false;
-    const wgnn_lazy *square = cube->arg[cube->arg[0] == x];
-    return is_call(square, "mul") && square->arg[0] == x && square->arg[1] == x;
+    const wgnn_lazy *cube = without(beside(sum, "add", x), "mul", 0.044715), *square = beside(cube, "mul", x);
+    return beside(square, "mul", x) == x;
 }
 
 // The function f for which f(x) = number * x * gate, or NULL.
@@ -145,7 +150,7 @@ static wgnn_lazy *scaled_matmul(wgnn_lazy *y) {
     return wgnn_lazy_matmul(wgnn_lazy_binary_scalar("mul", left, factor), right->arg[0]);
 }
 
-// A product with weights can give its rows in any shape. Exporters flatten them for Gemm, and a residual that follows
+// A matmul with weights can give its rows in any shape. Exporters flatten them for Gemm, and a residual that follows
 // might not have strides for the flat shape.
 static wgnn_lazy *unflattened_rows(wgnn_lazy *y) {
     if (y->kind != WGNN_LAZY_RESHAPE || y->shape.rank < 3 || y->arg[0]->shared) return NULL;

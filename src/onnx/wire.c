@@ -26,7 +26,10 @@ static uint64_t varint(wgnn_wire *w) {
 
 static uint64_t scalar(wgnn_wire *w, wgnn_wire_type type) {
     if (type == WGNN_WIRE_VARINT) return varint(w);
-    const wgnn_wire bytes = take(w, type == WGNN_WIRE_FIXED32 ? 4 : type == WGNN_WIRE_FIXED64 ? 8 : UINT64_MAX);
+    uint64_t size = UINT64_MAX; // More than any message has, for a type that is no number.
+    if (type == WGNN_WIRE_FIXED32) size = 4;
+    if (type == WGNN_WIRE_FIXED64) size = 8;
+    const wgnn_wire bytes = take(w, size);
     uint64_t value = 0;
     if (bytes.size) memcpy(&value, bytes.data, bytes.size);
     return value;

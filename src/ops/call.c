@@ -107,12 +107,11 @@ wgnn_shape wgnn_call_shape(wgnn_call *c, wgnn_ints sizes) {
 }
 
 bool wgnn_call_need_rank(wgnn_call *c, const char *name, const wgnn_lazy *x, int least, int most) {
-    if (x->shape.rank < least || x->shape.rank > most)
+    const bool too_few = x->shape.rank < least;
+    const char *bound = too_few ? "at least " : "at most ";
+    if (too_few || x->shape.rank > most)
         wgnn_call_invalid(c, "%s has the shape %s but needs %s%d axes", name, wgnn_shape_text(&x->shape).text,
-                          least == most           ? ""
-                          : x->shape.rank < least ? "at least "
-                                                  : "at most ",
-                          x->shape.rank < least ? least : most);
+                          least == most ? "" : bound, too_few ? least : most);
     return !c->trace->status;
 }
 

@@ -1,4 +1,6 @@
-// Einsum, as a chain of reductions and matrix products.
+// Einsum, as a chain of reductions and matmuls. Each operand first loses its repeated labels, to a diagonal, and the
+// labels that nothing else needs, to a sum. The operands are then contracted from the left: a pair's labels are sorted
+// into batch, rows, terms and columns, which makes it one batched matmul.
 #include "ops/op.h"
 
 // Einsum labels the axes: letters first, in the order of their codes, then the axes of an ellipsis from the last.

@@ -11,9 +11,9 @@ static wgnn_lazy *pad_from_inside(wgnn_call *c, wgnn_lazy *x, int axis, int64_t 
     const int64_t period = mode == PAD_WRAP ? size : wgnn_max(2 * size - 2, 1);
     int64_t phase = (period - before % period) % period;
     for (int64_t i = 0; from && i < count; i++, phase = phase + 1 == period ? 0 : phase + 1) {
-        from[i] = (int32_t)(mode == PAD_EDGE ? wgnn_min(wgnn_max(i - before, 0), size - 1)
-                            : phase < size   ? phase
-                                             : period - phase);
+        const int64_t nearest = wgnn_min(wgnn_max(i - before, 0), size - 1),
+                      repeated = phase < size ? phase : period - phase;
+        from[i] = (int32_t)(mode == PAD_EDGE ? nearest : repeated);
     }
     return wgnn_lazy_gather(x, axis, wgnn_lazy_host(c->trace, WGNN_I32, &WGNN_SHAPE(count), from));
 }
@@ -68,8 +68,8 @@ static wgnn_lazy *crop(wgnn_call *c) {
         const int64_t whole = x->shape.dim[axis], start = border.at[3 - axis],
                       after = size.count ? 0 : border.at[5 - axis];
         const bool border_fits = start >= 0 && after >= 0 && start <= whole - after;
-        const int64_t length = !border_fits ? -1 : size.count ? size.at[axis - 2] : whole - start - after;
-        if (length < 0 || length > whole - start)
+        const int64_t room = border_fits ? whole - start - after : -1, length = size.count ? size.at[axis - 2] : room;
+        if (length < 0 || length > room)
             return wgnn_call_invalid(c, "the crop does not fit in %s", wgnn_shape_text(&c->in[0]->shape).text);
         x = wgnn_lazy_slice(x, axis, start, length, 1);
     }

@@ -68,7 +68,8 @@ static wgnn_lazy *multinomial(wgnn_call *c) {
 static wgnn_lazy *dropout(wgnn_call *c) {
     wgnn_lazy *x = c->in[0];
     const bool training = c->in[2] && wgnn_lazy_number(c->in[2]) != 0;
-    const double ratio = !training ? 0 : c->in[1] ? wgnn_lazy_number(c->in[1]) : 0.5;
+    double ratio = training ? 0.5 : 0;
+    if (training && c->in[1]) ratio = wgnn_lazy_number(c->in[1]);
     if (!(ratio >= 0 && ratio < 1)) return wgnn_call_invalid(c, "the ratio is %g, not from 0 up to 1", ratio);
     c->out[1] = wgnn_lazy_full(c->trace, WGNN_BOOL, &x->shape, 1);
     if (ratio == 0) return x;

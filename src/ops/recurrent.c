@@ -70,7 +70,7 @@ static void read_activations(wgnn_call *c, int direction, recurrent_params *p) {
     const wgnn_attribute *names = wgnn_call_attribute(c, "activations", WGNN_ATTRIBUTE_STRINGS);
     const wgnn_attribute *lists[] = {wgnn_call_attribute(c, "activation_alpha", WGNN_ATTRIBUTE_FLOATS),
                                      wgnn_call_attribute(c, "activation_beta", WGNN_ATTRIBUTE_FLOATS)};
-    const size_t each = p->cell == WGNN_RECUR_LSTM ? 3 : p->cell == WGNN_RECUR_TANH ? 1 : 2;
+    const size_t each = (size_t)c->node->op->number[1];
     if (!names) return;
     if (names->count % each) wgnn_call_invalid(c, "each direction needs %zu activations", each);
     size_t taken[2] = {0};
@@ -193,9 +193,10 @@ static wgnn_lazy *recurrent(wgnn_call *c) {
 
 #define RECURRENT "activation_alpha activation_beta activations clip direction hidden_size layout"
 
+// A row's numbers are the cell, and how many activations a direction has.
 const wgnn_op wgnn_ops_recurrent[] = {
-    {"LSTM", 3, 8, RECURRENT " input_forget", recurrent, NULL, {WGNN_RECUR_LSTM}},
-    {"GRU", 3, 6, RECURRENT " linear_before_reset", recurrent, NULL, {WGNN_RECUR_GRU}},
-    {"RNN", 3, 6, RECURRENT, recurrent, NULL, {WGNN_RECUR_TANH}},
+    {"LSTM", 3, 8, RECURRENT " input_forget", recurrent, NULL, {WGNN_RECUR_LSTM, 3}},
+    {"GRU", 3, 6, RECURRENT " linear_before_reset", recurrent, NULL, {WGNN_RECUR_GRU, 2}},
+    {"RNN", 3, 6, RECURRENT, recurrent, NULL, {WGNN_RECUR_TANH, 1}},
     {0},
 };

@@ -1,4 +1,6 @@
-// Sampling a tensor on a regular grid, whose positions and weights the host works out.
+// Resize. It is separable, so for each axis the host works out a table in double: for every position of the output, the
+// taps that it reads and their weights. Every mode and coordinate mapping differs in that table alone, and one kernel
+// applies two axes' tables at a time. Nearest-neighbour resizing of other types than floats is a gather.
 #include "ops/op.h"
 
 enum { NEAREST, LINEAR, CUBIC };
@@ -43,7 +45,7 @@ static int32_t clamped(double position, int64_t size) { return (int32_t)fmin(fma
 
 static int32_t nearest(const resizing *r, const struct resized_axis *a, int64_t position) {
     const double x = source_of(r, a, position);
-    const int rounding = !r->legacy_nearest ? r->rounding : a->scale < 1 ? CEIL : FLOOR;
+    const int legacy = a->scale < 1 ? CEIL : FLOOR, rounding = r->legacy_nearest ? legacy : r->rounding;
     if (rounding >= FLOOR) return clamped(rounding == FLOOR ? floor(x) : ceil(x), a->from);
     return clamped(rounding == PREFER_FLOOR ? ceil(x - 0.5) : floor(x + 0.5), a->from);
 }
@@ -51,7 +53,8 @@ static int32_t nearest(const resizing *r, const struct resized_axis *a, int64_t 
 static double filter(const resizing *r, double distance) {
     const double d = fabs(distance), a = r->cubic;
     if (r->mode == LINEAR) return fmax(1 - d, 0);
-    return d <= 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+    if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1; // Keys's cubic convolution.
+    return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
 static bool changes(const resizing *r, const struct resized_axis *a) {
@@ -157,19 +160,21 @@ static void read_sizes(wgnn_call *c, resizing *r) {
     if (!target || target->count != count || (cropped && c->in[1]->count != 2 * (int64_t)count))
         wgnn_call_invalid(c, "it needs a scale or a size for each of %d axes", count);
     if (!target || c->trace->status) return;
+    enum { STRETCH, NOT_LARGER, NOT_SMALLER };
     const int policy = by_size ? wgnn_call_choice(c, "keep_aspect_ratio_policy", "stretch not_larger not_smaller") : 0;
     struct resized_axis *named[WGNN_MAX_RANK];
-    double common = policy == 1 ? INFINITY : 0;
+    double common = policy == NOT_LARGER ? INFINITY : 0;
     for (int i = 0; i < count; i++) {
         struct resized_axis *a = named[i] = &r->axis[axes.count ? wgnn_call_axis(c, axes.at[i], shape->rank) : i];
-        a->scale = !by_size ? element(target, i) : a->from ? element(target, i) / (double)a->from : 1;
-        common = policy == 1 ? fmin(common, a->scale) : fmax(common, a->scale);
+        a->scale = element(target, i);
+        if (by_size) a->scale = a->from ? a->scale / (double)a->from : 1;
+        common = policy == NOT_LARGER ? fmin(common, a->scale) : fmax(common, a->scale);
         if (cropped) a->start = element(c->in[1], i);
         if (cropped) a->end = element(c->in[1], count + i);
     }
     for (int i = 0; i < count; i++) {
         struct resized_axis *a = named[i];
-        if (policy) a->scale = common;
+        if (policy != STRETCH) a->scale = common;
         const double size = by_size ? round(a->scale * (double)a->from) : floorf((float)a->scale * (float)a->from);
         if (!(a->scale >= 0) || isnan(size)) wgnn_call_invalid(c, "a scale of %g is out of range", a->scale);
         if (size > WGNN_MAX_ELEMENTS) wgnn_call_too_long(c, "an axis", size);
@@ -201,8 +206,7 @@ static wgnn_lazy *resize(wgnn_call *c) {
         y = gather_nearest(&r, x);
     } else {
         if (shape.rank == 1) r.axis[1] = (struct resized_axis){1, 1, 1, 0, 1};
-        y = wgnn_lazy_align(real ? x : wgnn_lazy_cast(x, WGNN_F32), 0,
-                            (int)wgnn_max(shape.rank, 2 * (int64_t)(shape.rank > 0)));
+        y = wgnn_lazy_align(real ? x : wgnn_lazy_cast(x, WGNN_F32), 0, shape.rank == 1 ? 2 : shape.rank);
         y = wgnn_lazy_reshape(resample_all(r, y), &shape);
         if (!real) y = wgnn_lazy_saturate(wgnn_lazy_unary("round", y), x->type);
     }

@@ -30,7 +30,8 @@ static wgnn_lazy *squeeze(wgnn_call *c) {
     for (int i = 0; i < from->rank; i++) {
         if (axes >> i & 1 && from->dim[i] != 1)
             return wgnn_call_invalid(c, "axis %d of %s does not have the size 1", i, wgnn_shape_text(from).text);
-        if (axes ? !(axes >> i & 1) : from->dim[i] != 1) shape.dim[shape.rank++] = from->dim[i];
+        const bool dropped = axes ? axes >> i & 1 : from->dim[i] == 1;
+        if (!dropped) shape.dim[shape.rank++] = from->dim[i];
     }
     return wgnn_lazy_reshape(c->in[0], &shape);
 }
@@ -138,8 +139,10 @@ static wgnn_lazy *concat(wgnn_call *c) {
 static int64_t block_size(wgnn_call *c, bool spatial) {
     const int64_t block = wgnn_call_int(c, "blocksize", 0), *size = c->in[0]->shape.dim;
     if (!wgnn_call_need_rank(c, "the input", c->in[0], 4, 4)) return 1;
-    if (block > 0 && block <= INT16_MAX && !(spatial ? size[2] % block || size[3] % block : size[1] % (block * block)))
-        return block;
+    if (block > 0 && block <= INT16_MAX) {
+        const bool divides_image = size[2] % block == 0 && size[3] % block == 0;
+        if (spatial ? divides_image : size[1] % (block * block) == 0) return block;
+    }
     wgnn_call_invalid(c, "blocks of %" PRId64 " do not divide %s", block, wgnn_shape_text(&c->in[0]->shape).text);
     return 1;
 }

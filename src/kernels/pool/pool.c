@@ -45,7 +45,8 @@ static wgnn_status choose_rows(const wgnn_caps *caps, const wgnn_pool_op *op, in
     const char *name = op->variant;
     if (!name) {
         const bool fills = wgnn_view_count(&op->out.view) >= (int64_t)caps->compute_units * 16384;
-        name = caps->adapter.kind == WGNN_ADAPTER_SOFTWARE || !can_unroll(op) ? "looped" : fills ? "tiled" : "unrolled";
+        name = fills ? "tiled" : "unrolled";
+        if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE || !can_unroll(op)) name = "looped";
     }
     *rows = strcmp(name, "tiled") == 0 ? rows_to_share(op) : strcmp(name, "unrolled") == 0;
     if (*rows ? can_unroll(op) : strcmp(name, "looped") == 0) return WGNN_OK;
@@ -94,7 +95,8 @@ static wgnn_status launch(wgnn_plan *plan, wgnn_pool_op *op, int rows, wgnn_erro
     if (!planar) wgnn_sink_move_axis(&op->out, 1, 4);
     WGNN_TRY(wgnn_launch_sink(&l, &op->out, err));
     const bool vector_rows = rows && wgnn_view_has_vectors(x, 4, 4);
-    wgnn_launch_view(&l, "x", x, !planar ? 1 : vector_rows ? 4 : WGNN_NO_LANES);
+    const int planar_lanes = vector_rows ? 4 : WGNN_NO_LANES;
+    wgnn_launch_view(&l, "x", x, planar ? planar_lanes : 1);
     wgnn_launch_define(&l, "PLANAR", planar);
     wgnn_launch_define(&l, "AVERAGE", op->average);
     wgnn_launch_define(&l, "ROWS", wgnn_max(rows, 1));
