@@ -31,7 +31,7 @@ typedef struct wgnn_value {
     uint32_t shape_uses; // Those among them that look at its shape only.
     const struct wgnn_node *producer;
     const wgnn_constant *constant; // For an input, its default.
-    wgnn_port *declared;           // For an output of a subgraph, if the file gives its type.
+    wgnn_port *declared;           // NULL unless its type is given. Of a file's, only the outputs of subgraphs have it.
 } wgnn_value;
 
 typedef enum wgnn_attribute_kind {

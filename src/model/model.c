@@ -30,18 +30,23 @@ static uint32_t fresh_seed(const wgnn_model *model) {
     return (uint32_t)key.low;
 }
 
-static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wgnn_error *err) {
+// With `built`, the model takes that over, and reads nothing.
+static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wgnn_network *built, wgnn_error *err) {
+    wgnn_network *net = &model->network;
+    if (built) {
+        *net = *built;
+        *built = (wgnn_network){0};
+    }
     wgnn_model_desc d;
     WGNN_TRY(wgnn_desc_copy(&d, sizeof d, desc, err));
-    if (!d.path == !d.data) return wgnn_fail(err, WGNN_INVALID, "a model needs either a path or data");
+    if (!built && !d.path == !d.data) return wgnn_fail(err, WGNN_INVALID, "a model needs either a path or data");
     if ((unsigned)d.precision > WGNN_PRECISION_F16)
         return wgnn_fail(err, WGNN_INVALID, "%d is no precision", (int)d.precision);
     model->precision = d.precision;
     model->rewrites = !d.no_rewrites;
     model->any_size = d.any_size;
     model->seed = d.seed ? d.seed : fresh_seed(model);
-    wgnn_network *net = &model->network;
-    WGNN_TRY(wgnn_onnx_read_model(d.path, d.data, d.size, net, err));
+    if (!built) WGNN_TRY(wgnn_onnx_read_model(d.path, d.data, d.size, net, err));
     model->keep_f32 = wgnn_arena_alloc(&net->arena, net->nodes.count, sizeof *model->keep_f32);
     model->states = wgnn_arena_alloc(&net->arena, net->graph.in_count, sizeof *model->states);
     if (!model->keep_f32 || !model->states) return wgnn_fail_memory(err);
@@ -52,15 +57,19 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     return wgnn_model_count_operators(model, err);
 }
 
-wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
+static wgnn_status inspect(const wgnn_model_desc *desc, wgnn_network *built, wgnn_model **out, wgnn_error *err) {
     if (!out) return wgnn_fail(err, WGNN_INVALID, "there is nowhere to put the model: out is NULL");
     *out = wgnn_alloc(1, sizeof **out);
-    const wgnn_status st = *out ? read_model(*out, desc, err) : wgnn_fail_memory(err);
+    const wgnn_status st = *out ? read_model(*out, desc, built, err) : wgnn_fail_memory(err);
     if (st) {
         wgnn_model_free(*out);
         *out = NULL;
     }
     return st;
+}
+
+wgnn_status wgnn_model_inspect(const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
+    return inspect(desc, NULL, out, err);
 }
 
 static wgnn_status attach(wgnn_model *model, wgnn_device *dev, wgnn_error *err) {
@@ -74,8 +83,9 @@ static wgnn_status attach(wgnn_model *model, wgnn_device *dev, wgnn_error *err) 
     return st;
 }
 
-wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
-    WGNN_TRY(wgnn_model_inspect(desc, out, err));
+wgnn_status wgnn_model_create(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_network *built, wgnn_model **out,
+                              wgnn_error *err) {
+    WGNN_TRY(inspect(desc, built, out, err));
     wgnn_status st = wgnn_model_refuse_unsupported(*out, err);
     if (!st) st = attach(*out, dev, err);
     if (st) {
@@ -83,6 +93,10 @@ wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_
         *out = NULL;
     }
     return st;
+}
+
+wgnn_status wgnn_model_load(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_model **out, wgnn_error *err) {
+    return wgnn_model_create(dev, desc, NULL, out, err);
 }
 
 wgnn_status wgnn_model_enter(wgnn_model *model, wgnn_error *err) {

@@ -34,6 +34,10 @@ struct wgnn_model {
     WGNN_LIST(wgnn_layer_check) checks;
 };
 
+// As wgnn_model_load. A network that is `built` already takes the place of the file, and is left empty or as it was.
+wgnn_status wgnn_model_create(wgnn_device *dev, const wgnn_model_desc *desc, wgnn_network *built, wgnn_model **out,
+                              wgnn_error *err);
+
 // Runs host arrays to the end, outside the queue and without changing any state. Free *out after a failure too.
 wgnn_status wgnn_model_run_aside(const wgnn_execution *options, const wgnn_array *inputs, size_t count,
                                  wgnn_execution **out);

@@ -32,8 +32,8 @@ static wgnn_status read_numbers(wgnn_reader *r, wgnn_wire message, uint32_t numb
     a->count = number < ATTRIBUTE_FLOATS ? 1 : wgnn_wire_numbers(message, number, type, NULL, 0, 0);
     a->kind = real ? WGNN_ATTRIBUTE_FLOATS : WGNN_ATTRIBUTE_INTS;
     const size_t size = real ? sizeof(float) : sizeof(int64_t);
-    void *numbers = wgnn_arena_alloc(&r->net->arena, a->count, size);
-    if (!numbers) return wgnn_fail_memory(r->err);
+    void *numbers = wgnn_arena_alloc(&r->build.net->arena, a->count, size);
+    if (!numbers) return wgnn_fail_memory(r->build.err);
     wgnn_wire_numbers(message, number, type, numbers, size, a->count);
     a->ints = numbers;
     return WGNN_OK;
@@ -41,7 +41,7 @@ static wgnn_status read_numbers(wgnn_reader *r, wgnn_wire message, uint32_t numb
 
 static wgnn_status read_strings(wgnn_reader *r, wgnn_wire message, uint32_t number, wgnn_attribute *a) {
     a->kind = WGNN_ATTRIBUTE_STRINGS;
-    WGNN_READER_NEW(r, a->strings, wgnn_wire_count(message, number) + 1);
+    WGNN_BUILDER_NEW(&r->build, a->strings, wgnn_wire_count(message, number) + 1);
     a->strings[0] = "";
     WGNN_EACH_FIELD(f, message, number) WGNN_TRY(wgnn_reader_string(r, f.bytes, &a->strings[a->count++]));
     if (number == ATTRIBUTE_STRING) a->count = 1;
@@ -61,7 +61,7 @@ static wgnn_status read_value(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire
         return wgnn_read_tensor(r, inner, &name, &a->tensor);
     }
     wgnn_graph *graph = NULL;
-    WGNN_READER_NEW(r, graph, 1);
+    WGNN_BUILDER_NEW(&r->build, graph, 1);
     a->kind = WGNN_ATTRIBUTE_GRAPH;
     a->graph = graph;
     return wgnn_read_graph(r, scope, inner, graph);
@@ -77,12 +77,12 @@ wgnn_status wgnn_read_attributes(wgnn_reader *r, const wgnn_scope *scope, wgnn_w
     const size_t count = wgnn_wire_count(message, number);
     r->attributes += count;
     if (count > MOST_IN_NODE)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "a node is over the limit of %d attributes", MOST_IN_NODE);
+        return wgnn_fail(r->build.err, WGNN_UNSUPPORTED, "a node is over the limit of %d attributes", MOST_IN_NODE);
     if (r->attributes > MOST_IN_MODEL)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "the model is over the limit of %d attributes", MOST_IN_MODEL);
+        return wgnn_fail(r->build.err, WGNN_UNSUPPORTED, "the model is over the limit of %d attributes", MOST_IN_MODEL);
     WGNN_EACH_FIELD(f, message, number) {
         wgnn_attribute *a = NULL;
-        WGNN_READER_NEW(r, a, 1);
+        WGNN_BUILDER_NEW(&r->build, a, 1);
         const wgnn_wire reference = wgnn_wire_last(f.bytes, ATTRIBUTE_REFERENCE).bytes;
         if (reference.size) {
             const wgnn_attribute *given = find(scope->arguments, reference);

@@ -23,43 +23,21 @@ enum {
     FUNCTION_DEFAULT = 11,
 };
 
-enum { MOST_NODES = 250000, MOST_DEPTH = 32, INLINED_MEGABYTES = 16 };
-
-// Where the next node of a graph is linked in.
-typedef const wgnn_node **graph_end;
+enum { INLINED_MEGABYTES = 16 };
 
 // Stands for a function's input that the caller left out.
 static wgnn_value absent;
 
-static wgnn_key name_key(const wgnn_scope *scope, wgnn_wire name) {
-    wgnn_key key = {0};
-    wgnn_key_add_int(&key, scope->id);
-    wgnn_key_add(&key, name.data, name.size);
-    return key;
-}
-
-static wgnn_status bind(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire name, wgnn_value *value) {
-    const wgnn_key key = name_key(scope, name);
-    if (wgnn_map_get(&r->values, key))
-        return wgnn_fail(r->err, WGNN_INVALID, "the tensor '%.*s' is defined twice",
-                         (int)wgnn_min(200, (int64_t)name.size), (const char *)name.data);
-    return wgnn_map_put(&r->values, key, value) ? WGNN_OK : wgnn_fail_memory(r->err);
-}
-
 static wgnn_status define(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire name, wgnn_value **out) {
-    const char *text = NULL;
-    if (!name.size) return wgnn_fail(r->err, WGNN_INVALID, "an input or an initializer has no name");
-    WGNN_TRY(wgnn_reader_string(r, name, &text));
-    WGNN_TRY(wgnn_reader_value(r, text, out));
-    return bind(r, scope, name, *out);
+    return wgnn_builder_define(&r->build, scope, wgnn_wire_name(name), out);
 }
 
 static wgnn_status look_up(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire name, wgnn_value **out) {
     *out = NULL;
     if (!name.size) return WGNN_OK;
-    for (; scope && !*out; scope = scope->outer) *out = wgnn_map_get(&r->values, name_key(scope, name));
+    *out = wgnn_builder_find(&r->build, scope, wgnn_wire_name(name));
     if (!*out)
-        return wgnn_fail(r->err, WGNN_INVALID, "the tensor '%.*s' is used but nothing defines it",
+        return wgnn_fail(r->build.err, WGNN_INVALID, "the tensor '%.*s' is used but nothing defines it",
                          (int)wgnn_min(200, (int64_t)name.size), (const char *)name.data);
     if (*out == &absent) *out = NULL;
     return WGNN_OK;
@@ -67,96 +45,69 @@ static wgnn_status look_up(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire na
 
 static wgnn_status read_names(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, uint32_t number,
                               wgnn_value ***out, size_t *count) {
-    WGNN_READER_NEW(r, *out, (size_t)wgnn_max((int64_t)wgnn_wire_count(message, number), WGNN_UPGRADE_INPUTS));
+    WGNN_BUILDER_NEW(&r->build, *out, (size_t)wgnn_max((int64_t)wgnn_wire_count(message, number), WGNN_UPGRADE_INPUTS));
     WGNN_EACH_FIELD(f, message, number) WGNN_TRY(look_up(r, scope, f.bytes, &(*out)[(*count)++]));
     return WGNN_OK;
 }
 
-static wgnn_status new_node(wgnn_reader *r, wgnn_node **out) {
-    if (++r->nodes > MOST_NODES)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "the model is over the limit of %d nodes", MOST_NODES);
-    WGNN_READER_NEW(r, *out, 1);
-    return WGNN_OK;
-}
-
-static wgnn_status append(wgnn_reader *r, wgnn_node *node, graph_end *end) {
-    node->id = (uint32_t)r->net->nodes.count;
-    if (!WGNN_LIST_PUSH(r->net->nodes, node)) return wgnn_fail_memory(r->err);
-    while (node->in_count && !node->in[node->in_count - 1]) node->in_count--;
-    while (node->out_count && !node->out[node->out_count - 1]) node->out_count--;
-    for (size_t i = 0; i < node->in_count; i++)
-        if (node->in[i]) node->in[i]->uses++;
-    if (node->in_count && node->in[0] && (!strcmp(node->type, "Shape") || !strcmp(node->type, "Size")))
-        node->in[0]->shape_uses++;
-    for (size_t i = 0; i < node->out_count; i++)
-        if (node->out[i]) node->out[i]->producer = node;
-    **end = node;
-    *end = &node->next;
-    return WGNN_OK;
-}
-
-static wgnn_status descend(wgnn_reader *r, wgnn_scope *scope) {
-    scope->id = ++r->scopes;
-    if (++r->depth <= MOST_DEPTH) return WGNN_OK;
-    return wgnn_fail(r->err, WGNN_UNSUPPORTED, "subgraphs and functions nest deeper than the limit of %d", MOST_DEPTH);
-}
-
 static wgnn_status read_nodes(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, uint32_t number,
-                              graph_end *end);
+                              wgnn_graph_end *end);
 
 static wgnn_status return_results(wgnn_reader *r, const wgnn_scope *body, const wgnn_node *call, wgnn_wire function,
-                                  graph_end *end) {
+                                  wgnn_graph_end *end) {
     wgnn_value **results = NULL;
     size_t count = 0;
     WGNN_TRY(read_names(r, body, function, FUNCTION_OUTPUT, &results, &count));
     for (size_t i = 0; i < call->out_count; i++) {
         if (!call->out[i]) continue;
-        if (i >= count) return wgnn_fail(r->err, WGNN_INVALID, "the function %s has no output %zu", call->type, i);
+        if (i >= count)
+            return wgnn_fail(r->build.err, WGNN_INVALID, "the function %s has no output %zu", call->type, i);
         wgnn_node *node = NULL;
-        WGNN_TRY(new_node(r, &node));
+        WGNN_TRY(wgnn_builder_node(&r->build, &node));
         *node = (wgnn_node){.name = call->name,
                             .type = "Identity",
                             .in_count = 1,
                             .out_count = 1,
                             .in = &results[i],
                             .out = &call->out[i]};
-        WGNN_TRY(append(r, node, end));
+        WGNN_TRY(wgnn_builder_append(&r->build, node, end));
     }
     return WGNN_OK;
 }
 
 static wgnn_status inline_call(wgnn_reader *r, const wgnn_scope *scope, const wgnn_node *call, wgnn_wire function,
-                               graph_end *end) {
+                               wgnn_graph_end *end) {
     r->inlined_bytes += function.size;
     if (r->inlined_bytes > ((size_t)INLINED_MEGABYTES << 20) + 4 * r->file_bytes)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED,
+        return wgnn_fail(r->build.err, WGNN_UNSUPPORTED,
                          "the model's functions expand past the limit of %d MiB plus four times the file",
                          INLINED_MEGABYTES);
     wgnn_scope body = {.opset = scope->opset, .prefix = call->name, .arguments = call->attributes};
     WGNN_TRY(wgnn_read_opsets(r, function, FUNCTION_OPSET, &body.opset));
-    WGNN_TRY(descend(r, &body));
+    WGNN_TRY(wgnn_builder_enter(&r->build, &body));
     wgnn_attribute *defaults = NULL;
     WGNN_TRY(wgnn_read_attributes(r, &body, function, FUNCTION_DEFAULT, &defaults));
     body.defaults = defaults;
     size_t i = 0;
     WGNN_EACH_FIELD(f, function, FUNCTION_INPUT) {
-        WGNN_TRY(bind(r, &body, f.bytes, i < call->in_count && call->in[i] ? call->in[i] : &absent));
+        WGNN_TRY(wgnn_builder_bind(&r->build, &body, wgnn_wire_name(f.bytes),
+                                   i < call->in_count && call->in[i] ? call->in[i] : &absent));
         i++;
     }
     WGNN_TRY(read_nodes(r, &body, function, FUNCTION_NODE, end));
-    r->depth--;
+    wgnn_builder_leave(&r->build);
     return return_results(r, &body, call, function, end);
 }
 
-static wgnn_status read_node(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, graph_end *end) {
+static wgnn_status read_node(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, wgnn_graph_end *end) {
     wgnn_node *node = NULL;
-    WGNN_TRY(new_node(r, &node));
+    WGNN_TRY(wgnn_builder_node(&r->build, &node));
     WGNN_TRY(read_names(r, scope, message, NODE_INPUT, &node->in, &node->in_count));
     WGNN_TRY(read_names(r, scope, message, NODE_OUTPUT, &node->out, &node->out_count));
     WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(message, NODE_NAME).bytes, &node->name));
     for (size_t i = 0; i < node->out_count && !*node->name; i++)
         if (node->out[i]) node->name = node->out[i]->name;
-    if (scope->prefix) WGNN_TRY(wgnn_reader_format(r, &node->name, "%s/%s", scope->prefix, node->name));
+    if (scope->prefix) WGNN_TRY(wgnn_builder_format(&r->build, &node->name, "%s/%s", scope->prefix, node->name));
     WGNN_TRY(wgnn_read_attributes(r, scope, message, NODE_ATTRIBUTE, &node->attributes));
 
     const wgnn_wire type = wgnn_wire_last(message, NODE_TYPE).bytes,
@@ -165,18 +116,13 @@ static wgnn_status read_node(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire 
     const wgnn_wire *function = wgnn_map_get(
         &r->functions, wgnn_reader_function_key(domain, type, wgnn_wire_last(message, NODE_OVERLOAD).bytes));
     if (function) return inline_call(r, scope, node, *function, end);
-    if (domain.size && !wgnn_wire_is(domain, "ai.onnx")) {
-        WGNN_TRY(wgnn_reader_format(r, &node->type, "%.*s.%s", (int)wgnn_min(200, (int64_t)domain.size),
-                                    (const char *)domain.data, node->type));
-    } else {
-        WGNN_TRY(wgnn_node_upgrade(r, node, scope->opset));
-    }
-    return append(r, node, end);
+    WGNN_TRY(wgnn_builder_qualify(&r->build, node, wgnn_wire_name(domain), scope->opset));
+    return wgnn_builder_append(&r->build, node, end);
 }
 
 // Every output is defined first, because tools that edit models often leave the nodes out of order.
 static wgnn_status read_nodes(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, uint32_t number,
-                              graph_end *end) {
+                              wgnn_graph_end *end) {
     WGNN_EACH_FIELD(node, message, number) {
         wgnn_value *value = NULL;
         WGNN_EACH_FIELD(f, node.bytes, NODE_OUTPUT)
@@ -188,8 +134,8 @@ static wgnn_status read_nodes(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire
 
 static wgnn_status read_sources(wgnn_reader *r, const wgnn_scope *scope, wgnn_wire message, wgnn_graph *out) {
     if (wgnn_wire_first(message, GRAPH_SPARSE).found)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "sparse initializers are not supported");
-    WGNN_READER_NEW(r, out->in, wgnn_wire_count(message, GRAPH_INPUT));
+        return wgnn_fail(r->build.err, WGNN_UNSUPPORTED, "sparse initializers are not supported");
+    WGNN_BUILDER_NEW(&r->build, out->in, wgnn_wire_count(message, GRAPH_INPUT));
     WGNN_EACH_FIELD(f, message, GRAPH_INPUT) {
         WGNN_TRY(define(r, scope, wgnn_wire_last(f.bytes, INFO_NAME).bytes, &out->in[out->in_count++]));
     }
@@ -198,7 +144,7 @@ static wgnn_status read_sources(wgnn_reader *r, const wgnn_scope *scope, wgnn_wi
         const wgnn_constant *constant = NULL;
         WGNN_TRY(wgnn_read_tensor(r, f.bytes, &text, &constant));
         const wgnn_wire name = {.data = (const uint8_t *)text, .size = strlen(text)};
-        wgnn_value *value = wgnn_map_get(&r->values, name_key(scope, name));
+        wgnn_value *value = wgnn_builder_find_here(&r->build, scope, wgnn_wire_name(name));
         if (!value) WGNN_TRY(define(r, scope, name, &value));
         value->constant = constant;
     }
@@ -208,19 +154,19 @@ static wgnn_status read_sources(wgnn_reader *r, const wgnn_scope *scope, wgnn_wi
 wgnn_status wgnn_read_graph(wgnn_reader *r, const wgnn_scope *around, wgnn_wire message, wgnn_graph *out) {
     wgnn_scope scope = *around;
     scope.outer = around->id ? around : NULL;
-    WGNN_TRY(descend(r, &scope));
+    WGNN_TRY(wgnn_builder_enter(&r->build, &scope));
     WGNN_TRY(read_sources(r, &scope, message, out));
-    graph_end end = &out->first;
+    wgnn_graph_end end = &out->first;
     WGNN_TRY(read_nodes(r, &scope, message, GRAPH_NODE, &end));
-    WGNN_READER_NEW(r, out->out, wgnn_wire_count(message, GRAPH_OUTPUT));
+    WGNN_BUILDER_NEW(&r->build, out->out, wgnn_wire_count(message, GRAPH_OUTPUT));
     WGNN_EACH_FIELD(f, message, GRAPH_OUTPUT) {
         wgnn_value *value = NULL;
         WGNN_TRY(look_up(r, &scope, wgnn_wire_last(f.bytes, INFO_NAME).bytes, &value));
-        if (!value) return wgnn_fail(r->err, WGNN_INVALID, "an output of a graph has no name");
+        if (!value) return wgnn_fail(r->build.err, WGNN_INVALID, "an output of a graph has no name");
         if (scope.outer) WGNN_TRY(wgnn_read_declaration(r, f.bytes, value));
         value->uses++;
         out->out[out->out_count++] = value;
     }
-    r->depth--;
+    wgnn_builder_leave(&r->build);
     return WGNN_OK;
 }

@@ -1,6 +1,5 @@
 #include "onnx/onnx.h"
 #include "onnx/reader.h"
-#include "ops/op.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -26,7 +25,9 @@ enum {
 
 static wgnn_status add_property(wgnn_reader *r, const char *key, const char *value, bool custom) {
     if (!custom && !*value) return WGNN_OK;
-    return WGNN_LIST_PUSH(r->net->properties, (wgnn_property){key, value, custom}) ? WGNN_OK : wgnn_fail_memory(r->err);
+    return WGNN_LIST_PUSH(r->build.net->properties, (wgnn_property){key, value, custom})
+               ? WGNN_OK
+               : wgnn_fail_memory(r->build.err);
 }
 
 static wgnn_status add_text(wgnn_reader *r, const char *key, wgnn_wire message, uint32_t field) {
@@ -39,11 +40,11 @@ static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opse
     const char *key = NULL, *value = NULL, *version = NULL;
     WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(model, MODEL_PRODUCER).bytes, &value));
     WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(model, MODEL_PRODUCER_VERSION).bytes, &version));
-    if (*value && *version) WGNN_TRY(wgnn_reader_format(r, &value, "%s %s", value, version));
+    if (*value && *version) WGNN_TRY(wgnn_builder_format(&r->build, &value, "%s %s", value, version));
     WGNN_TRY(add_property(r, "producer", value, false));
-    WGNN_TRY(wgnn_reader_format(r, &value, "%" PRId64, opset));
+    WGNN_TRY(wgnn_builder_format(&r->build, &value, "%" PRId64, opset));
     WGNN_TRY(add_property(r, "opset", value, false));
-    WGNN_TRY(wgnn_reader_format(r, &value, "%" PRIu64, wgnn_wire_last(model, MODEL_IR_VERSION).value));
+    WGNN_TRY(wgnn_builder_format(&r->build, &value, "%" PRIu64, wgnn_wire_last(model, MODEL_IR_VERSION).value));
     WGNN_TRY(add_property(r, "ir_version", value, false));
     WGNN_TRY(add_property(r, "producer_version", version, false));
     WGNN_TRY(add_text(r, "description", model, MODEL_DOC));
@@ -51,7 +52,8 @@ static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opse
     WGNN_TRY(add_text(r, "graph_name", wgnn_wire_last(model, MODEL_GRAPH).bytes, GRAPH_NAME));
     WGNN_TRY(add_text(r, "graph_description", wgnn_wire_last(model, MODEL_GRAPH).bytes, GRAPH_DOC));
     if (wgnn_wire_last(model, MODEL_VERSION).found) {
-        WGNN_TRY(wgnn_reader_format(r, &value, "%" PRId64, (int64_t)wgnn_wire_last(model, MODEL_VERSION).value));
+        WGNN_TRY(
+            wgnn_builder_format(&r->build, &value, "%" PRId64, (int64_t)wgnn_wire_last(model, MODEL_VERSION).value));
         WGNN_TRY(add_property(r, "version", value, false));
     }
     WGNN_EACH_FIELD(f, model, MODEL_METADATA) {
@@ -62,41 +64,6 @@ static wgnn_status read_properties(wgnn_reader *r, wgnn_wire model, int64_t opse
     return WGNN_OK;
 }
 
-// The first element type that a node needs and wgnn lacks, or NULL.
-static const char *missing_type(const wgnn_node *node) {
-    for (size_t i = 0; i < node->in_count; i++) {
-        const wgnn_constant *c = node->in[i] ? node->in[i]->constant : NULL;
-        if (c && node->op->takes_sub_byte && wgnn_sub_byte_type_of(c->type)) continue;
-        if (c && !wgnn_dtype_size(c->type)) return wgnn_onnx_type_name(c->type);
-    }
-    for (const wgnn_attribute *a = node->attributes; a; a = a->next) {
-        if (a->kind == WGNN_ATTRIBUTE_TENSOR && !wgnn_dtype_size(a->tensor->type))
-            return wgnn_onnx_type_name(a->tensor->type);
-        const bool is_type =
-            wgnn_word_index("to dtype output_dtype output_datatype precision softmax_precision stash_type", a->name) >=
-            0;
-        if (is_type && a->kind == WGNN_ATTRIBUTE_INTS && a->count && a->ints[0] &&
-            (a->ints[0] < 0 || a->ints[0] > INT32_MAX || !wgnn_dtype_size((wgnn_dtype)a->ints[0])))
-            return wgnn_onnx_type_name(a->ints[0]);
-    }
-    return NULL;
-}
-
-static wgnn_status find_operator(wgnn_reader *r, wgnn_node *node) {
-    node->op = wgnn_op_find(node->type);
-    if (!node->op) {
-        node->unsupported = "not implemented";
-        return WGNN_OK;
-    }
-    r->net->is_random |= wgnn_op_is_random(node);
-    const char *type = missing_type(node);
-    if (type) return wgnn_reader_format(r, &node->unsupported, "the type %s", type);
-    for (const wgnn_attribute *a = node->attributes; a; a = a->next)
-        if (!wgnn_op_reads(node->op, a->name))
-            return wgnn_reader_format(r, &node->unsupported, "the attribute %s", a->name);
-    return wgnn_op_check_inputs(node, r->err);
-}
-
 static wgnn_status read_model(wgnn_reader *r, wgnn_wire model) {
     const wgnn_field graph = wgnn_wire_last(model, MODEL_GRAPH);
     if (r->damaged || !graph.bytes.size) {
@@ -104,41 +71,42 @@ static wgnn_status read_model(wgnn_reader *r, wgnn_wire model) {
         const bool starts_well = model.size && model.data[0] == MODEL_IR_VERSION << 3;
         if (!what && r->damaged && starts_well) return WGNN_INVALID;
         r->damaged = false;
-        return wgnn_fail(r->err, WGNN_INVALID, "not an ONNX model: %s%s", what ? "it is " : "it holds no graph",
+        return wgnn_fail(r->build.err, WGNN_INVALID, "not an ONNX model: %s%s", what ? "it is " : "it holds no graph",
                          what ? what : "");
     }
     WGNN_EACH_FIELD(f, model, MODEL_FUNCTION) {
-        wgnn_wire *body = wgnn_arena_copy(&r->net->arena, &f.bytes, sizeof f.bytes);
+        wgnn_wire *body = wgnn_arena_copy(&r->build.net->arena, &f.bytes, sizeof f.bytes);
         const wgnn_key key = wgnn_reader_function_key(wgnn_wire_last(f.bytes, FUNCTION_DOMAIN).bytes,
                                                       wgnn_wire_last(f.bytes, FUNCTION_NAME).bytes,
                                                       wgnn_wire_last(f.bytes, FUNCTION_OVERLOAD).bytes);
-        if (!body || !wgnn_map_put(&r->functions, key, body)) return wgnn_fail_memory(r->err);
+        if (!body || !wgnn_map_put(&r->functions, key, body)) return wgnn_fail_memory(r->build.err);
     }
-    r->from_pytorch = wgnn_wire_is(wgnn_wire_last(model, MODEL_PRODUCER).bytes, "pytorch");
+    r->build.whole_size_resize = wgnn_wire_is(wgnn_wire_last(model, MODEL_PRODUCER).bytes, "pytorch");
     r->file_bytes = model.size;
     wgnn_scope top = {0};
     WGNN_TRY(wgnn_read_opsets(r, model, MODEL_OPSET, &top.opset));
     if (!wgnn_wire_first(model, MODEL_OPSET).found && wgnn_wire_last(model, MODEL_IR_VERSION).value >= 3)
-        return wgnn_fail(r->err, WGNN_INVALID, "the ONNX file names no operator set; it may be truncated");
+        return wgnn_fail(r->build.err, WGNN_INVALID, "the ONNX file names no operator set; it may be truncated");
     WGNN_TRY(read_properties(r, model, top.opset));
-    WGNN_TRY(wgnn_read_graph(r, &top, graph.bytes, &r->net->graph));
+    WGNN_TRY(wgnn_read_graph(r, &top, graph.bytes, &r->build.net->graph));
     WGNN_TRY(wgnn_read_ports(r, graph.bytes));
-    for (size_t i = 0; i < r->net->nodes.count; i++) WGNN_TRY(find_operator(r, r->net->nodes.at[i]));
+    for (size_t i = 0; i < r->build.net->nodes.count; i++)
+        WGNN_TRY(wgnn_builder_resolve(&r->build, r->build.net->nodes.at[i]));
     return r->damaged ? WGNN_INVALID : WGNN_OK;
 }
 
 static wgnn_status finish(wgnn_reader *r, wgnn_status st) {
-    wgnn_map_free(&r->values);
+    wgnn_builder_free(&r->build);
     wgnn_map_free(&r->functions);
     wgnn_map_free(&r->external);
     // Whatever else went wrong in a damaged file only follows from the damage.
-    if (r->damaged) st = wgnn_fail(r->err, WGNN_INVALID, "the file is truncated or damaged");
-    if (st && r->path) wgnn_error_prefix(r->err, "%s", r->path);
+    if (r->damaged) st = wgnn_fail(r->build.err, WGNN_INVALID, "the file is truncated or damaged");
+    if (st && r->path) wgnn_error_prefix(r->build.err, "%s", r->path);
     return st;
 }
 
 wgnn_status wgnn_onnx_read_model(const char *path, const void *data, size_t size, wgnn_network *out, wgnn_error *err) {
-    wgnn_reader r = {.net = out, .err = err, .path = path};
+    wgnn_reader r = {.build = {.net = out, .err = err}, .path = path};
     wgnn_wire model = {.size = size, .damaged = &r.damaged};
     if (path) {
         WGNN_TRY(wgnn_reader_load(&r, path, &model));
@@ -151,7 +119,7 @@ wgnn_status wgnn_onnx_read_model(const char *path, const void *data, size_t size
 
 wgnn_status wgnn_onnx_read_tensor(const char *path, wgnn_network *owner, const char **name, const wgnn_constant **out,
                                   wgnn_error *err) {
-    wgnn_reader r = {.net = owner, .err = err, .path = path};
+    wgnn_reader r = {.build = {.net = owner, .err = err}, .path = path};
     wgnn_wire message;
     WGNN_TRY(wgnn_reader_load(&r, path, &message));
     wgnn_status st = wgnn_read_tensor(&r, message, name, out);

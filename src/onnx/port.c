@@ -38,7 +38,7 @@ static wgnn_status read_tensor_type(wgnn_reader *r, wgnn_wire tensor, wgnn_port 
 wgnn_status wgnn_read_declaration(wgnn_reader *r, wgnn_wire info, wgnn_value *value) {
     const wgnn_wire tensor = wgnn_wire_last(wgnn_wire_last(info, INFO_TYPE).bytes, TYPE_TENSOR).bytes;
     if (value->declared || !wgnn_dtype_size(element_type(tensor))) return WGNN_OK;
-    WGNN_READER_NEW(r, value->declared, 1);
+    WGNN_BUILDER_NEW(&r->build, value->declared, 1);
     return read_tensor_type(r, tensor, value->declared);
 }
 
@@ -48,22 +48,22 @@ static wgnn_status read_port(wgnn_reader *r, wgnn_wire info, const char *role, c
     const wgnn_dtype element = element_type(tensor.bytes);
     port->name = name;
     WGNN_TRY(read_tensor_type(r, tensor.bytes, port));
-    if (r->net->unsupported || !type.size) return WGNN_OK;
+    if (r->build.net->unsupported || !type.size) return WGNN_OK;
     if (!tensor.found)
-        return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' is a sequence, map or optional, not a tensor", role,
-                                  name);
+        return wgnn_builder_format(&r->build, &r->build.net->unsupported,
+                                   "%s '%s' is a sequence, map or optional, not a tensor", role, name);
     if (element && !wgnn_dtype_size(element))
-        return wgnn_reader_format(r, &r->net->unsupported, "%s '%s' has the unsupported type %s", role, name,
-                                  wgnn_onnx_type_name(element));
+        return wgnn_builder_format(&r->build, &r->build.net->unsupported, "%s '%s' has the unsupported type %s", role,
+                                   name, wgnn_onnx_type_name(element));
     return WGNN_OK;
 }
 
 wgnn_status wgnn_read_ports(wgnn_reader *r, wgnn_wire message) {
-    wgnn_network *net = r->net;
+    wgnn_network *net = r->build.net;
     wgnn_value **sorted = NULL;
-    WGNN_READER_NEW(r, sorted, net->graph.in_count);
-    WGNN_READER_NEW(r, net->inputs, net->graph.in_count);
-    WGNN_READER_NEW(r, net->outputs, net->graph.out_count);
+    WGNN_BUILDER_NEW(&r->build, sorted, net->graph.in_count);
+    WGNN_BUILDER_NEW(&r->build, net->inputs, net->graph.in_count);
+    WGNN_BUILDER_NEW(&r->build, net->outputs, net->graph.out_count);
     size_t count = 0;
     for (uint32_t optional = 0; optional < 2; optional++) {
         wgnn_value **value = net->graph.in;
@@ -77,11 +77,11 @@ wgnn_status wgnn_read_ports(wgnn_reader *r, wgnn_wire message) {
         }
     }
     net->graph.in = sorted;
-    if (!wgnn_network_index_inputs(net)) return wgnn_fail_memory(r->err);
+    if (!wgnn_network_index_inputs(net)) return wgnn_fail_memory(r->build.err);
     count = 0;
     WGNN_EACH_FIELD(f, message, GRAPH_OUTPUT) {
         WGNN_TRY(read_port(r, f.bytes, "output", net->graph.out[count]->name, &net->outputs[count]));
         count++;
     }
-    return count ? WGNN_OK : wgnn_fail(r->err, WGNN_INVALID, "the graph has no outputs");
+    return count ? WGNN_OK : wgnn_fail(r->build.err, WGNN_INVALID, "the graph has no outputs");
 }

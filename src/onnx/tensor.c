@@ -19,24 +19,6 @@ enum {
     ENTRY_VALUE = 2,
 };
 
-const char *wgnn_onnx_type_name(int64_t type) {
-    static const char *const others[] = {[8] = "string",
-                                         [14] = "complex64",
-                                         [15] = "complex128",
-                                         [17] = "float8e4m3fn",
-                                         [18] = "float8e4m3fnuz",
-                                         [19] = "float8e5m2",
-                                         [20] = "float8e5m2fnuz",
-                                         [21] = "uint4",
-                                         [22] = "int4",
-                                         [23] = "float4e2m1",
-                                         [24] = "float8e8m0",
-                                         [25] = "uint2",
-                                         [26] = "int2"};
-    if (type < 0 || type >= (int64_t)WGNN_COUNT(others)) return "unknown";
-    return others[type] ? others[type] : wgnn_dtype_name((wgnn_dtype)type);
-}
-
 static bool stays_inside(const char *location) {
     if (!*location || *location == '/' || strpbrk(location, "\\:")) return false;
     for (const char *part = location; *part; part += strspn(part, "/")) {
@@ -49,19 +31,19 @@ static bool stays_inside(const char *location) {
 
 static wgnn_status open_external(wgnn_reader *r, const char *location, wgnn_wire *out) {
     if (!r->path)
-        return wgnn_fail(r->err, WGNN_INVALID, "its data is in the file '%s', so the model has to be loaded by path",
-                         location);
+        return wgnn_fail(r->build.err, WGNN_INVALID,
+                         "its data is in the file '%s', so the model has to be loaded by path", location);
     const char *slash = strrchr(r->path, '/');
     wgnn_text path = {0};
     wgnn_text_append(&path, r->path, slash ? (size_t)(slash + 1 - r->path) : 0);
     wgnn_text_add(&path, location);
-    wgnn_status st = path.failed ? wgnn_fail_memory(r->err) : WGNN_OK;
+    wgnn_status st = path.failed ? wgnn_fail_memory(r->build.err) : WGNN_OK;
     if (!st && (!stays_inside(location) || wgnn_path_escapes(path.data, r->path)))
-        st = wgnn_fail(r->err, WGNN_INVALID, "its data file '%s' is outside the model's folder", location);
+        st = wgnn_fail(r->build.err, WGNN_INVALID, "its data file '%s' is outside the model's folder", location);
     if (!st) st = wgnn_reader_load(r, path.data, out);
     // Any bytes can be weights, so small tensors would be read from the pointer's text.
     if (!st && out->size >= strlen(WGNN_LFS_POINTER) && !memcmp(out->data, WGNN_LFS_POINTER, strlen(WGNN_LFS_POINTER)))
-        st = wgnn_fail(r->err, WGNN_INVALID, "its data file '%s' is %s", location, wgnn_onnx_mistaken_for(*out));
+        st = wgnn_fail(r->build.err, WGNN_INVALID, "its data file '%s' is %s", location, wgnn_onnx_mistaken_for(*out));
     wgnn_text_free(&path);
     return st;
 }
@@ -90,18 +72,19 @@ static wgnn_status read_external(wgnn_reader *r, wgnn_wire message, uint64_t byt
     wgnn_key_add_string(&key, location);
     wgnn_wire *file = wgnn_map_get(&r->external, key);
     if (!file) {
-        WGNN_READER_NEW(r, file, 1);
+        WGNN_BUILDER_NEW(&r->build, file, 1);
         WGNN_TRY(open_external(r, location, file));
-        if (!wgnn_map_put(&r->external, key, file)) return wgnn_fail_memory(r->err);
+        if (!wgnn_map_put(&r->external, key, file)) return wgnn_fail_memory(r->build.err);
     }
     const uint64_t offset = decimal(entry(message, "offset").bytes), length = decimal(entry(message, "length").bytes);
     if (length && length != bytes)
-        return wgnn_fail(r->err, WGNN_INVALID, "its shape needs %" PRIu64 " bytes but its length says %" PRIu64, bytes,
-                         length);
+        return wgnn_fail(r->build.err, WGNN_INVALID, "its shape needs %" PRIu64 " bytes but its length says %" PRIu64,
+                         bytes, length);
     if (offset > file->size || bytes > file->size - offset) {
         const char *what = wgnn_onnx_mistaken_for(*file);
-        return wgnn_fail(r->err, WGNN_INVALID, "its data lies past the end of '%s', which has %zu bytes and is %s",
-                         location, file->size, what ? what : "cut short or from another model");
+        return wgnn_fail(r->build.err, WGNN_INVALID,
+                         "its data lies past the end of '%s', which has %zu bytes and is %s", location, file->size,
+                         what ? what : "cut short or from another model");
     }
     *out = file->data + offset;
     return WGNN_OK;
@@ -120,10 +103,10 @@ static wgnn_status read_typed(wgnn_reader *r, wgnn_wire message, size_t count, w
         wgnn_sub_byte_type_of(c->type) ? 1 : wgnn_dtype_size(c->type); // Each number is a byte of codes.
     const size_t found = wgnn_wire_numbers(message, number, type, NULL, 0, 0);
     if (found != count)
-        return wgnn_fail(r->err, WGNN_INVALID, "its shape is %s but it holds %zu values",
+        return wgnn_fail(r->build.err, WGNN_INVALID, "its shape is %s but it holds %zu values",
                          wgnn_shape_text(&c->shape).text, found);
     char *data = NULL;
-    WGNN_READER_NEW(r, data, count * size);
+    WGNN_BUILDER_NEW(&r->build, data, count * size);
     wgnn_wire_numbers(message, number, type, data, size, count);
     c->data = data;
     return WGNN_OK;
@@ -133,12 +116,12 @@ static wgnn_status read_contents(wgnn_reader *r, wgnn_wire message, wgnn_constan
     const size_t rank =
         wgnn_wire_numbers(message, TENSOR_DIMS, WGNN_WIRE_VARINT, c->shape.dim, sizeof(int64_t), WGNN_MAX_RANK);
     if (rank > WGNN_MAX_RANK)
-        return wgnn_fail(r->err, WGNN_UNSUPPORTED, "its rank is %zu, over the limit of %d", rank, WGNN_MAX_RANK);
+        return wgnn_fail(r->build.err, WGNN_UNSUPPORTED, "its rank is %zu, over the limit of %d", rank, WGNN_MAX_RANK);
     c->shape.rank = (int)rank;
     c->type = (wgnn_dtype)(wgnn_wire_last(message, TENSOR_TYPE).value & INT32_MAX);
     const int64_t count = wgnn_shape_count(&c->shape);
     if (count < 0)
-        return wgnn_fail(r->err, WGNN_INVALID, "its shape %s is impossible", wgnn_shape_text(&c->shape).text);
+        return wgnn_fail(r->build.err, WGNN_INVALID, "its shape %s is impossible", wgnn_shape_text(&c->shape).text);
     const wgnn_sub_byte_type *narrow = wgnn_sub_byte_type_of(c->type);
     const uint64_t bytes =
         narrow ? (uint64_t)wgnn_ceil_div(count, 8 / narrow->bits) : (uint64_t)count * wgnn_dtype_size(c->type);
@@ -148,7 +131,7 @@ static wgnn_status read_contents(wgnn_reader *r, wgnn_wire message, wgnn_constan
     const wgnn_wire raw = wgnn_wire_last(message, TENSOR_RAW).bytes;
     if (!raw.size) return read_typed(r, message, narrow ? (size_t)bytes : (size_t)count, c);
     if (raw.size != bytes)
-        return wgnn_fail(r->err, WGNN_INVALID, "%s %s takes %" PRIu64 " bytes but it holds %zu",
+        return wgnn_fail(r->build.err, WGNN_INVALID, "%s %s takes %" PRIu64 " bytes but it holds %zu",
                          wgnn_onnx_type_name(c->type), wgnn_shape_text(&c->shape).text, bytes, raw.size);
     c->data = raw.data;
     return WGNN_OK;
@@ -156,11 +139,11 @@ static wgnn_status read_contents(wgnn_reader *r, wgnn_wire message, wgnn_constan
 
 wgnn_status wgnn_read_tensor(wgnn_reader *r, wgnn_wire message, const char **name, const wgnn_constant **out) {
     wgnn_constant *c = NULL;
-    WGNN_READER_NEW(r, c, 1);
+    WGNN_BUILDER_NEW(&r->build, c, 1);
     c->key = wgnn_key_unique();
     *out = c;
     WGNN_TRY(wgnn_reader_string(r, wgnn_wire_last(message, TENSOR_NAME).bytes, name));
     const wgnn_status st = read_contents(r, message, c);
-    if (st) wgnn_error_prefix(r->err, "tensor '%s'", *name);
+    if (st) wgnn_error_prefix(r->build.err, "tensor '%s'", *name);
     return st;
 }

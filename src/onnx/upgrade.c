@@ -1,5 +1,5 @@
-// The differences between operator sets. What comes after the reader knows only the newest.
-#include "onnx/reader.h"
+// The differences between operator sets. What comes after the builder knows only the newest.
+#include "onnx/builder.h"
 #include <string.h>
 
 // Each row applies to the operators that it names, in the sets before `until`. A name ending in * is a prefix.
@@ -73,27 +73,27 @@ static void set_input(wgnn_node *node, int64_t index, wgnn_value *value) {
     node->in_count = (size_t)wgnn_max((int64_t)node->in_count, index + 1);
 }
 
-static wgnn_status to_input(wgnn_reader *r, wgnn_node *node, const change *c) {
+static wgnn_status to_input(wgnn_builder *b, wgnn_node *node, const change *c) {
     const wgnn_attribute *a = detach(node, c->attribute);
     if (!a) return WGNN_OK;
     if (a->kind != WGNN_ATTRIBUTE_INTS && a->kind != WGNN_ATTRIBUTE_FLOATS)
-        return wgnn_fail(r->err, WGNN_INVALID, "%s '%s': the attribute %s has to hold numbers", node->type, node->name,
+        return wgnn_fail(b->err, WGNN_INVALID, "%s '%s': the attribute %s has to hold numbers", node->type, node->name,
                          a->name);
     wgnn_constant *constant = NULL;
-    WGNN_READER_NEW(r, constant, 1);
+    WGNN_BUILDER_NEW(b, constant, 1);
     *constant = (wgnn_constant){a->kind == WGNN_ATTRIBUTE_INTS ? WGNN_I64 : WGNN_F32, WGNN_SHAPE((int64_t)a->count),
                                 a->ints, wgnn_key_unique()};
     wgnn_value *value = NULL;
-    WGNN_TRY(wgnn_reader_value(r, a->name, &value));
+    WGNN_TRY(wgnn_builder_value(b, a->name, &value));
     value->constant = constant;
     set_input(node, c->number, value);
     return WGNN_OK;
 }
 
-static wgnn_status set_default(wgnn_reader *r, wgnn_node *node, const change *c) {
+static wgnn_status set_default(wgnn_builder *b, wgnn_node *node, const change *c) {
     if (wgnn_node_attribute(node, c->attribute)) return WGNN_OK;
     wgnn_attribute *a = NULL;
-    WGNN_READER_NEW(r, a, 1);
+    WGNN_BUILDER_NEW(b, a, 1);
     *a = (wgnn_attribute){node->attributes, c->attribute, WGNN_ATTRIBUTE_INTS, 1, .ints = &c->number};
     if (c->action == DEFAULT_TEXT) {
         a->kind = WGNN_ATTRIBUTE_STRINGS;
@@ -109,17 +109,16 @@ static bool has_more_outputs(const wgnn_node *node) {
     return false;
 }
 
-wgnn_status wgnn_node_upgrade(wgnn_reader *r, wgnn_node *node, int64_t opset) {
-    // PyTorch aligns corners to the output's whole size in every set, as ONNX Runtime does.
-    if (r->from_pytorch && !strcmp(node->type, "Resize")) opset = wgnn_min(opset, 18);
+wgnn_status wgnn_node_upgrade(wgnn_builder *b, wgnn_node *node, int64_t opset) {
+    if (b->whole_size_resize && !strcmp(node->type, "Resize")) opset = wgnn_min(opset, 18);
     for (const change *c = changes; c < changes + WGNN_COUNT(changes); c++) {
         if (opset >= c->until || !names(c->types, node->type)) continue;
         switch (c->action) {
         case DROP: detach(node, c->attribute); break;
-        case TO_INPUT: WGNN_TRY(to_input(r, node, c)); break;
+        case TO_INPUT: WGNN_TRY(to_input(b, node, c)); break;
         case DEFAULT_INT:
-        case DEFAULT_TEXT: WGNN_TRY(set_default(r, node, c)); break;
-        case SET_IF_MORE_OUTPUTS: WGNN_TRY(has_more_outputs(node) ? set_default(r, node, c) : WGNN_OK); break;
+        case DEFAULT_TEXT: WGNN_TRY(set_default(b, node, c)); break;
+        case SET_IF_MORE_OUTPUTS: WGNN_TRY(has_more_outputs(node) ? set_default(b, node, c) : WGNN_OK); break;
         case SECOND_INPUT_TO:
             set_input(node, c->number, node->in[1]);
             node->in[1] = NULL;

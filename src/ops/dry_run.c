@@ -1,6 +1,6 @@
 // A dry run calls every node's operator once, in every subgraph, as tracing would, so no operator describes its limits
 // twice. What the file leaves open is guessed: an open size is 1, a value that is read back is 1, and the result of a
-// node that failed is float32 with sizes of 1.
+// node that failed is as it was declared, or else float32 with sizes of 1.
 //
 // A guess can make a sound node fail. So from the first guess on, only a refusal counts (wgnn_trace_refuse): by its
 // definition no sizes or values avoid one, and float32 never causes one. Until then, every failure is certain.
@@ -44,11 +44,17 @@ static wgnn_lazy *declared_input(dry_run *d, const wgnn_port *port) {
     return wgnn_lazy_device(&d->trace, port->type, &shape, NULL);
 }
 
+// For a value that the dry run has no way to compute.
+static wgnn_lazy *guess_value(dry_run *d, const wgnn_value *value, int rank) {
+    d->guessing = true;
+    return value->declared ? declared_input(d, value->declared) : guess(d, rank);
+}
+
 static wgnn_lazy *tensor_of(dry_run *d, const wgnn_value *value) {
     wgnn_lazy **x = &d->tensors[value->id];
     if (!*x && value->constant) *x = wgnn_lazy_constant(&d->trace, value->constant);
     if (*x == &d->trace.failed) *x = NULL;
-    return *x ? *x : guess(d, GUESSED_RANK);
+    return *x ? *x : guess_value(d, value, GUESSED_RANK);
 }
 
 // Keeps a failure that is certain, and lets the trace go on.
@@ -104,7 +110,7 @@ static wgnn_status run_node(dry_run *d, wgnn_node *node) {
     if (failed) WGNN_TRY(settle(d, node));
     const int rank = c.in && c.in[0] ? c.in[0]->shape.rank : GUESSED_RANK;
     for (size_t i = 0; i < node->out_count; i++)
-        if (node->out[i]) d->tensors[node->out[i]->id] = failed ? guess(d, rank) : c.out[i];
+        if (node->out[i]) d->tensors[node->out[i]->id] = failed ? guess_value(d, node->out[i], rank) : c.out[i];
     return WGNN_OK;
 }
 
