@@ -41,7 +41,7 @@ typedef struct command {
 } command;
 
 extern const command devices_command, info_command, run_command, test_command, bench_command, sheaf_command,
-    tune_command, check_command;
+    tune_command, check_command, selftest_command;
 
 // Stores the options and returns the operands, which reuse argv. argv[0] is the command's name. Exits on wrong usage,
 // and after --help.

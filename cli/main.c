@@ -4,12 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command *const commands[] = {&devices_command, &info_command,  &run_command,  &test_command,
-                                          &bench_command,   &sheaf_command, &tune_command, &check_command};
+static const command *const commands[] = {&devices_command, &info_command,  &run_command,
+                                          &test_command,    &bench_command, &sheaf_command,
+                                          &tune_command,    &check_command, &selftest_command};
 
 static void print_commands(FILE *to) {
     fputs("usage: wgnn COMMAND [OPTION...]\n\nRuns neural networks on any GPU.\n\n", to);
-    for (size_t i = 0; i < COUNT(commands); i++) fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; i < COUNT(commands); i++) fprintf(to, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'wgnn COMMAND --help' lists a command's options, and 'wgnn --version' gives the version.\n", to);
 }
 

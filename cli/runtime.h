@@ -5,6 +5,7 @@
 #include "command.h"
 
 extern const command_option runtime_options[], model_options[];
+#define DEVICE_OPTIONS (runtime_options + 1) // All but the precision.
 
 wgnn_status open_device(wgnn_device **out, wgnn_error *err);
 wgnn_status load_model(wgnn_device *dev, const char *path, wgnn_model **out, wgnn_error *err);

@@ -1,4 +1,5 @@
 // wgnn devices: lists the adapters.
+#include "adapter.h"
 #include "command.h"
 #include <inttypes.h>
 
@@ -9,19 +10,18 @@ static const command_option options[] = {
     {0},
 };
 
-static void print_adapter(const wgnn_adapter *a) {
-    static const char *const kinds[] = {"other", "discrete", "integrated", "software"};
-    char subgroups[32] = "no", matrix[48] = "no";
-    if (a->subgroup_size) snprintf(subgroups, sizeof subgroups, "%" PRIu32, a->subgroup_size);
-    if (a->matrix_m)
-        snprintf(matrix, sizeof matrix, "%" PRIu32 "x%" PRIu32 "x%" PRIu32, a->matrix_m, a->matrix_n, a->matrix_k);
-    print_line(stdout, "%s %" PRIu32 ": %s (%s)", wgnn_backend_name(a->backend), a->index, a->name,
-               kinds[a->kind < COUNT(kinds) ? a->kind : 0]);
-    print_line(stdout, "  driver    %s", a->driver);
-    print_line(stdout, "  features  f16 %s, tensor cores %s, subgroups %s, timestamps %s", a->has_f16 ? "yes" : "no",
-               matrix, subgroups, a->has_timestamps ? "yes" : "no");
-    print_line(stdout, "  limits    %" PRIu64 " MiB a tensor, %" PRIu32 " KiB of workgroup memory",
-               a->max_tensor_bytes >> 20, a->workgroup_bytes >> 10);
+// Only an open device knows which of its fast paths work.
+static void print_adapter(const wgnn_adapter *listed) {
+    print_adapter_name(listed);
+    fflush(stdout); // In case its driver ends the process.
+    char index[16];
+    snprintf(index, sizeof index, "%" PRIu32, listed->index);
+    wgnn_device *dev = NULL;
+    wgnn_error why;
+    const wgnn_status st = wgnn_device_open(WGNN_DEVICE_DESC(.backend = listed->backend, .adapter = index), &dev, &why);
+    print_adapter_features(st ? listed : wgnn_device_adapter(dev));
+    if (st) print_line(stdout, "  unusable  %s", why.message);
+    wgnn_device_close(dev);
 }
 
 static wgnn_status list_devices(words operands, wgnn_error *err) {

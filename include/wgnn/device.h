@@ -38,6 +38,9 @@ typedef struct wgnn_adapter {
     uint32_t matrix_m, matrix_n, matrix_k; // The f16 fragment of tensor cores; 0 without them.
     uint32_t workgroup_bytes;
     uint64_t max_tensor_bytes;
+    // Fast paths that the driver offers and wgnn leaves unused, as "path: reason; path: reason", or "". Only an open
+    // device's adapter accounts for WGNN_DISABLE, and for the paths that failed their proof as it opened.
+    const char *switched_off;
 } wgnn_adapter;
 
 typedef struct wgnn_adapters wgnn_adapters;

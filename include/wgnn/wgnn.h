@@ -9,6 +9,7 @@
 #include "wgnn/pose_graph.h"
 #include "wgnn/recording.h"
 #include "wgnn/run.h"
+#include "wgnn/selftest.h"
 #include "wgnn/sheaf.h"
 #include "wgnn/tensor.h"
 #include "wgnn/tiler.h"

@@ -24,6 +24,7 @@ class Adapter:
     subgroup_size: int
     matrix_shape: tuple[int, int, int] | None
     max_tensor_bytes: int
+    switched_off: str = ""  # Fast paths that are left unused, and why.
 
 
 def _adapter(row: Any) -> Adapter:
@@ -38,6 +39,7 @@ def _adapter(row: Any) -> Adapter:
         subgroup_size=row.subgroup_size,
         matrix_shape=(row.matrix_m, row.matrix_n, row.matrix_k) if row.matrix_m else None,
         max_tensor_bytes=row.max_tensor_bytes,
+        switched_off=text(row.switched_off),
     )
 
 

@@ -29,6 +29,7 @@ const wgnn_backend_ops *wgnn_backend_find(wgnn_backend id) {
 void wgnn_candidate_settle(wgnn_candidate *c) {
     c->caps.adapter.name = c->name;
     c->caps.adapter.driver = c->driver;
+    c->caps.adapter.switched_off = c->switched_off;
 }
 
 void wgnn_connection_close(wgnn_connection *c) {

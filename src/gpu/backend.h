@@ -79,7 +79,8 @@ typedef struct wgnn_copy {
 
 typedef struct wgnn_candidate {
     wgnn_caps caps;
-    char name[256], driver[256]; // caps.adapter points at these only once the candidate has stopped moving.
+    // caps.adapter points at these only once the candidate has stopped moving.
+    char name[256], driver[256], switched_off[384];
     uint64_t driver_version;
     uint32_t push_bytes;  // Parameters up to this size need no buffer.
     bool doubt_subgroups; // Their size is to be tried before it is believed.

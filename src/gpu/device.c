@@ -1,5 +1,6 @@
 #include "base/shape.h"
 #include "gpu/adapters.h"
+#include "gpu/fast_paths.h"
 #include "gpu/pipeline.h"
 #include "gpu/probe.h"
 #include "gpu/staging.h"
@@ -96,13 +97,27 @@ static wgnn_status guard_exit(wgnn_device *dev, wgnn_error *err) {
     return dev->guards_exit ? WGNN_OK : wgnn_fail_memory(err);
 }
 
-static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_error *err) {
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && strcmp(value, "1") == 0;
+}
+
+static wgnn_status try_driver(wgnn_device *dev, bool adopted, wgnn_device_proof *prove, wgnn_error *err) {
+    const wgnn_adapter *a = &dev->self.caps.adapter;
+    // Nothing says what an application's device runs on.
+    if (adopted || a->kind == WGNN_ADAPTER_SOFTWARE || (dev->self.doubt_subgroups && a->subgroup_size))
+        WGNN_TRY(wgnn_probe_driver(dev, err));
+    if (prove) WGNN_TRY(prove(dev, err));
+    memset(dev->counters, 0, sizeof dev->counters); // They have given back all their memory.
+    return WGNN_OK;
+}
+
+static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_device_proof *prove, wgnn_error *err) {
     dev->mutex = wgnn_mutex_create();
     find_cache_folder(&dev->cache_folder, desc->cache_dir);
     if (!dev->mutex || dev->cache_folder.failed) return wgnn_fail_memory(err);
 
-    const char *baseline = getenv("WGNN_BASELINE");
-    dev->baseline = desc->baseline || (baseline && strcmp(baseline, "1") == 0);
+    dev->baseline = desc->baseline || is_set("WGNN_BASELINE");
     int64_t submission_us = -1, cache_mib = 256;
     WGNN_TRY(read_number("WGNN_SUBMISSION_US", &submission_us, err));
     WGNN_TRY(read_number("WGNN_CACHE_MIB", &cache_mib, err));
@@ -118,6 +133,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
         WGNN_TRY(wgnn_adapter_choose(dev, desc, err));
     }
     if (dev->baseline) keep_to_baseline(&dev->self);
+    WGNN_TRY(wgnn_fast_paths_obey_environment(dev, err));
     if (!desc->webgpu_device) WGNN_TRY(dev->ops->open(dev, err));
     WGNN_TRY(guard_exit(dev, err));
     wgnn_candidate_settle(&dev->self);
@@ -126,11 +142,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
     if (!dev->self.caps.compute_units) dev->self.caps.compute_units = guess_compute_units(&dev->self.caps.adapter);
     if (!dev->self.caps.unit_shared_bytes) dev->self.caps.unit_shared_bytes = dev->self.caps.adapter.workgroup_bytes;
 
-    // Nothing says what an application's device runs on.
-    if (desc->webgpu_device || dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ||
-        (dev->self.doubt_subgroups && dev->self.caps.adapter.subgroup_size))
-        WGNN_TRY(wgnn_probe_driver(dev, err));
-    memset(dev->counters, 0, sizeof dev->counters); // The probe has given back all its memory.
+    if (!is_set("WGNN_TRUST_DRIVER")) WGNN_TRY(try_driver(dev, desc->webgpu_device != NULL, prove, err));
     if (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE) dev->mapping_limit = wgnn_host_mappings() / 4 * 3;
     // The system promises more memory than it has, and ends a process that takes it at its word.
     dev->host_limit = wgnn_host_memory() / 4 * 3;
@@ -138,7 +150,8 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_er
     return WGNN_OK;
 }
 
-wgnn_status wgnn_device_open(const wgnn_device_desc *desc, wgnn_device **out, wgnn_error *err) {
+wgnn_status wgnn_device_create(const wgnn_device_desc *desc, wgnn_device_proof *prove, wgnn_device **out,
+                               wgnn_error *err) {
     if (!out) return wgnn_fail(err, WGNN_INVALID, "wgnn_device_open: out is NULL");
     *out = NULL;
     wgnn_device_desc d = {0};
@@ -147,7 +160,7 @@ wgnn_status wgnn_device_open(const wgnn_device_desc *desc, wgnn_device **out, wg
     if (!dev) return wgnn_fail_memory(err);
     dev->process = wgnn_process_id();
     atomic_init(&dev->references, 1);
-    const wgnn_status st = start(dev, &d, err);
+    const wgnn_status st = start(dev, &d, prove, err);
     if (st) {
         wgnn_device_close(dev);
         return st;

@@ -16,6 +16,11 @@ typedef struct wgnn_caps {
     bool rounds_to_nearest_f16; // Otherwise a conversion may give either neighbour, and shaders round first.
 } wgnn_caps;
 
+// wgnn_device_open is this with the proof of the fast paths, which takes kernels. `prove` may be NULL.
+typedef wgnn_status wgnn_device_proof(wgnn_device *dev, wgnn_error *err);
+wgnn_status wgnn_device_create(const wgnn_device_desc *desc, wgnn_device_proof *prove, wgnn_device **out,
+                               wgnn_error *err);
+
 const wgnn_caps *wgnn_device_caps(const wgnn_device *dev);
 
 // Every public entry point brackets its work with these two; all other calls in this layer assume that it has.

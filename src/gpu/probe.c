@@ -1,5 +1,6 @@
 #include "gpu/probe.h"
 #include "gpu/backend.h"
+#include "gpu/fast_paths.h"
 #include <math.h>
 
 enum { WORDS = 2, BYTES = WORDS * sizeof(uint32_t) };
@@ -43,9 +44,9 @@ wgnn_status wgnn_probe_driver(wgnn_device *dev, wgnn_error *err) {
     uint32_t words[WORDS] = {0}, state = 0;
     for (int i = 0; i < ITERATIONS; i++) state = state * 1664525U + 1013904223U;
     WGNN_TRY(run(dev, &(probe){"gpu/driver_probe", 1, LARGEST_SUBGROUP, 1}, ITERATIONS, words, &(double){0}, err));
-    wgnn_adapter *a = &dev->self.caps.adapter;
+    const wgnn_adapter *a = &dev->self.caps.adapter;
     if (words[1] != a->subgroup_size * (a->subgroup_size + 1) / 2)
-        a->subgroup_size = a->matrix_m = a->matrix_n = a->matrix_k = 0;
+        wgnn_fast_path_switch_off(dev, WGNN_PATH_SUBGROUPS, "not of the size that the driver reports");
     if (words[0] == state) return WGNN_OK;
     return wgnn_fail(err, WGNN_NO_DEVICE,
                      "the driver of %s (%s) cuts long loops short; install a newer Mesa, such as 26", dev->self.name,

@@ -70,7 +70,7 @@ static void any_vulkan_call_may_lack_memory(void **state) {
     sweep_all(TEST_FAULT_DRIVER);
 }
 
-// On a software adapter, opening also makes and runs a shader.
+// On a software adapter, opening also makes and runs a shader. test_proof.c has the proof of the fast paths.
 static void opening_a_device_may_fail_at_any_allocation(void **state) {
     (void)state;
     const int64_t blocks = wgnn_alloc_live();
@@ -78,7 +78,7 @@ static void opening_a_device_may_fail_at_any_allocation(void **state) {
     for (bool struck = true; struck;) {
         wgnn_device *dev = NULL;
         test_fault_arm(NULL, TEST_FAULT_HOST, ++n);
-        const wgnn_status st = wgnn_device_open(WGNN_DEVICE_DESC(.cache_dir = ""), &dev, &test_error);
+        const wgnn_status st = wgnn_device_create(WGNN_DEVICE_DESC(.cache_dir = ""), NULL, &dev, &test_error);
         struck = test_fault_disarm(NULL);
         if (st && (!struck || dev || st != WGNN_OUT_OF_MEMORY)) fail_msg("fault %d: %s", (int)n, test_error.message);
         wgnn_device_close(dev);

@@ -17,6 +17,7 @@ MAY_INCLUDE = {
     "api": CORE,
     "sheaf": CORE,
     "pose": {"wgnn", "base"},  # It solves through the public sheaf calls.
+    "selftest": CORE,
     "graph": CORE,
     "ops": CORE | {"graph"},
     "onnx": {"wgnn", "base", "graph", "ops"},
@@ -30,7 +31,9 @@ FOLDERS = {
 }
 SEARCHED = [ROOT / "src", ROOT / "include", ROOT / "cli"]
 # The headers of src/gpu that the layers above it may include.
-GPU_INTERFACE = {f"src/gpu/{name}.h" for name in ("buffer", "cache", "device", "launch", "plan", "sources")}
+GPU_INTERFACE = {
+    f"src/gpu/{name}.h" for name in ("buffer", "cache", "device", "fast_paths", "launch", "plan", "sources")
+}
 # The headers of other libraries and of the operating system, by where they may be included.
 CONFINED = {
     r"vulkan/.*|glslang/.*": "src/gpu/vulkan/",

@@ -197,6 +197,8 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
                                     .max_tensor_bytes = wgnn_vk_largest_tensor(&s->traits)};
     const bool has_matrices = s->matrix.cooperativeMatrix && has_memory_model(s) && wgnn_vk_trusts_matrices(&s->traits);
     if (c.caps.adapter.has_f16 && c.caps.adapter.subgroup_size && has_matrices) find_fragment(in, gpu, &c.caps.adapter);
+    if (s->matrix.cooperativeMatrix && !wgnn_vk_trusts_matrices(&s->traits))
+        snprintf(c.switched_off, sizeof c.switched_off, "tensor_cores: emulated or slow on this family of GPUs");
     c.caps.workgroup_threads =
         (uint32_t)wgnn_min(p->limits.maxComputeWorkGroupInvocations, p->limits.maxComputeWorkGroupSize[0]);
     c.caps.bindings = (uint32_t)wgnn_min(p->limits.maxPerStageDescriptorStorageBuffers, WGNN_MAX_BINDINGS);

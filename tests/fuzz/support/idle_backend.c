@@ -128,9 +128,9 @@ wgnn_device *idle_device_open(int adapter, const char *cache_dir) {
     const char name[] = {(char)('0' + adapter), 0};
     const bool webgpu = WGNN_WEBGPU && (adapter == 2 || !WGNN_VULKAN);
     wgnn_device *dev = NULL;
-    REQUIRE(!wgnn_device_open(WGNN_DEVICE_DESC(.adapter = name, .cache_dir = cache_dir,
-                                               .backend = webgpu ? WGNN_BACKEND_WEBGPU : WGNN_BACKEND_VULKAN),
-                              &dev, NULL));
+    REQUIRE(!wgnn_device_create(WGNN_DEVICE_DESC(.adapter = name, .cache_dir = cache_dir,
+                                                 .backend = webgpu ? WGNN_BACKEND_WEBGPU : WGNN_BACKEND_VULKAN),
+                                NULL, &dev, NULL));
     // Only now, since a software adapter has to compute something in order to open.
     if (adapter == 1) dev->self.caps.adapter.kind = WGNN_ADAPTER_SOFTWARE;
     return dev;

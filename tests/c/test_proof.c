@@ -1,0 +1,155 @@
+// The proof of the fast paths as a device opens, against a driver that is made to miscompile one of them.
+#include "gpu/backend.h"
+#include "gpu/fast_paths.h"
+#include "selftest/proof.h"
+#include "support/harness.h"
+#include "wgnn/selftest.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const wgnn_backend_ops *backend;
+static wgnn_backend_ops faulty_backend;
+static struct fault {
+    const char *word, *replacement; // In every shader; of one length. With no replacement, the compiler refuses.
+    wgnn_status refusal;
+} fault;
+static int compiled;
+static uint32_t offered;
+static char folder[96];
+
+static wgnn_status miscompile(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, wgnn_error *err) {
+    for (size_t i = 0; i < count; i++, compiled++) {
+        wgnn_shader *shader = &pipelines[i]->shader;
+        for (char *at = shader->source.data; fault.word && (at = strstr(at, fault.word)); at++) {
+            if (fault.refusal) return wgnn_fail(err, fault.refusal, "refused");
+            memcpy(at, fault.replacement, strlen(fault.word)); // NOLINT(bugprone-not-null-terminated-result)
+            wgnn_key_add_string(&shader->key, fault.replacement);
+        }
+    }
+    return backend->compile(dev, pipelines, count, err);
+}
+
+static wgnn_status prove_with_fault(wgnn_device *dev, wgnn_error *err) {
+    backend = dev->ops;
+    faulty_backend = *backend;
+    faulty_backend.compile = miscompile;
+    dev->ops = &faulty_backend;
+    return wgnn_prove_fast_paths(dev, err);
+}
+
+static wgnn_status open_with(struct fault wanted, const char *cache, wgnn_device **dev) {
+    fault = wanted;
+    compiled = 0;
+    return wgnn_device_create(WGNN_DEVICE_DESC(.cache_dir = cache), prove_with_fault, dev, &test_error);
+}
+
+static void expect_off(struct fault wanted, const char *cache, uint32_t off, const char *words) {
+    wgnn_device *dev = NULL;
+    ASSERT_OK(open_with(wanted, cache, &dev));
+    assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered & ~off);
+    if (!strstr(wgnn_device_adapter(dev)->switched_off, words)) fail_msg("%s", wgnn_device_adapter(dev)->switched_off);
+    for (wgnn_counter c = WGNN_COUNTER_BYTES; c <= WGNN_COUNTER_TRACES; c++)
+        assert_int_equal(wgnn_device_counter(dev, c), 0);
+    wgnn_device_close(dev);
+}
+
+static const uint32_t above_subgroups = ~(uint32_t)WGNN_PATH_F16,
+                      above_both = ~(uint32_t)(WGNN_PATH_F16 | WGNN_PATH_SUBGROUPS);
+static const struct fault sound = {0};
+
+static void remove_file(void *path, const wgnn_file_info *file) {
+    char name[256];
+    snprintf(name, sizeof name, "%s/%s", (const char *)path, file->name);
+    wgnn_file_remove(name);
+}
+
+// Each test starts with no verdict. Compiled shaders stay, to save time.
+static int forget_verdicts(void **state) {
+    (void)state;
+    char path[128];
+    snprintf(path, sizeof path, "%s/verdicts", folder);
+    wgnn_folder_visit(path, remove_file, path);
+    return 0;
+}
+
+static void a_sound_driver_keeps_every_path_and_is_proved_once(void **state) {
+    (void)state;
+    expect_off(sound, folder, 0, "");
+    assert_true(compiled > 0 || !offered);
+    expect_off(sound, folder, 0, "");
+    assert_int_equal(compiled, 0);
+}
+
+static void wrong_subgroups_go_with_what_builds_on_them_and_stay_off(void **state) {
+    (void)state;
+    if (!(offered & WGNN_PATH_SUBGROUPS)) skip();
+    expect_off((struct fault){"subgroupAdd(", "subgroupMax("}, folder, above_subgroups, "subgroups: failed the check");
+    expect_off(sound, folder, above_subgroups, "subgroups: failed the check");
+    assert_int_equal(compiled, 0);
+}
+
+static void wrong_tensor_cores_go_alone(void **state) {
+    (void)state;
+    if (!(offered & WGNN_PATH_TENSOR_CORES)) skip();
+    const struct fault uncleared = {"fragment_sum(0.0)", "fragment_sum(0.5)"};
+    expect_off(uncleared, folder, above_both, "tensor_cores: failed the check 'GEMM on tensor cores'");
+}
+
+static void a_path_that_does_not_compile_goes(void **state) {
+    (void)state;
+    if (!(offered & WGNN_PATH_F16)) skip();
+    expect_off((struct fault){"f16", .refusal = WGNN_INTERNAL}, folder, ~(uint32_t)WGNN_PATH_SUBGROUPS,
+               "f16: failed the check 'f16 rounding'");
+}
+
+static void lack_of_memory_is_no_verdict(void **state) {
+    (void)state;
+    if (!offered) skip();
+    const int64_t blocks = wgnn_alloc_live();
+    wgnn_device *dev = NULL;
+    ASSERT_FAILS(open_with((struct fault){"fn ", .refusal = WGNN_OUT_OF_MEMORY}, folder, &dev), WGNN_OUT_OF_MEMORY, "");
+    for (int64_t n = 1, left = 0; left <= 0; n += n / 2 + 1) {
+        forget_verdicts(NULL);
+        wgnn_alloc_fail_after(n);
+        const wgnn_status st = open_with(sound, folder, &dev);
+        left = wgnn_alloc_fail_after(0);
+        if (st) assert_int_equal(st, WGNN_OUT_OF_MEMORY);
+        if (!st && left > 0) assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered);
+        if (!st) assert_null(strstr(wgnn_device_adapter(dev)->switched_off, "failed"));
+        wgnn_device_close(dev);
+        assert_int_equal(wgnn_alloc_live(), blocks);
+    }
+}
+
+static void the_selftest_names_a_wrong_element(void **state) {
+    (void)state;
+    wgnn_device *dev = NULL;
+    ASSERT_OK(open_with(sound, folder, &dev));
+    fault = (struct fault){"exp(", "cos("};
+    ASSERT_FAILS(wgnn_selftest_run(dev, 0, &test_error), WGNN_INTERNAL, "and should be");
+    ASSERT_FAILS(wgnn_selftest_run(dev, 1000, &test_error), WGNN_INVALID, "no check 1000");
+    wgnn_device_close(dev);
+}
+
+static int find_paths(void **state) {
+    (void)state;
+    wgnn_device *dev = NULL;
+    if (wgnn_device_create(NULL, NULL, &dev, NULL)) return 1;
+    offered = wgnn_fast_paths_on(wgnn_device_caps(dev));
+    snprintf(folder, sizeof folder, "build/proof-cache-%s", wgnn_backend_name(wgnn_device_adapter(dev)->backend));
+    wgnn_device_close(dev);
+    return 0;
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_sound_driver_keeps_every_path_and_is_proved_once, forget_verdicts),
+        cmocka_unit_test_setup(wrong_subgroups_go_with_what_builds_on_them_and_stay_off, forget_verdicts),
+        cmocka_unit_test_setup(wrong_tensor_cores_go_alone, forget_verdicts),
+        cmocka_unit_test_setup(a_path_that_does_not_compile_goes, forget_verdicts),
+        cmocka_unit_test_setup(lack_of_memory_is_no_verdict, forget_verdicts),
+        cmocka_unit_test(the_selftest_names_a_wrong_element),
+    };
+    return cmocka_run_group_tests(tests, find_paths, NULL);
+}
