@@ -207,10 +207,12 @@ typedef struct wgnn_gemm_backward_desc {
     wgnn_recording *recording;
     const wgnn_tensor *a, *b, *bias; // As for wgnn_gemm.
     const wgnn_tensor *dy;
-    wgnn_tensor *da, *db, *dbias; // Of the shapes of a, of b and [N]. Each is optional, and is overwritten.
+    wgnn_tensor *da, *db, *dbias; // Of the shapes of a, of b and [N]. Each is optional.
     uint32_t transpose_a, transpose_b;
     wgnn_activation activation;
     float alpha;
+    uint32_t accumulate; // Add to the gradients rather than overwrite them.
+    uint32_t reserved;   // Zero.
 } wgnn_gemm_backward_desc;
 #define WGNN_GEMM_BACKWARD_DESC(...) WGNN_DESC(wgnn_gemm_backward_desc, __VA_ARGS__)
 WGNN_API wgnn_status wgnn_gemm_backward(wgnn_device *dev, const wgnn_gemm_backward_desc *desc, wgnn_error *err);

@@ -13,5 +13,6 @@
 #include "wgnn/sheaf.h"
 #include "wgnn/tensor.h"
 #include "wgnn/tiler.h"
+#include "wgnn/training.h"
 
 #endif

@@ -3,7 +3,7 @@
 What a module lists in __all__ is public and will keep working. A module without that list is internal.
 """
 
-from wgnn import functional, raster, sheaf
+from wgnn import functional, grad, raster, sheaf
 from wgnn._native import Error, ffi, lib
 from wgnn.device import Adapter, Device, adapters, default_device, set_default_device
 from wgnn.generation import Generation, generate
@@ -63,6 +63,7 @@ __all__ = [
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "grad",
     "lib",
     "raster",
     "set_default_device",

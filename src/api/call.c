@@ -71,9 +71,13 @@ static wgnn_status check_tensors(const wgnn_api_kernel *k, const wgnn_device *de
         if (tensors[i] && tensors[i]->dev != dev)
             return wgnn_fail(err, WGNN_INVALID, "%s belongs to another device", k->fields[i].name);
     }
-    for (size_t i = 0; k->fields[i].name; i++)
-        if (tensors[i] && k->fields[i].flags & WGNN_FIELD_WRITTEN) WGNN_TRY(check_output(k, tensors, i, err));
-    return WGNN_OK;
+    bool has_output = false;
+    for (size_t i = 0; k->fields[i].name; i++) {
+        if (!tensors[i] || !(k->fields[i].flags & WGNN_FIELD_WRITTEN)) continue;
+        WGNN_TRY(check_output(k, tensors, i, err));
+        has_output = true;
+    }
+    return has_output ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "every output is NULL");
 }
 
 static wgnn_status record(const wgnn_api_kernel *k, const wgnn_device *dev, const any_desc *d, wgnn_error *err) {
@@ -174,6 +178,10 @@ wgnn_status wgnn_expect_rank(const char *name, const wgnn_tensor *t, int least, 
 wgnn_status wgnn_expect_choice(const char *name, int value, int last, wgnn_error *err) {
     if (value >= 0 && value <= last) return WGNN_OK;
     return wgnn_fail(err, WGNN_INVALID, "there is no %s %d", name, value);
+}
+
+wgnn_status wgnn_expect_reserved(uint32_t value, wgnn_error *err) {
+    return value ? wgnn_fail(err, WGNN_UNSUPPORTED, "the reserved field is set") : WGNN_OK;
 }
 
 float wgnn_field_or(float value, float fallback) { return value == 0 && !signbit(value) ? fallback : value; }

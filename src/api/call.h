@@ -40,6 +40,7 @@ wgnn_status wgnn_api_output(const wgnn_api_kernel *kernel, const void *desc, boo
 wgnn_status wgnn_expect_shape(const char *name, const wgnn_tensor *t, const wgnn_shape *shape, wgnn_error *err);
 wgnn_status wgnn_expect_rank(const char *name, const wgnn_tensor *t, int least, int most, wgnn_error *err);
 wgnn_status wgnn_expect_choice(const char *name, int value, int last, wgnn_error *err); // Of an enum from 0 to `last`.
+wgnn_status wgnn_expect_reserved(uint32_t value, wgnn_error *err);
 
 // The value of a float field, for which +0 stands for the default.
 float wgnn_field_or(float value, float fallback);

@@ -1,9 +1,12 @@
-// The public calls for convolution and unfolding.
+// The public calls for convolution, its gradients and unfolding.
 #include "kernels/conv/conv.h"
 #include "api/epilogue.h"
 #include "api/sliding.h"
 #include "kernels/conv/unfold.h"
+#include "kernels/conv/weight_gradient.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/reduce/reduce.h"
+#include "kernels/tensor/sink.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -119,6 +122,69 @@ wgnn_status wgnn_conv(wgnn_device *dev, const wgnn_conv_desc *desc, wgnn_error *
 
 wgnn_status wgnn_conv_output(const wgnn_conv_desc *desc, wgnn_tensor_desc *y, wgnn_error *err) {
     return wgnn_api_output(&conv, desc, true, y, err);
+}
+
+// Checks the shapes against the forward call's, in which a gradient stands in for a tensor that is absent.
+static wgnn_status resolve_backward(const wgnn_conv_backward_desc *d, wgnn_conv_op *op, wgnn_error *err) {
+    if (d->dx && !d->w) return wgnn_fail(err, WGNN_INVALID, "dx needs w, which is NULL");
+    if (d->dw && !d->x) return wgnn_fail(err, WGNN_INVALID, "dw needs x, which is NULL");
+    wgnn_conv_desc forward = {.x = d->x ? d->x : d->dx,
+                              .w = d->w ? d->w : d->dw,
+                              .groups = d->groups,
+                              .padding = d->padding,
+                              .transposed = d->transposed};
+    for (int i = 0; i < WGNN_MAX_SPATIAL; i++) {
+        forward.stride[i] = d->stride[i];
+        forward.dilation[i] = d->dilation[i];
+        forward.pad_before[i] = d->pad_before[i];
+        forward.pad_after[i] = d->pad_after[i];
+        forward.output_padding[i] = d->output_padding[i];
+    }
+    if (!forward.x || !forward.w) return WGNN_OK; // There is only dbias.
+    wgnn_shape y;
+    WGNN_TRY(resolve_conv(&forward, op, &y, err));
+    WGNN_TRY(wgnn_expect_shape("dx", d->dx, &op->x.shape, err));
+    WGNN_TRY(wgnn_expect_shape("dw", d->dw, &op->w.shape, err));
+    return wgnn_expect_shape("dy", d->dy, &y, err);
+}
+
+// A convolution and its transpose give each other's dx, and the same dw with x and dy exchanged.
+static wgnn_status plan_conv_backward(wgnn_plan *plan, const void *desc, wgnn_error *err) {
+    const wgnn_conv_backward_desc *d = desc;
+    const wgnn_view *dy = &d->dy->view;
+    wgnn_conv_op op = {0};
+    wgnn_view dbias;
+    WGNN_TRY(wgnn_expect_reserved(d->reserved, err));
+    WGNN_TRY(wgnn_expect_rank("dy", d->dy, 3, 2 + WGNN_MAX_SPATIAL, err));
+    WGNN_TRY(resolve_backward(d, &op, err));
+    WGNN_TRY(wgnn_per_channel("dbias", d->dbias, dy->shape.dim[1], dy->shape.rank, &dbias, err));
+    if (d->dw) {
+        const wgnn_weight_gradient_op gradient = {.x = d->transposed ? *dy : op.x,
+                                                  .dy = d->transposed ? op.x : *dy,
+                                                  .dw = d->dw->view,
+                                                  .window = op.window,
+                                                  .groups = op.groups,
+                                                  .accumulate = d->accumulate};
+        WGNN_TRY(wgnn_plan_weight_gradient(plan, &gradient, err));
+    }
+    WGNN_TRY(wgnn_plan_sum(plan, dy, &dbias, d->accumulate, err));
+    if (!d->dx) return WGNN_OK;
+    op.x = *dy;
+    op.out = wgnn_sink_of(&d->dx->view, d->accumulate);
+    return d->transposed ? wgnn_plan_conv(plan, &op, err) : wgnn_plan_conv_transposed(plan, &op, err);
+}
+
+wgnn_status wgnn_conv_backward(wgnn_device *dev, const wgnn_conv_backward_desc *desc, wgnn_error *err) {
+    static const wgnn_tensor_field fields[] = {
+        WGNN_TENSOR_FIELD(wgnn_conv_backward_desc, x, 0),
+        WGNN_TENSOR_FIELD(wgnn_conv_backward_desc, w, 0),
+        WGNN_TENSOR_FIELD(wgnn_conv_backward_desc, dy, WGNN_FIELD_REQUIRED),
+        WGNN_TENSOR_FIELD(wgnn_conv_backward_desc, dx, WGNN_FIELD_WRITTEN),
+        WGNN_TENSOR_FIELD(wgnn_conv_backward_desc, dw, WGNN_FIELD_WRITTEN),
+        WGNN_TENSOR_FIELD(wgnn_conv_backward_desc, dbias, WGNN_FIELD_WRITTEN),
+        {0},
+    };
+    return wgnn_api_call(&(wgnn_api_kernel){"conv_backward", sizeof *desc, fields, plan_conv_backward}, dev, desc, err);
 }
 
 static wgnn_status resolve_unfold(const wgnn_unfold_desc *d, wgnn_window *window, wgnn_shape *y, wgnn_error *err) {

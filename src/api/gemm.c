@@ -3,6 +3,8 @@
 #include "api/epilogue.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/reduce/reduce.h"
+#include "kernels/tensor/bind.h"
+#include "kernels/tensor/sink.h"
 #include <inttypes.h>
 #include <string.h>
 
@@ -31,7 +33,7 @@ static wgnn_status resolve(const wgnn_gemm_desc *d, wgnn_gemm_op *op, wgnn_shape
 
 static wgnn_status plan_gemm(wgnn_plan *plan, const void *desc, wgnn_error *err) {
     const wgnn_gemm_desc *d = desc;
-    if (d->reserved) return wgnn_fail(err, WGNN_UNSUPPORTED, "the reserved field is set");
+    WGNN_TRY(wgnn_expect_reserved(d->reserved, err));
     wgnn_gemm_op op;
     wgnn_shape y;
     WGNN_TRY(resolve(d, &op, &y, err));
@@ -77,10 +79,11 @@ static wgnn_status stack_batches(wgnn_plan *plan, wgnn_view *v, wgnn_error *err)
 
 // out = left right. A transposed output is written as it lies, by the product of the transposes.
 static wgnn_status multiply(wgnn_plan *plan, const wgnn_view *left, const wgnn_view *right, const wgnn_tensor *out,
-                            bool flipped, wgnn_error *err) {
-    const wgnn_gemm_op op = {.a = transposed(flipped ? right : left, flipped),
-                             .b = transposed(flipped ? left : right, flipped),
-                             .out = {.view = out->view}};
+                            bool flipped, bool accumulate, wgnn_error *err) {
+    wgnn_gemm_op op = {.a = transposed(flipped ? right : left, flipped),
+                       .b = transposed(flipped ? left : right, flipped),
+                       .out = wgnn_sink_of(&out->view, accumulate)};
+    op.transposed_a = wgnn_view_has_vectors(&op.a, op.a.shape.rank - 2, 4);
     return wgnn_plan_gemm(plan, &op, err);
 }
 
@@ -88,13 +91,9 @@ static wgnn_status plan_gradients(wgnn_plan *plan, const wgnn_gemm_backward_desc
                                   wgnn_view dz, wgnn_error *err) {
     if (d->da) {
         const wgnn_view b = transposed(&forward->b, true);
-        WGNN_TRY(multiply(plan, &dz, &b, d->da, d->transpose_a, err));
+        WGNN_TRY(multiply(plan, &dz, &b, d->da, d->transpose_a, d->accumulate, err));
     }
-    if (d->dbias) {
-        wgnn_sink sums = {.view = d->dbias->view};
-        while (sums.view.shape.rank < dz.shape.rank) sums.view = wgnn_view_insert_axis(&sums.view, 0);
-        WGNN_TRY(wgnn_plan_reduce(plan, WGNN_REDUCE_SUM, &dz, &sums, err));
-    }
+    if (d->dbias) WGNN_TRY(wgnn_plan_sum(plan, &dz, &d->dbias->view, d->accumulate, err));
     if (!d->db) return WGNN_OK;
     wgnn_view a = forward->a;
     if (forward->b.shape.rank == 2) {
@@ -102,7 +101,7 @@ static wgnn_status plan_gradients(wgnn_plan *plan, const wgnn_gemm_backward_desc
         WGNN_TRY(stack_batches(plan, &dz, err));
     }
     a = transposed(&a, true);
-    return multiply(plan, &a, &dz, d->db, d->transpose_b, err);
+    return multiply(plan, &a, &dz, d->db, d->transpose_b, d->accumulate, err);
 }
 
 static wgnn_status plan_backward(wgnn_plan *plan, const void *desc, wgnn_error *err) {
@@ -116,7 +115,7 @@ static wgnn_status plan_backward(wgnn_plan *plan, const void *desc, wgnn_error *
     WGNN_TRY(wgnn_expect_shape("da", d->da, &d->a->view.shape, err));
     WGNN_TRY(wgnn_expect_shape("db", d->db, &d->b->view.shape, err));
     WGNN_TRY(wgnn_expect_shape("dbias", d->dbias, &WGNN_SHAPE(y.dim[y.rank - 1]), err));
-    if (!d->da && !d->db && !d->dbias) return wgnn_fail(err, WGNN_INVALID, "every output is NULL");
+    WGNN_TRY(wgnn_expect_reserved(d->reserved, err));
     if (d->activation == WGNN_ACTIVATION_NONE) return plan_gradients(plan, d, &forward, d->dy->view, err);
 
     // The forward product again, whose epilogue gives dz = dy f'(z).

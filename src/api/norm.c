@@ -75,7 +75,6 @@ static wgnn_status plan_training(wgnn_plan *plan, const void *desc, wgnn_error *
     if (!(momentum >= 0 && momentum <= 1))
         return wgnn_fail(err, WGNN_INVALID, "the momentum is %g; it has to be from 0 to 1", momentum);
     const bool trains = d->y || d->running_mean || d->running_variance;
-    if (!trains && !d->batch_mean && !d->batch_variance) return wgnn_fail(err, WGNN_INVALID, "every output is NULL");
     wgnn_normalize_op op = {
         .x = d->x->view, .out = {.view = wgnn_tensor_view(d->y)}, .axes = ~2U, .epsilon = c.epsilon};
     WGNN_TRY(add_affine(d, &c, &op.out.epilogue, err));

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "kernels/tensor/view.h"
-#include "wgnn/kernels.h"
+#include "wgnn/training.h"
 
 struct wgnn_tensor {
     wgnn_device *dev;

@@ -50,7 +50,6 @@ static wgnn_status read_states(const wgnn_rnn_desc *d, sizes n, wgnn_rnn_op *op,
 }
 
 static wgnn_status read_output(const wgnn_rnn_desc *d, sizes n, wgnn_rnn_op *op, wgnn_error *err) {
-    if (!d->y && !d->final_h && !d->final_c) return wgnn_fail(err, WGNN_INVALID, "every output is NULL");
     if (d->layer_norm ? !d->y : d->scale || d->shift)
         return wgnn_fail(err, WGNN_INVALID, "scale and shift need layer_norm, and layer_norm needs y");
     wgnn_shape y = d->x->view.shape;

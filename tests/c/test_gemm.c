@@ -9,6 +9,7 @@ typedef struct gemm_case {
     int64_t m, k, n;
     int64_t a_batch[3], b_batch[3]; // 0 means 1.
     bool transpose_a, transpose_b;  // In memory.
+    bool read_transposed;           // The main loop is told of transpose_a.
     bool constant_b;
     double mean, spread;
 } gemm_case;
@@ -30,7 +31,7 @@ static double element(const test_tensor *t, bool transposed, const int64_t *batc
 }
 
 static void check(const gemm_case *c, wgnn_dtype type, const char *variant) {
-    wgnn_gemm_op op = {.variant = variant};
+    wgnn_gemm_op op = {.variant = variant, .transposed_a = c->read_transposed};
     const test_tensor a = operand(c, type, c->a_batch, c->m, c->k, c->transpose_a, &op.a);
     const test_tensor b = operand(c, type, c->b_batch, c->k, c->n, c->transpose_b, &op.b);
     if (c->constant_b) wgnn_buffer_freeze(b.view.buffer);
@@ -103,6 +104,25 @@ static void every_variant(void **state) {
     }
 }
 
+static void every_variant_with_a_transposed(void **state) {
+    (void)state;
+    for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
+        wgnn_variant v = *row;
+        wgnn_tiling t;
+        v.transposed_a = true;
+        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), &v, true, &t)) continue;
+        const bool first = row == wgnn_variants || row[-1].loop != row->loop, last = row[1].loop != row->loop;
+        gemm_case c = {t.v.tile.m + 8, 3L * t.v.tile.k + 3, t.v.tile.n + 8, .transpose_a = true,
+                       .read_transposed = true};
+        const wgnn_dtype type = row->loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32;
+        if (test_adapter()->kind == WGNN_ADAPTER_SOFTWARE && !first && !last) continue; // Compiling takes too long.
+        check(&c, type, wgnn_variant_name(row).name);
+        if (row->loop == WGNN_LOOP_TILED && test_adapter()->has_f16) check(&c, WGNN_F16, wgnn_variant_name(row).name);
+        c.m -= 5; // No vectors.
+        if (last) check(&c, type, wgnn_variant_name(row).name);
+    }
+}
+
 // Each kind of loop with a split sum, batches, and operands that have no vectors.
 static void splits_and_strides(void **state) {
     (void)state;
@@ -112,8 +132,8 @@ static void splits_and_strides(void **state) {
         if (row[1].tile.m && row[1].loop == row->loop) continue;
         if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t)) continue;
         const wgnn_dtype type = v.loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32;
-        for (v.split_k = 2; v.split_k < 20; v.split_k += 9)
-            check(&(gemm_case){19, 11L * t.v.tile.k + 3, 13, .a_batch = {2}, .b_batch = {2}, .transpose_a = true}, type,
+        for (v.split_k = 2; v.split_k < 30; v.split_k += 11)
+            check(&(gemm_case){19, 23L * t.v.tile.k + 3, 13, .a_batch = {2}, .b_batch = {2}, .transpose_a = true}, type,
                   wgnn_variant_name(&v).name);
     }
 }
@@ -137,7 +157,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(awkward_shapes), cmocka_unit_test(more_workgroups_than_one_axis_holds),
         cmocka_unit_test(every_variant),  cmocka_unit_test(splits_and_strides),
-        cmocka_unit_test(refusals),
+        cmocka_unit_test(refusals),       cmocka_unit_test(every_variant_with_a_transposed),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

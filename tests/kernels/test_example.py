@@ -67,5 +67,5 @@ def test_descriptors_have_no_padding():
     """A later field could land in it, and the plan cache tells calls apart by their bytes."""
     command = [COMPILER, *STRICT, "-fsyntax-only", "-xc", "-"]
     source = '#include "wgnn/device.h"\n#pragma GCC diagnostic error "-Wpadded"\n#include "wgnn/kernels.h"\n'
-    source += '#include "wgnn/sheaf.h"\n'
+    source += '#include "wgnn/sheaf.h"\n#include "wgnn/training.h"\n'
     subprocess.run(command, input=source, text=True, check=True)

@@ -53,6 +53,16 @@ def _window(axes: int, stride: Sizes, padding: Sizes | str, dilation: Sizes) -> 
     return fields | ({"padding": lib.WGNN_PADDING_SAME_UPPER} if padding == "same" else {})
 
 
+def conv_fields(
+    axes: int, stride: Sizes, padding: Sizes | str, dilation: Sizes, groups: int, output_padding: Sizes | None = None
+) -> dict[str, Any]:
+    """With an output_padding, the convolution is transposed."""
+    fields = _window(axes, stride, padding, dilation) | {"groups": sizes("groups", groups, 1)[0]}
+    if output_padding is not None:
+        fields |= {"transposed": True, "output_padding": sizes("output_padding", output_padding, axes, 0)}
+    return fields
+
+
 def _conv(
     axes: int,
     input: Array,
@@ -68,11 +78,8 @@ def _conv(
     residual_after: bool = False,
     out: Tensor | None = None,
 ) -> Any:
-    stride, padding, dilation, groups, output_padding = geometry
-    fields = _window(axes, stride, padding, dilation) | activation_fields(activation, negative_slope)
-    fields |= residual_fields(residual_after) | {"groups": sizes("groups", groups, 1)[0]}
-    if output_padding is not None:
-        fields |= {"transposed": True, "output_padding": sizes("output_padding", output_padding, axes, 0)}
+    fields = conv_fields(axes, *geometry) | activation_fields(activation, negative_slope)
+    fields |= residual_fields(residual_after)
     norm = None if norm is None else Norm(*norm)
     statistics = dict(zip((f"norm.{name}" for name in Norm._fields), norm[:4], strict=False)) if norm else {}
     c = Call(input=input, weight=weight, bias=bias, residual=residual, out=out, **statistics)

@@ -4,7 +4,7 @@
 
 #include "kernels/conv/conv.h"
 
-// Also takes the negative padding and dilation that the phases of a transposed convolution have.
+// Also takes the negative padding that the phases of a transposed convolution have.
 extern const wgnn_conv_algorithm wgnn_conv_implicit_gemm;
 
 #endif

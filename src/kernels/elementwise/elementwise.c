@@ -40,11 +40,16 @@ wgnn_status wgnn_plan_elementwise(wgnn_plan *plan, const wgnn_sink *out, wgnn_er
     return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, (int64_t)THREADS * EACH), THREADS, err);
 }
 
-wgnn_status wgnn_plan_copy(wgnn_plan *plan, const wgnn_view *from, const wgnn_view *to, wgnn_error *err) {
-    if (wgnn_view_equal(from, to)) return WGNN_OK;
+wgnn_status wgnn_plan_store(wgnn_plan *plan, const wgnn_view *from, const wgnn_view *to, bool accumulate,
+                            wgnn_error *err) {
     wgnn_sink sink = {.view = *to};
     wgnn_expr_load(&sink.epilogue, from);
+    wgnn_sink_accumulate(&sink, accumulate);
     return wgnn_plan_elementwise(plan, &sink, err);
+}
+
+wgnn_status wgnn_plan_copy(wgnn_plan *plan, const wgnn_view *from, const wgnn_view *to, wgnn_error *err) {
+    return wgnn_view_equal(from, to) ? WGNN_OK : wgnn_plan_store(plan, from, to, false, err);
 }
 
 wgnn_status wgnn_plan_dense(wgnn_plan *plan, const wgnn_view *v, wgnn_dtype type, wgnn_order order, wgnn_view *out,

@@ -8,6 +8,9 @@
 wgnn_status wgnn_plan_elementwise(wgnn_plan *plan, const wgnn_sink *out, wgnn_error *err);
 // `from` broadcasts to the shape of `to`. The types are equal, or F32 and F16.
 wgnn_status wgnn_plan_copy(wgnn_plan *plan, const wgnn_view *from, const wgnn_view *to, wgnn_error *err);
+// The same, or with `accumulate` to += from.
+wgnn_status wgnn_plan_store(wgnn_plan *plan, const wgnn_view *from, const wgnn_view *to, bool accumulate,
+                            wgnn_error *err);
 // Gives v itself if it is dense in that order and of that type already, and otherwise a copy in a temporary.
 wgnn_status wgnn_plan_dense(wgnn_plan *plan, const wgnn_view *v, wgnn_dtype type, wgnn_order order, wgnn_view *out,
                             wgnn_error *err);

@@ -23,7 +23,9 @@ fn place() -> vec3u {
 
 fn multiply(thread: u32, base: u32) {
     let own: vec3u = place();
-    let at_a: u32 = base + own.y * ${TM * A_PITCH}u + own.z * ${DEPTH * FK / 8}u;
+    // The strides of A's tile, in f16.
+    #let ALONG_M = A_TRANSPOSED ? 1 : 8 * A_PITCH, ALONG_K = A_TRANSPOSED ? 8 * A_PITCH : 1
+    let at_a: u32 = base + own.y * ${TM * ALONG_M / 8}u + own.z * ${DEPTH * FK * ALONG_K / 8}u;
     let at_b: u32 = base + ${B_START}u + own.z * ${DEPTH * FK * B_PITCH}u + own.x * ${TN / 8}u;
     #for d in 0..TAPS * DEPTH
         #let tap = d / DEPTH, k = d % DEPTH * FK
@@ -33,7 +35,7 @@ fn multiply(thread: u32, base: u32) {
         #end
         #for i in 0..TM / FM
             var a${d}_${i}: fragment_a;
-            fragment_load(a${d}_${i}, tile, at_a + ${(i * FM + tap) * A_PITCH + k / 8}u, ${A_PITCH}u);
+            fragment_load${A_TRANSPOSED ? "_columns" : ""}(a${d}_${i}, tile, at_a + ${((i * FM + tap) * ALONG_M + k * ALONG_K) / 8}u, ${A_PITCH}u);
             #for j in 0..TN / FN
                 sum${i}_${j} = fragment_multiply(a${d}_${i}, b${d}_${j}, sum${i}_${j});
             #end

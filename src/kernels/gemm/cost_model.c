@@ -96,7 +96,7 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
 // A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.
 static size_t rank_for_software(const wgnn_gemm_size *s, wgnn_variant *out) {
     const bool large = s->m >= 16 && (double)s->batch * (double)s->m * (double)s->n * (double)s->k > 4e6;
-    const wgnn_variant *large_tile = &wgnn_variants[0], *small_tile = &wgnn_variants[1];
+    const wgnn_variant *large_tile = &wgnn_variants[0], *small_tile = &wgnn_variants[s->transposed_a ? 2 : 1];
     out[0] = large ? *large_tile : *small_tile;
     out[1] = large ? *small_tile : *large_tile;
     return 2;
@@ -110,7 +110,9 @@ size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_v
     size_t count = 0;
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling t;
-        if (!wgnn_variant_fit(caps, row, s->half, &t) || (t.v.taps > 1 && !s->line)) continue;
+        wgnn_variant oriented = *row;
+        oriented.transposed_a = s->transposed_a;
+        if (!wgnn_variant_fit(caps, &oriented, s->half, &t) || (t.v.taps > 1 && !s->line)) continue;
         for (size_t i = 0; i < WGNN_COUNT(splits); i++) {
             if (splits[i] > 1 && s->k / splits[i] < wgnn_max(t.v.tile.k, LEAST_DEPTH)) break;
             const double cost = estimate(caps, s, &t, splits[i]);

@@ -11,7 +11,8 @@ typedef struct wgnn_gemm_size {
     bool exact;     // The sums end up as integers.
     bool windowed;  // A is seen through a window of several taps.
     bool scattered; // A has no vectors.
-    bool residual;  // The epilogue reads a tensor as large as the output.
+    bool transposed_a;
+    bool residual; // The epilogue reads a tensor as large as the output.
 } wgnn_gemm_size;
 
 // The most promising variants that the device can run, with their split-K, best first. Returns their number: at

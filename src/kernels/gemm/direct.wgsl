@@ -16,7 +16,7 @@ fn run(group: u32, thread: u32) {
     let x: u32 = thread % ${TX}u;
     let slice: u32 = thread / ${TX}u % ${LOCAL_SPLIT_K}u;
     let y: u32 = thread / ${TX * LOCAL_SPLIT_K}u;
-    #for i in 0..TM
+    #for i in 0..(A_TRANSPOSED ? 0 : TM)
         let row${i}: Row = row_of(t, y + ${i * TY}u);
     #end
     #for j in 0..TN / 4
@@ -26,7 +26,11 @@ fn run(group: u32, thread: u32) {
         #for d in 0..BK / 4 / LOCAL_SPLIT_K
             let column${d}: Column = a_column(k + ${d * 4 * LOCAL_SPLIT_K}u);
             #for i in 0..TM
-                let a${d}_${i}: vec4f = fetch_a_quad(row${i}, column${d});
+                #if A_TRANSPOSED
+                    let a${d}_${i}: vec4f = fetch_transposed_quad(t, column${d}.k + ${i % 4}u, own_row(y, ${i / 4 * 4}u));
+                #else
+                    let a${d}_${i}: vec4f = fetch_a_quad(row${i}, column${d});
+                #end
             #end
             #for c in 0..4
                 #for j in 0..TN / 4
@@ -38,7 +42,7 @@ fn run(group: u32, thread: u32) {
             #for c in 0..4
                 #for i in 0..TM
                     #for j in 0..TN / 4
-                        sum${i}_${j} = fma(vec4f(a${d}_${i}[${c}]), b${d}_${c}_${j}, sum${i}_${j});
+                        sum${i}_${j} = fma(vec4f(a${d}_${A_TRANSPOSED ? i / 4 * 4 + c : i}[${A_TRANSPOSED ? i % 4 : c}]), b${d}_${c}_${j}, sum${i}_${j});
                     #end
                 #end
             #end

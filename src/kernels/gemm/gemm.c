@@ -53,5 +53,7 @@ wgnn_status wgnn_plan_gemm(wgnn_plan *plan, const wgnn_gemm_op *op, wgnn_error *
         two_batch_axes(&a, &b, 0, &p);
     }
     merge_batches(&p);
+    p.transposed_a = op->transposed_a;
+    if (p.transposed_a) p.a = wgnn_view_move_axis(&p.a, 3, 2);
     return wgnn_plan_main_loop(plan, &p, err);
 }

@@ -24,6 +24,13 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
     s.scattered = !wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 4);
     for (int i = 0; i < p->out.epilogue.operand_count; i++)
         s.residual |= 4 * wgnn_view_bytes(&p->out.epilogue.operands[i]) > wgnn_view_bytes(&p->out.view);
+    if (p->transposed_a) {
+        const int64_t rows = s.m;
+        s.m = s.k;
+        s.k = rows;
+        s.transposed_a = true;
+        return s;
+    }
     const int last = p->window.rank - 1;
     const wgnn_window_axis *w = &p->window.axis[last < 0 ? 0 : last];
     const bool taps_are_neighbours = last >= 0 && w->size == WGNN_SHARED_TAPS && w->stride == 1 && w->dilation == 1;
@@ -75,7 +82,7 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *er
     if (type == b->type && (vectors || read_once) && wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
 
     wgnn_shape room = b->shape;
-    if (!job->chunk) room.dim[columns - 1] = job->depth;
+    if (!job->chunk && !s->transposed_a) room.dim[columns - 1] = job->depth;
     room.dim[columns] = wgnn_round_up(s->n, 8);
     if (!coopmat && !has_room(plan, b, type, room)) { // Only tensor cores cannot do without vectors.
         if (wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
@@ -133,14 +140,17 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
                                   wgnn_gemm_job *job, wgnn_error *err) {
     const wgnn_gemm_size s = wgnn_gemm_measure(p);
     *job = (wgnn_gemm_job){.p = *p, .size = s, .depth = padded_depth(p), .m = s.m, .k = s.k};
-    if (!wgnn_variant_fit(wgnn_plan_caps(plan), variant, s.half, &job->tiling) || (job->tiling.v.taps > 1 && !s.line))
+    wgnn_variant oriented = *variant;
+    oriented.transposed_a = s.transposed_a;
+    if (!wgnn_variant_fit(wgnn_plan_caps(plan), &oriented, s.half, &job->tiling) || (job->tiling.v.taps > 1 && !s.line))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or this matmul",
                          wgnn_variant_name(variant).name);
     // With a cache line of channels at a time, a tap finds most of its pixels where the tap before left them.
     const int64_t cache_line = s.half ? 64 : 32;
     const bool packed = p->packing.bits != 0;
     assert(!packed || p->packing.k == s.k);
-    if (s.windowed && !packed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0) job->chunk = cache_line;
+    const bool taps_along_k = s.windowed && !s.transposed_a;
+    if (taps_along_k && !packed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0) job->chunk = cache_line;
     if (!packed) WGNN_TRY(prepare_b(plan, job, err));
     if (!p->only_if) WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);

@@ -19,9 +19,8 @@ static void describe_window(wgnn_launch *l, const wgnn_gemm_job *job) {
     bool padded = false;
     for (int i = 0; i < p->window.rank; i++) {
         const wgnn_window_axis *w = &p->window.axis[i];
-        const int64_t reach = (w->size - 1) * w->dilation, last = (p->output[i] - 1) * w->stride;
-        padded |= wgnn_min(reach, 0) < w->pad_before ||
-                  last + wgnn_max(reach, 0) - w->pad_before >= p->a.shape.dim[WGNN_A_SPATIAL + i];
+        const int64_t end = (p->output[i] - 1) * w->stride + wgnn_window_span(w) - w->pad_before;
+        padded |= w->pad_before > 0 || end > p->a.shape.dim[WGNN_A_SPATIAL + i];
         wgnn_launch_define(l, wgnn_launch_text(l, "WINDOW%d", i), w->size);
         wgnn_launch_param(l, wgnn_launch_text(l, "output%d", i), p->output[i]);
         wgnn_launch_param(l, wgnn_launch_text(l, "stride%d", i), w->stride);
@@ -45,6 +44,7 @@ static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const w
                    {"BN", v->tile.n},
                    {"BK", v->tile.k},
                    {"TAPS", v->taps},
+                   {"A_TRANSPOSED", v->transposed_a},
                    {"TM", v->thread_tile.m},
                    {"TN", v->thread_tile.n},
                    {"LOCAL_SPLIT_K", v->local_split_k},
@@ -128,7 +128,7 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_
 
 static wgnn_status launch_split_k_sum(wgnn_plan *plan, const wgnn_view *partial, const wgnn_sink *out,
                                       wgnn_error *err) {
-    enum { THREADS = 64 };
+    const int slices = partial->shape.dim[0] > 16 ? 8 : 1, threads = slices > 1 ? 128 : 64;
     const int64_t vectors = partial->shape.dim[2] / 4, items = partial->shape.dim[1] * vectors;
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/gemm/split_k_sum");
@@ -138,7 +138,8 @@ static wgnn_status launch_split_k_sum(wgnn_plan *plan, const wgnn_view *partial,
     wgnn_launch_param(&l, "vectors", vectors);
     wgnn_launch_param(&l, "items", items);
     wgnn_launch_param(&l, "splits", partial->shape.dim[0]);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    wgnn_launch_define(&l, "SLICES", slices);
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items * slices, threads), threads, err);
 }
 
 static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_gemm_problem *problem, const wgnn_variant *variant,
@@ -163,6 +164,7 @@ static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_gemm_problem *proble
 static void describe(const void *op, wgnn_key *key) {
     const wgnn_gemm_problem *p = op;
     wgnn_key_add(key, p->window.axis, (size_t)p->window.rank * sizeof *p->window.axis);
+    if (p->transposed_a) wgnn_key_add_string(key, "transposed");
 }
 
 static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) {

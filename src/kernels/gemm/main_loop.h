@@ -10,9 +10,12 @@ typedef struct wgnn_gemm_problem {
     wgnn_view a;   // [B0, B1, M, K], or with a window [B0, B1, images, C, input...]
     wgnn_view b;   // [B0, B1, K, N], or with a window [B0, B1, window..., C, N]
     wgnn_sink out; // Its rows run over B0, B1 and M, which with a window is images and then output positions.
-    // Rank 0 for none. Padding and dilation may be negative here.
+    // Rank 0 for none. Padding may be negative here.
     wgnn_window window;
     int64_t output[WGNN_MAX_SPATIAL];
+    // The product is with the transpose of that A, which is then read along M. K runs over A's rows, and the sink's
+    // rows over A's columns: with a window, the taps and then C rounded up to 4. B is [B0, B1, the axes of K..., N].
+    bool transposed_a;
     // If B is packed, `b` gives only its shape. The columns are those of one B for all batches, or of B1 side by side.
     wgnn_packing packing;
     wgnn_view words;

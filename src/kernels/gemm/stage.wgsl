@@ -5,7 +5,8 @@
     #include kernels/tensor/watch
 #end
 #let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "f16x8" : "quad"
-#let A_ACROSS = BK / WIDTH, A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(BM, A_DOWN)
+#let A_ROWS = A_TRANSPOSED ? BK : BM, A_ACROSS = (A_TRANSPOSED ? BM : BK) / WIDTH
+#let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN)
 #let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
 
 #for i in 0..A_SLOTS
@@ -26,7 +27,7 @@ fn put(thread: u32, row: u32, across: u32, unit: ${UNIT}) {
 
 // Where a tile has fewer units than there are threads, the surplus threads repeat the loads and skip the stores.
 fn prepare(t: Tile, thread: u32) {
-    #for i in 0..A_SLOTS
+    #for i in 0..(A_TRANSPOSED ? 0 : A_SLOTS)
         row${i} = row_of(t, min(thread / ${A_ACROSS}u + ${i * A_DOWN}u, ${BM - 1}u));
     #end
 }
@@ -44,7 +45,15 @@ fn prepare(t: Tile, thread: u32) {
             let next: Column = a_column(column.k + 4u);
         #end
         #for i in 0..A_SLOTS
-            #if WIDTH == 8 && a_MODE != "f16x8"
+            #if A_TRANSPOSED
+                let at${i}: vec2u = vec2u(k + min(thread / ${A_ACROSS}u + ${i * A_DOWN}u, ${BK - 1}u), thread % ${A_ACROSS}u * ${WIDTH}u);
+                #if WIDTH == 8 && a_MODE != "f16x8"
+                    held_a${set}_${i} = pack_f16x8(watched(fetch_transposed_quad(t, at${i}.x, at${i}.y)),
+                                                   watched(fetch_transposed_quad(t, at${i}.x, at${i}.y + 4u)));
+                #else
+                    held_a${set}_${i} = fetch_transposed_${KIND}(t, at${i}.x, at${i}.y);
+                #end
+            #elif WIDTH == 8 && a_MODE != "f16x8"
                 held_a${set}_${i} = pack_f16x8(watched(fetch_a_quad(row${i}, column)), watched(fetch_a_quad(row${i}, next)));
             #else
                 held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
@@ -55,7 +64,7 @@ fn prepare(t: Tile, thread: u32) {
 
     fn stage${set}(thread: u32, base: u32) {
         #for i in 0..A_SLOTS
-            if (${(i + 1) * A_DOWN <= BM ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${BM}u) {
+            if (${(i + 1) * A_DOWN <= A_ROWS ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${A_ROWS}u) {
                 put(thread, base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
             }
         #end

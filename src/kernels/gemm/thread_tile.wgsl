@@ -1,5 +1,6 @@
 // A thread's TM by TN sums in registers, and their way to the sink. With TY by TX threads to a slice, thread (y, x) has
 // the rows y + i TY and the vectors x + j TX, so that neighbouring threads touch neighbouring memory.
+// Where A is transposed, rows too come in fours, and the vectors that a thread holds of A run along them.
 #let VECTORS = TN / 4
 #for i in 0..TM
     #for j in 0..VECTORS
@@ -29,7 +30,13 @@ fn end_step(t: Tile, k: u32) {
     #end
 }
 
-fn own_row(y: u32, i: u32) -> u32 { return y + i * ${TY}u; }
+fn own_row(y: u32, i: u32) -> u32 {
+    #if A_TRANSPOSED
+        return (y + i / 4u * ${TY}u) * 4u + i % 4u;
+    #else
+        return y + i * ${TY}u;
+    #end
+}
 
 #if LOCAL_SPLIT_K > 1
     #include kernels/gemm/shared_sums ROWS = BM, PITCH = SUM_PITCH, RUN = BM, SPACING = 0, CAST = EXACT ? "bitcast<vec4i>" : "vec4f"

@@ -52,6 +52,12 @@ fn lane_of(t: Tile, column: u32, width: u32) -> u32 { return min(t.n + column, (
         }
         return v;
     }
+    // Where A is transposed, the loader's rows run along K, and its columns are the rows of the tile from `row` on.
+    fn fetch_transposed_${NAME}(t: Tile, k: u32, row: u32) -> ${TYPE} {
+        var column: Column = a_column(min(t.m + row, (p.m - 1u) & ~${wide ? 7 : 3}u));
+        column.k = k;
+        return fetch_a_${NAME}(a_row(t.a, k), column);
+    }
 #end
 
 // The row of the result that a row of the tile is, which is p.rows or more if there is none. Where TAPS share rows of

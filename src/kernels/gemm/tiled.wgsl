@@ -20,13 +20,14 @@ fn place(thread: u32) -> vec3u {
 fn multiply(thread: u32, base: u32) {
     let own: vec3u = place(thread);
     // The bounds change nothing, but let a driver drop the clamp that WebGPU puts on every index.
-    let at_a: u32 = min(base + own.y * ${A_PITCH}u + own.z * ${DEPTH}u,
-                        ${(BUFFERS - 1) * STEP + (TY - 1) * A_PITCH + (LOCAL_SPLIT_K - 1) * DEPTH}u);
+    #let BY_Y = A_TRANSPOSED ? 1 : A_PITCH, BY_SLICE = A_TRANSPOSED ? DEPTH * 4 * A_PITCH : DEPTH
+    let at_a: u32 = min(base + own.y * ${BY_Y}u + own.z * ${BY_SLICE}u,
+                        ${(BUFFERS - 1) * STEP + (TY - 1) * BY_Y + (LOCAL_SPLIT_K - 1) * BY_SLICE}u);
     let at_b: u32 = min(base + own.z * ${DEPTH * 4 * B_PITCH}u + own.x,
                         ${(BUFFERS - 1) * STEP + (LOCAL_SPLIT_K - 1) * DEPTH * 4 * B_PITCH + TX - 1}u);
     #for d in 0..DEPTH
         #for i in 0..TM
-            let a${d}_${i}: vec4f = tile[at_a + ${i * TY * A_PITCH + d}u];
+            let a${d}_${i}: vec4f = tile[at_a + ${A_TRANSPOSED ? (d * 4 + i % 4) * A_PITCH + i / 4 * TY : i * TY * A_PITCH + d}u];
         #end
         #for c in 0..4
             #for j in 0..TN / 4
@@ -34,7 +35,7 @@ fn multiply(thread: u32, base: u32) {
             #end
             #for i in 0..TM
                 #for j in 0..TN / 4
-                    sum${i}_${j} = fma(vec4f(a${d}_${i}[${c}]), b${d}_${c}_${j}, sum${i}_${j});
+                    sum${i}_${j} = fma(vec4f(a${d}_${A_TRANSPOSED ? i / 4 * 4 + c : i}[${A_TRANSPOSED ? i % 4 : c}]), b${d}_${c}_${j}, sum${i}_${j});
                 #end
             #end
         #end

@@ -77,7 +77,8 @@ static wgnn_shared_layout shared_layout(const wgnn_variant *v, int fragment_m) {
         s.sum_pitch += 2;
         sum_rows = m / v->subgroup_tile.m * fragment_m; // One row of fragments from each subgroup at a time.
     }
-    s.b_start = m * s.a_pitch;
+    if (v->transposed_a && s.a_pitch) s.a_pitch = v->loop == WGNN_LOOP_TILED ? m / 4 : m / 8 + 1;
+    s.b_start = (v->transposed_a ? k : m) * s.a_pitch;
     s.step = s.b_start + v->taps * k * s.b_pitch;
     s.size = (int)wgnn_max((int64_t)v->buffers * s.step, (int64_t)v->local_split_k * sum_rows * s.sum_pitch);
     return s;
@@ -103,6 +104,7 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
     v.prefetch_depth = at_least_one(v.prefetch_depth);
     v.taps = at_least_one(v.taps);
     v.split_k = at_least_one(v.split_k);
+    if (v.transposed_a && (v.taps > 1 || v.thread_tile.m % 4)) return false;
     if (a->backend == WGNN_BACKEND_WEBGPU) adapt_to_webgpu(a, half, &v);
     int threads = v.tile.m / v.thread_tile.m * (v.tile.n / v.thread_tile.n) * v.local_split_k;
     if (v.loop == WGNN_LOOP_COOPMAT) {
@@ -116,7 +118,7 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
         v.subgroup_tile.n = v.subgroup_tile.n * n / 16;
         threads *= (int)a->subgroup_size;
         const bool threads_cover_whole_rows = threads % (v.tile.n / 4) == 0 && threads % (v.tile.k / 8) == 0;
-        if (!threads_cover_whole_rows) return false;
+        if (!threads_cover_whole_rows || (v.transposed_a && threads % (v.tile.m / 8))) return false;
     }
     const wgnn_shared_layout shared = shared_layout(&v, (int)a->matrix_m);
     *out = (wgnn_tiling){.v = v, .shared = shared, .threads = threads, .shared_bytes = shared.size * UNIT_BYTES};

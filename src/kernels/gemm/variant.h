@@ -32,12 +32,13 @@ typedef struct wgnn_variant {
     int prefetch_depth; // Steps that are on their way into registers.
     int taps;           // 1, or WGNN_SHARED_TAPS neighbours in a window that share a tile of A.
     wgnn_fetch fetch;
-    double cost; // Of its steps, relative to what the cost model expects of their shape.
-    int split_k; // Split-K across workgroups. With more than one, a second dispatch sums their results.
+    double cost;       // Of its steps, relative to what the cost model expects of their shape.
+    int split_k;       // Split-K across workgroups. With more than one, a second dispatch sums their results.
+    bool transposed_a; // Like split_k, not in the table. A's tile then lies with K down and M across.
 } wgnn_variant;
 
-// Ends with a row of zeros. The first two are for software adapters, the larger first. Rows for tensor cores are
-// written for cooperative matrices of 16 a side.
+// Ends with a row of zeros. The first three are for software adapters: a large tile, a small one, and a small one for a
+// transposed A. Rows for tensor cores are written for cooperative matrices of 16 a side.
 extern const wgnn_variant wgnn_variants[];
 
 // How a variant lays out workgroup memory, in units of 16 bytes. The shaders take all of this from here.

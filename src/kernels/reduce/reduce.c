@@ -156,6 +156,14 @@ wgnn_status wgnn_plan_reduce(wgnn_plan *plan, wgnn_reduction how, const wgnn_vie
         plan, &(wgnn_axis_op){.kind = WGNN_AXIS_OP_REDUCE, .how = how, .op = {.x = *x, .out = *out}}, err);
 }
 
+wgnn_status wgnn_plan_sum(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *out, bool accumulate, wgnn_error *err) {
+    if (!out->buffer) return WGNN_OK;
+    wgnn_view sums = *out;
+    while (sums.shape.rank < x->shape.rank) sums = wgnn_view_insert_axis(&sums, 0);
+    const wgnn_sink sink = wgnn_sink_of(&sums, accumulate);
+    return wgnn_plan_reduce(plan, WGNN_REDUCE_SUM, x, &sink, err);
+}
+
 wgnn_status wgnn_plan_softmax(wgnn_plan *plan, const wgnn_view *x, uint32_t axes, bool logarithm, const wgnn_sink *out,
                               wgnn_error *err) {
     const wgnn_axis_op_kind kind = logarithm ? WGNN_AXIS_OP_LOG_SOFTMAX : WGNN_AXIS_OP_SOFTMAX;

@@ -18,6 +18,9 @@ typedef enum wgnn_reduction {
 // The sink has the rank of x, with size 1 on the axes to reduce.
 wgnn_status wgnn_plan_reduce(wgnn_plan *plan, wgnn_reduction how, const wgnn_view *x, const wgnn_sink *out,
                              wgnn_error *err);
+// The gradient of broadcasting: `out` broadcasts to the shape of x, and gets or accumulates the sums. With no buffer
+// in it, this does nothing.
+wgnn_status wgnn_plan_sum(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *out, bool accumulate, wgnn_error *err);
 
 // For the next two the sink has the shape of x, and bit i of `axes` selects axis i.
 wgnn_status wgnn_plan_softmax(wgnn_plan *plan, const wgnn_view *x, uint32_t axes, bool logarithm, const wgnn_sink *out,

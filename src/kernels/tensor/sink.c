@@ -24,6 +24,17 @@ wgnn_status wgnn_sink_prepare(const wgnn_sink *sink, wgnn_sink *out, wgnn_error 
     return WGNN_OK;
 }
 
+void wgnn_sink_accumulate(wgnn_sink *sink, bool really) {
+    const wgnn_term value = sink->epilogue.last;
+    if (really) wgnn_expr_binary(&sink->epilogue, "add", value, wgnn_expr_load(&sink->epilogue, &sink->view));
+}
+
+wgnn_sink wgnn_sink_of(const wgnn_view *view, bool accumulate) {
+    wgnn_sink sink = {.view = *view};
+    wgnn_sink_accumulate(&sink, accumulate);
+    return sink;
+}
+
 void wgnn_sink_take_integers(wgnn_sink *sink) {
     const wgnn_dtype type = sink->view.type;
     if (type != WGNN_F32 && type != WGNN_F16) wgnn_expr_int(&sink->epilogue, type, 0); // Only its type matters.

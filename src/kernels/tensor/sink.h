@@ -4,8 +4,13 @@
 
 #include "kernels/tensor/expr.h"
 
-// Checks a sink and copies it with every operand broadcast to the output's shape. The others need that done first.
+// Checks a sink and copies it with every operand broadcast to the output's shape. Rearranging it needs that done first.
 wgnn_status wgnn_sink_prepare(const wgnn_sink *sink, wgnn_sink *out, wgnn_error *err);
+
+// If `really`, ends the epilogue by adding what the output holds already. That takes one of its operands.
+void wgnn_sink_accumulate(wgnn_sink *sink, bool really);
+// A sink with no other epilogue than that.
+wgnn_sink wgnn_sink_of(const wgnn_view *view, bool accumulate);
 
 // For a kernel that stores integers as they are, with no epilogue: lets an integer output pass wgnn_sink_prepare.
 void wgnn_sink_take_integers(wgnn_sink *sink);

@@ -1,0 +1,45 @@
+"""wgnn.grad: results stay where the arguments are, and mistakes are named. tests/packaging compares it with PyTorch."""
+
+import gradients
+import numpy as np
+import pytest
+
+import wgnn
+from wgnn import grad
+
+pytestmark = pytest.mark.usefixtures("default")
+RNG = np.random.default_rng(4)
+X, W, DY = (RNG.uniform(-1, 1, shape).astype(np.float32) for shape in ((2, 4, 7, 6), (6, 2, 3, 3), (2, 6, 3, 6)))
+GEOMETRY = ((2, 1), (0, 2), (1, 2), 2)
+DX, DW = gradients.conv(X, W, DY, 2, stride=(2, 1), pad_before=(0, 2), pad_after=(0, 2), dilation=(1, 2))
+
+
+def close(got, want):
+    assert (type(got), got.dtype, got.shape) == (np.ndarray, np.float32, want.shape)
+    np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5)
+
+
+def test_arrays_give_arrays():
+    close(grad.conv2d_input(X.shape, W, DY, *GEOMETRY), DX)
+    close(grad.conv2d_weight(X, W.shape, DY, *GEOMETRY), DW)
+    close(grad.conv_bias(DY), DY.sum((0, 2, 3)))
+
+
+def test_tensors_give_tensors_and_accumulate():
+    dy, dw = wgnn.Tensor(DY, layout="nhwc"), wgnn.Tensor(W)
+    dx = grad.conv2d_input(X.shape, W, dy, *GEOMETRY)
+    assert dx.layout == "nhwc"
+    close(dx.numpy(), DX)
+    assert grad.conv2d_weight(X, W.shape, dy, *GEOMETRY, out=dw, accumulate=True) is dw
+    close(dw.numpy(), W + DW)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match=r"input_size is .*, expected 4 sizes"):
+        grad.conv2d_input(X.shape[1:], W, DY, *GEOMETRY)
+    with pytest.raises(wgnn.Error, match=r"dy has the shape \[2, 6, 3, 6\], expected \[2, 6, 5, 4\]"):
+        grad.conv2d_weight(X, W.shape, DY, groups=2)
+    with pytest.raises(ValueError, match="accumulate needs out"):
+        grad.conv_bias(DY, accumulate=True)
+    with pytest.raises(ValueError, match="out has the shape"):
+        grad.conv_bias(wgnn.Tensor(DY), out=wgnn.Tensor(X))
