@@ -42,6 +42,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*.wgsl src/*.glsl)
+list(FILTER sources EXCLUDE REGEX "/src/ort/[^/]*$") # cmake/ort.cmake adds these.
 if(NOT WGNN_VULKAN)
   list(FILTER sources EXCLUDE REGEX "/src/gpu/vulkan/")
 endif()
@@ -86,6 +87,8 @@ if(WGNN_CLI AND cli_sources)
   target_link_libraries(wgnn_cli PRIVATE $<$<BOOL:${ICONV_LIBRARY}>:${ICONV_LIBRARY}>)
   set_target_properties(wgnn_cli PROPERTIES OUTPUT_NAME wgnn)
 endif()
+
+include(cmake/ort.cmake)
 
 if(WGNN_PYTHON)
   if(WGNN_SANITIZE)

@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from make_dist import LIBRARY, copy_licences, ship, ship_loader
+from make_dist import LIBRARY, copy_licences, ship, ship_loader, ship_plugin
 
 
 def main() -> None:
@@ -26,6 +26,7 @@ def main() -> None:
     if args.bin:
         up = f"$ORIGIN/{os.path.relpath(lib, installed(args.bin))}"
         ship(args.build / "wgnn", installed(args.bin) / "wgnn", private, f"{up}:{up}/wgnn")
+    ship_plugin(args.build, lib)
     ship_loader(Path(sys.prefix), lib)
     copy_licences(licences, private, Path(sys.prefix))
 

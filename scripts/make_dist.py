@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PATCHELF = shutil.which("patchelf", path=Path(sys.executable).parent) or "patchelf"
 LIBRARY = "libwgnn.so.0"
+PLUGIN = "libwgnn_ort.so"
 HEADER_ONLY = {"xxhash", "webgpu-headers"}
 LOADER = "libvulkan.so.1"
 # Never shipped: a GPU driver in the same process needs the system's own, which may be newer than ours.
@@ -71,6 +72,11 @@ def ship_loader(prefix: Path, lib: Path) -> None:
     ship(prefix / "lib" / LOADER, lib / "fallback" / LOADER, lib, "")
 
 
+def ship_plugin(build: Path, lib: Path) -> None:
+    if (build / PLUGIN).exists():
+        ship(build / PLUGIN, lib / PLUGIN, lib, "$ORIGIN")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=ROOT / "build")
@@ -87,6 +93,7 @@ def main() -> None:
     ship(build / "wgnn", dist / "bin/wgnn", lib, "$ORIGIN/../lib")
     (dist / "wgnn").symlink_to("bin/wgnn")
     (lib / "libwgnn.so").symlink_to(LIBRARY)
+    ship_plugin(build, lib)
     ship_loader(args.prefix, lib)
     shutil.copytree(ROOT / "include", dist / "include")
     if (lib / private_name("libwgpu_native.so")).exists():

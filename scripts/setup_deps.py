@@ -73,6 +73,17 @@ def install_conda(specs: list[str]) -> None:
         shutil.copytree(PREFIX / "share/vulkan" / folder, PREFIX / "etc/vulkan" / folder, dirs_exist_ok=True)
 
 
+def install_onnxruntime(specs: list[str]) -> None:
+    shutil.rmtree(DEPS / "onnxruntime", ignore_errors=True)
+    if not conda_tool():
+        fetch_rattler()
+    create_environment(DEPS / "onnxruntime", specs)
+
+
+def conda_specs(section: str) -> list[str]:
+    return [f"{name}={version}" for name, version in pins(section).items()]
+
+
 def install_pip(specs: list[str]) -> None:
     pip_install(PREFIX / "bin/python", "--root-user-action=ignore", "--no-warn-script-location", *specs)
 
@@ -83,7 +94,7 @@ def ensure(name: str, specs: list[str], install: Callable[[list[str]], None]) ->
     wanted = "\n".join([str(PREFIX), *specs, ""])
     if stamp.exists() and stamp.read_text() == wanted and (PREFIX / "bin/python").exists():
         return
-    print(f"Installing {len(specs)} {name} packages into {PREFIX}", flush=True)
+    print(f"Installing {len(specs)} {name} packages into {DEPS}", flush=True)
     stamp.unlink(missing_ok=True)
     install(specs)
     stamp.write_text(wanted)
@@ -97,7 +108,8 @@ def main() -> None:
     with open(DEPS / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
-            ensure("conda", [f"{name}={version}" for name, version in pins("conda").items()], install_conda)
+            ensure("conda", conda_specs("conda"), install_conda)
+            ensure("onnxruntime", conda_specs("onnxruntime"), install_onnxruntime)
             ensure("pip", [f"{name}=={version}" for name, version in pins("pip").items()], install_pip)
         except subprocess.CalledProcessError as failure:
             sys.exit(f"set-up failed in: {' '.join(failure.cmd[:4])}. It needs to reach conda-forge and PyPI.")

@@ -6,6 +6,7 @@
 #include "wgnn/device.h"
 #include "wgnn/kernels.h"
 #include "wgnn/model.h"
+#include "wgnn/ort.h"
 #include "wgnn/pose_graph.h"
 #include "wgnn/recording.h"
 #include "wgnn/run.h"

@@ -41,16 +41,16 @@ def _existing(what: str, *paths: Path) -> Path:
     raise ImportError(f"cannot find wgnn's {what}; looked for {' and '.join(map(str, paths))}")
 
 
-def _load() -> tuple[Any, Any]:
+def _load() -> tuple[Any, Any, str]:
     interface = cffi.FFI()
     interface.cdef(_declarations(_existing("headers", _PACKAGE / "include/wgnn", _CHECKOUT / "include/wgnn")))
     library = os.environ.get("WGNN_LIBRARY") or _existing(
         "library", _PACKAGE / "lib/libwgnn.so.0", _CHECKOUT / "build/libwgnn.so"
     )
-    return interface, interface.dlopen(str(library))
+    return interface, interface.dlopen(str(library)), str(library)
 
 
-ffi, lib = _load()
+ffi, lib, LIBRARY = _load()
 
 
 class Error(RuntimeError):

@@ -11,14 +11,16 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from wgnn._arrays import as_array, onnx_type
-from wgnn._native import Error, lib
+from wgnn._native import Error, lib, text
 from wgnn.device import Device
 from wgnn.io_binding import IOBinding, OrtValue
 from wgnn.model import Model, Port
 from wgnn.run import Outputs, Run
-from wgnn.session_options import GraphOptimizationLevel, RunOptions, SessionOptions
+from wgnn.session_errors import Fail, InvalidArgument, classify
+from wgnn.session_options import GraphOptimizationLevel, RunOptions, SessionOptions, seed
 
 PROVIDER = "WgnnExecutionProvider"
+CPU = "CPUExecutionProvider"  # Listed because scripts check for it. Naming it runs a model on the GPU too.
 _SETTINGS = ("backend", "adapter", "precision", "f32_layers", "any_size")
 _Feed = Mapping[str, ArrayLike | OrtValue]
 _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
@@ -45,15 +47,24 @@ class ModelMetadata:
 
 
 def get_available_providers() -> list[str]:
-    return [PROVIDER]
+    return [PROVIDER, CPU]
 
 
 def get_all_providers() -> list[str]:
-    return [PROVIDER]
+    return [PROVIDER, CPU]
 
 
 def get_device() -> str:
     return "GPU"
+
+
+def get_version_string() -> str:
+    """wgnn's own version."""
+    return text(lib.wgnn_version())
+
+
+def get_build_info() -> str:
+    return f"wgnn {get_version_string()}"
 
 
 def _node_arg(port: Port) -> NodeArg:
@@ -70,7 +81,7 @@ def _metadata(model: Model) -> ModelMetadata:
     )
 
 
-def _settings(providers: _Providers, options: Sequence[Mapping[str, Any]] | None) -> dict[str, Any]:
+def provider_settings(providers: _Providers, options: Sequence[Mapping[str, Any]] | None) -> dict[str, Any]:
     """The options given for wgnn's own provider. Other providers and their options are passed over."""
     if options and len(options) != len(providers):
         raise ValueError(f"there are {len(providers)} providers but {len(options)} provider_options")
@@ -86,7 +97,10 @@ def _settings(providers: _Providers, options: Sequence[Mapping[str, Any]] | None
 
 
 def _finish(run: Run, options: RunOptions | None, names: Sequence[str] | None = None) -> list[Any]:
-    results = run._finish((lambda: options.terminate) if options else None)
+    try:
+        results = run._finish((lambda: options.terminate) if options else None)
+    except Error as error:
+        raise classify(error) from None
     if not names or len(names) == len(results):
         return results
     by_name = dict(zip(run._names, results, strict=True))
@@ -123,16 +137,20 @@ class InferenceSession:
         for name in ("enable_profiling", "optimized_model_filepath"):
             if getattr(self._options, name):
                 warnings.warn(f"wgnn ignores SessionOptions.{name}, and writes no file", stacklevel=2)
-        self._settings = _settings(providers or (), provider_options)
+        self._settings = provider_settings(providers or (), provider_options)
         where = {key: self._settings[key] for key in ("backend", "adapter") if key in self._settings}
-        self.model = Model(
-            path_or_bytes,
-            Device(**where) if where else None,
-            precision=self._settings.get("precision"),
-            rewrites=int(self._options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
-            f32_layers=self._settings.get("f32_layers", ()),
-            any_size=str(self._settings.get("any_size")).lower() in ("1", "true"),  # Options are often text.
-        )
+        try:
+            self.model = Model(
+                path_or_bytes,
+                Device(**where) if where else None,
+                precision=self._settings.get("precision"),
+                rewrites=int(self._options.graph_optimization_level) != GraphOptimizationLevel.ORT_DISABLE_ALL,
+                f32_layers=self._settings.get("f32_layers", ()),
+                seed=seed(),
+                any_size=str(self._settings.get("any_size")).lower() in ("1", "true"),  # Options are often text.
+            )
+        except Error as error:
+            raise classify(error, loading=True) from None
         self._metadata = _metadata(self.model)
         self._types = {port.name: port.dtype for port in self.model.inputs}
         self._output_names = {port.name for port in self.model.outputs}
@@ -142,11 +160,14 @@ class InferenceSession:
         self, outputs: Outputs, feed: _Feed, options: RunOptions | None, on_device: bool | Collection[str] = False
     ) -> Run:
         if options and options.terminate:
-            raise Error("the run was not started, because RunOptions.terminate is set", lib.WGNN_CANCELLED)
+            raise Fail("the run was not started, because RunOptions.terminate is set", lib.WGNN_CANCELLED)
         if not hasattr(feed, "items"):
             raise TypeError(f"input_feed is of type {type(feed).__name__}, expected a dict of arrays by name")
         inputs = {name: self._input(name, value) for name, value in feed.items()}
-        return Run.__new__(Run)._submit(self.model, inputs, outputs, on_device, True)
+        try:
+            return Run.__new__(Run)._submit(self.model, inputs, outputs, on_device, True)
+        except Error as error:
+            raise classify(error) from None
 
     def _input(self, name: str, value: Any) -> Any:
         if isinstance(value, OrtValue):
@@ -159,7 +180,7 @@ class InferenceSession:
         for name in output_names or ():
             if name not in self._output_names:
                 known = ", ".join(repr(port.name) for port in self.model.outputs)
-                raise Error(f"the model has no output {name!r}; it has {known}", lib.WGNN_INVALID)
+                raise InvalidArgument(f"the model has no output {name!r}; it has {known}", lib.WGNN_INVALID)
         return list(dict.fromkeys(output_names)) if output_names else None
 
     def run(
@@ -185,7 +206,7 @@ class InferenceSession:
         user_data: Any,
         run_options: RunOptions | None = None,
     ) -> None:
-        """Submits the run. Another thread then calls callback(outputs, user_data, error), where error is "" or why not."""
+        """Submits the run. Another thread calls callback(outputs, user_data, error), where error is "" or why not."""
         try:
             run: Run | Error = self._submit(self._distinct(output_names), input_feed, run_options)
         except Error as refusal:
@@ -217,17 +238,24 @@ class InferenceSession:
         return self._options
 
     def get_providers(self) -> list[str]:
-        return [PROVIDER]
+        return [PROVIDER, CPU]
 
     def get_provider_options(self) -> dict[str, dict[str, Any]]:
-        return {PROVIDER: dict(self._settings)}
+        return {PROVIDER: dict(self._settings), CPU: {}}
 
     def set_providers(
         self, providers: _Providers | None = None, provider_options: Sequence[Mapping[str, Any]] | None = None
     ) -> None:
         """Changes nothing, and refuses options for wgnn's provider other than those that the session has."""
-        if _settings(providers or (), provider_options) not in ({}, self._settings):
+        if provider_settings(providers or (), provider_options) not in ({}, self._settings):
             raise ValueError(f"the options of {PROVIDER} are fixed when a session is made")
 
     def disable_fallback(self) -> None:
         """Has no effect: there is no other provider to fall back on."""
+
+    def enable_fallback(self) -> None:
+        """Has no effect either."""
+
+    def end_profiling(self) -> str:
+        """Gives no file's name, as ONNX Runtime does when it is not profiling."""
+        return ""

@@ -145,6 +145,12 @@ static wgnn_lazy *with_room(wgnn_call *c, wgnn_lazy *past, const wgnn_lazy *adde
 static wgnn_lazy *group_query_attention(wgnn_call *c) {
     if (c->in[GQA_SINK] || wgnn_call_int(c, "smooth_softmax", 0) == 1 || c->in[GQA_K_SCALE] || c->in[GQA_V_SCALE])
         return wgnn_call_unsupported(c, "attention sinks, a smooth softmax and a quantised cache are not supported");
+    // ONNX Runtime gives the plugin these attributes even where they have their defaults.
+    if (!wgnn_call_int(c, "causal", 1) || wgnn_call_int(c, "sliding_window_cache", 0) ||
+        wgnn_call_int(c, "qk_output", 0))
+        return wgnn_call_unsupported(c, "causal, sliding_window_cache and qk_output have to keep their defaults");
+    wgnn_call_choice(c, "k_quant_type", "NONE");
+    wgnn_call_choice(c, "v_quant_type", "NONE");
     const bool rotates = wgnn_call_int(c, "do_rotary", 0) == 1;
     if (!c->in[GQA_LAST_KEYS] || !c->in[GQA_TOTAL] || (rotates && (!c->in[GQA_COSINES] || !c->in[GQA_SINES])))
         return wgnn_call_invalid(c, "it lacks seqlens_k, total_sequence_length or a table of angles");
@@ -231,7 +237,8 @@ const wgnn_op wgnn_ops_attention[] = {
      "softmax_precision",
      attention},
     {"com.microsoft.GroupQueryAttention", 1, 14,
-     "do_rotary kv_num_heads local_window_size num_heads rotary_interleaved scale smooth_softmax softcap",
+     "causal do_rotary k_quant_type kv_num_heads local_window_size num_heads qk_norm_epsilon qk_output "
+     "rotary_interleaved scale sliding_window_cache smooth_softmax softcap v_quant_type",
      group_query_attention},
     {"com.microsoft.MultiHeadAttention", 1, 10, "mask_filter_value num_heads scale unidirectional",
      multi_head_attention},

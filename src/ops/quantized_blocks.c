@@ -33,6 +33,7 @@ static wgnn_lazy *in_rows(wgnn_call *c, const char *name, wgnn_lazy *x, int64_t 
 }
 
 static wgnn_lazy *matmul_nbits(wgnn_call *c) {
+    if (wgnn_call_int(c, "weight_prepacked", 0)) return wgnn_call_unsupported(c, "weight_prepacked is not supported");
     enum { A, B, SCALES, ZERO_POINTS, GROUP_INDEX, BIAS };
     const int bits = read_bits(c);
     const int64_t k = read_size(c, "K", 0), n = read_size(c, "N", 0), block = read_size(c, "block_size", 0);
@@ -98,7 +99,7 @@ static wgnn_lazy *gather_blocks(wgnn_call *c) {
 
 const wgnn_op wgnn_ops_quantized_blocks[] = {
     // accuracy_level only permits less accuracy.
-    {"com.microsoft.MatMulNBits", 3, 6, "K N accuracy_level bits block_size", matmul_nbits},
+    {"com.microsoft.MatMulNBits", 3, 6, "K N accuracy_level bits block_size weight_prepacked", matmul_nbits},
     {"com.microsoft.GatherBlockQuantized", 3, 4, "bits block_size gather_axis quantize_axis", gather_blocks,
      .takes_sub_byte = true},
     {0},

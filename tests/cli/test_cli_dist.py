@@ -27,6 +27,7 @@ def test_a_moved_distribution(tmp_path):
     needed = output_of("ldd", dist / "bin/wgnn")
     assert "not found" not in needed and str(ROOT / ".deps") not in needed and str(PREFIX) not in needed
     assert f"{dist}/bin/../lib/libwgnn.so.0" in needed
+    assert f"{dist}/lib/libwgnn.so.0" in output_of("ldd", dist / "lib/libwgnn_ort.so")
     exported = output_of("nm", "--dynamic", "--defined-only", dist / "lib/libwgnn.so")
     assert not re.findall(r" T (?!wgnn_|_init|_fini)\S+", exported)
 

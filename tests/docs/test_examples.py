@@ -27,6 +27,7 @@ PRINTED = {
     "docs/cli.md": ["output 0 'y': int64 1x4, from 0 to 7", "999  class 999", "32x3x224x224", "floor"],
     "docs/models.md": ["f16 is sound", "output 0 'logits': float32 1x1000"],
     "docs/language-models.md": [],
+    "docs/onnx-runtime.md": [],
     "docs/python.md": [],
     "docs/runs.md": [],
     "docs/sheaves.md": [],
@@ -93,6 +94,7 @@ def checkout(tmp_path):
     }.items():
         np.save(tmp_path / f"{name}.npy", values)
     subprocess.run([sys.executable, ROOT / "examples/frames_models.py", tmp_path], check=True)
+    (tmp_path / "program.py").touch()
     (tmp_path / "smollm2").mkdir()
     decoders.save("concat", decoders.Weights(), tmp_path / "smollm2/model.onnx")
     return tmp_path

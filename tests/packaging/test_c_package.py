@@ -59,6 +59,11 @@ def test_the_library(prefix, lib):
     assert library.stat().st_size < 2_000_000
 
 
+def test_the_plugin_finds_the_library_beside_it(lib):
+    needed = run("ldd", lib / "libwgnn_ort.so")
+    assert f"{lib}/libwgnn.so.0" in needed and "not found" not in needed and "onnxruntime" not in needed
+
+
 def test_the_command_needs_nothing_from_the_checkout(prefix):
     needed = run("ldd", prefix / "bin/wgnn")
     assert not [part for part in ("not found", f"{ROOT}/", str(PREFIX), str(BUILD)) if part in needed]
@@ -109,6 +114,6 @@ def test_a_program_with_its_own_webgpu_device(prefix, lib, tmp_path, finder):
 
 def test_only_the_platform_file_includes_system_headers():
     standard = "assert|ctype|errno|float|inttypes|limits|math|std[a-z]+|string"
-    other = re.compile(rf"#include <(?!({standard})\.h|sanitizer/|vulkan/|glslang/|xxhash\.h|wgpu\.h)")
+    other = re.compile(rf"#include <(?!({standard})\.h|sanitizer/|vulkan/|glslang/|onnxruntime_|xxhash\.h|wgpu\.h)")
     paths = [path for folder in ("src", "include") for path in (ROOT / folder).rglob("*.[ch]")]
     assert [path.name for path in paths if other.search(path.read_text())] == ["platform_posix.c"]

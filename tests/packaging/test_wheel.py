@@ -100,6 +100,7 @@ def test_the_sdist(tmp_path):
     run(install(tmp_path / "tools", "hatchling"), "-m", "hatchling", "build", "-t", "sdist", "-d", tmp_path, cwd=source)
     shutil.rmtree(source)
     install(tmp_path, next(tmp_path.glob("wgnn-*.tar.gz")))
+    assert list(tmp_path.glob("venv/lib/*/site-packages/wgnn/lib/libwgnn_ort.so"))
     check_the_readme(tmp_path)
 
 
@@ -125,6 +126,16 @@ def crowded(wheel, tmp_path_factory):
     versions = pins("pip") | pins("on-demand")
     others = [f"{name}=={versions[name]}" for name in ("onnxruntime", "rapidocr", "rasterio")]
     return install(tmp_path_factory.mktemp("crowded"), wheel, *others)
+
+
+def test_the_plugin(crowded, tmp_path):
+    example_files(tmp_path)
+    lines = ["import numpy, onnxruntime", "x = numpy.load('input.npy')", USES["onnxruntime"]]
+    (tmp_path / "program.py").write_text(
+        "\n".join(["import onnxruntime", "onnxruntime.set_default_logger_severity(1)", *lines, "exit(3)"])
+    )
+    log = run(crowded, "-m", "wgnn.ort", "program.py", cwd=tmp_path, status=3, WGNN_DEVICE=0, **DRIVER)
+    assert "wgnn runs a group of 1 of the graph's 1 nodes" in log
 
 
 def test_any_import_order(crowded, tmp_path):

@@ -87,7 +87,7 @@ def test_mistakes_are_named(path, outputs, change, named):
 def test_options(path, backend):
     name = wgnn.get_available_providers()[0]
     session = wgnn.InferenceSession(path, None, ["CUDAExecutionProvider", name], [{"x": 1}, {"backend": backend}])
-    assert session.get_provider_options() == {name: {"backend": backend}}
+    assert session.get_provider_options() == {name: {"backend": backend}, "CPUExecutionProvider": {}}
     with pytest.raises(wgnn.Error, match="terminate"):
         session.run(None, {}, wgnn.RunOptions(terminate=True))
     with pytest.raises(wgnn.Error, match="'k'"):
@@ -117,3 +117,37 @@ def test_backend_calls(tmp_path):
     np.testing.assert_array_equal(wgnn.backend.run_node(clip, [A, np.float32(2)])[0], np.minimum(A, 2))
     model.graph.node[0].op_type = "StringConcat"
     assert not wgnn.backend.is_compatible(model)
+
+
+def test_the_checks_that_scripts_make_before_a_session():
+    wgnn.disable_telemetry_events(), wgnn.preload_dlls(), wgnn.set_default_logger_verbosity(0)
+    assert wgnn.get_available_providers() == ["WgnnExecutionProvider", "CPUExecutionProvider"]
+    assert wgnn.get_version_string() == wgnn.__version__
+
+
+def test_failures_have_the_classes_that_onnx_runtime_gives_them(default, tmp_path):
+    good = difference(tmp_path / "good.onnx")
+    (tmp_path / "text.onnx").write_text("no model")
+    dangling = save(tmp_path / "dangling.onnx", [helper.make_node("Relu", ["x"], ["y"])], [], [port("y", [1])])
+    wrong_type = {"a": np.zeros((1, 3)), "b": np.zeros((1, 3))}
+    for name, attempt in {
+        "NoSuchFile": lambda ort: ort.InferenceSession(tmp_path / "absent.onnx"),
+        "InvalidProtobuf": lambda ort: ort.InferenceSession(tmp_path / "text.onnx"),
+        "InvalidArgument": lambda ort: ort.InferenceSession(good).run(None, wrong_type),
+    }.items():
+        for package in (onnxruntime, wgnn):
+            with pytest.raises(getattr(package.capi.onnxruntime_pybind11_state, name)):
+                attempt(package)
+    with pytest.raises(wgnn.InvalidGraph, match="nothing defines it"):
+        wgnn.InferenceSession(dangling)
+    assert issubclass(wgnn.InvalidGraph, wgnn.Error)
+
+
+def test_set_seed(default, tmp_path, monkeypatch):
+    model = save(tmp_path / "m.onnx", [helper.make_node("RandomNormal", [], ["y"], shape=[8])], [], [port("y", [8])])
+    monkeypatch.setattr(wgnn.session_options, "_seed", None)
+    draws = []
+    for seed in (5, 5, 6):
+        wgnn.set_seed(seed)
+        draws.append(wgnn.InferenceSession(model).run(None, {})[0].tolist())
+    assert draws[0] == draws[1] != draws[2]

@@ -23,6 +23,7 @@ MAY_INCLUDE = {
     "onnx": {"wgnn", "base", "graph", "ops"},
     "model": CORE | {"api", "graph", "ops", "onnx"},
     "tiler": CORE | {"graph", "ops", "model"},
+    "ort": CORE | {"api", "graph", "ops", "onnx", "model"},
     "cli": {"wgnn"},
     "examples": {"wgnn"},
 }
@@ -38,6 +39,7 @@ GPU_INTERFACE = {
 CONFINED = {
     r"vulkan/.*|glslang/.*": "src/gpu/vulkan/",
     r"(webgpu/)?(wgpu|webgpu)\.h": "src/gpu/webgpu/",
+    r"onnxruntime.*": "src/ort/",
     r"sys/.*|(dirent|dlfcn|fcntl|pthread|threads|unistd|windows)\.h": "src/base/platform_",
 }
 # wgpu-native exports these too, but calling one aborts the process.
