@@ -187,6 +187,18 @@ def test_an_archive_counts_as_the_input(blur, tmp_path, scene, out, stored):
         stored(blur, f"/vsizip/{archive}/in.tif", out, resume=True)
 
 
+def test_an_input_that_is_no_local_file_is_known_by_its_pixels(blur, scene, out, stored):
+    with rasterio.open(scene) as original, rasterio.MemoryFile() as memory:
+        with memory.open(**original.profile) as copy:
+            copy.write(original.read())
+        stored(blur, memory.name, out, stop=2)
+        stored(blur, memory.name, out, stop=1, resume=True)
+        with rasterio.open(memory.name, "r+") as copy:
+            copy.write(original.read() + 1)
+        with pytest.raises(ValueError, match="differs in the input's pixels"):
+            stored(blur, memory.name, out, resume=True)
+
+
 def test_a_stack_with_an_area_and_two_outputs_resumes(identity, tmp_path, scene, out, stored):
     coarse = write(tmp_path / "coarse.tif", noise((1, 192, 256), "uint8") + 55, scenes.placed(20), nodata=99)
     also = {"destination": out.with_name("classes.tif"), "argmax": True}

@@ -23,7 +23,8 @@ from wgnn.raster._grid import Block
 _FORMAT, _VERSION = "wgnn-raster", 1
 _SYNC_BYTES = 64 << 20  # Syncing as we go leaves little to wait for at the end.
 _AFRESH = "run with --overwrite instead of --resume to start again"
-_UNCHECKED_IF_ABSENT = "the input's own inputs"  # Of the identity. A journal that lacks any other key had None for it.
+# Of the identity. A journal that lacks any other key had None for it.
+_UNCHECKED_IF_ABSENT = ("the input's own inputs", "the input's pixels")
 
 
 class Record(NamedTuple):
@@ -111,7 +112,7 @@ class Draft:
         if not self._resumes:
             return {}
         found, choices, _ = self._first_line()
-        found.setdefault(_UNCHECKED_IF_ABSENT, identity.get(_UNCHECKED_IF_ABSENT))
+        found = {key: identity.get(key) for key in _UNCHECKED_IF_ABSENT} | found
         if changed := [key for key, value in identity.items() if json.dumps(value) != json.dumps(found.get(key))]:
             raise ValueError(f"cannot resume: the earlier run differs in {', '.join(changed)}; {_AFRESH}")
         return choices

@@ -15,7 +15,7 @@ from wgnn.model import Model
 from wgnn.raster._draft import Draft
 from wgnn.raster._grid import Block
 from wgnn.raster._input.area import Area
-from wgnn.raster._input.files import Input, stamps
+from wgnn.raster._input.files import Input, sample_digest, stamps
 from wgnn.raster._input.source import Source
 from wgnn.raster._network import Network
 from wgnn.raster._recipe import Recipe
@@ -56,6 +56,7 @@ class Run:
             "the model": self.network.digest,
             "the input": [files or layers[0].path, source.frame.size, recipe.dtype, recipe.masked],
             "the input's own inputs": [stamp for given in self.inputs for stamp in stamps(given.deeper)],
+            "the input's pixels": [sample_digest(given.dataset) for given in self.inputs if not given.is_stamped],
             "the stack": None if source.direct else [source.frame.transform[:6], source.resampling, reading],
             "the inputs' names": [layer.path for layer in layers if not layer.is_local] if len(layers) > 1 else None,
             "the area": area and hashlib.sha256(area.encode()).hexdigest(),

@@ -1,5 +1,6 @@
 """Opens the inputs, and finds all the files that each is made of, through any depth of virtual rasters."""
 
+import hashlib
 import math
 import os
 import re
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 from rasterio.errors import RasterioError
 from rasterio.io import DatasetReader
+from rasterio.windows import Window
 
-from wgnn.raster._gdal import open_raster
+from wgnn.raster._gdal import cause, open_raster
 
 Stamp = tuple[int, int]
 
@@ -29,6 +31,7 @@ class Input:
     deeper: list[str]  # Those that they lead to in turn.
     block: tuple[int, int]  # The largest that has to be decoded whole, in any of them.
     block_bytes: int
+    is_stamped: bool  # All its pixels are in local files, whose sizes and times show a change.
 
 
 def _block_of(dataset: Any) -> tuple[int, tuple[int, int]]:
@@ -65,7 +68,8 @@ def _explore(dataset: Any, borrowed: bool) -> Input:
     files = [name for name in listed if os.path.isfile(name)]
     deeper = {_on_disk(name) for name in seen.values()} - {None, *files}
     block_bytes, block = max(blocks or [_block_of(dataset)])
-    return Input(dataset, borrowed, files, sorted(map(str, deeper)), block, block_bytes)
+    is_remote = not (files or deeper) or any(name.startswith("/vsi") and not _on_disk(name) for name in seen.values())
+    return Input(dataset, borrowed, files, sorted(map(str, deeper)), block, block_bytes, not (borrowed or is_remote))
 
 
 def open_inputs(source: Any, stack: ExitStack) -> list[Input]:
@@ -88,3 +92,16 @@ def stamps(files: Sequence[str]) -> list[Stamp]:
     """The size and time of each file that holds pixels or a mask. Viewers add the other two kinds at will."""
     kept = [name for name in files if not name.endswith((".aux.xml", ".ovr"))]
     return [(status.st_size, status.st_mtime_ns) for status in map(os.stat, kept)]
+
+
+def sample_digest(dataset: Any) -> str:
+    """Of three patches along the diagonal. Reading a remote raster whole would take as long as the work itself."""
+    digest = hashlib.sha256()
+    for quarter in (1, 2, 3):
+        patch = Window(dataset.width * quarter // 4, dataset.height * quarter // 4, 16, 16)
+        try:
+            for band in dataset.indexes:
+                digest.update(dataset.read(band, window=patch.crop(dataset.height, dataset.width)).tobytes())
+        except RasterioError as failure:
+            raise OSError(f"cannot read {dataset.name}: {cause(failure)}") from None
+    return digest.hexdigest()
