@@ -84,7 +84,8 @@ WGNN_API const wgnn_operator_use *wgnn_model_operator(const wgnn_model *model, s
 WGNN_API wgnn_status wgnn_model_run(wgnn_model *model, const wgnn_array *inputs, size_t input_count,
                                     wgnn_arrays **outputs, wgnn_error *err);
 // Repeats the last run on the inputs that it left on the device, and waits. Nothing crosses to or from the host.
-// A device that runs short of memory forgets the last runs of its models.
+// It is refused once one of that run's tensors has been written, and a device that runs short of memory forgets the
+// last runs of its models.
 WGNN_API wgnn_status wgnn_model_replay(wgnn_model *model, wgnn_error *err);
 // Repeats the last run with a GPU timestamp around each dispatch.
 WGNN_API wgnn_status wgnn_model_profile(wgnn_model *model, wgnn_error *err);
@@ -93,7 +94,8 @@ WGNN_API const wgnn_timing *wgnn_model_timing(const wgnn_model *model, size_t in
 
 // Streaming: keeps an output on the device, as the value of an input in the next run. A run that gives the input
 // replaces that state, and the first run has to. The output still appears among a run's, with NULL for its data.
-// A run that fails leaves the state as it was. With NULL for the output, the input is an ordinary one again.
+// A run that fails leaves the state as it was, but for the positions that it was to fill in a KV cache of fixed
+// capacity. With NULL for the output, the input is an ordinary one again. Other states keep their values.
 WGNN_API wgnn_status wgnn_model_bind_state(wgnn_model *model, const char *input, const char *output, wgnn_error *err);
 
 // A layer that has been moved from f16 to f32 because it overflowed, or "*" for all; NULL past the last.

@@ -66,7 +66,8 @@ WGNN_API wgnn_status wgnn_run_wait(wgnn_run *run, wgnn_error *err);
 // data.
 WGNN_API wgnn_status wgnn_run_arrays(wgnn_run *run, wgnn_arrays **out, wgnn_error *err);
 // An output that is on the device, by its place in the descriptor. Free it with wgnn_tensor_free. It can go to another
-// run or a kernel at once: this waits only for a KV cache, or if the run's course depends on the GPU's results.
+// run or a kernel at once: this waits only for a KV cache or a state, or if the run's course depends on the GPU's
+// results.
 WGNN_API wgnn_status wgnn_run_tensor(wgnn_run *run, size_t index, wgnn_tensor **out, wgnn_error *err);
 // Makes a run that has not ended fail with WGNN_CANCELLED, and submits no more of it. Any thread may call this.
 WGNN_API void wgnn_run_cancel(wgnn_run *run);

@@ -93,12 +93,12 @@ class Generation(Iterator[Any]):
         self._seen = 0  # Those that are in its cache, or on their way there.
         self._ahead: Run | None = None
         self._steps, self._left = 0, max_tokens
-        self._stopped = [False] * len(prompts)
+        self._ends: list[int | None] = [None] * len(prompts)  # In the history, of the rows that have stopped.
 
     @property
     def tokens(self) -> list[Any]:
         """The whole conversation, stop tokens included. For a batch, a list for each row."""
-        found = [row[padding:] for row, (padding,) in zip(self._history, self._padding, strict=True)]
+        found = [row[start:end] for row, (start,), end in zip(self._history, self._padding, self._ends, strict=True)]
         return found if self._batched else found[0]
 
     def feed(self, tokens: ArrayLike, max_tokens: int | None = None) -> Generation:
@@ -113,14 +113,15 @@ class Generation(Iterator[Any]):
         except Error:
             self._seen = 0
         self._history[0] += prompts[0]
-        self._left, self._stopped = max_tokens, [False]
+        self._left, self._ends = max_tokens, [None]
         return self
 
     def __next__(self) -> Any:
-        if all(self._stopped) or (self._left is not None and self._left <= 0):
+        if all(self._ends) or (self._left is not None and self._left <= 0):
             raise StopIteration
         try:
-            drawn = self._draw()
+            with self._model._turn:
+                drawn = self._draw()
         except BaseException as error:
             # The next call starts over from the history, less whatever the model has just refused.
             self._seen, self._ahead = 0, None
@@ -129,14 +130,15 @@ class Generation(Iterator[Any]):
             raise
         for i, token in enumerate(drawn):
             self._history[i].append(token)
-            self._stopped[i] |= token in self._stop
+            if token in self._stop and not self._ends[i]:
+                self._ends[i] = len(self._history[i])
         self._sound, self._steps = len(self._history[0]), self._steps + 1
         self._left = None if self._left is None else self._left - 1
-        if all(self._stopped):
+        if all(self._ends):
             raise StopIteration
         if not self._batched:
             return drawn[0]
-        return [None if stopped else token for token, stopped in zip(drawn, self._stopped, strict=True)]
+        return [None if end else token for token, end in zip(drawn, self._ends, strict=True)]
 
     def _draw(self) -> list[int]:
         if self._model._generation is not self._sampling:  # Something else has used the model meanwhile.

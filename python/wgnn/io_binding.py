@@ -42,7 +42,7 @@ class OrtValue:
         """On "cpu" it shares the array's memory."""
         array = as_array(numpy_obj, "the array")
         _dtype(array.dtype)
-        return cls(np.require(array, requirements="C") if device_type == "cpu" else array.copy(), device_type)
+        return cls(array if device_type == "cpu" else array.copy(), device_type)
 
     @classmethod
     def ortvalue_from_shape_and_type(
@@ -74,6 +74,8 @@ class OrtValue:
     def data_ptr(self) -> int:
         """On the GPU this is no address, and is good only for IOBinding's buffer_ptr."""
         if self._device_name == "cpu":
+            if not self.numpy().flags.c_contiguous:
+                raise ValueError("the array is not contiguous, so an address does not describe it")
             return int(self.numpy().ctypes.data)
         _BY_POINTER[id(self)] = self
         return id(self)

@@ -122,6 +122,7 @@ class Model(Handle):
         self._required_names = [port.name for port in self.inputs if not port.optional]
         self._output_names = [port.name for port in self.outputs]
         self._in_flight: list[Run] = []  # Freeing a run may wait for it, so those are kept until they have ended.
+        self._turn = threading.RLock()  # Held from finding out whose the states are until a run has been submitted.
         self._generation: object = None  # Stands for the generation whose cache is in these states.
         self._generation_states: list[str] = []
 
@@ -159,8 +160,9 @@ class Model(Handle):
 
     def bind_state(self, input: str, output: str | None) -> None:
         """Keeps an output on the device as the input of the next run, which then returns it as an empty array."""
-        self._end_generation()
-        call(lib.wgnn_model_bind_state, self.handle, c_string(input), c_string(output))
+        with self._turn:
+            self._end_generation()
+            call(lib.wgnn_model_bind_state, self.handle, c_string(input), c_string(output))
 
     def check(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[LayerCheck]:
         """Runs the inputs in f16 and in f32, and compares the layers in the order of execution."""

@@ -58,8 +58,6 @@ class Run(Handle):
             raise TypeError("outputs and on_device take a list of names, not one name")
         if outputs is not None and not outputs:
             raise ValueError("outputs is empty; None asks for all of them")
-        if "sampling" not in fields:
-            model._end_generation()
         handle, alive = model.handle, list[object]()
         self._device: Device = getattr(model, "device", None)  # type: ignore[assignment]
         self._names: list[str] = model._output_names if outputs is None else list(outputs)
@@ -70,7 +68,10 @@ class Run(Handle):
         if outputs is not None or on_device:
             fields |= self._output_fields(outputs if isinstance(outputs, Mapping) else {}, on_device, alive)
         desc = descriptor("wgnn_run_desc", cancellable=cancellable, **fields)
-        self._pointer = create("wgnn_run", lib.wgnn_model_submit, handle, desc, free=lib.wgnn_run_free)
+        with model._turn:
+            if "sampling" not in fields:
+                model._end_generation()
+            self._pointer = create("wgnn_run", lib.wgnn_model_submit, handle, desc, free=lib.wgnn_run_free)
         return self
 
     def _output_fields(
@@ -143,5 +144,5 @@ class Run(Handle):
         return Tensor.__new__(Tensor)._own(self._device, lib.wgnn_run_tensor, self.handle, index)
 
     def cancel(self) -> None:
-        """Makes it fail, unless it has ended already. Any state stays as it was before it."""
+        """Makes it fail, unless it has ended already. The state stays as after any run that fails."""
         lib.wgnn_run_cancel(self.handle)

@@ -36,6 +36,8 @@ static inline wgnn_view wgnn_tensor_view(const wgnn_tensor *t) { return t ? t->v
 // A new tensor for memory that exists already. An empty view needs no buffer.
 wgnn_status wgnn_tensor_wrap(wgnn_device *dev, const wgnn_view *view, bool borrowed, wgnn_tensor **out,
                              wgnn_error *err);
+// Moves its values to dense memory of its own: always, or only if it has room.
+wgnn_status wgnn_tensor_detach(const wgnn_tensor *t, wgnn_error *err);
 wgnn_status wgnn_tensor_make_dense(const wgnn_tensor *t, wgnn_error *err);
 // Comes before each use of a tensor, since a model's run may still have to write or read it.
 wgnn_status wgnn_tensor_prepare(const wgnn_tensor *t, wgnn_use use, wgnn_error *err);

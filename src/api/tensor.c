@@ -124,8 +124,7 @@ wgnn_status wgnn_tensor_wrap(wgnn_device *dev, const wgnn_view *view, bool borro
     return st;
 }
 
-wgnn_status wgnn_tensor_make_dense(const wgnn_tensor *t, wgnn_error *err) {
-    if (!t->room) return WGNN_OK;
+wgnn_status wgnn_tensor_detach(const wgnn_tensor *t, wgnn_error *err) {
     wgnn_view dense = wgnn_view_dense(NULL, t->view.type, &t->view.shape, WGNN_ROW_MAJOR);
     WGNN_TRY(wgnn_buffer_create(t->dev, t->bytes, &dense.buffer, err));
     const wgnn_status st = wgnn_copy_host_view(t->dev, &t->view, &dense, err);
@@ -135,6 +134,10 @@ wgnn_status wgnn_tensor_make_dense(const wgnn_tensor *t, wgnn_error *err) {
     changed->view = dense;
     changed->room = changed->axis = 0;
     return WGNN_OK;
+}
+
+wgnn_status wgnn_tensor_make_dense(const wgnn_tensor *t, wgnn_error *err) {
+    return t->room ? wgnn_tensor_detach(t, err) : WGNN_OK;
 }
 
 wgnn_status wgnn_tensor_prepare(const wgnn_tensor *t, wgnn_use use, wgnn_error *err) {

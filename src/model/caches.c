@@ -198,7 +198,7 @@ bool wgnn_execution_choose_range(wgnn_execution *e) {
     return moves;
 }
 
-void wgnn_execution_make_room(wgnn_execution *e, wgnn_view *sources) {
+void wgnn_execution_make_room(wgnn_execution *e, wgnn_view *moved) {
     const int64_t n = e->range.n, room = room_for(n);
     for (size_t i = 0; e->model->roles && i < e->input_count; i++) {
         wgnn_input_role *role = &e->model->roles[i];
@@ -211,7 +211,7 @@ void wgnn_execution_make_room(wgnn_execution *e, wgnn_view *sources) {
         if (slot->buffer && can_stay(slot, axis, room)) {
             wgnn_buffer_set_filled(slot->buffer, INT64_MAX); // Until it is known how much this run appends.
         } else if (slot->buffer) {
-            sources[i] = wgnn_slot_view(slot);
+            moved[i] = wgnn_slot_view(slot);
             slot->buffer = NULL;
             slot->offset = 0;
         }

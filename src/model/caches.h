@@ -36,8 +36,8 @@ bool wgnn_execution_shares_cache(const wgnn_execution *e, size_t input, const wg
 // Once the inputs are described: chooses the range of lengths, and which inputs vary. True if one of those will have to
 // move on the device.
 bool wgnn_execution_choose_range(wgnn_execution *e);
-// Then gives those inputs room. One that has to move leaves its buffer, with the reference, to its entry in `sources`.
-void wgnn_execution_make_room(wgnn_execution *e, wgnn_view *sources);
+// Then gives those inputs room. One that has to move leaves its buffer, with the reference, to its entry in `moved`.
+void wgnn_execution_make_room(wgnn_execution *e, wgnn_view *moved);
 // After a range that could not be planned: a shorter one, or none.
 void wgnn_range_narrow(wgnn_range *range);
 

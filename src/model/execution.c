@@ -62,8 +62,12 @@ static wgnn_key start_key(const wgnn_execution *e) {
     wgnn_key_add_int(&key, e->range.least);
     wgnn_key_add_int(&key, e->range.most);
     for (size_t i = 0; i <= e->input_count; i++) wgnn_key_add_slot(&key, &e->slots.at[i], e->range.n);
-    for (const wgnn_request *r = e->requests; r < e->requests + e->graph->out_count; r++)
-        wgnn_key_add_int(&key, r->place ? (int64_t)r->feeds << 2 | (r->feeds && r->exported) << 1 | r->sampled : -1);
+    for (const wgnn_request *r = e->requests; r < e->requests + e->graph->out_count; r++) {
+        const bool exports_state = r->feeds && r->exported;
+        const bool may_need_room = e->range.n && r->place == WGNN_ON_DEVICE; // Which not every type can have there.
+        wgnn_key_add_int(&key,
+                         r->place ? (int64_t)r->feeds << 3 | may_need_room << 2 | exports_state << 1 | r->sampled : -1);
+    }
     return key;
 }
 
@@ -226,6 +230,7 @@ wgnn_status wgnn_execution_enter(wgnn_execution *e, wgnn_segment *segment) {
         WGNN_TRY((e->paced ? wgnn_plan_submit_paced : wgnn_plan_submit)(segment->plan, e->err));
     }
     e->may_overflow |= segment->may_overflow;
+    e->may_fail |= entry->report != NULL;
     e->submission = wgnn_device_latest(e->model->dev);
     e->stage = WGNN_SENDING;
     return WGNN_OK;

@@ -54,6 +54,7 @@ typedef struct wgnn_execution {
     wgnn_arrays *arrays;
     wgnn_range range;
     bool samples, repeated;
+    bool shares_tensors; // With the application.
     int32_t parameters[WGNN_PARAMETERS];
 
     enum {
@@ -68,8 +69,10 @@ typedef struct wgnn_execution {
     wgnn_key next;
     uint64_t submission; // The last of the last segment.
     wgnn_readback *readback;
-    bool data_dependent;    // Its course has depended on what the GPU computed.
-    bool may_overflow;      // So far.
+    bool data_dependent; // Its course has depended on what the GPU computed.
+    bool may_overflow;   // So far,
+    bool may_fail;       // and whether a plan has had anything to report.
+    bool outdated;       // The application has since written a tensor of its own or a result, so it cannot be replayed.
     const char *overflowed; // After a failure: the layer whose promotion would mend it, or NULL.
     wgnn_arena arena;
     wgnn_plan_report report;

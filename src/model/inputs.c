@@ -119,7 +119,7 @@ static given given_at(const wgnn_run_desc *d, size_t index) {
 }
 
 // Sets 1 + the index of what was given for each of the model's inputs.
-static wgnn_status match(const wgnn_network *net, const wgnn_run_desc *d, size_t *sources, wgnn_error *err) {
+static wgnn_status match(const wgnn_network *net, const wgnn_run_desc *d, size_t *matches, wgnn_error *err) {
     const size_t ports = net->graph.in_count, count = d->array_count + d->tensor_count;
     if ((d->array_count && !d->arrays) || (d->tensor_count && !d->tensors))
         return wgnn_fail(err, WGNN_INVALID, "the list of inputs is NULL");
@@ -128,15 +128,15 @@ static wgnn_status match(const wgnn_network *net, const wgnn_run_desc *d, size_t
         if (!name) continue;
         const size_t port = wgnn_network_input(net, name);
         if (port == ports) return unknown_input(net, name, err);
-        if (sources[port]) return wgnn_fail(err, WGNN_INVALID, "input '%s' is given twice", name);
-        sources[port] = i + 1;
+        if (matches[port]) return wgnn_fail(err, WGNN_INVALID, "input '%s' is given twice", name);
+        matches[port] = i + 1;
     }
     for (size_t i = 0, port = 0; i < count; i++) {
         if (given_at(d, i).name) continue;
-        while (port < ports && sources[port]) port++;
+        while (port < ports && matches[port]) port++;
         if (port == ports || net->inputs[port].optional)
             return wgnn_fail(err, WGNN_INVALID, "%zu inputs are given but the model takes %zu", count, port);
-        sources[port] = i + 1;
+        matches[port] = i + 1;
     }
     return WGNN_OK;
 }
@@ -149,12 +149,12 @@ static wgnn_status take(wgnn_execution *e, size_t index, given g) {
     return check_input(port, slot, e->model->any_size, e->err);
 }
 
-static wgnn_status describe_inputs(wgnn_execution *e, const wgnn_run_desc *desc, const size_t *sources) {
+static wgnn_status describe_inputs(wgnn_execution *e, const wgnn_run_desc *desc, const size_t *matches) {
     for (size_t i = 0; i < e->input_count; i++) {
         const wgnn_port *port = &e->model->network.inputs[i];
         wgnn_slot_release(&e->slots.at[i]);
-        if (sources[i]) {
-            WGNN_TRY(take(e, i, given_at(desc, sources[i] - 1)));
+        if (matches[i]) {
+            WGNN_TRY(take(e, i, given_at(desc, matches[i] - 1)));
         } else {
             e->slots.at[i] = wgnn_runs_latest_state(e->model, i);
         }
@@ -165,18 +165,21 @@ static wgnn_status describe_inputs(wgnn_execution *e, const wgnn_run_desc *desc,
 }
 
 wgnn_status wgnn_execution_take_inputs(wgnn_execution *e, const wgnn_run_desc *desc) {
-    size_t *sources = wgnn_arena_alloc(&e->arena, e->input_count, sizeof *sources);
+    size_t *matches = wgnn_arena_alloc(&e->arena, e->input_count, sizeof *matches);
     wgnn_view *moved = wgnn_arena_alloc(&e->arena, e->input_count, sizeof *moved);
-    if (!sources || !moved) return wgnn_fail_memory(e->err);
-    WGNN_TRY(match(&e->model->network, desc, sources, e->err));
-    WGNN_TRY(describe_inputs(e, desc, sources));
-    if (wgnn_execution_choose_range(e)) { // A copy cannot be repeated, so what it reads has to be final.
+    if (!matches || !moved) return wgnn_fail_memory(e->err);
+    WGNN_TRY(match(&e->model->network, desc, matches, e->err));
+    e->shares_tensors |= desc->tensor_count != 0;
+    WGNN_TRY(describe_inputs(e, desc, matches));
+    // A cache that moves is copied, and a copy cannot be repeated. So the runs before have to end first, and since that
+    // can change the states, the inputs are described again.
+    if (wgnn_execution_choose_range(e)) {
         wgnn_device_settle(e->model->dev, NULL, WGNN_USE_DOWNLOAD);
-        WGNN_TRY(describe_inputs(e, desc, sources));
+        WGNN_TRY(describe_inputs(e, desc, matches));
         wgnn_execution_choose_range(e);
     }
     for (size_t i = 0; i < e->input_count; i++) {
-        const wgnn_tensor *t = sources[i] ? given_at(desc, sources[i] - 1).tensor : NULL;
+        const wgnn_tensor *t = matches[i] ? given_at(desc, matches[i] - 1).tensor : NULL;
         if (!t || !t->bytes || e->slots.at[i].buffer) continue;
         moved[i] = t->view;
         wgnn_buffer_retain(t->view.buffer);

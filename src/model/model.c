@@ -128,7 +128,8 @@ static wgnn_status bind_state(wgnn_model *model, const char *input, const char *
         return wgnn_fail(err, WGNN_INVALID, "output '%s' is %s but input '%s' is %s", output,
                          wgnn_dtype_name(net->outputs[from].type), input, wgnn_dtype_name(net->inputs[to].type));
     wgnn_device_settle(model->dev, NULL, WGNN_USE_DOWNLOAD);
-    drop_states(model);
+    wgnn_model_forget_last_run(model);
+    wgnn_slot_release(&model->states[to].value);
     model->states[to].output = output ? from + 1 : 0;
     return WGNN_OK;
 }

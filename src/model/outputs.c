@@ -95,6 +95,7 @@ wgnn_status wgnn_execution_request_outputs(wgnn_execution *e, const wgnn_run_des
         request->position = i + 1;
         request->place = output->tensor || output->on_device || request->feeds ? WGNN_ON_DEVICE : WGNN_TO_HOST;
         request->exported = output->tensor || output->on_device;
+        e->shares_tensors |= request->exported;
         if (output->tensor) WGNN_TRY(bind_tensor(e, request, output));
     }
     return desc->sampling ? request_tokens(e, desc->sampling) : WGNN_OK;

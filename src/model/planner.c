@@ -289,8 +289,16 @@ static wgnn_status expect_outputs(const planner *p) {
     return st;
 }
 
-// Where a merged decoder does not compute its cross-attention cache again, it gives a constant with no batch.
-static bool is_placeholder(const wgnn_lazy *x) { return x->key && x->shape.rank >= 3 && x->shape.dim[0] == 0; }
+// Where a merged decoder does not compute its cross-attention cache again, it gives a constant with no batch. In any
+// other model, a constant that differs from the state on its first axis alone has emptied it.
+static bool is_placeholder(const planner *p, const wgnn_lazy *x, const wgnn_slot *state) {
+    if (!x->key || x->shape.rank < 3 || x->shape.dim[0] != 0) return false;
+    const wgnn_network *net = &p->e->model->network;
+    wgnn_shape emptied = state->shape;
+    emptied.dim[0] = 0;
+    if (state->room) emptied.dim[state->axis] = x->shape.dim[state->axis]; // The plan is for other lengths too.
+    return !wgnn_shape_equal(&emptied, &x->shape) || wgnn_network_input(net, "use_cache_branch") < net->graph.in_count;
+}
 
 static wgnn_lazy *draw_tokens(planner *p, wgnn_lazy *logits) {
     if (wgnn_variable_axes(logits) || !logits->count)
@@ -311,7 +319,7 @@ static wgnn_lazy *finish_output(planner *p, size_t index, wgnn_lazy *x, wgnn_laz
                                e->loop->loop.node->name, wgnn_shape_text(&x->shape).text);
     if (e->loop) return x;
     if (e->requests[index].sampled) return draw_tokens(p, x);
-    if (feeds && in[feeds - 1] && is_placeholder(x)) return in[feeds - 1];
+    if (feeds && in[feeds - 1] && is_placeholder(p, x, &e->slots.at[feeds - 1])) return in[feeds - 1];
     // A loop that never ran cannot tell the type of what it collects.
     const wgnn_dtype declared = e->model->network.outputs[index].type;
     return !x->count && declared ? wgnn_lazy_cast(x, declared) : x;

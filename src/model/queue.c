@@ -20,14 +20,13 @@ static void reclaim(void *state) {
     if (q->dev) wgnn_segments_evict(NULL, q->dev);
 }
 
-static bool reads(const wgnn_run *run, const wgnn_buffer *buffer) {
-    for (size_t i = 0; i < run->execution->input_count; i++)
-        if (wgnn_buffer_same(run->execution->slots.at[i].buffer, buffer)) return true;
+static bool reads(const wgnn_execution *e, const wgnn_buffer *buffer) {
+    for (size_t i = 0; i < e->input_count; i++)
+        if (wgnn_buffer_same(e->slots.at[i].buffer, buffer)) return true;
     return false;
 }
 
-static bool writes(const wgnn_run *run, const wgnn_buffer *buffer) {
-    const wgnn_execution *e = run->execution;
+static bool writes(const wgnn_execution *e, const wgnn_buffer *buffer) {
     for (size_t i = 0; i < e->graph->out_count; i++) {
         const wgnn_slot *output = wgnn_execution_output(e, i);
         const wgnn_request *request = &e->requests[i];
@@ -43,7 +42,7 @@ static bool depends_on(const wgnn_run *later, const wgnn_run *earlier) {
     for (size_t i = 0; i < e->input_count; i++) {
         const bool is_state = e->slots.at[i].type && e->slots.at[i].origin == WGNN_SLOT_COMPUTED;
         if (is_state && later->model == earlier->model) return true;
-        if (e->slots.at[i].buffer && writes(earlier, e->slots.at[i].buffer)) return true;
+        if (e->slots.at[i].buffer && writes(earlier->execution, e->slots.at[i].buffer)) return true;
     }
     return false;
 }
@@ -56,14 +55,24 @@ bool wgnn_run_has_outputs(const wgnn_run *run) {
 
 static bool is_final(const wgnn_run *run) { return wgnn_run_has_outputs(run) && !run->tentative; }
 
+// With no buffer, any of the application's tensors may be written.
+static void note_write(wgnn_execution *e, const wgnn_buffer *buffer) {
+    if (e && e->shares_tensors) e->outdated |= !buffer || reads(e, buffer) || writes(e, buffer);
+}
+
 static void settle_for(void *state, const wgnn_buffer *buffer, wgnn_use use) {
     queue *q = state;
     wgnn_run *last = NULL;
-    for (wgnn_run *run = q->busy ? NULL : q->first; run; run = run->next) {
-        if (use != WGNN_USE_DOWNLOAD && is_final(run)) continue;
-        if (!buffer || writes(run, buffer) || (use == WGNN_USE_WRITE && reads(run, buffer))) last = run;
+    if (q->busy) return;
+    for (wgnn_run *run = q->first; run; run = run->next) {
+        const wgnn_execution *e = run->execution;
+        if (use != WGNN_USE_DOWNLOAD && is_final(run) && !(use == WGNN_USE_READ && run->fallible)) continue;
+        if (!buffer || writes(e, buffer) || (use == WGNN_USE_WRITE && reads(e, buffer))) last = run;
     }
     if (last) wgnn_runs_settle(last);
+    if (use != WGNN_USE_WRITE) return;
+    for (wgnn_run *run = q->first; run; run = run->next) note_write(run->execution, buffer);
+    for (wgnn_model *model = q->models; model; model = model->next) note_write(model->last_run, buffer);
 }
 
 static queue *queue_of(wgnn_device *dev) {
@@ -93,13 +102,17 @@ static void advance(queue *q, wgnn_run *run, double seconds) {
     q->busy = true;
     run->error.status = wgnn_execution_advance(run->execution, seconds);
     run->tentative |= run->execution->may_overflow;
+    run->fallible |= run->execution->may_fail;
     q->busy = false;
 }
 
 wgnn_status wgnn_runs_add(wgnn_run *run) {
     queue *q = queue_of(run->model->dev);
     wgnn_run **link = &q->first;
-    for (; *link; link = &(*link)->next) run->tentative |= (*link)->tentative;
+    for (; *link; link = &(*link)->next) {
+        run->tentative |= (*link)->tentative;
+        run->fallible |= (*link)->fallible;
+    }
     advance(q, run, 0);
     // A failure that comes from the GPU's results has to wait for its turn, as the inputs may have been wrong.
     const wgnn_execution *e = run->execution;
@@ -116,6 +129,7 @@ void wgnn_run_keep_outputs(wgnn_run *run) {
         wgnn_run_tensor_view *kept = &run->outputs[request->position - 1];
         if (kept->view.type) continue;
         kept->borrowed = request->tensor.buffer;
+        kept->is_state = request->feeds && !kept->borrowed;
         const wgnn_slot *output = wgnn_execution_output(e, i);
         kept->view = kept->borrowed ? request->tensor : wgnn_slot_view(output);
         kept->axis = output->axis;
@@ -153,7 +167,7 @@ static void fail(wgnn_run *run) {
     for (size_t i = 0; i < run->output_count; i++) {
         // An output that is a state handed on unchanged is still the model's.
         const wgnn_run_tensor_view *kept = &run->outputs[i];
-        if (kept->view.buffer && !kept->borrowed && !reads(run, kept->view.buffer))
+        if (kept->view.buffer && !kept->borrowed && !reads(run->execution, kept->view.buffer))
             wgnn_buffer_spoil(kept->view.buffer, true);
     }
     wgnn_execution_free(run->execution);
@@ -219,7 +233,7 @@ void wgnn_runs_cancel(wgnn_run *run) {
 wgnn_status wgnn_runs_prepare_input(wgnn_model *model, const wgnn_buffer *buffer, bool in_place, wgnn_error *err) {
     wgnn_run *last = NULL;
     for (wgnn_run *run = queue_of(model->dev)->first; run; run = run->next)
-        if ((!in_place || !wgnn_run_has_outputs(run)) && writes(run, buffer)) last = run;
+        if ((!in_place || !wgnn_run_has_outputs(run)) && writes(run->execution, buffer)) last = run;
     if (last) wgnn_runs_settle(last);
     return wgnn_buffer_check_unspoiled(buffer, err);
 }

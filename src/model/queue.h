@@ -6,7 +6,8 @@
 //  - if it overflowed f16, promotes the layer and repeats it into the same outputs. Later runs that read those are
 //    stale, and are repeated in their turn;
 //  - if it failed, leaves the state as it was, and fails the later runs that read its outputs.
-// Kernel calls and transfers cannot be repeated, so they first settle any run that could still change what they use.
+// Kernel calls and transfers cannot be repeated, so they first settle any run that could still change what they use,
+// or whose failure would make nonsense of what they read.
 #ifndef WGNN_MODEL_QUEUE_H
 #define WGNN_MODEL_QUEUE_H
 
@@ -16,6 +17,7 @@
 typedef struct wgnn_run_tensor_view {
     wgnn_view view; // Holds a reference to its buffer. It has no type unless the output is on the device.
     bool borrowed;
+    bool is_state;
     int axis; // As in a slot.
     int64_t room;
 } wgnn_run_tensor_view;
@@ -25,6 +27,7 @@ struct wgnn_run {
     wgnn_run *next;            // In the queue.
     wgnn_execution *execution; // NULL once it is settled.
     bool tentative;            // It, or a run before it, may have to be repeated.
+    bool fallible;             // The GPU may yet fail it, or a run before it.
     bool stale, doomed;
     int promotions;
     wgnn_error error;         // Its status is the run's; before settling, that of the latest attempt.

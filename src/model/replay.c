@@ -48,6 +48,9 @@ static wgnn_status repeat(wgnn_model *model, plan_action *action, wgnn_error *er
     wgnn_device_settle(model->dev, NULL, WGNN_USE_DOWNLOAD);
     wgnn_execution *e = model->last_run;
     if (!e) return wgnn_fail(err, WGNN_INVALID, "there is no successful run to repeat");
+    if (e->outdated)
+        return wgnn_fail(err, WGNN_INVALID,
+                         "a tensor of the last run has been written since, so it cannot be repeated");
     model->last_run = NULL; // Or it might be dropped to make room for its own commands.
     wgnn_status st = each_plan(e, action, true, err);
     if (!st) st = wgnn_device_wait(model->dev, err);

@@ -97,14 +97,20 @@ static wgnn_status wrap_output(wgnn_run *run, size_t index, wgnn_tensor **out, w
     if (run->execution && !wgnn_run_has_outputs(run)) wgnn_runs_settle(run);
     if (run->execution) wgnn_run_keep_outputs(run);
     const wgnn_run_tensor_view *kept = &run->outputs[index];
-    if (run->execution && kept->room) wgnn_runs_settle(run); // A failure could not spoil it without spoiling the past.
+    // A failure could not spoil a cache without spoiling the past, and a state is copied, which cannot be repeated.
+    if (run->execution && (kept->room || kept->is_state)) wgnn_runs_settle(run);
     WGNN_TRY(outcome(run, err));
     if (!kept->view.type) return wgnn_fail(err, WGNN_INVALID, "output %zu was not asked to stay on the device", index);
     WGNN_TRY(wgnn_tensor_wrap(run->model->dev, &kept->view, kept->borrowed, out, err));
     (*out)->axis = kept->room ? kept->axis : 0;
     (*out)->room = kept->room;
     (*out)->desc.layout = kept->room ? WGNN_LAYOUT_NCHW : (*out)->desc.layout;
-    return WGNN_OK;
+    if (!kept->is_state || kept->room || !(*out)->bytes) return WGNN_OK;
+    const wgnn_status st =
+        wgnn_tensor_detach(*out, err); // The application may write it, and the model goes on with its own.
+    if (st) wgnn_tensor_free(*out);
+    if (st) *out = NULL;
+    return st;
 }
 
 wgnn_status wgnn_run_tensor(wgnn_run *run, size_t index, wgnn_tensor **out, wgnn_error *err) {

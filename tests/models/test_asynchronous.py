@@ -167,7 +167,7 @@ def test_failed_run_leaves_the_state_as_it_was(counting):
 def test_failure_reaches_the_runs_in_flight_that_follow_from_it(counting):
     name = counting.outputs[0].name
     runs = [counting.submit({"index": [index]}, on_device=[name]) for index in (1, 9)]
-    with pytest.raises(wgnn.Error, match="out of range|a run that failed"):
+    with pytest.raises(wgnn.Error, match=r"out of range|a run that failed"):
         runs[1].tensor(name).numpy()
     assert runs[0].result()[0].numpy().tolist() == [-3]
     first, follower = (cancellable(counting, {"index": [0]}) for _ in range(2))
@@ -280,3 +280,60 @@ def test_threads_may_submit_and_wait_at_once(device):
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(work, range(12))) == list(range(51, 63))
+
+
+def test_kernel_does_not_hide_that_the_run_before_it_failed(device):
+    g = Graph()
+    model = g.load(device, g.Gather(g.input(g.normal(4), "x"), g.input([0, 1], "index")))
+    name = model.outputs[0].name
+    run = wgnn.Run.__new__(wgnn.Run)._submit(model, g.feeds | {"index": [0, 99]}, None, True, False)
+    with pytest.raises(wgnn.Error, match=r"out of range|a run that failed"):
+        wgnn.functional.relu(run.tensor(name))
+
+
+def test_state_that_is_handed_out_is_a_copy(counting):
+    _, state = counting.run({"index": [0]}, on_device=True)
+    assert state.numpy().tolist() == [2]
+    state.upload(np.float32([100]))
+    assert counting.run({"index": [0]})[0].tolist() == [-3]
+
+
+def test_binding_one_state_leaves_the_others(counting):
+    counting.bind_state("index", None)
+    assert counting.run({"index": [0]})[0].tolist() == [-2]
+
+
+@pytest.mark.parametrize("written", ["input", "output"])
+def test_replay_never_changes_a_result(counting, written):
+    index = wgnn.Tensor(np.int64([0]), counting.device)
+    (result,) = counting.run({"index": index}, [counting.outputs[0].name], on_device=True)
+    counting.replay()
+    index.upload(np.int64([2])) if written == "input" else result.upload(np.float32([7]))
+    with pytest.raises(wgnn.Error, match="has been written since"):
+        counting.replay()
+    assert result.numpy().tolist() == [-2 if written == "input" else 7]
+    assert counting.run({"index": [0]})[0].tolist() == [-3]
+
+
+def test_state_may_be_emptied(device):
+    g, emptied, grown = Graph(), Graph(prefix="emptied"), Graph(prefix="grown")
+    past = g.input(np.ones((2, 1, 4), np.float32), "past")
+    empty = emptied.Constant(value=onnx.numpy_helper.from_array(np.zeros((0, 1, 4), np.float32)))
+    branches = {"then_branch": emptied.graph(empty), "else_branch": grown.graph(grown.Concat(past, past, axis=0))}
+    present = g.If(g.input([True], "reset"), **branches)
+    model = g.load(device, g.Size(past), present)
+    model.bind_state("past", present)
+    assert [model.run(feeds)[0] for feeds in (g.feeds, {"reset": [False]})] == [8, 0]
+
+
+def test_output_that_grows_with_a_cache_may_go_to_the_host_and_then_stay(device):
+    text = """<ir_version: 10, opset_import: ["": 21]>
+    g(float[1, 2, n, 4] past, float[1, 2, 1, 4] key) => (float[1, 2, m, 4] present, bool[1, 2, m, 4] positive) {
+        present = Concat<axis = 2>(past, key)
+        zero = Constant<value = float {0}>()
+        positive = Greater(present, zero)
+    }"""
+    model = wgnn.Model(onnx.parser.parse_model(text).SerializeToString(), device)
+    inputs = [values("float32", 1, 2, 5, 4), values("float32", 1, 2, 1, 4)]
+    for on_device in (False, True):
+        assert np.array_equal(model.run(inputs, on_device=on_device)[1], np.concatenate(inputs, 2) > 0)

@@ -1,5 +1,6 @@
 """wgnn.generate, against a decoder computed in NumPy."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
@@ -118,3 +119,18 @@ def test_sampling_follows_the_seed(device):
 def test_bad_arguments(device, tokens, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         wgnn.generate(load(device), tokens, **options)
+
+
+def test_row_that_has_stopped_takes_no_more_tokens(device):
+    stop, others = greedy(PROMPT, 1)[0], greedy([9, 4], 4)
+    length = [*others, stop].index(stop) + 1
+    steps = wgnn.generate(load(device), [PROMPT, [9, 4]], 4, stop=stop)
+    assert length > 1 and {step[0] for step in steps} == {None}
+    assert steps.tokens == [[*PROMPT, stop], [9, 4, *others[:length]]]
+
+
+def test_threads_may_generate_with_one_model(device):
+    model, prompts = load(device, "gqa"), [PROMPT, [9, 4, 7, 7, 1]] * 2
+    with ThreadPoolExecutor(4) as pool:
+        got = list(pool.map(lambda prompt: list(wgnn.generate(model, prompt, 5)), prompts))
+    assert got == [greedy(prompt, 5) for prompt in prompts]

@@ -100,3 +100,9 @@ def test_run_async_calls_back(backend, ort):
             tag,
             tag == "bad",
         )
+
+
+def test_value_on_the_cpu_shares_an_array_that_is_not_contiguous():
+    whole = np.zeros((2, 3), np.float32)
+    wgnn.OrtValue.ortvalue_from_numpy(whole[:, 1]).update_inplace(np.float32([4, 5]))
+    assert whole.tolist() == [[0, 4, 0], [0, 5, 0]]
