@@ -49,7 +49,7 @@ def _token_rows(tokens: ArrayLike) -> tuple[list[list[int]], bool]:
     if isinstance(given, str | bytes):
         raise TypeError("tokens is text; a tokenizer has to turn it into numbers first")
     batched = len(given) > 0 and np.ndim(given[0]) > 0
-    prompts = [[operator.index(token) for token in row] for row in (given if batched else [given])]
+    prompts = [list(map(operator.index, row)) for row in (given if batched else [given])]
     if not all(prompts):
         raise ValueError("a prompt is empty")
     if (least := min(map(min, prompts))) < 0:
@@ -166,9 +166,9 @@ class Generation(Iterator[Any]):
 
     def _take_model(self) -> None:
         model = self._model
-        model._end_generation()
-        for past, present in self._pairs.items():
-            call(lib.wgnn_model_bind_state, model.handle, c_string(past), c_string(present))
+        if not model._generation_states:  # Those that an earlier generation bound will do, as the first run gives them.
+            for past, present in self._pairs.items():
+                call(lib.wgnn_model_bind_state, model.handle, c_string(past), c_string(present))
         model._generation, model._generation_states = self._sampling, list(self._pairs)
 
     def _writes_at_lengths(self) -> bool:

@@ -126,26 +126,60 @@ wgnn_lazy *wgnn_lazy_append_in_place(wgnn_lazy *x) {
     return append->arg[0]->kind == WGNN_LAZY_DEVICE && append->arg[0]->in_place ? append : NULL;
 }
 
-// `from_end` counts the axes after it, so that it holds across broadcasting.
-static wgnn_lazy *last_of(wgnn_lazy *x, int from_end, int depth) {
-    enum { DEEPEST = 6 };
-    const int axis = x->shape.rank - 1 - from_end;
-    if (axis < 0 || x->shape.dim[axis] < 2) return x;
-    wgnn_lazy *y = NULL;
-    if (depth < DEEPEST && x->kind == WGNN_LAZY_CALL) {
-        wgnn_lazy *args[3] = {NULL};
-        for (size_t i = 0; i < x->arg_count; i++) args[i] = last_of(x->arg[i], from_end, depth + 1);
-        y = wgnn_lazy_call(x->function, x->type, args[0], args[1], args[2]);
-    } else if (is_kernel(x, &wgnn_kernel_matmul) && from_end == 1) {
-        y = wgnn_lazy_matmul(last_of(x->arg[0], from_end, DEEPEST), x->arg[1]);
+// Going back from the logits through the work that treats each position alone. What is older than the first tensor that
+// does not, in practice the last layer's attention, has to be computed whole anyway.
+typedef struct last_position {
+    int from_end; // The axes after it, which holds across broadcasting.
+    uint32_t whole_up_to;
+    int budget; // Of tensors to make anew. It is below the number of memos.
+} last_position;
+
+static wgnn_lazy *last_of(wgnn_lazy *x, last_position *p);
+
+static wgnn_lazy *last_of_call(const wgnn_lazy *x, last_position *p) {
+    wgnn_lazy *args[3] = {NULL};
+    for (size_t done = 0; done < x->arg_count;
+         done++) { // The newest first, so that the residual comes after the branch.
+        size_t next = x->arg_count;
+        for (size_t i = 0; i < x->arg_count; i++)
+            if (!args[i] && (next == x->arg_count || x->arg[i]->id > x->arg[next]->id)) next = i;
+        args[next] = last_of(x->arg[next], p);
     }
-    if (!y) return wgnn_lazy_slice(x, axis, x->shape.dim[axis] - 1, 1, 1);
-    y->layer = x->layer;
-    y->keep_f32 |= x->keep_f32;
-    return y;
+    return wgnn_lazy_call(x->function, x->type, args[0], args[1], args[2]);
 }
 
-wgnn_lazy *wgnn_lazy_last(wgnn_lazy *x, int axis) { return last_of(x, x->shape.rank - 1 - axis, 0); }
+// NULL if the positions of x depend on one another.
+static wgnn_lazy *last_alone(const wgnn_lazy *x, int axis, last_position *p) {
+    if (x->kind == WGNN_LAZY_CALL) return last_of_call(x, p);
+    if (is_kernel(x, &wgnn_kernel_matmul) && p->from_end == 1 && x->arg[1]->constant)
+        return wgnn_lazy_matmul(last_of(x->arg[0], p), x->arg[1]);
+    const wgnn_axes_params *norm = is_kernel(x, &wgnn_kernel_normalize) ? x->params : NULL;
+    if (!norm || norm->axes >> axis & 1) return NULL;
+    return wgnn_lazy_normalize(last_of(x->arg[0], p), norm->axes, norm->epsilon, norm->uncentred);
+}
+
+static wgnn_lazy *last_of(wgnn_lazy *x, last_position *p) {
+    static const char purpose;
+    const wgnn_memo_key key = {&purpose, x};
+    const int axis = x->shape.rank - 1 - p->from_end;
+    if (axis < 0 || x->shape.dim[axis] < 2) return x;
+    wgnn_lazy *y = *wgnn_trace_memo(x->trace, key);
+    if (y) return y;
+    if (x->id > p->whole_up_to && p->budget-- > 0) y = last_alone(x, axis, p);
+    if (y) {
+        y->layer = x->layer;
+        y->keep_f32 |= x->keep_f32;
+        y->shared |= x->shared;
+    } else {
+        if (x->id > p->whole_up_to) p->whole_up_to = x->id;
+        y = wgnn_lazy_slice(x, axis, x->shape.dim[axis] - 1, 1, 1);
+    }
+    return *wgnn_trace_memo(x->trace, key) = y;
+}
+
+wgnn_lazy *wgnn_lazy_last(wgnn_lazy *x, int axis) {
+    return last_of(x, &(last_position){.from_end = x->shape.rank - 1 - axis, .budget = 24});
+}
 
 // The shape of a limit's condition.
 static wgnn_shape along(int rank, int axis, int64_t size, int64_t rows) {

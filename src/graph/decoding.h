@@ -21,7 +21,7 @@ wgnn_lazy *wgnn_lazy_unlimited(wgnn_lazy *x, int axis, double fill, wgnn_lazy **
 // axis, which counts the turned features or their pairs.
 wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, const wgnn_rotation *rotation);
 extern const wgnn_kernel wgnn_kernel_rotate; // Its parameters are the rotation.
-// The last index of an axis, computed alone as far back as elementwise work and matmuls reach.
+// The last index of an axis, computed alone as far back as elementwise work, norms and matmuls by weights reach.
 wgnn_lazy *wgnn_lazy_last(wgnn_lazy *x, int axis);
 // From logits [batch, vocabulary] to int64 tokens [batch, 1]. The settings are int32, as sample.h lists them.
 wgnn_lazy *wgnn_lazy_sample(wgnn_lazy *logits, wgnn_lazy *settings);

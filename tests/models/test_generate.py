@@ -134,3 +134,11 @@ def test_threads_may_generate_with_one_model(device):
     with ThreadPoolExecutor(4) as pool:
         got = list(pool.map(lambda prompt: list(wgnn.generate(model, prompt, 5)), prompts))
     assert got == [greedy(prompt, 5) for prompt in prompts]
+
+
+@pytest.mark.optional_features
+@pytest.mark.parametrize("form", ["gqa", "concat"])
+def test_last_layer_of_a_prompt_computes_one_position(device, form):
+    model, prompt = load(device, form), list(range(40))
+    assert list(wgnn.generate(model, prompt, 1)) == greedy(prompt, 1)
+    assert sum(row.kernel.startswith("matvec") for row in model.profile()) == 4  # Output, gate and up, down, logits.
