@@ -6,11 +6,21 @@ const BACKWARDS: u32 = 0x40000000u; // As WGNN_BACKWARDS. The bits of p.launch b
 // Of the whole launch, for kernels whose few groups stride over their items. Right for fewer than 2^30.
 fn group_count() -> u32 { return p.launch & (BACKWARDS - 1u); }
 
+#if SUBGROUP
+    // WGSL has no subgroup_id yet. Subgroups are taken to be runs of threads, which a device has to show as it opens.
+    var<private> own_thread: u32 = 0u;
+    fn subgroup_index() -> u32 { return own_thread / ${SUBGROUP}u; }
+    fn subgroup_lane() -> u32 { return own_thread % ${SUBGROUP}u; }
+#end
+
 @compute @workgroup_size(${THREADS})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
         @builtin(local_invocation_index) thread: u32) {
 #if SLICED
     #param slice_start, slice_end: u32
+#end
+#if SUBGROUP
+    own_thread = thread;
 #end
     #let START = SLICED ? "p.slice_start" : "0u", END = SLICED ? "p.slice_end" : ONE_WAY ? "p.launch" : "group_count()"
     let turn: u32 = id.y * grid.x + id.x;

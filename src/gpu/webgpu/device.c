@@ -27,8 +27,16 @@ static void describe_limits(const WGPULimits *limits, wgnn_caps *caps) {
     caps->bindings = (uint32_t)wgnn_min(limits->maxStorageBuffersPerShaderStage, WGNN_MAX_BINDINGS);
 }
 
+// wgpu neither reports a subgroup size nor lets one be chosen, so subgroups are used only where a driver has just one.
+static uint32_t fixed_subgroup_size(const wgnn_candidate *c) {
+    enum { NVIDIA = 0x10de };
+    if (!wgpuAdapterHasFeature(c->handle, (WGPUFeatureName)WGPUNativeFeature_Subgroup)) return 0;
+    if (strstr(c->name, "llvmpipe") && strstr(c->name, "256 bits")) return 8;
+    return c->caps.adapter.vendor_id == NVIDIA ? 32 : 0;
+}
+
 static wgnn_candidate describe(WGPUAdapter adapter) {
-    wgnn_candidate c = {.handle = adapter};
+    wgnn_candidate c = {.handle = adapter, .doubt_subgroups = true};
     WGPUAdapterInfo info = {0};
     WGPULimits limits = {0};
     wgpuAdapterGetInfo(adapter, &info);
@@ -45,6 +53,7 @@ static wgnn_candidate describe(WGPUAdapter adapter) {
     if (info.adapterType == WGPUAdapterType_DiscreteGPU) c.caps.adapter.kind = WGNN_ADAPTER_DISCRETE;
     if (info.adapterType == WGPUAdapterType_IntegratedGPU) c.caps.adapter.kind = WGNN_ADAPTER_INTEGRATED;
     if (info.adapterType == WGPUAdapterType_CPU) c.caps.adapter.kind = WGNN_ADAPTER_SOFTWARE;
+    c.caps.adapter.subgroup_size = fixed_subgroup_size(&c);
     describe_limits(&limits, &c.caps);
     wgpuAdapterInfoFreeMembers(info);
     return c;
@@ -95,7 +104,7 @@ static wgnn_status webgpu_open(wgnn_device *dev, wgnn_error *err) {
     if (!s) return wgnn_fail_memory(err);
     WGPULimits limits = {0};
     wgpuAdapterGetLimits(dev->self.handle, &limits);
-    WGPUFeatureName features[2];
+    WGPUFeatureName features[3];
     WGPUDeviceDescriptor desc = {
         .requiredFeatures = features,
         .requiredLimits = dev->baseline ? NULL : &limits,
@@ -103,6 +112,8 @@ static wgnn_status webgpu_open(wgnn_device *dev, wgnn_error *err) {
         .uncapturedErrorCallbackInfo = {.callback = on_uncaptured, .userdata1 = s}};
     if (dev->self.caps.adapter.has_f16) features[desc.requiredFeatureCount++] = WGPUFeatureName_ShaderF16;
     if (dev->self.caps.adapter.has_timestamps) features[desc.requiredFeatureCount++] = WGPUFeatureName_TimestampQuery;
+    if (dev->self.caps.adapter.subgroup_size)
+        features[desc.requiredFeatureCount++] = (WGPUFeatureName)WGPUNativeFeature_Subgroup;
     wgpuAdapterRequestDevice(dev->self.handle, &desc,
                              (WGPURequestDeviceCallbackInfo){
                                  .mode = WGPUCallbackMode_AllowSpontaneous, .callback = on_device, .userdata1 = s});
