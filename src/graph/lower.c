@@ -5,7 +5,7 @@
 //     concatenation to its producer. In
 //         y = concat(conv(x), pool(x))
 //     both kernels write straight into y, and the concatenation costs nothing. An offer that is declined becomes a
-//     copy.
+//     copy. A concatenation whose parts have such places side by side, as in a DenseNet, takes those.
 //  4. Emit each tensor in order. A group calls its kernel, with its epilogue as an expression; a view only changes
 //     strides; a host tensor becomes a constant when a dispatch first reads it.
 #include "graph/lower.h"
@@ -23,6 +23,7 @@ typedef struct lowerer {
     wgnn_plan *plan;
     wgnn_error *err;
     wgnn_lowered *out;
+    const wgnn_lazy *current; // That the dispatches are being added for.
     WGNN_LIST(wgnn_lazy *) order;
 } lowerer;
 
@@ -77,10 +78,12 @@ static bool reads_own_output(const wgnn_emission *e) {
     return false;
 }
 
-// One part of a concatenation may be computed from another, but a dispatch may not read the buffer that it writes.
+// One part of a concatenation may be computed from another. No element is then both read and written, which is enough
+// for Vulkan. WebGPU forbids bindings that overlap, and a constant is named by what it is made from.
 static wgnn_status dispatch(lowerer *l, wgnn_emission *e) {
     const wgnn_view target = e->out.view;
-    const bool detour = reads_own_output(e);
+    const bool may_share = l->trace->caps->adapter.backend == WGNN_BACKEND_VULKAN && !l->current->constant;
+    const bool detour = !may_share && reads_own_output(e);
     if (detour) {
         e->out.view = wgnn_view_in_order_of(&target, &target.shape);
         WGNN_TRY(allocate(l, &e->out.view));
@@ -242,6 +245,7 @@ static wgnn_status emit_device(lowerer *l, const wgnn_lazy *x) {
 static wgnn_status begin_layer(lowerer *l, const char *name, const wgnn_lazy *x, bool copy) {
     const wgnn_trace *t = l->trace;
     wgnn_lowered_layer layer = {.name = name};
+    l->current = x;
     if (l->out->describing) WGNN_TRY(wgnn_describe_layer(x, copy, &l->out->descriptions, &layer.about, l->err));
     if (!WGNN_LIST_PUSH(l->out->layers, layer)) return wgnn_fail_memory(l->err);
     const bool watched = t->promotions && t->caps->adapter.has_f16 && t->precision != WGNN_PRECISION_F32 &&
@@ -285,11 +289,28 @@ static void offer(const wgnn_lazy *x, const wgnn_view *target) {
     s->view = *target;
 }
 
+// Whether the parts of x have been placed side by side already, by a longer concatenation. If so, that is x's place.
+static bool adopt_place_of_parts(const wgnn_lazy *x) {
+    wgnn_view whole = x->arg[0]->lowering->view;
+    whole.shape = x->shape;
+    int64_t start = 0;
+    for (size_t i = 0; i < x->arg_count; i++) {
+        const wgnn_lowering *part = x->arg[i]->lowering;
+        const wgnn_view wanted = wgnn_view_slice(&whole, x->axis, start, x->arg[i]->shape.dim[x->axis], 1);
+        if (!part->placed || x->arg[i]->constant != x->constant || !wgnn_view_equal(&part->view, &wanted)) return false;
+        start += wanted.shape.dim[x->axis];
+    }
+    if (whole.type != wgnn_lowering_storage(x)) return false;
+    x->lowering->view = whole;
+    return true;
+}
+
 static wgnn_status place_concat(lowerer *l, const wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
     if (!s->placed) {
         for (size_t i = 0; i < x->arg_count; i++)
             s->precise |= x->arg[i]->activation && !wgnn_lowering_is_half(x->arg[i]);
+        if (adopt_place_of_parts(x)) return WGNN_OK;
         s->view.type = wgnn_lowering_storage(x);
         const wgnn_status st = allocate(l, &s->view);
         if (st) wgnn_error_prefix(l->err, "layer '%s'", x->layer);

@@ -2,6 +2,7 @@
 // form. A rule looks back through those arguments for its pattern, and gives a cheaper tensor to use instead; what that
 // leaves unread is never computed. No rule may make a finite result infinite or NaN.
 #include "graph/rewrite.h"
+#include "graph/indexing.h"
 #include "graph/patterns.h"
 #include <float.h>
 
@@ -123,6 +124,30 @@ static wgnn_lazy *layer_norm(wgnn_lazy *y) {
     return normalized(y->arg[0], argument_of(inverse, "reciprocal"));
 }
 
+static bool is_host_of(const wgnn_lazy *x, double value) {
+    if (x->kind != WGNN_LAZY_HOST || !wgnn_trace_work(x->trace, x->count, WGNN_WORK_LIST)) return false;
+    for (size_t i = 0; i < (size_t)x->count; i++)
+        if (wgnn_element_float(x->data, x->type, i) != value) return false;
+    return true;
+}
+
+// PyTorch writes group norm as a plain instance norm of [N, groups, the rest], which channels that lie last cannot be.
+static wgnn_lazy *group_norm(wgnn_lazy *y) {
+    if (y->kind != WGNN_LAZY_RESHAPE || y->shape.rank < 3 || y->shape.rank == WGNN_MAX_RANK) return NULL;
+    const wgnn_lazy *affine = is_call(y->arg[0], "same") && !y->arg[0]->shared ? y->arg[0]->arg[0] : y->arg[0];
+    if (!is_call(affine, "fma") || affine->shared || !is_kernel(affine->arg[0], &wgnn_kernel_normalize)) return NULL;
+    const wgnn_lazy *norm = affine->arg[0];
+    const wgnn_axes_params *p = norm->params;
+    const int64_t groups = norm->shape.dim[1], channels = y->shape.dim[1];
+    const bool by_group = norm->shape.rank == 3 && p->axes == 4 && norm->shape.dim[0] == y->shape.dim[0];
+    if (!by_group || norm->shared || norm->count != y->count || channels % groups) return NULL;
+    if (!is_host_of(affine->arg[1], 1) || !is_host_of(affine->arg[2], 0)) return NULL;
+    wgnn_lazy *x = wgnn_lazy_reshape(norm->arg[0], &y->shape);
+    x = wgnn_lazy_regroup(x, 1, 1, &WGNN_SHAPE(groups, channels / groups));
+    x = standing_for(norm, wgnn_lazy_normalize(x, wgnn_axes_from(x, 2), p->epsilon, p->uncentred));
+    return wgnn_lazy_reshape(x, &y->shape);
+}
+
 static bool is_zeros(const wgnn_lazy *x) { return is_about(x->kind == WGNN_LAZY_EXPAND ? x->arg[0] : x, 0); }
 
 // Zeros around the input of a convolution become its own padding.
@@ -137,6 +162,65 @@ static wgnn_lazy *padded_conv(wgnn_lazy *y) {
     if (after) p.window.axis[x->axis - 2].pad_after += x->arg[x->arg_count - 1]->shape.dim[x->axis];
     if (wgnn_max(p.window.axis[x->axis - 2].pad_before, p.window.axis[x->axis - 2].pad_after) > UINT8_MAX) return NULL;
     return wgnn_lazy_conv(x->arg[before], y->arg[1], &p, &y->shape);
+}
+
+// Of values on the host, and infinity for any others. A NaN is passed over.
+static double largest_magnitude(const wgnn_lazy *x) {
+    if (x->kind != WGNN_LAZY_HOST) return INFINITY;
+    if (!wgnn_trace_work(x->trace, x->count / 8, WGNN_WORK_LIST)) return INFINITY;
+    float largest = 0;
+    for (size_t i = 0; i < (size_t)x->count; i++) {
+        float value = 0;
+        if (x->type == WGNN_F32) memcpy(&value, (const char *)x->data + i * sizeof value, sizeof value);
+        if (x->type != WGNN_F32) value = (float)wgnn_element_float(x->data, x->type, i);
+        if (fabsf(value) > largest) largest = fabsf(value);
+    }
+    return largest;
+}
+
+// Whether x repeats each pixel of an image twice along both axes.
+static bool is_doubled(const wgnn_lazy *x) {
+    if (!is_kernel(x, &wgnn_kernel_resample) || x->shape.rank != 4 || x->arg[1]->kind != WGNN_LAZY_HOST) return false;
+    if (!wgnn_trace_work(x->trace, x->arg[1]->count, WGNN_WORK_LIST)) return false;
+    const wgnn_resampling *how = x->params;
+    const int64_t one = 0x3f800000; // A weight, as the table holds it.
+    size_t entry = 0;
+    for (int i = 0; i < 2; i++) {
+        const int64_t size = x->shape.dim[2 + i];
+        if (how->axis[i] != 2 + i || how->taps[i] != 1 || size != 2 * x->arg[0]->shape.dim[2 + i]) return false;
+        for (int64_t at = 0; at < size; at++, entry += 2)
+            if (wgnn_element_int(x->arg[1]->data, WGNN_I32, entry) != at / 2 ||
+                wgnn_element_int(x->arg[1]->data, WGNN_I32, entry + 1) != one)
+                return false;
+    }
+    return true;
+}
+
+// Taps that fall on the same pixel of a doubled image can be added up beforehand. A 3x3 convolution of it is then a
+// transposed 4x4 one of the small image, with 4 products for each 9. Without tensor cores, Winograd saves more.
+static wgnn_lazy *upsampled_conv(wgnn_lazy *y) {
+    if (!is_kernel(y, &wgnn_kernel_conv)) return NULL;
+    const wgnn_trace *t = y->trace;
+    const bool half = t->precision == WGNN_PRECISION_F16 || (t->precision != WGNN_PRECISION_F32 && y->type == WGNN_F16);
+    wgnn_conv_params p = *(const wgnn_conv_params *)y->params;
+    const wgnn_lazy *x = y->arg[0];
+    wgnn_lazy *w = y->arg[1];
+    if (!half || !t->caps->adapter.matrix_m || p.transposed || p.groups != 1 || x->shared || !is_doubled(x))
+        return NULL;
+    for (int i = 0; i < 2; i++) {
+        wgnn_window_axis *a = &p.window.axis[i];
+        const bool keeps_size = a->pad_before == 1 && y->shape.dim[2 + i] == x->shape.dim[2 + i];
+        if (a->size != 3 || a->stride != 1 || a->dilation != 1 || !keeps_size) return NULL;
+        *a = (wgnn_window_axis){.size = 4, .stride = 2, .dilation = 1, .pad_before = 1, .pad_after = 1};
+    }
+    if (4 * largest_magnitude(w) >= 65504) return NULL;
+    w = wgnn_lazy_cast(wgnn_lazy_move_axis(w, 1, 0), WGNN_F32);
+    for (int axis = 2; axis < 4; axis++) {
+        wgnn_lazy *reversed = wgnn_lazy_slice(w, axis, 2, 3, -1), *zero = wgnn_lazy_like(w, 0);
+        w = wgnn_lazy_add(wgnn_lazy_pad(reversed, axis, 0, 1, zero), wgnn_lazy_pad(reversed, axis, 1, 0, zero));
+    }
+    p.transposed = true;
+    return wgnn_lazy_conv(x->arg[0], w, &p, &y->shape);
 }
 
 // PyTorch's attention scales the keys as well as the queries, which may be far fewer and can take both factors. Only a
@@ -193,9 +277,10 @@ static wgnn_lazy *split_before_permuting(wgnn_lazy *y) {
 }
 
 wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
-    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation,       layer_norm,         padded_conv,
-                                                       wgnn_rewrite_attention, scaled_matmul,      unflattened_rows,
-                                                       split_before_permuting, wgnn_rewrite_rotary};
+    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation,   layer_norm,       group_norm,
+                                                       padded_conv,        upsampled_conv,   wgnn_rewrite_attention,
+                                                       scaled_matmul,      unflattened_rows, split_before_permuting,
+                                                       wgnn_rewrite_rotary};
     enum { MOST_DEPTH = 8 }; // What a rule makes is rewritten in turn.
     wgnn_trace *t = x->trace;
     for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_native_float(x->type) && t->rewrite_depth < MOST_DEPTH;
@@ -206,20 +291,6 @@ wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
         if (shorter && shorter->type == x->type && wgnn_shape_equal(&shorter->shape, &x->shape)) return shorter;
     }
     return x;
-}
-
-// Of values on the host, and infinity for any others. A NaN is passed over.
-static double largest_magnitude(const wgnn_lazy *x) {
-    if (x->kind != WGNN_LAZY_HOST) return INFINITY;
-    if (!wgnn_trace_work(x->trace, x->count / 8, WGNN_WORK_LIST)) return INFINITY;
-    float largest = 0;
-    for (size_t i = 0; i < (size_t)x->count; i++) {
-        float value = 0;
-        if (x->type == WGNN_F32) memcpy(&value, (const char *)x->data + i * sizeof value, sizeof value);
-        if (x->type != WGNN_F32) value = (float)wgnn_element_float(x->data, x->type, i);
-        if (fabsf(value) > largest) largest = fabsf(value);
-    }
-    return largest;
 }
 
 static bool scaled_weights_are_finite(const wgnn_lazy *weights, const wgnn_lazy *scale) {

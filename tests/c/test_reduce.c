@@ -127,6 +127,30 @@ static void normalisation_has_its_options(void **state) {
     }
 }
 
+// Groups of whole vectors and ragged ones; in one part and in several.
+static void groups_of_channels_that_lie_last(void **state) {
+    (void)state;
+    const wgnn_shape shapes[] = {WGNN_SHAPE(2, 6, 10, 5, 7), WGNN_SHAPE(3, 2, 4, 41, 37)};
+    for (int i = 0; i < 4; i++) {
+        const wgnn_shape *s = &shapes[i % 2],
+                         image = WGNN_SHAPE(s->dim[0], s->dim[1] * s->dim[2], s->dim[3], s->dim[4]);
+        const wgnn_dtype type = i % 3 == 0 && test_adapter()->has_f16 ? WGNN_F16 : WGNN_F32;
+        const test_tensor x = test_input(type, image, WGNN_CHANNELS_LAST, -1, 1);
+        const test_tensor y = test_output(type, image, WGNN_CHANNELS_LAST);
+        for (int64_t k = 0; k < x.count; k++) x.values[k] += (double)(k / (s->dim[3] * s->dim[4]) % 7 * 100);
+        x.values[x.count - 1] = NAN;
+        test_upload(&x);
+        const wgnn_normalize_op op = {.x = wgnn_view_split(&x.view, 1, s->dim[1]),
+                                      .out = {.view = wgnn_view_split(&y.view, 1, s->dim[1])},
+                                      .axes = 28,
+                                      .epsilon = 1e-5F};
+        run(&(wgnn_axis_op){WGNN_AXIS_OP_NORMALIZE, 0, op, i < 2 ? WGNN_AXIS_OP_SERIAL : WGNN_AXIS_OP_COOPERATIVE});
+        const oracle_normalized want = oracle_normalize(x.values, *s, op.axes, op.epsilon, false);
+        test_expect(&y, want.y.values, want.y.bounds, "group norm");
+        test_reset();
+    }
+}
+
 static void strides_and_epilogues_stay_in_step(void **state) {
     (void)state;
     FOR_VARIANTS(variant) {
@@ -151,6 +175,7 @@ int main(void) {
         cmocka_unit_test(every_reduction_matches),
         cmocka_unit_test(softmax_takes_masks_and_passes_nan_on),
         cmocka_unit_test(normalisation_has_its_options),
+        cmocka_unit_test(groups_of_channels_that_lie_last),
         cmocka_unit_test(strides_and_epilogues_stay_in_step),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);

@@ -67,6 +67,49 @@ def test_u_net_writes_straight_into_its_concatenation(device, options):
     assert "elementwise" not in dispatches(g.check(device, g.conv(g.Concat(skip, up, axis=1), 16, 8), **options))
 
 
+@pytest.mark.parametrize("options", PRECISIONS)
+@pytest.mark.parametrize("order", ["appended", "prepended", "shuffled"])
+def test_nested_concatenations_share_their_memory(device, options, order):
+    g = Graph()
+    parts = [g.conv(g.input(g.normal(2, 8, 5, 5)), 8, 8)]
+    for count in range(1, 5):
+        part = g.Relu(g.conv(g.Concat(*parts, axis=1), 8 * count, 8))
+        parts.insert({"appended": count, "prepended": 0, "shuffled": count // 2}[order], part)
+    copies = dispatches(g.check(device, g.conv(g.Concat(*parts, axis=1), 40, 8), **options)).count("elementwise")
+    if order != "shuffled":  # On WebGPU a dispatch cannot write the buffer that it reads.
+        assert copies == (0 if device.adapter.backend == "vulkan" else 4)
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+@pytest.mark.parametrize(
+    ("groups", "channels", "side", "scale"), [(4, 8, 23, 1), (4, 20, 3, 1), (3, 9, 4, 1), (2, 8, 3, 2)]
+)
+def test_group_norm_as_pytorch_writes_it_takes_its_activation(device, options, groups, channels, side, scale):
+    g = Graph()
+    x = g.Add(g.conv(g.input(g.normal(2, 4, side, side)), 4, channels), g.normal(channels, 1, 1, scale=3))
+    y = g.InstanceNormalization(g.Reshape(x, [0, groups, -1]), np.full(groups, float(scale)), np.zeros(groups))
+    y = g.Add(g.Mul(g.Reshape(y, g.Shape(x)), g.normal(channels, 1, 1)), g.normal(channels, 1, 1))
+    kernels = dispatches(g.check(device, g.conv(g.Mul(y, g.Sigmoid(y)), channels, 4), x, **options))
+    assert scale != 1 or "elementwise" not in kernels[1:]  # The first may round the input.
+
+
+@pytest.mark.parametrize(
+    ("rounding", "mapping", "pads", "folds"),
+    [
+        ("floor", "asymmetric", [1] * 4, True),
+        ("ceil", "asymmetric", [1] * 4, False),
+        ("round_prefer_floor", "half_pixel", [1] * 4, True),
+        ("floor", "asymmetric", [2, 1, 0, 1], False),
+    ],
+)
+def test_nearest_upsampling_joins_its_convolution_on_tensor_cores(device, rounding, mapping, pads, folds):
+    g = Graph()
+    x = g.conv(g.input(g.normal(2, 8, 3, 5)), 8, 8)
+    x = g.Resize(x, "", [1.0, 1, 2, 2], nearest_mode=rounding, coordinate_transformation_mode=mapping)
+    model = g.check(device, g.batch_norm(g.conv(x, 8, 12, 3, pads=pads), 12), precision="f16", tolerance=4e-3)
+    assert ("resample" not in dispatches(model)) == (folds and bool(device.adapter.matrix_shape))
+
+
 def test_convolution_that_two_nodes_read_is_computed_once(device):
     g = Graph()
     y = g.conv(g.input(g.normal(1, 8, 4, 4)), 8, 8)

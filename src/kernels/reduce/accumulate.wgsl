@@ -1,5 +1,5 @@
 // Reduces the items of x, or when MERGING the states that a SPLIT run of this kernel left in `parts`.
-// Results go to the sink, or to the planes of STATISTICS.
+// Results go to the sink, or to the planes of STATISTICS. If GROUPED, parts and planes have p.members channels for each.
 #include kernels/reduce/layout
 #let SUMMED = STATE == "sum" || STATE == "mean" || STATE == "sum_abs" || STATE == "sum_squares"
 #let RMS = STATE == "sum_squares" && STATISTICS
@@ -22,14 +22,23 @@ fn empty() -> State {
 #if MERGING
     #input parts: vec4f
     #param merged: u32
+    #if GROUPED
+        #param members: divisor
+        fn field_of(s: Role, item: u32, field: u32) -> vec4f {
+            let channel: u32 = (div_members(item) * p.problems + s.problem - div_members(item)) * p.members + item;
+            return vec4f(parts[channel / 4u * 4u + field][channel % 4u]);
+        }
+    #else
+        fn field_of(s: Role, item: u32, field: u32) -> vec4f { return parts[(item * p.problems + s.problem) * 4u + field]; }
+    #end
     fn block(s: Role, first: u32, end: u32) -> State {
         var v: State = empty();
         #for i in 0..EACH
-            let at${i}: u32 = (min(first + ${i * WIDTH}u, end - 1u) * p.problems + s.problem) * 4u;
+            let item${i}: u32 = min(first + ${i * WIDTH}u, end - 1u);
             var part${i}: State = empty();
             #for f in 0..FIELDS
                 #let FIELD = f == 0 ? "a" : f == 1 ? "b" : f == 2 ? "c" : "n"
-                part${i}.${FIELD} = select(part${i}.${FIELD}, parts[at${i} + ${f}u], first + ${i * WIDTH}u < end);
+                part${i}.${FIELD} = select(part${i}.${FIELD}, field_of(s, item${i}, ${f}u), first + ${i * WIDTH}u < end);
             #end
             v = merge_${MERGE}(v, part${i});
         #end
@@ -113,17 +122,24 @@ fn empty() -> State {
             let tiny_variance: vec4f = v.${RMS ? "b" : "c"} / p.count;
             let spread: vec4f = inverse_deviation(variance, tiny_variance, p.epsilon);
             let restored: vec4f = opaque(tiny_variance / TINY) / TINY;
-            let whole_variance: vec4f = select(restored, variance, is_finite(variance)) / (EIGHTH * EIGHTH);
+            let whole_variance: vec4f = ${NARROW ? "variance" : "select(restored, variance, is_finite(variance))"} / (EIGHTH * EIGHTH);
         #end
-        let at: u32 = ${INNER ? "s.row" : "s.row * p.lanes + s.lane"};
-        #for i in 0..(INNER ? 1 : 4)
-            if (s.lane + ${i}u < p.lanes) {
-                statistics[at + ${i}u] = centre[${i}];
-                statistics[p.results + at + ${i}u] = spread[${i}];
-                #if STATE != "exponentials"
-                    statistics[2u * p.results + at + ${i}u] = whole_variance[${i}];
-                #end
+        #if GROUPED
+            for (var at: u32 = s.row * p.members; at < (s.row + 1u) * p.members; at++) {
+                statistics[at] = centre.x;
+                statistics[p.results * p.members + at] = spread.x;
             }
+        #else
+            let at: u32 = ${INNER ? "s.row" : "s.row * p.lanes + s.lane"};
+            #for i in 0..(INNER ? 1 : 4)
+                if (s.lane + ${i}u < p.lanes) {
+                    statistics[at + ${i}u] = centre[${i}];
+                    statistics[p.results + at + ${i}u] = spread[${i}];
+                    #if STATE != "exponentials"
+                        statistics[2u * p.results + at + ${i}u] = whole_variance[${i}];
+                    #end
+                }
+            #end
         #end
     }
 #else

@@ -1,6 +1,9 @@
 // A reduction is one dispatch, or two where there are too few results to fill the card.
 // Softmax and normalisation are one dispatch if a problem fits in registers; otherwise they accumulate their statistics
 // and then apply them.
+//
+// A group norm with channels last would read a few channels of each pixel at a time. It accumulates each channel by
+// itself instead, and the channels of a group meet only as the parts are merged.
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/reduce/axis_op.h"
 #include "kernels/reduce/layout.h"
@@ -23,6 +26,8 @@ static const struct {
     [WGNN_REDUCE_LOG_SUM_EXP] = {"exponentials", -INFINITY},
 };
 
+enum { STATE_BYTES = 64 };
+
 typedef struct job {
     wgnn_plan *plan;
     const wgnn_axis_op *task;
@@ -30,6 +35,7 @@ typedef struct job {
     bool serial;
     // Planes of results: the mean, the factor that normalises and the variance; or the maximum and the sum.
     wgnn_buffer *statistics;
+    int64_t members; // If not 0, the parts to merge and the statistics are those of so many channels for each result.
 } job;
 
 static const char *state_of(const wgnn_axis_op *f) {
@@ -43,19 +49,22 @@ static void begin(wgnn_launch *l, const job *j, const char *shader, const char *
     wgnn_launch_label(l, "%s %s %s %dx%dx%d", step, state_of(j->task), j->layout.inner ? "inner" : "outer",
                       config.problems_per_workgroup, config.width, config.items_per_thread);
     wgnn_launch_define_text(l, "STATE", state_of(j->task));
+    wgnn_launch_define(l, "NARROW", j->layout.x.type == WGNN_F16);
     wgnn_launch_define(l, "STATISTICS", j->statistics != NULL);
     wgnn_launch_param_float(l, "shrink", (float)exp2(-ceil(log2((double)j->layout.count))));
     wgnn_launch_param_float(l, "epsilon", j->task->op.epsilon);
     if (j->statistics) wgnn_launch_buffer(l, "statistics", j->statistics, 0, wgnn_buffer_size(j->statistics));
 }
 
-// Reads x, or with `merged` parts the buffer of parts. Writes that buffer if the config has several splits.
+// Reads x, or with `merged` parts the buffer of parts. Writes that buffer unless this is the last step.
 static wgnn_status accumulate_once(const job *j, wgnn_reduce_config config, wgnn_buffer *parts, int64_t merged,
                                    wgnn_error *err) {
     wgnn_launch l;
     begin(&l, j, "kernels/reduce/accumulate", merged ? "merge" : "accumulate", config);
     wgnn_launch_define(&l, "MERGING", merged != 0);
-    wgnn_launch_define(&l, "SPLIT", config.splits > 1);
+    wgnn_launch_define(&l, "SPLIT", parts && !merged);
+    wgnn_launch_define(&l, "GROUPED", merged && j->members);
+    wgnn_launch_param(&l, "members", j->members);
     wgnn_launch_param(&l, "merged", merged);
     if (parts) wgnn_launch_buffer(&l, "parts", parts, 0, wgnn_buffer_size(parts));
     if (!merged) wgnn_launch_view(&l, "x", &j->layout.x, j->layout.x.shape.rank - 1);
@@ -64,7 +73,6 @@ static wgnn_status accumulate_once(const job *j, wgnn_reduce_config config, wgnn
 }
 
 static wgnn_status accumulate(const job *j, wgnn_error *err) {
-    enum { STATE_BYTES = 64 };
     const wgnn_reduce_config config = wgnn_reduce_config_to_accumulate(&j->layout, wgnn_plan_caps(j->plan), j->serial);
     if (config.splits == 1) return accumulate_once(j, config, NULL, 0, err);
     wgnn_buffer *parts = NULL;
@@ -100,6 +108,46 @@ static wgnn_status accumulate_and_rescale(job *j, wgnn_error *err) {
     WGNN_TRY(copy_statistic(j, 0, &op->mean, err));
     WGNN_TRY(copy_statistic(j, 2, &op->variance, err));
     return op->out.view.buffer ? rescale(j, wgnn_reduce_config_to_apply(&j->layout, j->serial), err) : WGNN_OK;
+}
+
+// If j is a group norm whose channels lie side by side, gives the job that has each channel as a result of its own.
+static bool split_into_channels(job *j, const wgnn_sink *out, uint32_t axes, job *channels) {
+    enum { WHOLE_SECTOR = 16 };
+    const wgnn_normalize_op *op = &j->task->op;
+    const wgnn_shape *shape = &op->x.shape;
+    const bool wants_statistics = op->mean.buffer || op->variance.buffer || !op->out.view.buffer;
+    if (j->task->kind != WGNN_AXIS_OP_NORMALIZE || wants_statistics || shape->rank < 4) return false;
+    const int64_t groups = shape->dim[1], members = shape->dim[2];
+    const bool channels_last = members > 1 && op->x.stride[2] == 1 && op->x.stride[1] == members;
+    const bool images_apart = shape->dim[0] == 1 || op->x.stride[0] >= groups * members;
+    if (axes != (1U << shape->rank) - 4 || !channels_last || !images_apart || groups * members % 4) return false;
+    const bool held = wgnn_reduce_config_to_hold(&j->layout, wgnn_plan_caps(j->plan), j->serial).splits == 1;
+    if (groups == 1 || (held && members >= WHOLE_SECTOR && members % 4 == 0)) return false;
+
+    wgnn_shape merged = {.rank = shape->rank - 1, .dim = {shape->dim[0], groups * members}};
+    for (int i = 2; i < merged.rank; i++) merged.dim[i] = shape->dim[i + 1];
+    wgnn_view x;
+    wgnn_sink sink = *out;
+    if (!wgnn_view_reshape(&op->x, &merged, &x) || !wgnn_sink_reshape(&sink, &merged)) return false;
+    *channels = *j;
+    wgnn_reduce_layout_init(&channels->layout, &x, &sink, (1U << merged.rank) - 4);
+    if (channels->layout.inner || !j->layout.inner) return false;
+    j->members = members;
+    return true;
+}
+
+static wgnn_status normalize_by_channel(job *groups, job *channels, wgnn_error *err) {
+    const wgnn_reduce_layout *layout = &channels->layout;
+    wgnn_plan *plan = groups->plan;
+    const wgnn_reduce_config config = wgnn_reduce_config_to_accumulate(layout, wgnn_plan_caps(plan), groups->serial);
+    const int64_t merged = config.splits * groups->members;
+    wgnn_buffer *parts = NULL;
+    WGNN_TRY(wgnn_plan_temporary(plan, (uint64_t)(config.splits * layout->problems) * STATE_BYTES, &parts, err));
+    WGNN_TRY(wgnn_plan_temporary(plan, (uint64_t)layout->results * 3 * sizeof(float), &groups->statistics, err));
+    channels->statistics = groups->statistics;
+    WGNN_TRY(accumulate_once(channels, config, parts, 0, err));
+    WGNN_TRY(accumulate_once(groups, wgnn_reduce_config_to_merge(merged, groups->serial), parts, merged, err));
+    return rescale(channels, wgnn_reduce_config_to_apply(layout, groups->serial), err);
 }
 
 // Sends one value through the sink's epilogue, as the sum of itself alone.
@@ -147,6 +195,8 @@ wgnn_status wgnn_plan_axis_op(wgnn_plan *plan, const wgnn_axis_op *task, wgnn_er
     const bool software = wgnn_plan_caps(plan)->adapter.kind == WGNN_ADAPTER_SOFTWARE;
     job j = {.plan = plan, .task = task, .serial = task->variant ? task->variant == WGNN_AXIS_OP_SERIAL : software};
     wgnn_reduce_layout_init(&j.layout, x, &out, axes);
+    job channels;
+    if (split_into_channels(&j, &out, axes, &channels)) return normalize_by_channel(&j, &channels, err);
     return task->kind == WGNN_AXIS_OP_REDUCE ? accumulate(&j, err) : accumulate_and_rescale(&j, err);
 }
 

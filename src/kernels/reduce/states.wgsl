@@ -23,18 +23,27 @@ fn merge_exponentials(s: State, t: State) -> State {
 }
 
 // Normalisation is right for all finite values. It works on an eighth of each, so that no difference overflows and no
-// reciprocal of one underflows. And it sums squares twice: as they are, and shrunk by TINY for when that overflows.
+// reciprocal of one underflows. And it sums squares twice: as they are, and shrunk by TINY for when that overflows,
+// which those of a NARROW input, in f16, never do.
 const EIGHTH: f32 = 0.125;
 const TINY: f32 = 8.271806125530277e-25; // 2^-80
 fn tiny_square(x: vec4f) -> vec4f {
-    let shrunk: vec4f = opaque(x * TINY);
-    return shrunk * shrunk;
+    #if NARROW
+        return vec4f(0.0);
+    #else
+        let shrunk: vec4f = opaque(x * TINY);
+        return shrunk * shrunk;
+    #end
 }
 
 // What normalises an eighth of a centred value, given both means of the squares of such eighths.
 fn inverse_deviation(variance: vec4f, tiny_variance: vec4f, epsilon: f32) -> vec4f {
     let usual: vec4f = inverseSqrt(variance + epsilon * (EIGHTH * EIGHTH));
-    return keep_nan(tiny_variance, select(inverseSqrt(tiny_variance) * TINY, usual, is_finite(variance)));
+    #if NARROW
+        return keep_nan(variance, usual);
+    #else
+        return keep_nan(tiny_variance, select(inverseSqrt(tiny_variance) * TINY, usual, is_finite(variance)));
+    #end
 }
 
 // a is the mean of n elements, and b and c the sums of their squared distances from it (Chan, Golub and LeVeque).
