@@ -1,9 +1,8 @@
 """Chats with SmolLM2, or another model whose turns are written as ChatML: python chat.py FOLDER.
 
-The folder has model.onnx and tokenizer.json. Either of these makes one:
+The folder has model.onnx and tokenizer.json. This makes one, and docs/language-models.md a 4-bit one:
 
     optimum-cli export onnx -m HuggingFaceTB/SmolLM2-135M-Instruct FOLDER
-    python -m onnxruntime_genai.models.builder -m HuggingFaceTB/SmolLM2-135M-Instruct -p int4 -e cpu -o FOLDER
 """
 
 import argparse

@@ -17,9 +17,7 @@ static void add_past(wgnn_call *c, wgnn_attention_inputs *in, wgnn_lazy *const *
     c->out[2] = in->v;
 }
 
-static wgnn_lazy *plus(wgnn_lazy *bias, wgnn_lazy *more) {
-    return bias && more ? wgnn_lazy_add(bias, more) : bias ? bias : more;
-}
+static wgnn_lazy *plus(wgnn_lazy *bias, wgnn_lazy *more) { return bias ? wgnn_lazy_add_optional(bias, more) : more; }
 
 static wgnn_lazy *first_keys(wgnn_lazy *lengths, int64_t keys) {
     return wgnn_lazy_compare("less", wgnn_lazy_iota(lengths->trace, WGNN_I32, keys, 3, 4),
@@ -137,8 +135,10 @@ static wgnn_lazy *with_room(wgnn_call *c, wgnn_lazy *past, const wgnn_lazy *adde
     if (past && (past->in_place || c->past_length)) return past;
     const int64_t total = (int64_t)fmin(wgnn_lazy_number(c->in[GQA_TOTAL]), (double)WGNN_MAX_ELEMENTS + 1);
     const int64_t *size = added->shape.dim;
-    if (!past) return wgnn_lazy_full(c->trace, added->type, &WGNN_SHAPE(size[0], size[1], total, size[3]), 0);
-    if (!wgnn_call_need_rank(c, "the past", past, 4, 4)) return past;
+    if (past && !wgnn_call_need_rank(c, "the past", past, 4, 4)) return past;
+    // A file may leave the size of a head open, and whoever makes the first, empty past then cannot know it.
+    if (!past || !past->shape.dim[2])
+        return wgnn_lazy_full(c->trace, added->type, &WGNN_SHAPE(size[0], size[1], total, size[3]), 0);
     return wgnn_lazy_pad(past, 2, 0, wgnn_max(total - past->shape.dim[2], 0), wgnn_lazy_like(past, 0));
 }
 

@@ -142,3 +142,14 @@ def test_last_layer_of_a_prompt_computes_one_position(device, form):
     model, prompt = load(device, form), list(range(40))
     assert list(wgnn.generate(model, prompt, 1)) == greedy(prompt, 1)
     assert sum(row.kernel.startswith("matvec") for row in model.profile()) == 4  # Output, gate and up, down, logits.
+
+
+@pytest.mark.parametrize("form", ["gqa", "attention"])
+def test_a_file_that_leaves_the_size_of_a_head_open(device, form):
+    """As onnxruntime-genai's model builder does."""
+    model = build(form, WEIGHTS)
+    for port in model.graph.input:
+        if port.name.startswith("past"):
+            port.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
+    loaded = wgnn.Model(model.SerializeToString(), device, precision="f32")
+    assert list(wgnn.generate(loaded, PROMPT, 4)) == greedy(PROMPT, 4)
