@@ -7,7 +7,7 @@ ENV := $(CURDIR)/.deps/env
 export PATH := $(PATH):$(ENV)/bin
 CMAKE := $(ENV)/bin/cmake
 
-.PHONY: all deps configure test sanitize validate baseline fuzz lint format record-api demo dist wheel clean
+.PHONY: all deps configure test test-clients sanitize validate baseline fuzz lint format record-api demo dist wheel clean
 .NOTPARALLEL:
 
 all: configure
@@ -24,8 +24,13 @@ configure: deps
 test: all
 	@$(BUILD)/python scripts/run_tests.py --build $(BUILD) $(TESTS)
 
+# Other people's packages through the plugin, and the plugin's own tests on the newer ONNX Runtime that they use.
+test-clients: all
+	@$(PYTHON) scripts/setup_clients.py
+	@$(BUILD)/python scripts/run_tests.py --build $(BUILD) tests/clients/check_clients.py
+
 # The tests that build or install other copies of the library have nothing to add under the next three.
-CHECKED = $(or $(TESTS),$(filter-out tests/packaging tests/__pycache__,$(patsubst %/,%,$(wildcard tests/*/))))
+CHECKED = $(or $(TESTS),$(filter-out tests/clients tests/packaging tests/__pycache__,$(patsubst %/,%,$(wildcard tests/*/))))
 
 # What a driver keeps in its own variables would look leaked once the loader had unloaded it.
 sanitize:

@@ -6,6 +6,8 @@ from harness.rows import BACKENDS, Result
 MEASURES = {
     "resident_ms": ("resident, ms", ".3f"),
     "host_ms": ("host to host, ms", ".3f"),
+    "own_ms": ("without ONNX Runtime, ms", ".3f"),
+    "uncaptured_ms": ("without graph capture, ms", ".3f"),
     "upload_ms": ("upload alone, ms", ".3f"),
     "token_ms": ("a token, ms", ".3f"),
     "prompt_ms": ("the prompt, ms", ".2f"),

@@ -30,7 +30,7 @@ static uint32_t fresh_seed(const wgnn_model *model) {
     return (uint32_t)key.low;
 }
 
-// With `built`, the model takes that over, and reads nothing.
+// With `built`, the model takes that over. Whoever built it has chosen nodes that pass a dry run.
 static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wgnn_network *built, wgnn_error *err) {
     wgnn_network *net = &model->network;
     if (built) {
@@ -52,7 +52,7 @@ static wgnn_status read_model(wgnn_model *model, const wgnn_model_desc *desc, wg
     if (!model->keep_f32 || !model->states) return wgnn_fail_memory(err);
     for (size_t i = 0; i < d.f32_layer_count; i++)
         WGNN_TRY(keep_in_f32(model, d.f32_layers ? d.f32_layers[i] : NULL, err));
-    WGNN_TRY(wgnn_dry_run(net, !d.any_size, err));
+    if (!built) WGNN_TRY(wgnn_dry_run(net, !d.any_size, err));
     WGNN_TRY(wgnn_model_find_caches(model, err));
     return wgnn_model_count_operators(model, err);
 }

@@ -1,10 +1,14 @@
 // ONNX Runtime asks for every output on the device, and fetches afterwards those that it needs on the host. That is a
 // second round trip for each. So an output that the last run did not leave on the device is read back with the run,
 // unless it is so large that copying it twice would take longer. A wrong guess changes no result.
+//
+// Nor does it say where an output goes until it is told the shape. So only after a run can it be seen that a KV cache
+// was bound as both the past and the present. From the next run on, such a cache is written in place.
 #include "ort/fused.h"
 #include "model/model.h"
 #include "ort/import.h"
 #include "ort/memory.h"
+#include <inttypes.h>
 
 enum { MOST_EARLY_BYTES = 256 << 10 };
 
@@ -14,6 +18,7 @@ typedef struct fused_output {
     const void *address; // In the last run.
     size_t bytes;
     bool to_host;
+    const void *shared; // The same address, if that run also read it as this cache's past.
 } fused_output;
 
 typedef struct fused {
@@ -27,15 +32,30 @@ typedef struct fused {
 typedef struct call {
     wgnn_array *arrays;
     wgnn_run_input *tensors;
+    size_t tensor_count;
     wgnn_run_output *outputs;
+    const void **pasts; // For each output that is the present of a cache, the address of the past.
     wgnn_run *run;
     wgnn_arrays *results;
 } call;
+
+static wgnn_status share_cache(const fused *f, size_t present, const wgnn_array *past, OrtKernelContext *context,
+                               call *c, wgnn_error *err) {
+    c->pasts[present] = past->data;
+    if (!past->data || f->outputs[present].shared != past->data) return WGNN_OK;
+    OrtValue *value = NULL;
+    const void *address = NULL;
+    WGNN_ORT_TRY(err, KernelContext_GetOutput(context, f->outputs[present].index, past->dim, past->rank, &value));
+    if (value) WGNN_ORT_TRY(err, GetTensorData(value, &address));
+    return address == past->data ? wgnn_ort_memory_own(f->model->dev, past, &c->outputs[present].tensor, err) : WGNN_OK;
+}
 
 static wgnn_status submit(const fused *f, OrtKernelContext *context, call *c, wgnn_error *err) {
     const wgnn_network *net = &f->model->network;
     wgnn_run_desc *desc = WGNN_RUN_DESC(.arrays = c->arrays, .tensors = c->tensors, .outputs = c->outputs,
                                         .output_count = net->graph.out_count);
+    for (size_t i = 0; i < net->graph.out_count; i++)
+        c->outputs[i] = (wgnn_run_output){.name = net->outputs[i].name, .on_device = !f->outputs[i].to_host};
     for (size_t i = 0; i < net->graph.in_count; i++) {
         const OrtValue *value = NULL;
         const wgnn_tensor *tensor = NULL;
@@ -44,17 +64,20 @@ static wgnn_status submit(const fused *f, OrtKernelContext *context, call *c, wg
         if (!value) return wgnn_fail(err, WGNN_INVALID, "input '%s' is missing", net->inputs[i].name);
         WGNN_TRY(wgnn_ort_describe(value, &array, err));
         // ONNX Runtime's own MemcpyFromHost, between another provider's node and this, leaves its copy on the host.
-        if (!wgnn_ort_is_on_host(value)) WGNN_TRY(wgnn_ort_memory_read(f->model->dev, &array, &tensor, err));
+        const bool on_device = !wgnn_ort_is_on_host(value);
+        const size_t present = f->model->roles ? f->model->roles[i].present : 0;
+        if (on_device && present) WGNN_TRY(share_cache(f, present - 1, &array, context, c, err));
+        if (on_device) WGNN_TRY(wgnn_ort_memory_read(f->model->dev, &array, &tensor, err));
         array.name = net->inputs[i].name;
         if (tensor) c->tensors[desc->tensor_count++] = (wgnn_run_input){array.name, tensor};
         if (!tensor) c->arrays[desc->array_count++] = array;
     }
-    for (size_t i = 0; i < net->graph.out_count; i++)
-        c->outputs[i] = (wgnn_run_output){.name = net->outputs[i].name, .on_device = !f->outputs[i].to_host};
+    c->tensor_count = desc->tensor_count;
     return wgnn_model_submit(f->model, desc, &c->run, err);
 }
 
 static wgnn_status deliver(fused_output *output, size_t i, OrtKernelContext *context, const call *c, wgnn_error *err) {
+    if (c->outputs[i].tensor) return WGNN_OK;
     const wgnn_array *result = wgnn_arrays_get(c->results, i);
     OrtValue *value = NULL;
     wgnn_array theirs;
@@ -71,9 +94,25 @@ static wgnn_status deliver(fused_output *output, size_t i, OrtKernelContext *con
     wgnn_ort_memory_lock();
     output->address = theirs.data;
     output->bytes = bytes;
+    output->shared = theirs.data == c->pasts[i] ? theirs.data : NULL;
     const wgnn_status st = wgnn_ort_memory_write((void *)theirs.data, bytes, tensor, result->data, err);
     wgnn_ort_memory_unlock();
     return st;
+}
+
+static void log_run(const fused *f, const OrtKernelContext *context, const call *c) {
+    const OrtLogger *logger = NULL;
+    OrtLoggingLevel level = ORT_LOGGING_LEVEL_WARNING;
+    if (wgnn_ort_check(wgnn_ort->KernelContext_GetLogger(context, &logger), NULL) ||
+        wgnn_ort_check(wgnn_ort->Logger_GetLoggingSeverityLevel(logger, &level), NULL) ||
+        level != ORT_LOGGING_LEVEL_VERBOSE)
+        return;
+    wgnn_device *dev = f->model->dev;
+    wgnn_ort_log(logger, level,
+                 "wgnn ran a group with %zu of %zu inputs on the GPU; so far %" PRIu64 " traces, %" PRIu64
+                 " buffers and %" PRIu64 " readbacks",
+                 c->tensor_count, f->model->network.graph.in_count, wgnn_device_counter(dev, WGNN_COUNTER_TRACES),
+                 wgnn_device_counter(dev, WGNN_COUNTER_BUFFERS), wgnn_device_counter(dev, WGNN_COUNTER_READBACKS));
 }
 
 static OrtStatus *ORT_API_CALL compute(OrtNodeComputeInfo *info, void *state, OrtKernelContext *context) {
@@ -82,18 +121,21 @@ static OrtStatus *ORT_API_CALL compute(OrtNodeComputeInfo *info, void *state, Or
     const wgnn_graph *graph = &f->model->network.graph;
     wgnn_ort_memory_borrow(false); // The session's inputs have all come.
     wgnn_error err;
-    call c = {wgnn_alloc(graph->in_count, sizeof *c.arrays), wgnn_alloc(graph->in_count, sizeof *c.tensors),
-              wgnn_alloc(graph->out_count, sizeof *c.outputs)};
+    wgnn_arena arena = {0};
+    call c = {.arrays = wgnn_arena_alloc(&arena, graph->in_count, sizeof *c.arrays),
+              .tensors = wgnn_arena_alloc(&arena, graph->in_count, sizeof *c.tensors),
+              .outputs = wgnn_arena_alloc(&arena, graph->out_count, sizeof *c.outputs),
+              .pasts = (const void **)wgnn_arena_alloc(&arena, graph->out_count, sizeof *c.pasts)};
     wgnn_ort_memory_lock();
-    wgnn_status st = c.arrays && c.tensors && c.outputs ? submit(f, context, &c, &err) : wgnn_fail_memory(&err);
+    wgnn_status st =
+        c.arrays && c.tensors && c.outputs && c.pasts ? submit(f, context, &c, &err) : wgnn_fail_memory(&err);
     wgnn_ort_memory_unlock();
     if (!st) st = wgnn_run_arrays(c.run, &c.results, &err);
     for (size_t i = 0; i < graph->out_count && !st; i++) st = deliver(&f->outputs[i], i, context, &c, &err);
     wgnn_arrays_free(c.results);
     wgnn_run_free(c.run);
-    wgnn_free(c.arrays);
-    wgnn_free(c.tensors);
-    wgnn_free(c.outputs);
+    if (!st) log_run(f, context, &c);
+    wgnn_arena_free(&arena);
     return wgnn_ort_status(st, &err);
 }
 

@@ -11,6 +11,7 @@ typedef struct range {
     char *start;
     size_t bytes;
     wgnn_tensor *tensor;
+    bool owns_buffer; // No other tensor has it.
     const void *loan;
     const bool *borrower;
 } range;
@@ -104,9 +105,37 @@ static bool fits(const wgnn_tensor *t, const wgnn_device *dev, const wgnn_array 
            !memcmp(t->desc.dim, array->dim, sizeof array->dim);
 }
 
-wgnn_status wgnn_ort_memory_read(wgnn_device *dev, wgnn_array *array, const wgnn_tensor **tensor, wgnn_error *err) {
+static size_t bytes_of(const wgnn_array *array) {
     size_t bytes = wgnn_dtype_size(array->type);
     for (uint32_t i = 0; i < array->rank; i++) bytes *= (size_t)array->dim[i];
+    return bytes;
+}
+
+static wgnn_status upload(wgnn_device *dev, const wgnn_array *array, wgnn_tensor **out, wgnn_error *err) {
+    wgnn_tensor_desc *desc = WGNN_TENSOR_DESC(.data = array->data, .type = array->type, .rank = array->rank);
+    memcpy(desc->dim, array->dim, sizeof desc->dim);
+    return wgnn_tensor_create(dev, desc, out, err);
+}
+
+// This happens once for a cache, so it may as well go through the host.
+wgnn_status wgnn_ort_memory_own(wgnn_device *dev, const wgnn_array *array, wgnn_tensor **tensor, wgnn_error *err) {
+    range owned = {.start = (char *)array->data, .bytes = bytes_of(array), .owns_buffer = true};
+    block *b = NULL;
+    WGNN_TRY(find_block(owned.start, owned.bytes, &b, err));
+    const range *r = find_range(b, owned.start, owned.bytes);
+    if (r && r->owns_buffer && fits(r->tensor, dev, array)) {
+        *tensor = r->tensor;
+        return WGNN_OK;
+    }
+    WGNN_TRY(clear(b, owned.start, owned.bytes, false, err));
+    WGNN_TRY(upload(dev, array, &owned.tensor, err));
+    WGNN_TRY(overwrite(owned, err));
+    *tensor = owned.tensor;
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_ort_memory_read(wgnn_device *dev, wgnn_array *array, const wgnn_tensor **tensor, wgnn_error *err) {
+    const size_t bytes = bytes_of(array);
     *tensor = NULL;
     if (!bytes) return WGNN_OK;
     block *b = NULL;
@@ -118,16 +147,12 @@ wgnn_status wgnn_ort_memory_read(wgnn_device *dev, wgnn_array *array, const wgnn
         return bytes <= SMALL_BYTES || WGNN_LIST_PUSH(b->ranges, read_once) ? WGNN_OK : wgnn_fail_memory(err);
     }
     if (r->loan) array->data = r->loan;
-    if (!r->loan && !r->tensor) {
-        wgnn_tensor_desc *desc = WGNN_TENSOR_DESC(.data = r->start, .type = array->type, .rank = array->rank);
-        memcpy(desc->dim, array->dim, sizeof desc->dim);
-        WGNN_TRY(wgnn_tensor_create(dev, desc, &r->tensor, err));
-    }
+    if (!r->loan && !r->tensor) WGNN_TRY(upload(dev, array, &r->tensor, err));
     *tensor = r->tensor;
     return WGNN_OK;
 }
 
-// No tensor is ever written twice, so a copy can share its buffer.
+// Only a tensor that owns its buffer is ever written twice, so a copy can share the buffer.
 static wgnn_status share(const wgnn_tensor *t, void *address, wgnn_error *err) {
     wgnn_tensor *twin = NULL;
     WGNN_TRY(wgnn_device_enter(t->dev, err));
@@ -168,10 +193,11 @@ static wgnn_status copy(const OrtValue *source, OrtValue *target, wgnn_error *er
     }
     block *b = NULL;
     WGNN_TRY(find_block(from, bytes, &b, err));
-    const range *found = find_range(b, from, bytes);
+    range *found = find_range(b, from, bytes);
     if (!found) WGNN_TRY(clear(b, from, bytes, false, err));
     const range r = found ? *found : (range){.start = (char *)from, .bytes = bytes};
     if (wgnn_ort_is_on_host(target)) return fetch(&r, to, err);
+    if (found) found->owns_buffer = false;
     return r.tensor ? share(r.tensor, to, err) : wgnn_ort_memory_write(to, bytes, NULL, r.loan ? r.loan : from, err);
 }
 

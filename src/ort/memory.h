@@ -31,6 +31,8 @@ void wgnn_ort_memory_lock(void);
 void wgnn_ort_memory_unlock(void);
 // For a run on `dev` to read the array at an address of this memory. Gives a tensor, or else sets the array's data.
 wgnn_status wgnn_ort_memory_read(wgnn_device *dev, wgnn_array *array, const wgnn_tensor **tensor, wgnn_error *err);
+// Before that, for a run that also writes there: gives the array a tensor whose buffer nothing else has.
+wgnn_status wgnn_ort_memory_own(wgnn_device *dev, const wgnn_array *array, wgnn_tensor **tensor, wgnn_error *err);
 // Takes over the tensor, even on failure. Without one, it copies the data.
 wgnn_status wgnn_ort_memory_write(void *address, size_t bytes, wgnn_tensor *tensor, const void *data, wgnn_error *err);
 bool wgnn_ort_memory_is_allocated(const void *address);

@@ -10,9 +10,9 @@ PROVIDER = "WgnnExecutionProvider"
 RELEASE = tuple(int(part) for part in onnxruntime.__version__.split(".")[:2])
 
 
-def session(model, backend, **settings):
+def session(model, backend, severity=4, **settings):
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads, options.log_severity_level = 1, severity
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     ours = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
     options.add_provider_for_devices(ours, {"backend": backend, "adapter": "0"} | settings)

@@ -1,9 +1,11 @@
 """Tensors that ONNX Runtime keeps on the plugin's device."""
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import onnxruntime
 import pytest
 from decoders import TINY, Weights, build, empty_past, feeds, reference
 from graphs import Graph
@@ -12,6 +14,9 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from plugin_sessions import left, session
 
 X = np.arange(4096, dtype=np.float32).reshape(4, 1024)
+WEIGHTS = Weights(TINY)
+TOKENS = np.random.default_rng(1).integers(0, TINY.vocabulary, 20)
+EXPECTED = reference(WEIGHTS, TOKENS)
 
 
 def doubling(backend):
@@ -88,22 +93,71 @@ def test_threads_share_a_session(backend):
     np.testing.assert_array_equal(results, [2 * (X + i) for i in range(64)])
 
 
-@pytest.mark.parametrize("where", ["gpu", "cpu"])
-@pytest.mark.parametrize("form", ["gqa", "concat"])
-def test_decoding(backend, form, where):
-    weights, tokens = Weights(TINY), np.random.default_rng(1).integers(0, TINY.vocabulary, 12)
-    wanted, made = reference(weights, tokens), session(build(form, weights), backend)
-    assert not left(made)
-    past = {name: OrtValue.ortvalue_from_numpy(array) for name, array in empty_past(form, weights).items()}
-    for start, end in zip([0, *range(4, 12)], range(4, 13), strict=True):
-        binding = made.io_binding()
-        for name, array in feeds(form, [tokens[start:end]], start).items():
-            binding.bind_cpu_input(name, np.asarray(array))
+class Decoder:
+    """Feeds the cache back. With `shared`, the past and the present are the same tensors, of a fixed capacity."""
+
+    def __init__(self, backend, form, where, shared=False):
+        self.form, self.where, self.shared, self.seen = form, where, shared, 0
+        self.session = session(build(form, WEIGHTS), backend, severity=0)
+        assert not left(self.session)
+        past = empty_past(form, WEIGHTS)
+        if shared and form == "gqa":
+            past = {name: np.zeros((1, TINY.kv_heads, 24, TINY.head), np.float32) for name in past}
+        self.past = {name: OrtValue.ortvalue_from_numpy(x, "gpu" if shared else "cpu") for name, x in past.items()}
+
+    def expect(self, count):
+        binding, new = self.session.io_binding(), slice(self.seen, self.seen + count)
+        for name, array in feeds(self.form, [TOKENS[new]], self.seen).items():
+            binding.bind_cpu_input(name, array)
         binding.bind_output("logits")
-        for name, value in past.items():
+        for name, value in self.past.items():
             binding.bind_ortvalue_input(name, value)
-            binding.bind_output(name.replace("past_key_values", "present"), where)
-        made.run_with_iobinding(binding)
+            if self.shared:
+                binding.bind_ortvalue_output(name.replace("past_key_values", "present"), value)
+            else:
+                binding.bind_output(name.replace("past_key_values", "present"), self.where)
+        self.session.run_with_iobinding(binding)
         logits, *presents = binding.get_outputs()
-        past = dict(zip(past, presents, strict=True))
-        np.testing.assert_allclose(logits.numpy()[0], wanted[start:end], atol=2e-4)
+        self.past = self.past if self.shared else dict(zip(self.past, presents, strict=True))
+        np.testing.assert_allclose(logits.numpy()[0], EXPECTED[new], atol=2e-4)
+        self.seen += count
+
+
+@pytest.mark.parametrize(
+    ("form", "where", "shared"),
+    [
+        ("gqa", "gpu", False),
+        ("concat", "gpu", False),
+        ("concat", "cpu", False),
+        ("gqa", "gpu", True),
+        ("scatter", "gpu", True),
+    ],
+)
+def test_a_token_needs_no_plan_and_one_readback(backend, capfd, form, where, shared):
+    decoder = Decoder(backend, form, where, shared)
+    for count in (4, *[1] * 15):
+        decoder.expect(count)
+    runs = re.findall(
+        r"with (\d+) of \d+ inputs on the GPU; so far (\d+) traces, (\d+) buffers and (\d+) readbacks",
+        capfd.readouterr().err,
+    )
+    resident, traces, buffers, readbacks = np.array(runs, int)[-8:].T
+    assert set(resident) == {len(decoder.past) if where == "gpu" else 0}
+    assert len(set(traces)) == len(set(buffers)) == 1
+    assert set(np.diff(readbacks)) == {1}
+
+
+def test_a_copy_of_a_shared_cache_keeps_its_values(backend):
+    decoder = Decoder(backend, "gqa", "gpu", shared=True)
+    for count in (4, 1, 1):
+        decoder.expect(count)
+    cache = decoder.past["past_key_values.0.key"]
+    before, copy = cache.numpy(), OrtValue.ortvalue_from_shape_and_type(cache.shape(), np.float32, "gpu")
+    onnxruntime.copy_tensors([cache], [copy])
+    decoder.expect(1)
+    np.testing.assert_array_equal(copy.numpy(), before)
+    assert not np.array_equal(cache.numpy(), before)
+
+    decoder.shared, before = False, cache.numpy()
+    decoder.expect(1)
+    np.testing.assert_array_equal(cache.numpy(), before)
