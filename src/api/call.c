@@ -46,7 +46,9 @@ static wgnn_status check_output(const wgnn_api_kernel *k, wgnn_tensor *const *te
         return wgnn_fail(err, WGNN_INVALID, "%s is packed, so it cannot be written", field->name);
     for (size_t i = 0; k->fields[i].name; i++) {
         if (i == index || !tensors[i] || !overlap(tensors[index], tensors[i])) continue;
-        const bool may_be = field->may_be && strcmp(field->may_be, k->fields[i].name) == 0;
+        bool may_be = false;
+        for (size_t n = 0; n < WGNN_COUNT(field->may_be) && field->may_be[n]; n++)
+            may_be |= strcmp(field->may_be[n], k->fields[i].name) == 0;
         if (may_be && wgnn_view_equal(&tensors[index]->view, &tensors[i]->view)) continue;
         return wgnn_fail(err, WGNN_INVALID, "%s overlaps %s%s", field->name, k->fields[i].name,
                          may_be ? " without being the same elements in the same layout" : "");
@@ -178,6 +180,27 @@ wgnn_status wgnn_expect_rank(const char *name, const wgnn_tensor *t, int least, 
 wgnn_status wgnn_expect_choice(const char *name, int value, int last, wgnn_error *err) {
     if (value >= 0 && value <= last) return WGNN_OK;
     return wgnn_fail(err, WGNN_INVALID, "there is no %s %d", name, value);
+}
+
+wgnn_status wgnn_expect_range(const char *name, float value, float least, float most, wgnn_error *err) {
+    if (value >= least && value <= most) return WGNN_OK;
+    return wgnn_fail(err, WGNN_INVALID, "%s is %g; it has to be from %.8g to %.8g", name, (double)value, (double)least,
+                     (double)most);
+}
+
+wgnn_status wgnn_expect_scalar(const char *name, const wgnn_tensor *t, wgnn_view *out, wgnn_error *err) {
+    *out = wgnn_tensor_view(t);
+    out->shape.rank = 0;
+    if (!t || wgnn_view_count(&t->view) == 1) return WGNN_OK;
+    return wgnn_fail(err, WGNN_INVALID, "%s has the shape %s, expected one element", name,
+                     wgnn_shape_text(&t->view.shape).text);
+}
+
+wgnn_status wgnn_expect_broadcast(const char *name, const wgnn_tensor *t, const wgnn_shape *shape, wgnn_error *err) {
+    wgnn_view wide;
+    if (!t || wgnn_view_broadcast(&t->view, shape, &wide)) return WGNN_OK;
+    return wgnn_fail(err, WGNN_INVALID, "%s has the shape %s, which does not broadcast to %s", name,
+                     wgnn_shape_text(&t->view.shape).text, wgnn_shape_text(shape).text);
 }
 
 wgnn_status wgnn_expect_reserved(uint32_t value, wgnn_error *err) {

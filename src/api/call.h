@@ -15,7 +15,7 @@ typedef struct wgnn_tensor_field {
     const char *name;
     size_t offset;
     int flags;
-    const char *may_be; // The field that an output may coincide with.
+    const char *may_be[2]; // The fields that an output may coincide with.
 } wgnn_tensor_field;
 #define WGNN_TENSOR_FIELD(desc, field, ...) {#field, offsetof(desc, field), __VA_ARGS__}
 
@@ -40,6 +40,11 @@ wgnn_status wgnn_api_output(const wgnn_api_kernel *kernel, const void *desc, boo
 wgnn_status wgnn_expect_shape(const char *name, const wgnn_tensor *t, const wgnn_shape *shape, wgnn_error *err);
 wgnn_status wgnn_expect_rank(const char *name, const wgnn_tensor *t, int least, int most, wgnn_error *err);
 wgnn_status wgnn_expect_choice(const char *name, int value, int last, wgnn_error *err); // Of an enum from 0 to `last`.
+wgnn_status wgnn_expect_range(const char *name, float value, float least, float most, wgnn_error *err);
+// Gives a tensor of one element as a view of rank 0.
+wgnn_status wgnn_expect_scalar(const char *name, const wgnn_tensor *t, wgnn_view *out, wgnn_error *err);
+// That it broadcasts to the shape.
+wgnn_status wgnn_expect_broadcast(const char *name, const wgnn_tensor *t, const wgnn_shape *shape, wgnn_error *err);
 wgnn_status wgnn_expect_reserved(uint32_t value, wgnn_error *err);
 
 // The value of a float field, for which +0 stands for the default.

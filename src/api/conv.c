@@ -33,12 +33,6 @@ static wgnn_status resolve_conv(const wgnn_conv_desc *d, wgnn_conv_op *op, wgnn_
     return WGNN_OK;
 }
 
-// Evaluates an expression of the channels' vectors. If those are packed, that happens only once.
-static wgnn_status evaluate(wgnn_plan *plan, wgnn_sink *sink, const wgnn_shape *shape, wgnn_error *err) {
-    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, shape, WGNN_ROW_MAJOR, &sink->view, err));
-    return wgnn_plan_elementwise(plan, sink, err);
-}
-
 // The bias and the batch norm. Together they become (result + offset) gain + shift, which leaves a binding for the
 // residual.
 static wgnn_status add_channel_terms(wgnn_plan *plan, const wgnn_conv_desc *d, wgnn_expr *e, wgnn_error *err) {
@@ -63,8 +57,9 @@ static wgnn_status add_channel_terms(wgnn_plan *plan, const wgnn_conv_desc *d, w
     wgnn_expr_float(&gain.epilogue, 1);
     wgnn_epilogue_apply(&gain.epilogue, "mul", &scale);
     wgnn_epilogue_standardise(&gain.epilogue, &variance, epsilon);
-    WGNN_TRY(evaluate(plan, &offset, &mean.shape, err));
-    WGNN_TRY(evaluate(plan, &gain, &mean.shape, err));
+    // If the vectors are packed, these are evaluated only once.
+    WGNN_TRY(wgnn_plan_evaluate(plan, &offset.epilogue, &mean, &offset.view, err));
+    WGNN_TRY(wgnn_plan_evaluate(plan, &gain.epilogue, &mean, &gain.view, err));
     wgnn_epilogue_apply(e, "add", &offset.view);
     wgnn_epilogue_apply(e, "mul", &gain.view);
     wgnn_epilogue_apply(e, "add", &shift);
@@ -110,7 +105,7 @@ static const wgnn_tensor_field conv_fields[] = {
     WGNN_TENSOR_FIELD(wgnn_conv_desc, scale, 0),
     WGNN_TENSOR_FIELD(wgnn_conv_desc, shift, 0),
     WGNN_TENSOR_FIELD(wgnn_conv_desc, residual, 0),
-    WGNN_TENSOR_FIELD(wgnn_conv_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "residual"),
+    WGNN_TENSOR_FIELD(wgnn_conv_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, {"residual"}),
     {0},
 };
 static const wgnn_api_kernel conv = {

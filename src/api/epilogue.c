@@ -23,6 +23,11 @@ void wgnn_epilogue_apply(wgnn_expr *e, const char *function, const wgnn_view *op
     if (operand->buffer) wgnn_expr_binary(e, function, value, wgnn_expr_load(e, operand));
 }
 
+void wgnn_epilogue_scale(wgnn_expr *e, float factor) {
+    const wgnn_term value = e->last;
+    if (factor != 1) wgnn_expr_binary(e, "mul", value, wgnn_expr_float(e, factor));
+}
+
 void wgnn_epilogue_standardise(wgnn_expr *e, const wgnn_view *variance, float epsilon) {
     const wgnn_term value = e->last, loaded = wgnn_expr_load(e, variance);
     const wgnn_term padded = wgnn_expr_binary(e, "add", loaded, wgnn_expr_float(e, epsilon));

@@ -11,6 +11,8 @@ wgnn_status wgnn_per_channel(const char *name, const wgnn_tensor *t, int64_t cha
 
 // last = function(last, operand), unless the operand has no buffer.
 void wgnn_epilogue_apply(wgnn_expr *e, const char *function, const wgnn_view *operand);
+// last = last * factor, unless that is 1.
+void wgnn_epilogue_scale(wgnn_expr *e, float factor);
 // last = last / sqrt(variance + epsilon).
 void wgnn_epilogue_standardise(wgnn_expr *e, const wgnn_view *variance, float epsilon);
 wgnn_status wgnn_epilogue_activate(wgnn_expr *e, wgnn_activation activation, float alpha, wgnn_error *err);

@@ -53,7 +53,7 @@ static const wgnn_tensor_field gemm_fields[] = {
     WGNN_TENSOR_FIELD(wgnn_gemm_desc, b, WGNN_FIELD_REQUIRED),
     WGNN_TENSOR_FIELD(wgnn_gemm_desc, bias, 0),
     WGNN_TENSOR_FIELD(wgnn_gemm_desc, residual, 0),
-    WGNN_TENSOR_FIELD(wgnn_gemm_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "residual"),
+    WGNN_TENSOR_FIELD(wgnn_gemm_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, {"residual"}),
     {0},
 };
 static const wgnn_api_kernel gemm = {"gemm", sizeof(wgnn_gemm_desc), gemm_fields, plan_gemm, gemm_shape};

@@ -1,4 +1,5 @@
 // The public calls that rescale a tensor by its statistics.
+#include "api/axes.h"
 #include "api/epilogue.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/reduce/reduce.h"
@@ -106,7 +107,7 @@ wgnn_status wgnn_batch_norm(wgnn_device *dev, const wgnn_batch_norm_desc *desc, 
         WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, running_variance, running),
         WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, batch_mean, WGNN_FIELD_WRITTEN),
         WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, batch_variance, WGNN_FIELD_WRITTEN),
-        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, y, WGNN_FIELD_WRITTEN | running, "x"),
+        WGNN_TENSOR_FIELD(wgnn_batch_norm_desc, y, WGNN_FIELD_WRITTEN | running, {"x"}),
         {0},
     };
     const wgnn_api_kernel kernel = {"batch_norm", sizeof d, fields, training ? plan_training : plan_inference};
@@ -116,15 +117,8 @@ wgnn_status wgnn_batch_norm(wgnn_device *dev, const wgnn_batch_norm_desc *desc, 
 static wgnn_status plan_layer_norm(wgnn_plan *plan, const void *desc, wgnn_error *err) {
     const wgnn_layer_norm_desc *d = desc;
     wgnn_normalize_op op = {.x = d->x->view, .out = {.view = d->y->view}};
-    const uint32_t axes = d->axes ? d->axes : 1, rank = (uint32_t)op.x.shape.rank;
-    if (axes > rank)
-        return wgnn_fail(err, WGNN_INVALID, "x has the shape %s, so it cannot be normalised over %u axes",
-                         wgnn_shape_text(&op.x.shape).text, (unsigned)axes);
-    wgnn_shape features = {0};
-    for (uint32_t i = rank - axes; i < rank; i++) {
-        features.dim[features.rank++] = op.x.shape.dim[i];
-        op.axes |= 1U << i;
-    }
+    wgnn_shape features;
+    WGNN_TRY(wgnn_field_last_axes(&op.x.shape, d->axes, &op.axes, &features, err));
     WGNN_TRY(wgnn_expect_shape("y", d->y, &op.x.shape, err));
     WGNN_TRY(wgnn_expect_shape("scale", d->scale, &features, err));
     WGNN_TRY(wgnn_expect_shape("shift", d->shift, &features, err));
@@ -139,7 +133,7 @@ wgnn_status wgnn_layer_norm(wgnn_device *dev, const wgnn_layer_norm_desc *desc, 
         WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, x, WGNN_FIELD_REQUIRED),
         WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, scale, 0),
         WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, shift, 0),
-        WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "x"),
+        WGNN_TENSOR_FIELD(wgnn_layer_norm_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, {"x"}),
         {0},
     };
     return wgnn_api_call(&(wgnn_api_kernel){"layer_norm", sizeof *desc, fields, plan_layer_norm}, dev, desc, err);
@@ -149,17 +143,15 @@ static wgnn_status plan_softmax(wgnn_plan *plan, const void *desc, wgnn_error *e
     const wgnn_softmax_desc *d = desc;
     const wgnn_shape *x = &d->x->view.shape;
     WGNN_TRY(wgnn_expect_shape("y", d->y, x, err));
-    if (d->axis < -x->rank || d->axis >= x->rank)
-        return wgnn_fail(err, WGNN_INVALID, "x has the shape %s, and no axis %d", wgnn_shape_text(x).text,
-                         (int)d->axis);
-    const uint32_t axes = 1U << (d->axis < 0 ? d->axis + x->rank : d->axis);
+    uint32_t axes = 0;
+    WGNN_TRY(wgnn_field_axis("x", x, d->axis, &axes, err));
     return wgnn_plan_softmax(plan, &d->x->view, axes, d->logarithm, &(wgnn_sink){.view = d->y->view}, err);
 }
 
 wgnn_status wgnn_softmax(wgnn_device *dev, const wgnn_softmax_desc *desc, wgnn_error *err) {
     static const wgnn_tensor_field fields[] = {
         WGNN_TENSOR_FIELD(wgnn_softmax_desc, x, WGNN_FIELD_REQUIRED),
-        WGNN_TENSOR_FIELD(wgnn_softmax_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, "x"),
+        WGNN_TENSOR_FIELD(wgnn_softmax_desc, y, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, {"x"}),
         {0},
     };
     return wgnn_api_call(&(wgnn_api_kernel){"softmax", sizeof *desc, fields, plan_softmax}, dev, desc, err);

@@ -5,7 +5,7 @@
 #include "gpu/plan.h"
 #include "wgnn/tensor.h"
 
-enum { WGNN_CACHED_PLANS = 512, WGNN_CALL_TENSORS = 20 };
+enum { WGNN_CACHED_PLANS = 512, WGNN_CALL_TENSORS = 26 };
 
 // What tells one call from another. The key covers the tensors' addresses.
 typedef struct wgnn_call_identity {

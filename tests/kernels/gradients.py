@@ -26,13 +26,21 @@ def _conv(x, w, dy, groups, window):
     return np.bincount(places.ravel(), sent.ravel(), x.size + 1)[:-1].reshape(x.shape), dw.reshape(w.shape)
 
 
-def numerical(loss, values, step=1e-4):
-    """The gradient of loss() in an array that it reads, by central differences of the fourth order."""
+def derivative(loss, values, direction, step=1e-4):
+    """Of loss() as an array that it reads moves that way, by central differences of the fourth order."""
+    middle, total = values.copy(), 0
+    for distance, weight in ((-2, 1), (-1, -8), (1, 8), (2, -1)):
+        values[...] = middle + distance * step * direction
+        total = total + weight * loss()
+    values[...] = middle
+    return total / (12 * step)
+
+
+def numerical(loss, values, apart=0):
+    """The whole gradient. Along the first `apart` axes lie separate problems, for each of which loss() has a value."""
     gradient = np.zeros(values.shape)
-    for place in np.ndindex(values.shape):
-        middle = values[place]
-        for distance, weight in ((-2, 1), (-1, -8), (1, 8), (2, -1)):
-            values[place] = middle + distance * step
-            gradient[place] += weight * loss() / (12 * step)
-        values[place] = middle
+    for place in np.ndindex(values.shape[apart:]):
+        direction = np.zeros(values.shape[apart:])
+        direction[place] = 1
+        gradient[(..., *place)] = derivative(loss, values, direction)
     return gradient

@@ -99,6 +99,15 @@ def test_each_gradient_alone(gpu, sizes):
         check_gradients(gpu, BATCHES[0], sizes, "gelu", wanted=(name,))
 
 
+def test_gradients_accumulate(gpu):
+    a, b, dy = gpu.random((2, 5, 8)), gpu.random((12, 8)), gpu.random((2, 5, 12))
+    da, db, dbias = gpu.random(a.shape), gpu.random(b.shape), gpu.random((12,))
+    gpu.call("gemm_backward", a=a, b=b, dy=dy, da=da, db=db, dbias=dbias, transpose_b=True, accumulate=True)
+    da.expect(da.values + dy.values @ b.values, 48 * EPS)
+    db.expect(db.values + np.einsum("bmn,bmk->nk", dy.values, a.values), 48 * EPS)
+    dbias.expect(dbias.values + dy.values.sum((0, 1)), 48 * EPS)
+
+
 @pytest.mark.parametrize("activation", list(ACTIVATIONS)[1:])
 def test_slopes_saturate_and_pass_nan_on(gpu, activation):
     z = np.array([-3e38, -1e4, -50, 0, 50, 1e4, 3e38, np.nan, 1e-3])

@@ -40,6 +40,12 @@ wgnn_status wgnn_plan_elementwise(wgnn_plan *plan, const wgnn_sink *out, wgnn_er
     return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, (int64_t)THREADS * EACH), THREADS, err);
 }
 
+wgnn_status wgnn_plan_evaluate(wgnn_plan *plan, const wgnn_expr *e, const wgnn_view *like, wgnn_view *out,
+                               wgnn_error *err) {
+    WGNN_TRY(wgnn_view_temporary_like(plan, like, out, err));
+    return wgnn_plan_elementwise(plan, &(wgnn_sink){*out, *e}, err);
+}
+
 wgnn_status wgnn_plan_store(wgnn_plan *plan, const wgnn_view *from, const wgnn_view *to, bool accumulate,
                             wgnn_error *err) {
     wgnn_sink sink = {.view = *to};

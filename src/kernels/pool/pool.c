@@ -120,3 +120,49 @@ wgnn_status wgnn_plan_pool(wgnn_plan *plan, const wgnn_pool_op *op, wgnn_error *
     WGNN_TRY(choose_rows(wgnn_plan_caps(plan), &solid, &rows, err));
     return launch(plan, &solid, rows, err);
 }
+
+// With no sink, this is the dispatch that chooses the winners.
+static wgnn_status launch_gradient(wgnn_plan *plan, const wgnn_pool_op *op, wgnn_buffer *winners, const wgnn_sink *dx,
+                                   wgnn_error *err) {
+    const wgnn_view *dy = &op->out.view, *covered = dx ? &op->x : dy;
+    const int64_t channels = dy->shape.dim[1], vectors = wgnn_ceil_div(channels, 4);
+    const int64_t rows = wgnn_view_count(covered) / channels;
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/pool/gradient");
+    wgnn_launch_label(&l, "%s_pool %s", op->average ? "average" : "max", dx ? "gradient" : "winners");
+    describe_window(&l, op, false);
+    wgnn_launch_view(&l, "x", &op->x, 1);
+    wgnn_launch_view(&l, "dy", dy, 1);
+    if (dx) WGNN_TRY(wgnn_launch_sink(&l, dx, err));
+    if (winners) wgnn_launch_buffer(&l, "winners", winners, 0, wgnn_buffer_size(winners));
+    wgnn_launch_define(&l, "CHOOSING", !dx);
+    wgnn_launch_define(&l, "AVERAGE", op->average);
+    wgnn_launch_define(&l, "PLANAR", op->x.stride[1] != 1);
+    wgnn_launch_define(&l, "SOLID", true);
+    for (int i = 0; i < WGNN_MAX_SPATIAL; i++)
+        wgnn_launch_param(&l, wgnn_launch_text(&l, "extent%d", i), covered->shape.dim[2 + i]);
+    wgnn_launch_param(&l, "windows", wgnn_view_count(dy) / channels);
+    wgnn_launch_param(&l, "vectors", vectors);
+    wgnn_launch_param(&l, "rows", rows);
+    wgnn_launch_param(&l, "items", rows * vectors);
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(rows * vectors, THREADS), THREADS, err);
+}
+
+wgnn_status wgnn_plan_pool_gradient(wgnn_plan *plan, const wgnn_pool_op *op, const wgnn_view *dx, bool accumulate,
+                                    wgnn_error *err) {
+    if (!wgnn_view_count(dx)) return WGNN_OK;
+    wgnn_pool_op solid = *op;
+    make_solid(&solid);
+    wgnn_view pixels = *dx;
+    while (pixels.shape.rank < solid.x.shape.rank) pixels = wgnn_view_insert_axis(&pixels, 2);
+    pixels = wgnn_view_move_axis(&pixels, 1, 4);
+    const wgnn_sink out = wgnn_sink_of(&pixels, accumulate);
+    wgnn_view winners = {0};
+    if (!op->average) {
+        wgnn_shape shape = op->out.view.shape;
+        shape.dim[1] = wgnn_round_up(shape.dim[1], 4);
+        WGNN_TRY(wgnn_view_temporary(plan, WGNN_I32, &shape, WGNN_ROW_MAJOR, &winners, err));
+        WGNN_TRY(launch_gradient(plan, &solid, winners.buffer, NULL, err));
+    }
+    return launch_gradient(plan, &solid, winners.buffer, &out, err);
+}

@@ -15,5 +15,8 @@ typedef struct wgnn_pool_op {
 } wgnn_pool_op;
 
 wgnn_status wgnn_plan_pool(wgnn_plan *plan, const wgnn_pool_op *op, wgnn_error *err);
+// For an op whose output is dy, with no epilogue. Of x, an average reads only the shape and the strides.
+wgnn_status wgnn_plan_pool_gradient(wgnn_plan *plan, const wgnn_pool_op *op, const wgnn_view *dx, bool accumulate,
+                                    wgnn_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-// Zeroes the outputs past each sequence's length, after layer norm has shifted them.
+// Zeroes the steps past each sequence's length.
 #include kernels/tensor/input NAME = "lengths"
 #include kernels/tensor/output NAME = "y"
 #param y_size1, y_size2, y_size3: divisor

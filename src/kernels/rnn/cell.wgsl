@@ -1,35 +1,21 @@
 // What the two recurrent kernels share: the inputs of one unit, its gates, and its output.
 // A vec4f of gates holds i, f, g, o or r, z, n. A state is vec2f(h, c).
 #include kernels/tensor/functions
+#include kernels/rnn/sequences
 #input projected: f32
 #input weights: vec4f
-#param size, pitch, steps, directions, reversed, coupled, block0, block1, block2, block3: u32
-#param batch: divisor
+#param coupled: u32
 #param clip: f32
 #if EXTRAS
     #input extras: f32
 #end
-#if LENGTHS
-    #include kernels/tensor/input NAME = "lengths"
-    #param lengths_stride0: u32
+#if TAPE
+    #output tape: f32
 #end
 #if OUTPUTS
     #include kernels/tensor/output NAME = "y"
     #param y_stride0, y_stride1, y_stride2, y_stride3: u32
 #end
-
-// A reverse pass walks all the way from the end, and idles until it meets its sequence.
-fn time_of(direction: u32, turn: u32) -> u32 {
-    return select(turn, p.steps - 1u - turn, ((p.reversed >> direction) & 1u) != 0u);
-}
-
-fn length_of(sequence: u32) -> u32 {
-    #if LENGTHS
-        return u32(max(lengths_get(sequence * p.lengths_stride0), 0i));
-    #else
-        return p.steps;
-    #end
-}
 
 fn projection_of(time: u32, sequence: u32, direction: u32, unit: u32) -> vec4f {
     let at: u32 = ((time * p.batch + sequence) * p.directions + direction) * ${GATES}u * p.size + unit;
@@ -54,6 +40,17 @@ fn put_output(time: u32, sequence: u32, direction: u32, unit: u32, h: f32) {
         y_set(time * p.y_stride0 + sequence * p.y_stride1 + direction * p.y_stride2 + unit * p.y_stride3, h);
     #end
 }
+
+#if TAPE
+    // Of the gates, keeps those from `first` up to `end`. The other arguments are those of `advance`.
+    fn put_tape(at: u32, first: u32, end: u32, a: vec4f, u: vec4f, extra: vec4f, old: vec2f) {
+        #for g in 0..GATES
+            if (first <= ${g}u && ${g}u < end) { tape[at + p.block${g}] = ${CELL == "gru" && g == 2 ? "a" : "(a + u)"}[${g}]; }
+        #end
+        tape[at + ${GATES}u * p.size] = ${CELL == "gru" ? "u.z + extra.x" : "old.y"};
+        tape[at + ${GATES + 1}u * p.size] = old.x;
+    }
+#end
 
 fn add_dot(w: vec4f, h: vec4f, sum: f32) -> f32 {
     return fma(w.w, h.w, fma(w.z, h.z, fma(w.y, h.y, fma(w.x, h.x, sum))));

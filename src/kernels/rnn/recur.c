@@ -128,11 +128,25 @@ static wgnn_status pack(wgnn_plan *plan, const wgnn_recursion *r, const layout *
 
 static int phases_of(const wgnn_recursion *r) { return r->op->cell == WGNN_RECUR_GRU_RESET_FIRST ? 2 : 1; }
 
-// Everything that cell.wgsl declares, and the cost of one step.
-static void describe_cell(wgnn_launch *l, const wgnn_recursion *r, const wgnn_view *weights) {
+void wgnn_launch_sequences(wgnn_launch *l, const wgnn_recursion *r) {
     static const char *const cells[] = {"lstm", "gru", "gru_reset_first", "tanh", "relu"};
     const wgnn_rnn_op *op = r->op;
     wgnn_launch_define_text(l, "CELL", cells[op->cell]);
+    wgnn_launch_define(l, "GATES", r->gates);
+    wgnn_launch_define(l, "LENGTHS", op->lengths.buffer != NULL);
+    if (op->lengths.buffer) wgnn_launch_view(l, "lengths", &op->lengths, WGNN_NO_LANES);
+    set_blocks(l, r);
+    wgnn_launch_param(l, "pitch", wgnn_round_up(r->size, 4));
+    wgnn_launch_param(l, "steps", r->steps);
+    wgnn_launch_param(l, "batch", r->batch);
+    wgnn_launch_param(l, "directions", op->directions);
+    wgnn_launch_param(l, "reversed", op->passes[0].reverse + 2 * op->passes[1].reverse);
+}
+
+// Everything that cell.wgsl declares, and the cost of one step.
+static void describe_cell(wgnn_launch *l, const wgnn_recursion *r, const wgnn_view *weights) {
+    const wgnn_rnn_op *op = r->op;
+    wgnn_launch_sequences(l, r);
     for (int i = 0; i < 3; i++) {
         const wgnn_activation_call *f = &op->activations[i];
         const char *usual = i ? "tanh" : "sigmoid";
@@ -141,24 +155,17 @@ static void describe_cell(wgnn_launch *l, const wgnn_recursion *r, const wgnn_vi
         for (int n = 0; n < f->count; n++)
             wgnn_launch_param_float(l, wgnn_launch_text(l, "number%d_%d", i, n), (float)f->numbers[n]);
     }
-    wgnn_launch_define(l, "GATES", r->gates);
     wgnn_launch_define(l, "PHASES", phases_of(r));
     wgnn_launch_define(l, "CLIP", op->clip > 0);
     wgnn_launch_define(l, "EXTRAS", r->extras.buffer ? r->extras.shape.dim[1] / r->size : 0);
-    wgnn_launch_define(l, "LENGTHS", op->lengths.buffer != NULL);
     wgnn_launch_define(l, "OUTPUTS", r->y.buffer != NULL);
-    if (op->lengths.buffer) wgnn_launch_view(l, "lengths", &op->lengths, WGNN_NO_LANES);
     if (r->y.buffer) wgnn_launch_view(l, "y", &r->y, WGNN_NO_LANES);
     bind_whole(l, "projected", &r->projected);
     bind_whole(l, "weights", weights);
     bind_whole(l, "extras", &r->extras);
     bind_whole(l, "memory", &r->c);
-    set_blocks(l, r);
-    wgnn_launch_param(l, "pitch", r->h.shape.dim[2]);
-    wgnn_launch_param(l, "steps", r->steps);
-    wgnn_launch_param(l, "batch", r->batch);
-    wgnn_launch_param(l, "directions", op->directions);
-    wgnn_launch_param(l, "reversed", op->passes[0].reverse + 2 * op->passes[1].reverse);
+    bind_whole(l, "tape", &op->tape);
+    wgnn_launch_define(l, "TAPE", op->tape.buffer != NULL);
     wgnn_launch_param(l, "coupled", op->coupled);
     wgnn_launch_param_float(l, "clip", op->clip);
     l->flops = 2 * (double)wgnn_view_count(&r->projected) * (double)r->size;

@@ -2,6 +2,7 @@
 #ifndef WGNN_KERNELS_RECUR_H
 #define WGNN_KERNELS_RECUR_H
 
+#include "gpu/launch.h"
 #include "kernels/rnn/rnn.h"
 
 // All the views but `y` are F32 temporaries.
@@ -21,5 +22,9 @@ wgnn_status wgnn_recur_choose(const wgnn_caps *caps, const wgnn_recursion *r, co
                               wgnn_error *err);
 // Takes the states from their initial to their final values. It may move `h` to another buffer.
 wgnn_status wgnn_recur_plan(wgnn_plan *plan, const wgnn_recur_variant *variant, wgnn_recursion *r, wgnn_error *err);
+// Everything that sequences.wgsl declares, and CELL. Needs only the op and the sizes.
+void wgnn_launch_sequences(wgnn_launch *l, const wgnn_recursion *r);
+// Zeroes the steps of y, [T, B, D, H], that lie past their sequences' lengths.
+wgnn_status wgnn_plan_blank(wgnn_plan *plan, const wgnn_view *lengths, const wgnn_view *y, wgnn_error *err);
 
 #endif

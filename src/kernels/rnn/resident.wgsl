@@ -66,6 +66,10 @@ fn run(group: u32, thread: u32) {
                 #for s in 1..SLICES
                     u${phase} += partial[${s * UNITS}u + thread];
                 #end
+                #if TAPE
+                    put_tape(tape_at(time_of(direction, turn), sequence, direction, thread), ${phase * 2}u,
+                             ${phase + 1 < PHASES ? 2 : GATES}u, a, u${phase}, extra, now);
+                #end
                 #if phase + 1 < PHASES
                     let halfway: vec2f = reset(a, u0, now.x);
                     hidden[thread] = halfway.x;

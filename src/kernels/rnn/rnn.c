@@ -143,15 +143,15 @@ static wgnn_status end_state(wgnn_plan *plan, const wgnn_recursion *r, const wgn
     return final->buffer ? store(plan, *final, wgnn_view_slice(state, 2, 0, r->size, 1), err) : WGNN_OK;
 }
 
-static wgnn_status blank_past_lengths(wgnn_plan *plan, const wgnn_rnn_op *op, wgnn_error *err) {
+wgnn_status wgnn_plan_blank(wgnn_plan *plan, const wgnn_view *lengths, const wgnn_view *y, wgnn_error *err) {
     enum { THREADS = 128 };
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/rnn/blank");
     wgnn_launch_label(&l, "rnn blank");
-    wgnn_launch_view(&l, "lengths", &op->lengths, WGNN_NO_LANES);
-    wgnn_launch_view(&l, "y", &op->y, WGNN_NO_LANES);
-    wgnn_launch_param(&l, "items", wgnn_view_count(&op->y));
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(&op->y), THREADS), THREADS, err);
+    wgnn_launch_view(&l, "lengths", lengths, WGNN_NO_LANES);
+    wgnn_launch_view(&l, "y", y, WGNN_NO_LANES);
+    wgnn_launch_param(&l, "items", wgnn_view_count(y));
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(y), THREADS), THREADS, err);
 }
 
 static wgnn_status normalize(wgnn_plan *plan, const wgnn_recursion *r, wgnn_error *err) {
@@ -166,7 +166,7 @@ static wgnn_status normalize(wgnn_plan *plan, const wgnn_recursion *r, wgnn_erro
         wgnn_expr_binary(e, i ? "add" : "mul", so_far, wgnn_expr_load(e, &operand));
     }
     WGNN_TRY(wgnn_plan_normalize(plan, &norm, err));
-    return op->lengths.buffer ? blank_past_lengths(plan, op, err) : WGNN_OK;
+    return op->lengths.buffer ? wgnn_plan_blank(plan, &op->lengths, &op->y, err) : WGNN_OK;
 }
 
 static wgnn_status run_steps(wgnn_plan *plan, const wgnn_recur_variant *variant, wgnn_recursion *r, wgnn_error *err) {

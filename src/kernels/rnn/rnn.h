@@ -46,6 +46,10 @@ typedef struct wgnn_rnn_op {
     wgnn_view initial_h, initial_c; // [D, B, H], optional: zero. c is for the LSTM only.
     wgnn_view y;                    // [T, B, D, H], optional. Zero past a sequence's length.
     wgnn_view final_h, final_c;     // [D, B, H], optional. For a length of 0, the initial state.
+    // In place of y, for the backward pass: [T, B, D, gates + 2, H], dense and F32. It gets the arguments of the gates,
+    // then the LSTM's old c, and then the old h. Where the reset gate scales the recurrent product, the two parts of the
+    // candidate's argument stay apart, and that product takes the place of c.
+    wgnn_view tape;
 
     // Layer norm of y over its D H features. It does not feed back, and the final states do not have it.
     bool normalize;
@@ -57,6 +61,18 @@ typedef struct wgnn_rnn_op {
 
 // Checks every shape and type before it adds anything.
 wgnn_status wgnn_plan_rnn(wgnn_plan *plan, const wgnn_rnn_op *op, wgnn_error *err);
+
+// Each has the shape of its namesake in wgnn_rnn_op, and is optional.
+typedef struct wgnn_rnn_gradients {
+    wgnn_view y, final_h, final_c; // These are given, and the rest are computed.
+    wgnn_view x, initial_h, initial_c;
+    wgnn_rnn_pass passes[2];
+    bool accumulate;
+} wgnn_rnn_gradients;
+
+// For an op with no outputs, no layer norm and none of ONNX's additions to a cell. The caller has checked the shapes.
+wgnn_status wgnn_plan_rnn_backward(wgnn_plan *plan, const wgnn_rnn_op *op, const wgnn_rnn_gradients *gradients,
+                                   wgnn_error *err);
 
 // The names that `variant` can take; NULL past the last. One that does not suit the hidden size is refused
 // with WGNN_UNSUPPORTED.

@@ -96,6 +96,9 @@ fn run(group: u32, thread: u32) {
             #else
                 let u: vec4f = u${e};
             #end
+            #if TAPE
+                put_tape(tape_at(time, sequence${e}, direction, unit), ${FROM}u, ${TO}u, a${e}, u, extra, old${e});
+            #end
             #if PHASE + 1 < PHASES
                 let now: vec2f = reset(a${e}, u, old${e}.x);
             #else

@@ -31,6 +31,11 @@ wgnn_status wgnn_view_temporary(wgnn_plan *plan, wgnn_dtype type, const wgnn_sha
     return WGNN_OK;
 }
 
+wgnn_status wgnn_view_temporary_like(wgnn_plan *plan, const wgnn_view *like, wgnn_view *out, wgnn_error *err) {
+    const wgnn_order order = wgnn_view_is_dense(like, WGNN_CHANNELS_LAST) ? WGNN_CHANNELS_LAST : WGNN_ROW_MAJOR;
+    return wgnn_view_temporary(plan, WGNN_F32, &like->shape, order, out, err);
+}
+
 double wgnn_view_bytes(const wgnn_view *v) {
     double bytes = (double)wgnn_dtype_size(v->type);
     for (int i = 0; i < v->shape.rank; i++)

@@ -25,6 +25,8 @@ wgnn_view wgnn_view_dense(wgnn_buffer *buffer, wgnn_dtype type, const wgnn_shape
 // A dense view of a new temporary.
 wgnn_status wgnn_view_temporary(wgnn_plan *plan, wgnn_dtype type, const wgnn_shape *shape, wgnn_order order,
                                 wgnn_view *out, wgnn_error *err);
+// An F32 one of the shape of `like`, and channels-last if that is.
+wgnn_status wgnn_view_temporary_like(wgnn_plan *plan, const wgnn_view *like, wgnn_view *out, wgnn_error *err);
 
 static inline int64_t wgnn_view_count(const wgnn_view *v) { return wgnn_shape_count(&v->shape); }
 // The size of the distinct elements: a broadcast axis counts once.
