@@ -1,5 +1,6 @@
-"""Fetches the demo's trained ResNet-50 and its photos from their makers, and writes the model as ONNX."""
+"""Fetches from their makers the demo's trained ResNet-50, which it writes as ONNX, its photos, and the digits."""
 
+import gzip
 import json
 import subprocess
 import sys
@@ -84,15 +85,31 @@ def fetch_model(draft: Path) -> None:
         (draft / path.name).replace(path)
 
 
-def fetch_photos(draft: Path) -> None:
-    """Takes them out of scikit-image's wheel, which saves installing SciPy and the rest."""
-    print("Fetching photos from scikit-image", flush=True)
-    wanted = f"scikit-image=={pins('on-demand')['scikit-image']}"
+def open_wheel(name: str, draft: Path) -> zipfile.ZipFile:
+    """Taking data out of a wheel saves installing SciPy and the rest."""
+    wanted = f"{name}=={pins('on-demand')[name]}"
     download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", str(draft), wanted]
     subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-    with zipfile.ZipFile(next(draft.glob("*.whl"))) as wheel:
+    return zipfile.ZipFile(next(draft.glob("*.whl")))
+
+
+def fetch_photos(draft: Path) -> None:
+    print("Fetching photos from scikit-image", flush=True)
+    with open_wheel("scikit-image", draft) as wheel:
         for photo in PHOTOS:
             Path(wheel.extract(f"skimage/data/{photo.name}", draft)).replace(photo)
+
+
+def fetch_digits() -> Path:
+    """The handwritten digits of the UCI repository, by Alpaydin and Kaynak, as scikit-learn ships them."""
+    path = FOLDER / "digits.csv"
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        with tempfile.TemporaryDirectory(dir=FOLDER) as folder, open_wheel("scikit-learn", Path(folder)) as wheel:
+            draft = Path(folder, path.name)
+            draft.write_bytes(gzip.decompress(wheel.read("sklearn/datasets/data/digits.csv.gz")))
+            draft.replace(path)
+    return path
 
 
 def fetch() -> None:

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from harness.rows import Result, Settings
-from kernels import conv, layers, linear, memory, recurrent
+from kernels import conv, gradients, layers, linear, memory, recurrent
 from kernels._case import time_wgnn
+from kernels._conv import Conv
 
 SETTINGS = Settings(Path(), 1, Path(), profile=True)
 SMALL = {
@@ -15,6 +16,8 @@ SMALL = {
     **{name: replace(case, x=(1, 4, 8, 8), filters=4) for name, case in list(layers.CASES.items())[:2]},
     **{name: replace(case, m=12, k=16, n=8) for name, case in linear.CASES.items()},
     **{name: replace(case, steps=3, batch=min(case.batch, 3), hidden=8) for name, case in recurrent.CASES.items()},
+    **{f"d{of}": gradients.ConvGradient(Conv((2, 4, 8, 8), 4, 3, 2), of) for of in "xw"},
+    "lstm training": gradients.LstmTraining("lstm", 3, 3, 8),
     **memory.cases((4, 8, 16, 16)),
 }
 

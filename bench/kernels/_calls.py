@@ -16,15 +16,16 @@ class Calls:
     def _create(self, desc: Any) -> Any:
         return create("wgnn_tensor", lib.wgnn_tensor_create, self.device.handle, desc, free=lib.wgnn_tensor_free)
 
-    def empty(self, shape: tuple[int, ...], layout: str = "nchw", **fields: Any) -> Any:
-        order = getattr(lib, f"WGNN_LAYOUT_{layout.upper()}")
-        return self._create(descriptor("wgnn_tensor_desc", rank=len(shape), dim=list(shape), layout=order, **fields))
+    def empty(self, shape: tuple[int, ...], layout: str = "nchw", precision: str = "f32", **fields: Any) -> Any:
+        fields["layout"] = getattr(lib, f"WGNN_LAYOUT_{layout.upper()}")
+        fields["type"] = getattr(lib, f"WGNN_{precision.upper()}")
+        return self._create(descriptor("wgnn_tensor_desc", rank=len(shape), dim=list(shape), **fields))
 
-    def upload(self, values: NDArray[np.float32], layout: str = "nchw") -> Any:
+    def upload(self, values: NDArray[np.float32], layout: str = "nchw", precision: str = "f32") -> Any:
         x = self.empty(values.shape, data=ffi.from_buffer(values))
-        if layout == "nchw":
+        if layout == "nchw" and precision == "f32":
             return x
-        y = self.empty(values.shape, layout)
+        y = self.empty(values.shape, layout, precision)
         self.run("activate", {"x": x, "y": y})
         return y
 
@@ -41,11 +42,11 @@ class Calls:
                 )
         call(getattr(lib, f"wgnn_{kernel}"), self.device.handle, descriptor(f"wgnn_{kernel}_desc", **converted))
 
-    def record(self, kernel: str, fields: dict[str, Any], times: int) -> Any:
+    def record(self, steps: list[tuple[str, dict[str, Any]]], times: int) -> Any:
         recording = create(
             "wgnn_recording", lib.wgnn_recording_create, self.device.handle, free=lib.wgnn_recording_free
         )
-        for _ in range(times):
+        for kernel, fields in steps * times:
             self.run(kernel, {**fields, "recording": recording})
         return recording
 
@@ -61,6 +62,10 @@ class Calls:
     def sample(self, tensor: Any, points: tuple[NDArray[np.int64], ...]) -> NDArray[np.float32]:
         """Fetches single elements, which is far quicker than fetching 256 MB."""
         desc = lib.wgnn_tensor_describe(tensor)
+        if desc.type == lib.WGNN_F16:  # A tensor cannot start between words.
+            wide = self.empty(tuple(desc.dim[0 : desc.rank]))
+            self.run("activate", {"x": tensor, "y": wide})
+            return self.sample(wide, points)
         axes = list(range(desc.rank))
         if desc.layout == lib.WGNN_LAYOUT_NHWC:
             axes.append(axes.pop(1))

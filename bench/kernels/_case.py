@@ -36,6 +36,8 @@ def noise(shape: Shape, seed: int = 0) -> NDArray[np.float32]:
 
 
 class Case(ABC):
+    precision = "f32"
+
     @property
     @abstractmethod
     def output(self) -> Shape: ...
@@ -46,11 +48,18 @@ class Case(ABC):
 
     @abstractmethod
     def for_wgnn(self, calls: "Calls") -> tuple[str, dict[str, Any]]:
-        """The kernel, and the fields of its descriptor. The output is y."""
+        """The kernel, and the fields of its descriptor. The output is y, unless `result` names another."""
 
     @abstractmethod
     def for_torch(self, torch: Any) -> list[Callable[[], Any]]:
         """The ways in which PyTorch can do it."""
+
+    def result(self) -> str:
+        return "y"
+
+    def steps_for_wgnn(self, calls: "Calls") -> list[tuple[str, dict[str, Any]]]:
+        """All the calls that are timed together. The last gives the output."""
+        return [self.for_wgnn(calls)]
 
     def flops(self) -> float:
         return 0
@@ -73,7 +82,7 @@ def on_gpu(torch: Any, values: NDArray[np.float32], layout: str = "nchw") -> Any
 
 
 def _measure(case: Case, got: NDArray[Any], replay: Callable[[], None], settings: Settings) -> Measures:
-    error = check(got, case.expected(case.points()), TOLERANCE["f32"])
+    error = check(got, case.expected(case.points()), TOLERANCE[case.precision])
     ms = median_ms(replay, settings.runs, **({} if settings.full else BRIEF)) / BACK_TO_BACK
     return {"error": error, "resident_ms": ms, **({"gb_s": case.moved() / ms * 1e-6} if case.moved() else {})}
 
@@ -87,12 +96,12 @@ def _calls(backend: str) -> "Calls":
 
 def time_wgnn(case: Case, settings: Settings, backend: str) -> Measures:
     calls = _calls(backend)
-    kernel, fields = case.for_wgnn(calls)
-    replay = partial(calls.replay, calls.record(kernel, fields, BACK_TO_BACK))
+    steps = case.steps_for_wgnn(calls)
+    replay = partial(calls.replay, calls.record(steps, BACK_TO_BACK))
     replay()
-    measures = _measure(case, calls.sample(fields["y"], case.points()), replay, settings)
+    measures = _measure(case, calls.sample(steps[-1][1][case.result()], case.points()), replay, settings)
     if settings.profile and calls.device.adapter.has_timestamps:
-        rows = calls.profile(calls.record(kernel, fields, 1), 5)
+        rows = calls.profile(calls.record(steps, 1), 5)
         for name, count in Counter(name for name, _ in rows).items():
             measures[f"{count} x {name}, us"] = 1e3 * sum(ms for other, ms in rows if other == name)
     return measures

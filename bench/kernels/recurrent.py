@@ -13,6 +13,8 @@ from kernels._case import Case, Points, Shape, noise, on_gpu, row
 if TYPE_CHECKING:
     from kernels._calls import Calls
 
+WEIGHTS = ("input_weights", "hidden_weights", "input_bias", "hidden_bias")
+
 
 def sigmoid(x: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(1 / (1 + np.exp(-x)))
@@ -63,8 +65,7 @@ class Recurrent(Case):
         return np.asarray(np.stack(states)[points[0], np.minimum(points[1], 1), points[2]])
 
     def for_wgnn(self, calls: "Calls") -> tuple[str, dict[str, Any]]:
-        names = ("input_weights", "hidden_weights", "input_bias", "hidden_bias")
-        weights = {name: [calls.weights(values)] for name, values in zip(names, self.weights(), strict=True)}
+        weights = {name: [calls.weights(values)] for name, values in zip(WEIGHTS, self.weights(), strict=True)}
         return "rnn", {
             "x": calls.upload(noise(self.output)),
             "y": calls.empty(self.output),
@@ -72,13 +73,16 @@ class Recurrent(Case):
             **weights,
         }
 
-    def for_torch(self, torch: Any) -> list[Callable[[], Any]]:
+    def layer(self, torch: Any) -> Any:
         layer = getattr(torch.nn, self.cell.upper())(self.hidden, self.hidden)
         names = ("weight_ih_l0", "weight_hh_l0", "bias_ih_l0", "bias_hh_l0")
         layer.load_state_dict({name: torch.from_numpy(v) for name, v in zip(names, self.weights(), strict=True)})
         layer = layer.cuda().eval()
         layer.flatten_parameters()
-        x = on_gpu(torch, noise(self.output))
+        return layer
+
+    def for_torch(self, torch: Any) -> list[Callable[[], Any]]:
+        layer, x = self.layer(torch), on_gpu(torch, noise(self.output))
         return [lambda: layer(x)[0]]
 
 

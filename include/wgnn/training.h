@@ -81,7 +81,8 @@ typedef struct wgnn_batch_norm_backward_desc {
     uint32_t reserved; // Zero.
 } wgnn_batch_norm_backward_desc;
 #define WGNN_BATCH_NORM_BACKWARD_DESC(...) WGNN_DESC(wgnn_batch_norm_backward_desc, __VA_ARGS__)
-WGNN_API wgnn_status wgnn_batch_norm_backward(wgnn_device *dev, const wgnn_batch_norm_backward_desc *desc, wgnn_error *err);
+WGNN_API wgnn_status wgnn_batch_norm_backward(wgnn_device *dev, const wgnn_batch_norm_backward_desc *desc,
+                                              wgnn_error *err);
 
 // The gradients of layer norm.
 typedef struct wgnn_layer_norm_backward_desc {
@@ -96,7 +97,8 @@ typedef struct wgnn_layer_norm_backward_desc {
     uint32_t reserved; // Zero.
 } wgnn_layer_norm_backward_desc;
 #define WGNN_LAYER_NORM_BACKWARD_DESC(...) WGNN_DESC(wgnn_layer_norm_backward_desc, __VA_ARGS__)
-WGNN_API wgnn_status wgnn_layer_norm_backward(wgnn_device *dev, const wgnn_layer_norm_backward_desc *desc, wgnn_error *err);
+WGNN_API wgnn_status wgnn_layer_norm_backward(wgnn_device *dev, const wgnn_layer_norm_backward_desc *desc,
+                                              wgnn_error *err);
 
 // The gradient of softmax, from its output.
 typedef struct wgnn_softmax_backward_desc {
@@ -236,8 +238,8 @@ typedef struct wgnn_adamw_desc {
     wgnn_recording *recording;
     wgnn_tensor *w;
     const wgnn_tensor *dw;
-    wgnn_tensor *first_moment, *second_moment; // F32, of w's shape and layout, and zero at first.
-    const wgnn_tensor *step;                   // One I32 that the caller counts up from 1. Less is taken as 1.
+    wgnn_tensor *first_moment, *second_moment;    // F32, of w's shape and layout, and zero at first.
+    const wgnn_tensor *step;                      // One I32 that the caller counts up from 1. Less is taken as 1.
     const wgnn_tensor *schedule, *gradient_scale; // As for wgnn_sgd.
     float learning_rate, weight_decay;
     float beta1, beta2; // 0: 0.9 and 0.999.

@@ -1,6 +1,7 @@
 #include "api/axes.h"
 
-wgnn_status wgnn_field_last_axes(const wgnn_shape *x, uint32_t count, uint32_t *axes, wgnn_shape *shape, wgnn_error *err) {
+wgnn_status wgnn_field_last_axes(const wgnn_shape *x, uint32_t count, uint32_t *axes, wgnn_shape *shape,
+                                 wgnn_error *err) {
     const uint32_t wanted = count ? count : 1, rank = (uint32_t)x->rank;
     if (wanted > rank)
         return wgnn_fail(err, WGNN_INVALID, "x has the shape %s, so it cannot be normalised over %u axes",

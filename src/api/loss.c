@@ -49,7 +49,8 @@ static wgnn_status number_classes(wgnn_plan *plan, const wgnn_shape *x, wgnn_vie
     for (int32_t i = 0; i < x->dim[1]; i++) numbers[i] = i;
     *out = wgnn_view_dense(NULL, WGNN_I32, &WGNN_SHAPE(x->dim[1]), WGNN_ROW_MAJOR);
     while (out->shape.rank < x->rank - 1) *out = wgnn_view_insert_axis(out, 1);
-    const wgnn_status st = wgnn_plan_constant(plan, numbers, (size_t)x->dim[1] * sizeof *numbers, NULL, &out->buffer, err);
+    const wgnn_status st =
+        wgnn_plan_constant(plan, numbers, (size_t)x->dim[1] * sizeof *numbers, NULL, &out->buffer, err);
     wgnn_free(numbers);
     return st;
 }

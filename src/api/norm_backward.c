@@ -135,7 +135,8 @@ wgnn_status wgnn_batch_norm_backward(wgnn_device *dev, const wgnn_batch_norm_bac
         WGNN_TENSOR_FIELD(wgnn_batch_norm_backward_desc, dshift, WGNN_FIELD_WRITTEN),
         {0},
     };
-    return wgnn_api_call(&(wgnn_api_kernel){"batch_norm_backward", sizeof *desc, fields, plan_batch_norm}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"batch_norm_backward", sizeof *desc, fields, plan_batch_norm}, dev, desc,
+                         err);
 }
 
 static wgnn_status plan_layer_norm(wgnn_plan *plan, const void *desc, wgnn_error *err) {
@@ -175,7 +176,8 @@ wgnn_status wgnn_layer_norm_backward(wgnn_device *dev, const wgnn_layer_norm_bac
         WGNN_TENSOR_FIELD(wgnn_layer_norm_backward_desc, dshift, WGNN_FIELD_WRITTEN),
         {0},
     };
-    return wgnn_api_call(&(wgnn_api_kernel){"layer_norm_backward", sizeof *desc, fields, plan_layer_norm}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"layer_norm_backward", sizeof *desc, fields, plan_layer_norm}, dev, desc,
+                         err);
 }
 
 // With p the softmax, dx = g - p sum(g), where g is dy for the logarithm and otherwise p dy.

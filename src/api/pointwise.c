@@ -70,7 +70,8 @@ wgnn_status wgnn_activate_backward(wgnn_device *dev, const wgnn_activate_backwar
         WGNN_TENSOR_FIELD(wgnn_activate_backward_desc, dx, WGNN_FIELD_REQUIRED | WGNN_FIELD_WRITTEN, {"x", "dy"}),
         {0},
     };
-    return wgnn_api_call(&(wgnn_api_kernel){"activate_backward", sizeof *desc, fields, plan_activate_backward}, dev, desc, err);
+    return wgnn_api_call(&(wgnn_api_kernel){"activate_backward", sizeof *desc, fields, plan_activate_backward}, dev,
+                         desc, err);
 }
 
 static wgnn_term scaled(wgnn_expr *e, const wgnn_tensor *t, float field) {

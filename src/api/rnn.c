@@ -50,8 +50,8 @@ static wgnn_status read_states(const wgnn_rnn_desc *d, sizes n, wgnn_rnn_op *op,
 }
 
 // y or its gradient, as [T, B, D, H].
-static wgnn_status read_sequences(const char *name, const wgnn_tensor *t, const wgnn_rnn_desc *d, sizes n, wgnn_view *out,
-                                  wgnn_error *err) {
+static wgnn_status read_sequences(const char *name, const wgnn_tensor *t, const wgnn_rnn_desc *d, sizes n,
+                                  wgnn_view *out, wgnn_error *err) {
     if (!t) return WGNN_OK;
     wgnn_shape shape = d->x->view.shape;
     shape.dim[shape.rank - 1] = n.directions * n.hidden;
@@ -88,10 +88,10 @@ static wgnn_status read_layer(const wgnn_rnn_desc *d, wgnn_rnn_op *op, sizes *n,
     WGNN_TRY(wgnn_expect_rank("x", d->x, 2, 3, err));
     WGNN_TRY(wgnn_expect_rank("hidden_weights", d->hidden_weights[0], 2, 2, err));
     *op = (wgnn_rnn_op){.cell = cells[d->cell],
-                      .onnx_order = d->onnx_order,
-                      .directions = d->direction == WGNN_DIRECTION_BOTH ? 2 : 1,
-                      .x = steps_first(d, &d->x->view),
-                      .lengths = wgnn_tensor_view(d->lengths)};
+                        .onnx_order = d->onnx_order,
+                        .directions = d->direction == WGNN_DIRECTION_BOTH ? 2 : 1,
+                        .x = steps_first(d, &d->x->view),
+                        .lengths = wgnn_tensor_view(d->lengths)};
     *n = (sizes){op->directions, op->x.shape.dim[1], d->hidden_weights[0]->view.shape.dim[1]};
     WGNN_TRY(wgnn_expect_shape("lengths", d->lengths, &WGNN_SHAPE(n->batch), err));
     for (int i = 0; i < 2; i++) WGNN_TRY(read_pass(d, i, n->hidden, op, err));
@@ -130,14 +130,15 @@ wgnn_status wgnn_rnn(wgnn_device *dev, const wgnn_rnn_desc *desc, wgnn_error *er
     return wgnn_api_call(&(wgnn_api_kernel){"rnn", sizeof *desc, fields, plan_rnn}, dev, desc, err);
 }
 
-static wgnn_status read_weight_gradients(const wgnn_rnn_backward_desc *d, int i, const wgnn_rnn_op *op, wgnn_rnn_pass *out,
-                                         wgnn_error *err) {
+static wgnn_status read_weight_gradients(const wgnn_rnn_backward_desc *d, int i, const wgnn_rnn_op *op,
+                                         wgnn_rnn_pass *out, wgnn_error *err) {
     const wgnn_rnn_pass *pass = &op->passes[i];
     *out = (wgnn_rnn_pass){.input = wgnn_tensor_view(d->dinput_weights[i]),
                            .hidden = wgnn_tensor_view(d->dhidden_weights[i]),
                            .input_bias = wgnn_tensor_view(d->dinput_bias[i]),
                            .hidden_bias = wgnn_tensor_view(d->dhidden_bias[i])};
-    if (i >= op->directions && (out->input.buffer || out->hidden.buffer || out->input_bias.buffer || out->hidden_bias.buffer))
+    if (i >= op->directions &&
+        (out->input.buffer || out->hidden.buffer || out->input_bias.buffer || out->hidden_bias.buffer))
         return wgnn_fail(err, WGNN_INVALID, "there are gradients for a second direction, but there is only one");
     const wgnn_shape rows = WGNN_SHAPE(pass->hidden.shape.dim[0]);
     WGNN_TRY(wgnn_expect_shape("dinput_weights", d->dinput_weights[i], &pass->input.shape, err));
@@ -146,7 +147,8 @@ static wgnn_status read_weight_gradients(const wgnn_rnn_backward_desc *d, int i,
     return wgnn_expect_shape("dhidden_bias", d->dhidden_bias[i], &rows, err);
 }
 
-static wgnn_status read_state_gradients(const wgnn_rnn_backward_desc *d, sizes n, wgnn_rnn_gradients *g, wgnn_error *err) {
+static wgnn_status read_state_gradients(const wgnn_rnn_backward_desc *d, sizes n, wgnn_rnn_gradients *g,
+                                        wgnn_error *err) {
     if (d->cell != WGNN_CELL_LSTM && (d->dinitial_c || d->dfinal_c))
         return wgnn_fail(err, WGNN_INVALID, "only the LSTM has a state c");
     WGNN_TRY(read_state("dinitial_h", d->dinitial_h, n, &g->initial_h, err));

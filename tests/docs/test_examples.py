@@ -32,6 +32,7 @@ PRINTED = {
     "docs/runs.md": [],
     "docs/sheaves.md": [],
     "docs/pose-graphs.md": [],
+    "docs/training.md": [],
     "docs/tiler.md": ["exact=True"],
 }
 MARKS = {"docs/getting-started.md": pytest.mark.unsanitized("its dlopen ignores the run path, and finds no driver")}
@@ -133,7 +134,7 @@ def test_commands_and_python(checkout, page):
 
 
 @pytest.mark.parametrize(
-    "page", [f"docs/{name}.md" for name in ("c-api", "kernels", "models", "pose-graphs", "runs", "sheaves")]
+    "page", [f"docs/{name}.md" for name in ("c-api", "kernels", "models", "pose-graphs", "runs", "sheaves", "training")]
 )
 def test_fragments_of_c_compile(tmp_path, page):
     functions = [f"void fragment_{i}(void) {{\n{text}}}\n" for i, text in enumerate(snippets(page, "c"))]

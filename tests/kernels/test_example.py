@@ -1,6 +1,7 @@
 """The C examples and the public headers, compiled as a user would compile them."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 import decoders
 import pytest
 from small_models import echo
+
+from demo_files import fetch_digits
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = Path(os.environ.get("WGNN_LIBRARY", ROOT / "build" / "libwgnn.so"))
@@ -50,6 +53,21 @@ def test_decode_example(backend, tmp_path, form):
     tokens = [int(line) for line in run_example(backend, tmp_path, "decode", model, *map(str, [8, *prompt]))]
     assert len(tokens) == 8
     assert decoders.reference(weights, prompt + tokens[:-1], last=8).argmax(-1).tolist() == tokens
+
+
+def right_at_last(lines):
+    right, total = re.search(r"(\d+) of (\d+)", lines[-1]).groups()
+    return int(right) / int(total)
+
+
+def test_the_cnn_learns_the_digits(backend, tmp_path):
+    assert right_at_last(run_example(backend, tmp_path, "train_cnn", fetch_digits())) >= 0.97
+
+
+def test_the_lstm_learns_and_training_repeats_exactly(backend, tmp_path):
+    lines = run_example(backend, tmp_path, "train_lstm")
+    assert right_at_last(lines) >= 0.99
+    assert run_example(backend, tmp_path, "train_lstm") == lines
 
 
 def run_example(backend, tmp_path, name, *arguments):

@@ -135,7 +135,10 @@ def test_softmax(gpu, way, rounds, logarithm):
 @pytest.mark.parametrize(("smoothing", "total"), [(0, False), (0.25, True)])
 def test_cross_entropy(gpu, way, rounds, smoothing, total):
     for case, shape in enumerate(random_shapes(gpu, way, rounds, (9, 10), (2, 5, 3, 2))):
-        x, labels = way.random(shape, LAYOUTS[case % 2], spread=5), gpu.rng.integers(shape[1], size=shape[:1] + shape[2:])
+        x, labels = (
+            way.random(shape, LAYOUTS[case % 2], spread=5),
+            gpu.rng.integers(shape[1], size=shape[:1] + shape[2:]),
+        )
         labels.flat[1] = -100
 
         def loss(x=x, labels=labels):
@@ -191,6 +194,8 @@ X = (2, 3, 4)
 )
 def test_refusals(gpu, kernel, fields, cause):
     shapes = {name: value for name, value in fields.items() if isinstance(value, tuple)}
-    tensors = {name: gpu.random(shape, dtype=np.int32 if name == "labels" else np.float32) for name, shape in shapes.items()}
+    tensors = {
+        name: gpu.random(shape, dtype=np.int32 if name == "labels" else np.float32) for name, shape in shapes.items()
+    }
     with pytest.raises(wgnn.Error, match=cause):
         gpu.call(kernel, **fields | tensors)

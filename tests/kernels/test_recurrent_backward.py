@@ -32,7 +32,9 @@ class Layer:
 
     def loss(self):
         values = {name: [tensor.values for tensor in tensors] for name, tensors in self.inputs.items()}
-        x, dy = (v.swapaxes(0, int(self.options.get("batch_first", 0))) for v in (values["x"][0], self.given["dy"].values))
+        x, dy = (
+            v.swapaxes(0, int(self.options.get("batch_first", 0))) for v in (values["x"][0], self.given["dy"].values)
+        )
         h, c, total = values["initial_h"][0], values.get("initial_c", values["initial_h"])[0], 0
         order = np.argsort(ONNX_BLOCKS[self.cell]) if self.options.get("onnx_order") else range(BLOCKS[self.cell])
         for d, reverse in enumerate(self.reverses):
@@ -46,7 +48,9 @@ class Layer:
     def backward(self, start):
         """Each input with its gradient."""
         outputs = {f"d{name}": [start(t.shape, dtype=self.dtype) for t in group] for name, group in self.inputs.items()}
-        fields = {name: group if name.endswith(WEIGHTS) else group[0] for name, group in (self.inputs | outputs).items()}
+        fields = {
+            name: group if name.endswith(WEIGHTS) else group[0] for name, group in (self.inputs | outputs).items()
+        }
         self.gpu.call("rnn_backward", **fields, **self.given, **self.options)
         return [pair for name, group in self.inputs.items() for pair in zip(group, outputs[f"d{name}"], strict=True)]
 
@@ -84,7 +88,9 @@ def test_random_sizes_along_random_directions(gpu, rounds, cell):
         layer = Layer(gpu, cell, sizes, "both", gpu.rng.integers(1, sizes[0] + 1, sizes[1]).tolist())
         for tensor, gradient in layer.backward(gpu.output):
             direction, got = gpu.rng.normal(size=tensor.shape), gradient.read()
-            assert abs(np.sum(got * direction) - derivative(layer.loss, tensor.values, direction)) < 1e-5 * np.linalg.norm(got)
+            assert abs(
+                np.sum(got * direction) - derivative(layer.loss, tensor.values, direction)
+            ) < 1e-5 * np.linalg.norm(got)
 
 
 def test_what_lies_past_a_length_is_not_read(gpu):

@@ -78,10 +78,21 @@ def test_adamw_with_scaled_half_gradients(gpu, half):
     for step in (1, 2, 3, 700, 2**31 - 1):
         dw = gpu.random(w.shape, dtype=half)
         fields = {"step": gpu.tensor([step], dtype=np.int32), "gradient_scale": gpu.tensor(2**-10)}
-        gpu.call("adamw", w=w, dw=dw, first_moment=first, second_moment=second, learning_rate=0.125, weight_decay=0.5, **fields)
+        gpu.call(
+            "adamw",
+            w=w,
+            dw=dw,
+            first_moment=first,
+            second_moment=second,
+            learning_rate=0.125,
+            weight_decay=0.5,
+            **fields,
+        )
         gradient = dw.values / 1024
         mean, square = beta1 * mean + (1 - beta1) * gradient, beta2 * square + (1 - beta2) * gradient**2
-        want = want * (1 - 0.125 * 0.5) - 0.125 * mean / (1 - beta1**step) / (np.sqrt(square / (1 - beta2**step)) + 1e-8)
+        want = want * (1 - 0.125 * 0.5) - 0.125 * mean / (1 - beta1**step) / (
+            np.sqrt(square / (1 - beta2**step)) + 1e-8
+        )
         w.expect(want, 16 * EPS)
 
 
@@ -108,7 +119,9 @@ ADAMW = {"w": W, "dw": W, "first_moment": W, "second_moment": W, "step": ()}
 )
 def test_refusals(gpu, kernel, fields, cause):
     shapes = {name: value for name, value in fields.items() if isinstance(value, tuple)}
-    tensors = {name: gpu.random(shape, dtype=np.int32 if name == "step" else np.float32) for name, shape in shapes.items()}
+    tensors = {
+        name: gpu.random(shape, dtype=np.int32 if name == "step" else np.float32) for name, shape in shapes.items()
+    }
     with pytest.raises(wgnn.Error, match=cause):
         gpu.call(kernel, **fields | tensors)
 

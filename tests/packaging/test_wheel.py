@@ -153,9 +153,13 @@ def python_with_pytorch(tmp_path):
     shutil.rmtree(prefix)
 
 
-def test_any_import_order_with_pytorch(wheel, python_with_pytorch, tmp_path):
+def test_any_import_order_with_pytorch_and_the_same_results(wheel, python_with_pytorch, tmp_path):
+    """One test, so that PyTorch is installed once however the tests are shared among processes."""
     run(*PIP, "--python", python_with_pytorch, "install", "--no-compile", wheel)
     live_together(python_with_pytorch, tmp_path, ["wgnn", "torch"])
+    script, helpers = Path(__file__).with_name("against_pytorch.py"), f"{ROOT}/tests:{ROOT}/tests/kernels"
+    checked = run(python_with_pytorch, script, PYTHONPATH=helpers, WGNN_BACKEND=BACKENDS[0], **DRIVER).split()
+    assert (checked[0], checked[-1]) == ("definitions", "optimisers")
 
 
 def test_rapidocr_reads_the_same_text(crowded, tmp_path):

@@ -43,3 +43,19 @@ def test_mistakes_are_named():
         grad.conv_bias(DY, accumulate=True)
     with pytest.raises(ValueError, match="out has the shape"):
         grad.conv_bias(wgnn.Tensor(DY), out=wgnn.Tensor(X))
+    with pytest.raises(ValueError, match="target has the class 6, but input has only 6 classes"):
+        grad.cross_entropy(DY[..., 0, 0], np.array([0, 6]))
+    with pytest.raises(ValueError, match="step is 0"):
+        grad.adamw_step(X, X, X, X, 0)
+
+
+def test_dropout_gives_its_own_gradient():
+    y, ones = grad.dropout(X, 0.5, seed=1, step=2), wgnn.Tensor(np.ones_like(X))
+    close(y, X * grad.dropout(ones, 0.5, seed=1, step=2).numpy())
+    assert (y != grad.dropout(X, 0.5, seed=1, step=3)).any()
+
+
+def test_a_recurrent_layer_without_states_or_biases():
+    x, w = wgnn.Tensor(X[0]), [(W.reshape(18, 6)[:6], W.reshape(54, 2)[:6])]
+    dx, dh, [[dw_ih, dw_hh]] = grad.gru(x, None, w, wgnn.Tensor(X[0, ..., :2]))
+    assert [t.shape for t in (dx, dh, dw_ih, dw_hh)] == [x.shape, (1, 7, 2), (6, 6), (6, 2)]

@@ -69,7 +69,7 @@ class Call:
     def _place(self, name: str, value: Array) -> Tensor:
         if not isinstance(value, Tensor | np.ndarray | np.generic):
             raise TypeError(f"{name} is of type {type(value).__name__}, expected a NumPy array or a wgnn.Tensor")
-        allowed = ("int32",) if name == "lengths" else ("float32", "float16")
+        allowed = ("int32",) if name in ("lengths", "target", "step") else ("float32", "float16")
         if value.dtype.name not in allowed:
             raise TypeError(f"{name} has the element type {value.dtype}, expected {' or '.join(allowed)}")
         if value.ndim > lib.WGNN_MAX_RANK:

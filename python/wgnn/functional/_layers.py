@@ -90,6 +90,14 @@ def batch_norm(
     return cast(Like, y)
 
 
+def last_axes(input: Tensor, normalized_shape: Sizes) -> int:
+    axes = max(int(np.size(normalized_shape)), 1)
+    shape = tuple(sizes("normalized_shape", normalized_shape, axes, 0))
+    if input.shape[-axes:] != shape:
+        raise ValueError(f"input has the shape {input.shape}, which does not end in normalized_shape, {shape}")
+    return axes
+
+
 def layer_norm(
     input: Like,
     normalized_shape: Sizes,
@@ -100,11 +108,8 @@ def layer_norm(
     out: Tensor | None = None,
 ) -> Like:
     """Normalises over the last axes, whose sizes are normalized_shape."""
-    axes = max(int(np.size(normalized_shape)), 1)
-    shape = tuple(sizes("normalized_shape", normalized_shape, axes, 0))
     c = Call(input=input, weight=weight, bias=bias, out=out)
-    if c.input.shape[-axes:] != shape:
-        raise ValueError(f"input has the shape {c.input.shape}, which does not end in normalized_shape, {shape}")
+    axes = last_axes(c.input, normalized_shape)
     affine = {"scale": c.get("weight", axes), "shift": c.get("bias", axes)}
     return cast(Like, c.run("layer_norm", x=c.input, axes=axes, epsilon=real("eps", eps), **affine))
 

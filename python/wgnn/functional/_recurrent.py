@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # For each direction: w_ih, w_hh, and optionally b_ih and b_hh. This is all_weights of a PyTorch module of one layer.
 Weights = Sequence[Sequence[Array | None]]
-_FIELDS = {"w_ih": "input_weights", "w_hh": "hidden_weights", "b_ih": "input_bias", "b_hh": "hidden_bias"}
+WEIGHT_FIELDS = {"w_ih": "input_weights", "w_hh": "hidden_weights", "b_ih": "input_bias", "b_hh": "hidden_bias"}
 
 
 class SequenceOptions(TypedDict, total=False):
@@ -22,42 +22,54 @@ class SequenceOptions(TypedDict, total=False):
     lengths: Array | None  # int32, [B]. The output is zero past a sequence's length.
 
 
-def _recur(
-    cell: int,
+def layer_fields(
     rank: int,
-    input: Array,
+    arrays: dict[str, Array | None],
     states: dict[str, Array | None],
     weights: Weights,
     *,
     bidirectional: bool = False,
     batch_first: bool = False,
     lengths: Array | None = None,
-) -> list[Any]:
-    """The output if the input is a sequence, of rank 3, and then the final states."""
+) -> tuple[Call, dict[str, Any], tuple[int, ...]]:
+    """The call, the fields that the forward and the backward pass share, and the shape of a state."""
     suffixes = ("", "_reverse") if bidirectional else ("",)
     if len(weights) != len(suffixes) or not all(isinstance(w, list | tuple) and len(w) in (2, 4) for w in weights):
         raise ValueError(f"weights has to hold {len(suffixes)} of (w_ih, w_hh) or (w_ih, w_hh, b_ih, b_hh)")
     named = {
         name + suffix: array
         for suffix, group in zip(suffixes, weights, strict=True)
-        for name, array in zip(_FIELDS, group, strict=False)
+        for name, array in zip(WEIGHT_FIELDS, group, strict=False)
     }
-    c = Call(input=input, lengths=lengths, **states, **named)
+    c = Call(**arrays, lengths=lengths, **states, **named)
     x, hidden = c.need("input", rank), c.need("w_hh", 2).shape[1]
     fields: dict[str, Any] = {
         field: [c.need(name + suffix, 2) if name[0] == "w" else c.get(name + suffix, 1) for suffix in suffixes]
-        for name, field in _FIELDS.items()
+        for name, field in WEIGHT_FIELDS.items()
     }
     fields |= {f"initial_{name[0]}": c.get(name, rank) for name in states}
     state = (len(suffixes), x.shape[0 if batch_first else 1], hidden) if rank == 3 else (x.shape[0], hidden)
-    results = {"y": c.new((*x.shape[:2], len(suffixes) * hidden))} if rank == 3 else {}
-    results |= {f"final_{name[0]}": c.new(state) for name in states}
     fields |= {"direction": lib.WGNN_DIRECTION_BOTH if bidirectional else 0, "batch_first": bool(batch_first)}
-    c.start("rnn", x=x, cell=cell, lengths=c.get("lengths", 1), **fields, **results)
+    return c, fields | {"x": x, "lengths": c.get("lengths", 1)}, state
+
+
+def _recur(
+    cell: int,
+    rank: int,
+    input: Array,
+    states: dict[str, Array | None],
+    weights: Weights,
+    **options: Unpack[SequenceOptions],
+) -> list[Any]:
+    """The output if the input is a sequence, of rank 3, and then the final states."""
+    c, fields, state = layer_fields(rank, {"input": input}, states, weights, **options)
+    results = {"y": c.new((*c.input.shape[:2], state[0] * state[2]))} if rank == 3 else {}
+    results |= {f"final_{name[0]}": c.new(state) for name in states}
+    c.start("rnn", cell=cell, **fields, **results)
     return [c.result(tensor) for tensor in results.values()]
 
 
-def _pair(hx: tuple[Array, Array] | None) -> dict[str, Array | None]:
+def state_pair(hx: tuple[Array, Array] | None) -> dict[str, Array | None]:
     if hx is not None and not (isinstance(hx, list | tuple) and len(hx) == 2):
         raise TypeError("hx has to be the pair (h_0, c_0), or None")
     return dict(zip(("h_0", "c_0"), hx or (None, None), strict=True))
@@ -67,7 +79,7 @@ def lstm(
     input: Like, hx: tuple[Array, Array] | None, weights: Weights, **options: Unpack[SequenceOptions]
 ) -> tuple[Like, tuple[Like, Like]]:
     """One layer over [T, B, I]. Returns output, (h_n, c_n), as torch.nn.LSTM does."""
-    y, h, c = _recur(lib.WGNN_CELL_LSTM, 3, input, _pair(hx), weights, **options)
+    y, h, c = _recur(lib.WGNN_CELL_LSTM, 3, input, state_pair(hx), weights, **options)
     return y, (h, c)
 
 
@@ -95,7 +107,7 @@ def lstm_cell(
     b_hh: Array | None = None,
 ) -> tuple[Like, Like]:
     """One step on [B, I]. Returns the next (h, c)."""
-    h, c = _recur(lib.WGNN_CELL_LSTM, 2, input, _pair(hx), [(w_ih, w_hh, b_ih, b_hh)])
+    h, c = _recur(lib.WGNN_CELL_LSTM, 2, input, state_pair(hx), [(w_ih, w_hh, b_ih, b_hh)])
     return h, c
 
 

@@ -156,14 +156,25 @@ def unfold(input: Like, kernel_size: Sizes, dilation: Sizes = 1, padding: Sizes 
     return cast(Like, c.run("unfold", x=c.input, kernel=sizes("kernel_size", kernel_size, 2), **window))
 
 
-def _pool(
-    input: Array, kernel_size: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes, **fields: Any
-) -> Any:
+def max_pool_fields(
+    kernel_size: Sizes, stride: Sizes | None, padding: Sizes, dilation: Sizes, ceil_mode: bool
+) -> dict[str, Any]:
     kernel = sizes("kernel_size", kernel_size, 2)
     window = _window(2, kernel if stride is None else stride, padding, dilation)
-    c = Call(input=input, out=fields.pop("out"))
+    return window | {"kernel": kernel, "ceil_mode": bool(ceil_mode)}
+
+
+def avg_pool_fields(
+    kernel_size: Sizes, stride: Sizes | None, padding: Sizes, ceil_mode: bool, count_include_pad: bool
+) -> dict[str, Any]:
+    mode = {"pooling": lib.WGNN_POOLING_AVERAGE, "exclude_padding": not count_include_pad}
+    return max_pool_fields(kernel_size, stride, padding, 1, ceil_mode) | mode
+
+
+def _pool(input: Array, out: Tensor | None, fields: dict[str, Any]) -> Any:
+    c = Call(input=input, out=out)
     c.batch(4)
-    return c.run("pool", x=c.input, kernel=kernel, **window, **fields)
+    return c.run("pool", x=c.input, **fields)
 
 
 def max_pool2d(
@@ -177,7 +188,7 @@ def max_pool2d(
     out: Tensor | None = None,
 ) -> Like:
     """The largest value in each window of [N, C, H, W]."""
-    return cast(Like, _pool(input, kernel_size, stride, padding, dilation, ceil_mode=bool(ceil_mode), out=out))
+    return cast(Like, _pool(input, out, max_pool_fields(kernel_size, stride, padding, dilation, ceil_mode)))
 
 
 def avg_pool2d(
@@ -191,5 +202,4 @@ def avg_pool2d(
     out: Tensor | None = None,
 ) -> Like:
     """The mean of each window of [N, C, H, W]."""
-    mode = {"pooling": lib.WGNN_POOLING_AVERAGE, "ceil_mode": bool(ceil_mode), "exclude_padding": not count_include_pad}
-    return cast(Like, _pool(input, kernel_size, stride, padding, 1, out=out, **mode))
+    return cast(Like, _pool(input, out, avg_pool_fields(kernel_size, stride, padding, ceil_mode, count_include_pad)))

@@ -31,6 +31,19 @@ class Backward(Call):
         self.start(f"{kernel}_backward", dy=self.input, accumulate=self._accumulate, **{field: gradient}, **fields)
         return self.result(gradient)
 
+    def several(self, kernel: str, gradients: dict[str, Tensor], /, **fields: Any) -> Any:
+        self.start(f"{kernel}_backward", dy=self.input, **gradients, **fields)
+        return tuple(self.result(gradient) for gradient in gradients.values())
+
+    def like(self, name: str) -> Tensor:
+        """For the gradient of that argument, in its type and layout."""
+        tensor = self.need(name)
+        return Tensor.empty(tensor.shape, self.device, dtype=tensor.dtype, layout=tensor.layout)
+
+    def like_weight(self, shape: Sequence[int]) -> Tensor:
+        """For the gradient of a vector, in the type of the weight if there is one."""
+        return Tensor.empty(shape, self.device, dtype=(self.get("weight") or self.input).dtype)
+
 
 def shape_of(name: str, size: Sequence[int], rank: int) -> list[int]:
     if not isinstance(size, Sequence) or len(size) != rank:

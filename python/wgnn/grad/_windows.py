@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from wgnn.functional._call import Array, Like, Sizes
-from wgnn.functional._windows import conv_fields
+from wgnn.functional._windows import avg_pool_fields, conv_fields, max_pool_fields
 from wgnn.grad._call import Backward, Into, shape_of
 
 if TYPE_CHECKING:
@@ -143,3 +143,34 @@ def conv_bias(grad_output: Like, **into: Unpack[Into]) -> Like:
     """Of a convolution of any kind."""
     c = Backward(grad_output, **into)
     return cast(Like, c.one("conv", "dbias", c.need("grad_output", 3, 4, 5).shape[1:2]))
+
+
+def max_pool2d_input(
+    input: Array,
+    grad_output: Like,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    **into: Unpack[Into],
+) -> Like:
+    fields = max_pool_fields(kernel_size, stride, padding, dilation, ceil_mode)
+    c = Backward(grad_output, input=input, **into)
+    x = c.need("input", 4)
+    return cast(Like, c.one("pool", "dx", x.shape, x.layout, x=x, **fields))
+
+
+def avg_pool2d_input(
+    input_size: Sequence[int],
+    grad_output: Like,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    **into: Unpack[Into],
+) -> Like:
+    fields = avg_pool_fields(kernel_size, stride, padding, ceil_mode, count_include_pad)
+    c = Backward(grad_output, **into)
+    return cast(Like, c.one("pool", "dx", shape_of("input_size", input_size, 4), c.input.layout, **fields))

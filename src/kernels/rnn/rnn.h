@@ -47,8 +47,8 @@ typedef struct wgnn_rnn_op {
     wgnn_view y;                    // [T, B, D, H], optional. Zero past a sequence's length.
     wgnn_view final_h, final_c;     // [D, B, H], optional. For a length of 0, the initial state.
     // In place of y, for the backward pass: [T, B, D, gates + 2, H], dense and F32. It gets the arguments of the gates,
-    // then the LSTM's old c, and then the old h. Where the reset gate scales the recurrent product, the two parts of the
-    // candidate's argument stay apart, and that product takes the place of c.
+    // then the LSTM's old c, and then the old h. Where the reset gate scales the recurrent product, the two parts of
+    // the candidate's argument stay apart, and that product takes the place of c.
     wgnn_view tape;
 
     // Layer norm of y over its D H features. It does not feed back, and the final states do not have it.
