@@ -6,11 +6,12 @@ The folder has model.onnx and tokenizer.json. This makes one, and docs/language-
 """
 
 import argparse
+import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 import wgnn
 
@@ -23,12 +24,15 @@ def main() -> None:
     parser.add_argument("--temperature", type=float, default=0.2, help="0 always takes the likeliest token")
     parser.add_argument("--max-tokens", type=int, default=512, help="of one answer")
     args = parser.parse_args()
-    model, tokenizer = wgnn.Model(args.folder / "model.onnx"), Tokenizer.from_file(str(args.folder / "tokenizer.json"))
+    model = wgnn.Model(args.folder / "model.onnx")
+    tokenizer: Any = Tokenizer.from_file(str(args.folder / "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # From version 1 of the package.
+        tokenizer = tokenizer.compile()
     start, end = tokenizer.token_to_id("<|im_start|>"), tokenizer.token_to_id("<|im_end|>")
-    tokenizer.encode_special_tokens = True  # What the user types stays text, even if it spells one of those two.
 
     def encode(text: str) -> list[int]:
-        return list(tokenizer.encode(text, add_special_tokens=False).ids)
+        parts = re.split(r"(?<=<\|)", text)  # What the user types stays text, even if it spells one of those two.
+        return [token for part in parts for token in tokenizer.encode(part, add_special_tokens=False).ids]
 
     opening = [start, *encode(f"system\n{SYSTEM}"), end]
     chat = wgnn.generate(model, opening, temperature=args.temperature, top_p=0.9, stop=end)
@@ -37,9 +41,12 @@ def main() -> None:
         turn = [end] * (chat.tokens[-1] != end)  # The last answer may have been cut short.
         turn += [*encode("\n"), start, *encode(f"user\n{line.strip()}"), end]
         turn += [*encode("\n"), start, *encode("assistant\n")]
-        stream = DecodeStream(skip_special_tokens=True)
+        answer, shown = [], 0
         for token in chat.feed(turn, args.max_tokens):  # The conversation so far is still in the cache.
-            print(stream.step(tokenizer, token) or "", end="", flush=True)
+            answer.append(token)
+            text = tokenizer.decode(answer).rstrip("\ufffd")  # A character may take several tokens.
+            print(text[shown:], end="", flush=True)
+            shown = len(text)
         print("\n> ", end="", flush=True)
     print()
 

@@ -10,6 +10,7 @@ import json
 import wave
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +57,9 @@ def main() -> None:
     parser.add_argument("--language", default="en", help="a code such as en or fr")
     args = parser.parse_args()
     encoder, decoder = (wgnn.Model(args.folder / name) for name in ("encoder_model.onnx", "decoder_model_merged.onnx"))
-    tokenizer = Tokenizer.from_file(str(args.folder / "tokenizer.json"))
+    tokenizer: Any = Tokenizer.from_file(str(args.folder / "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # From version 1 of the package.
+        tokenizer = tokenizer.compile()
     words = ("startoftranscript", args.language, "transcribe", "notimestamps", "endoftext")
     *prompt, end = (tokenizer.token_to_id(f"<|{word}|>") for word in words)
     if None in prompt:

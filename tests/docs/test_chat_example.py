@@ -27,7 +27,7 @@ def test_each_answer_follows_from_the_whole_conversation(tmp_path):
     for question in ("Hello", "Why"):
         text += f"<|im_end|>\n<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
         for _ in range(3):
-            letter = letters[decoders.reference(weights, tokenizer.encode(text).ids, last=1).argmax()]
+            letter = letters[decoders.reference(weights, tokenizer.compile().encode(text).ids, last=1).argmax()]
             text, wanted = text + letter, wanted + letter
         wanted += "\n> "
     command = [sys.executable, "-X", "utf8", EXAMPLE, tmp_path, "--temperature", "0", "--max-tokens", "3"]
