@@ -9,7 +9,7 @@
 
 fn combined(a: ${ONE}, b: ${ONE}) -> ${ONE} {
     #if x_TYPE == "i64"
-        let both_of: Longs = ${COMBINE}_i64(gather_i64(a, a, a, a), gather_i64(b, b, b, b));
+        let both_of: Longs = ${COMBINE}_${x_MATHS}(gather_i64(a, a, a, a), gather_i64(b, b, b, b));
         return vec2u(both_of.low.x, both_of.high.x);
     #else
         return ${COMBINE}_i32(vec4i(a), vec4i(b)).x;
