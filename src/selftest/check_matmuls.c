@@ -1,6 +1,7 @@
 // Known answers for the kernels that are made of matrix multiplications.
 #include "kernels/attention/attention.h"
 #include "kernels/conv/conv.h"
+#include "kernels/conv/weight_gradient.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/gemm/matvec.h"
 #include "kernels/gemm/variant.h"
@@ -122,6 +123,31 @@ wgnn_status wgnn_check_conv(wgnn_fixture *f, const wgnn_check *check, wgnn_error
                              .groups = CHANNELS / depth,
                              .algorithm = check->form};
     return wgnn_plan_conv(f->plan, &op, err);
+}
+
+// Of the same convolution. Its main loop reads A transposed.
+wgnn_status wgnn_check_weight_gradient(wgnn_fixture *f, const wgnn_check *check, wgnn_error *err) {
+    enum { SIDE = 13, CHANNELS = 32, TAPS = 9 };
+    const int depth = check->form ? 1 : CHANNELS;
+    const wgnn_shape image = WGNN_SHAPE(1, SIDE, SIDE, CHANNELS);
+    const wgnn_known x = wgnn_fixture_input(f, wgnn_check_type(check), image);
+    const wgnn_known dy = wgnn_fixture_input(f, wgnn_check_type(check), image);
+    const wgnn_known dw = wgnn_fixture_output(f, WGNN_F32, WGNN_SHAPE(CHANNELS, depth, 3, 3), 1e-6);
+    for (int i = 0; i < CHANNELS * depth * TAPS; i++) {
+        const int filter = i / TAPS / depth, channel = depth == 1 ? filter : i / TAPS % depth;
+        for (int pixel = 0; pixel < SIDE * SIDE; pixel++) {
+            const int row = pixel / SIDE + i % TAPS / 3 - 1, column = pixel % SIDE + i % 3 - 1;
+            if (row < 0 || row >= SIDE || column < 0 || column >= SIDE) continue;
+            dw.at[i] += x.at[(row * SIDE + column) * CHANNELS + channel] * dy.at[pixel * CHANNELS + filter];
+        }
+    }
+    const wgnn_window_axis axis = {.size = 3, .stride = 1, .dilation = 1, .pad_before = 1, .pad_after = 1};
+    const wgnn_weight_gradient_op op = {.x = wgnn_view_move_axis(&x.view, 3, 1),
+                                        .dy = wgnn_view_move_axis(&dy.view, 3, 1),
+                                        .dw = dw.view,
+                                        .window = {2, {axis, axis}},
+                                        .groups = CHANNELS / depth};
+    return wgnn_plan_weight_gradient(f->plan, &op, err);
 }
 
 // The scale is large, so that a few keys decide each result and a wrong score shows.

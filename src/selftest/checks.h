@@ -32,7 +32,7 @@ wgnn_check_add wgnn_check_f16_rounding, wgnn_check_functions, wgnn_check_wide_ty
     wgnn_check_rotary, wgnn_check_sampling, wgnn_check_suppression;
 // check_matmuls.c
 wgnn_check_add wgnn_check_gemm, wgnn_check_gemm_variants, wgnn_check_matvec, wgnn_check_quantized, wgnn_check_conv,
-    wgnn_check_attention, wgnn_check_lstm;
+    wgnn_check_weight_gradient, wgnn_check_attention, wgnn_check_lstm;
 // check_reductions.c
 wgnn_check_add wgnn_check_sum, wgnn_check_normalization, wgnn_check_pooling, wgnn_check_sheaf;
 

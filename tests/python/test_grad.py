@@ -55,7 +55,10 @@ def test_dropout_gives_its_own_gradient():
     assert (y != grad.dropout(X, 0.5, seed=1, step=3)).any()
 
 
-def test_a_recurrent_layer_without_states_or_biases():
+def test_a_recurrent_layer_with_only_a_final_gradient():
     x, w = wgnn.Tensor(X[0]), [(W.reshape(18, 6)[:6], W.reshape(54, 2)[:6])]
-    dx, dh, [[dw_ih, dw_hh]] = grad.gru(x, None, w, wgnn.Tensor(X[0, ..., :2]))
+    dx, dh, [[dw_ih, dw_hh]] = grad.gru(x, None, w, None, wgnn.Tensor(X[0, :1, :, :2]))
     assert [t.shape for t in (dx, dh, dw_ih, dw_hh)] == [x.shape, (1, 7, 2), (6, 6), (6, 2)]
+    dy = np.zeros((4, 7, 2), np.float32)
+    dy[-1] = X[0, 0, :, :2]
+    close(dx.numpy(), grad.gru(x, None, w, dy)[0])

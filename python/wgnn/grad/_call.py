@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+import numpy as np
+
 from wgnn.functional._call import Array, Call, sizes
 from wgnn.tensor import Tensor
 
@@ -46,6 +48,6 @@ class Backward(Call):
 
 
 def shape_of(name: str, size: Sequence[int], rank: int) -> list[int]:
-    if not isinstance(size, Sequence) or len(size) != rank:
+    if np.shape(size) != (rank,):
         raise ValueError(f"{name} is {size!r}, expected {rank} sizes")
     return sizes(name, size, rank, 0)

@@ -22,7 +22,10 @@ def _through_time(
     options: SequenceOptions,
 ) -> list[Any]:
     """The gradients of the input, of each state and of the weights. `given` has those of the results."""
-    c, fields, state = layer_fields(3, given | {"input": input}, states, weights, **options)
+    present = {name: array for name, array in given.items() if array is not None}
+    if not present:
+        raise TypeError(f"one of {', '.join(given)} is needed")
+    c, fields, state = layer_fields(3, {**present, "input": input}, states, weights, **options)
 
     def like(tensor: Tensor | None) -> Tensor | None:
         return tensor and Tensor.empty(tensor.shape, c.device, dtype=tensor.dtype)
@@ -40,9 +43,9 @@ def lstm(
     input: Array,
     hx: tuple[Array, Array] | None,
     weights: Weights,
-    grad_output: Like,
-    grad_h_n: Array | None = None,
-    grad_c_n: Array | None = None,
+    grad_output: Like | None,
+    grad_h_n: Like | None = None,
+    grad_c_n: Like | None = None,
     **options: Unpack[SequenceOptions],
 ) -> tuple[Like, tuple[Like, Like], list[list[Like]]]:
     """The gradients of input, hx and weights, nested as those are."""
@@ -55,8 +58,8 @@ def gru(
     input: Array,
     hx: Array | None,
     weights: Weights,
-    grad_output: Like,
-    grad_h_n: Array | None = None,
+    grad_output: Like | None,
+    grad_h_n: Like | None = None,
     **options: Unpack[SequenceOptions],
 ) -> tuple[Like, Like, list[list[Like]]]:
     """The gradients of input, hx and weights, nested as those are."""
@@ -69,8 +72,8 @@ def rnn(
     input: Array,
     hx: Array | None,
     weights: Weights,
-    grad_output: Like,
-    grad_h_n: Array | None = None,
+    grad_output: Like | None,
+    grad_h_n: Like | None = None,
     nonlinearity: str = "tanh",
     **options: Unpack[SequenceOptions],
 ) -> tuple[Like, Like, list[list[Like]]]:
