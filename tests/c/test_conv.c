@@ -38,6 +38,22 @@ static void every_variant(void **state) {
     conv_check(&c, &(conv_setup){"implicit_gemm", "tiled-64x32x16-4x4", half_if_possible(), WGNN_CHANNELS_LAST});
 }
 
+// Each way in which A reaches a loop, with a ragged last step.
+static void prologue(void **state) {
+    (void)state;
+    const conv_case c = {2, 40, 16, {5, 7}, {1, 1}};
+    const conv_setup setups[] = {
+        {.variant = "tiled-64x32x16-4x4", .order = WGNN_ROW_MAJOR},
+        {.variant = "tiled-64x32x16-4x4", .type = half_if_possible(), .order = WGNN_CHANNELS_LAST},
+        {.variant = "coopmat-64x32x32-32x16", .type = WGNN_F16, .order = WGNN_CHANNELS_LAST}};
+    for (size_t i = 0; i < WGNN_COUNT(setups) - !test_adapter()->matrix_m; i++) {
+        conv_setup setup = setups[i];
+        setup.algorithm = "implicit_gemm";
+        setup.plain = setup.prologue = true;
+        conv_check(&c, &setup);
+    }
+}
+
 // The padding decides how long a line of the image is in the tile.
 static void taps_that_share_a_tile(void **state) {
     (void)state;
@@ -153,6 +169,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(awkward_shapes),
         cmocka_unit_test(every_variant),
+        cmocka_unit_test(prologue),
         cmocka_unit_test(taps_that_share_a_tile),
         cmocka_unit_test(large_input_in_another_layout_is_repacked),
         cmocka_unit_test(depthwise),

@@ -110,6 +110,23 @@ def test_nearest_upsampling_joins_its_convolution_on_tensor_cores(device, roundi
     assert ("resample" not in dispatches(model)) == (folds and bool(device.adapter.matrix_shape))
 
 
+@pytest.mark.parametrize("options", PRECISIONS)
+@pytest.mark.parametrize(("channels", "pads", "folds"), [(16, 0, True), (12, 0, False), (16, 1, False)])
+def test_pre_activation_joins_its_pointwise_convolution(device, options, channels, pads, folds):
+    g = Graph()
+    x = g.conv(g.input(g.normal(2, 8, 5, 5)), 8, channels)
+    y = g.conv(g.Relu(g.batch_norm(x, channels)), channels, 8, pads=[pads] * 4)
+    assert ("elementwise" not in dispatches(g.check(device, y, g.conv(x, channels, 4), **options))) == folds
+
+
+def test_pre_activation_that_overflows_f16_is_repeated_in_f32(device):
+    g = Graph()
+    x = g.conv(g.input(g.normal(2, 8, 5, 5)), 8, 8)
+    large = g.BatchNormalization(x, np.full(8, 1e5), *np.zeros((2, 8)), np.ones(8))
+    y = g.Conv(g.Relu(large), g.normal(8, 8, 1, 1, scale=1e-3))
+    g.check(device, y, g.conv(x, 8, 4), precision="f16", tolerance=1e-2)
+
+
 def test_convolution_that_two_nodes_read_is_computed_once(device):
     g = Graph()
     y = g.conv(g.input(g.normal(1, 8, 4, 4)), 8, 8)

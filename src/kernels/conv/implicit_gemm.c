@@ -26,6 +26,7 @@ static wgnn_status plan(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err
                            .window = op->window,
                            .packing = op->packing,
                            .words = op->words,
+                           .prologue = op->prologue,
                            .exact = op->exact,
                            .only_if = op->extreme,
                            .variant = op->variant};

@@ -28,6 +28,8 @@ fn run(group: u32, thread: u32) {
             #for i in 0..TM
                 #if A_TRANSPOSED
                     let a${d}_${i}: vec4f = fetch_transposed_quad(t, column${d}.k + ${i % 4}u, own_row(y, ${i / 4 * 4}u));
+                #elif PROLOGUE
+                    let a${d}_${i}: vec4f = activated_quad(fetch_a_quad(row${i}, column${d}), fetch_affine(column${d}.k));
                 #else
                     let a${d}_${i}: vec4f = fetch_a_quad(row${i}, column${d});
                 #end

@@ -74,6 +74,8 @@ static void bind_operands(wgnn_launch *l, const wgnn_gemm_job *job) {
     const bool both_have_f16x8 = a_has_f16x8 && !packed && wgnn_view_has_f16x8(&p->b, 3);
     const bool b_as_f16x8 = loop == WGNN_LOOP_COOPMAT || (loop == WGNN_LOOP_TILED && both_have_f16x8);
     (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "a", &p->a, WGNN_A_DEPTH);
+    wgnn_launch_define(l, "PROLOGUE", p->prologue.buffer != NULL);
+    if (p->prologue.buffer) wgnn_launch_view(l, "affine", &p->prologue, 1);
     wgnn_launch_define_text(l, "B_LOADER", packed ? "packed" : "floats");
     if (packed) {
         wgnn_launch_packed(l, "b", &p->packing, &p->words);
@@ -196,7 +198,7 @@ wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *proble
     if (terms > WGNN_MAX_ELEMENTS / 2)
         return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", terms);
     if (problem->variant) return plan_choice(plan, problem, problem->variant, err);
-    const bool tunable = !problem->packing.bits && !problem->exact && !problem->only_if;
+    const bool tunable = !problem->packing.bits && !problem->exact && !problem->only_if && !problem->prologue.buffer;
     if (tunable) return wgnn_plan_fastest(plan, &kind, problem, err);
     wgnn_choice choices[WGNN_MOST_CHOICES]; // The tuner times plain runs on random floats.
     list(wgnn_plan_caps(plan), problem, choices);

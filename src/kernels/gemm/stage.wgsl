@@ -37,12 +37,18 @@ fn prepare(t: Tile, thread: u32) {
     #for i in 0..A_SLOTS
         var<private> held_a${set}_${i}: ${UNIT};
     #end
+    #for i in 0..PROLOGUE * WIDTH / 4
+        var<private> held_affine${set}_${i}: Affine;
+    #end
     #include kernels/gemm/stage_${B_LOADER} SET = set
 
     fn fetch${set}(t: Tile, thread: u32, k: u32) {
         let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
         #if WIDTH == 8 && a_MODE != "f16x8"
             let next: Column = a_column(column.k + 4u);
+        #end
+        #for i in 0..PROLOGUE * WIDTH / 4
+            held_affine${set}_${i} = fetch_affine(column.k + ${4 * i}u);
         #end
         #for i in 0..A_SLOTS
             #if A_TRANSPOSED
@@ -64,6 +70,9 @@ fn prepare(t: Tile, thread: u32) {
 
     fn stage${set}(thread: u32, base: u32) {
         #for i in 0..A_SLOTS
+            #if PROLOGUE
+                held_a${set}_${i} = activated_${KIND}(held_a${set}_${i}, held_affine${set}_0 ${WIDTH == 8 ? ", held_affine${set}_1" : ""});
+            #end
             if (${(i + 1) * A_DOWN <= A_ROWS ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${A_ROWS}u) {
                 put(thread, base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
             }

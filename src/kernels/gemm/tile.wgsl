@@ -7,6 +7,9 @@
 #param m, rows, n, k, k_per_split: u32
 #param tiles_n, tiles_m: divisor
 
+#if PROLOGUE
+    #include kernels/gemm/prologue
+#end
 #if CONDITIONAL
     #input only_if: u32
 #end

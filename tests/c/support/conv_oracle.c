@@ -86,6 +86,20 @@ static void add_epilogue(const geometry *g, const conv_setup *setup, const conv_
     }
 }
 
+// In sixteenths, so that f16 holds the result exactly. The host's x is left as the prologue makes it.
+static wgnn_view add_prologue(const geometry *g, const test_tensor *x) {
+    const test_tensor affine = test_input(WGNN_F32, WGNN_SHAPE(2, g->c.c), WGNN_ROW_MAJOR, -2, 2);
+    for (const test_tensor *t = x; t; t = t == x ? &affine : NULL) {
+        for (int64_t i = 0; i < t->count; i++) t->values[i] = round(16 * t->values[i]) / 16;
+        test_upload(t);
+    }
+    for (int64_t i = 0; i < x->count; i++) {
+        const int64_t channel = i / volume(g->c.input) % g->c.c;
+        x->values[i] = fmax(x->values[i] * affine.values[channel] + affine.values[g->c.c + channel], 0);
+    }
+    return affine.view;
+}
+
 wgnn_status conv_try(const conv_case *given, const conv_setup *setup, conv_run *r) {
     const geometry g = complete(given);
     const conv_case *c = &g.c;
@@ -99,6 +113,7 @@ wgnn_status conv_try(const conv_case *given, const conv_setup *setup, conv_run *
     r->want = test_doubles(r->y.count);
     r->magnitude = test_doubles(r->y.count);
     r->terms = c->c / c->groups * volume(c->kernel) + 2;
+    const wgnn_view prologue = setup->prologue ? add_prologue(&g, &r->x) : (wgnn_view){0};
     convolve(&g, r);
 
     wgnn_conv_op op = {.x = r->x.view,
@@ -106,6 +121,7 @@ wgnn_status conv_try(const conv_case *given, const conv_setup *setup, conv_run *
                        .out = {.view = r->y.view},
                        .window = {.rank = g.rank},
                        .groups = c->groups,
+                       .prologue = prologue,
                        .algorithm = setup->algorithm,
                        .variant = setup->variant};
     for (int i = 0; i < g.rank; i++)
