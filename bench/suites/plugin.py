@@ -40,7 +40,9 @@ def captured(session: Any, x: Any, wanted: Any) -> Any:
     import onnxruntime
 
     on_host = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in (x, np.empty_like(wanted))]
-    source, result = (session.create_ortvalue_from_shape_and_type(a.shape, a.dtype, "webgpu") for a in (x, wanted))
+    source, result = (
+        session.create_ortvalue_from_shape_and_type(list(a.shape), a.dtype.type, "webgpu") for a in (x, wanted)
+    )
     binding = session.io_binding()
     binding.bind_ortvalue_input("input", source)
     binding.bind_ortvalue_output(session.get_outputs()[0].name, result)

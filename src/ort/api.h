@@ -11,8 +11,9 @@
 // The first versions of ONNX Runtime's interface that can do each thing. Version 23 is that of release 1.23.
 enum {
     WGNN_ORT_PLUGINS = 23,
-    WGNN_ORT_KERNELS = 24,  // Run an If on a plugin's device.
-    WGNN_ORT_CAPTURES = 27, // Pass to a fused node what its subgraphs read from outside.
+    WGNN_ORT_KERNELS = 24,   // Run an If on a plugin's device.
+    WGNN_ORT_SUBGRAPHS = 25, // Fuse nodes in more than one graph of a session, without giving two the same name.
+    WGNN_ORT_CAPTURES = 27,  // Pass to a fused node what its subgraphs read from outside.
 };
 
 extern const OrtApi *wgnn_ort;

@@ -87,10 +87,12 @@ static wgnn_status claim_groups(const provider *p, wgnn_ort_graph *graph, const 
 static wgnn_status claim(provider *p, const OrtGraph *theirs, wgnn_ort_graph *graph, OrtEpGraphSupportInfo *support,
                          wgnn_error *err) {
     wgnn_ort_partition partition;
+    const OrtNode *parent = NULL;
+    const bool inner = is_subgraph(theirs, &parent);
+    if (wgnn_ort_version < WGNN_ORT_SUBGRAPHS && (inner || p->fused.count)) return WGNN_OK;
     WGNN_TRY(wgnn_ort_import(theirs, false, graph, err));
     WGNN_TRY(wgnn_ort_partition_graph(graph, &partition, err));
-    const OrtNode *parent = NULL;
-    if (!is_subgraph(theirs, &parent)) {
+    if (!inner) {
         p->whole = partition.whole && partition.group_count;
     } else if (partition.whole && (!partition.heavy || can_be_taken_later(parent))) {
         return WGNN_OK;

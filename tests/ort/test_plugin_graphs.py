@@ -3,10 +3,13 @@
 import numpy as np
 import onnx
 import pytest
+from decoders import TINY, Weights, build
 from graphs import Graph, assert_close, oracle
 from onnx import TensorProto, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import EPFail, InvalidArgument
 from plugin_sessions import RELEASE, check, groups, left, session
+
+import wgnn
 
 
 def foreign(g, x):
@@ -83,6 +86,15 @@ def test_a_type_that_an_operator_refuses_after_a_foreign_node(backend):
     g = Graph()
     numbers = g.Cast(g.input(np.array([["1.5", "2"], ["3", "-4"]], object)), to=TensorProto.DOUBLE)
     assert left(check(g, backend, g.Cast(g.Softmax(numbers), to=TensorProto.FLOAT)))["Cast"] >= 1
+
+
+@pytest.mark.parametrize("attribute", [{"qk_output": 1}, {"k_quant_type": "PER_TENSOR"}, {"causal": 0}])
+def test_attributes_that_onnx_runtime_fills_in_have_to_keep_their_defaults(device, attribute):
+    model = build("gqa", Weights(TINY))
+    node = next(node for node in model.graph.node if node.op_type == "GroupQueryAttention")
+    node.attribute.append(onnx.helper.make_attribute(*next(iter(attribute.items()))))
+    with pytest.raises(wgnn.Error, match=next(iter(attribute))):
+        wgnn.Model(model.SerializeToString(), device)
 
 
 def test_a_list_may_be_used_inside_but_not_given_out(backend):
