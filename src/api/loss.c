@@ -81,9 +81,7 @@ static wgnn_status plan_value(wgnn_plan *plan, const loss *l, const wgnn_view *o
     wgnn_epilogue_scale(&e, -1);
     zero_if_ignored(&e, l);
     wgnn_epilogue_apply(&e, "mul", &l->weights);
-    wgnn_view terms;
-    WGNN_TRY(wgnn_plan_evaluate(plan, &e, &l->log_softmax, &terms, err));
-    return wgnn_plan_sum(plan, &terms, out, l->d->accumulate, err);
+    return wgnn_plan_sum_of(plan, &e, &l->log_softmax, out, l->d->accumulate, err);
 }
 
 static wgnn_status plan_gradient(wgnn_plan *plan, const loss *l, wgnn_error *err) {

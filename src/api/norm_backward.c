@@ -8,11 +8,17 @@
 #include "kernels/reduce/reduce.h"
 #include "kernels/tensor/sink.h"
 
+// Optional views have no buffer.
 typedef struct norm {
-    wgnn_normalize_op forward; // Its output is z.
-    wgnn_view g, g_z;          // The second is the product.
+    wgnn_view x, dy;
+    uint32_t axes;
+    wgnn_view mean, factor; // z = (x - mean) factor
+    bool fixed;             // They do not depend on x.
+    wgnn_view inner_scale;  // Layer norm's, which varies along the axes and so is part of g.
+    wgnn_view gain, shift;  // The factor times batch norm's scale, and its shift.
+    wgnn_activation activation;
+    float alpha;
     wgnn_view sum_g, sum_g_z;
-    wgnn_view scale; // What g has yet to be multiplied by: optional, and constant along the axes.
 } norm;
 
 // A temporary with size 1 on the axes.
@@ -23,103 +29,118 @@ static wgnn_status statistic(wgnn_plan *plan, const wgnn_view *x, uint32_t axes,
     return wgnn_view_temporary(plan, WGNN_F32, &shape, WGNN_ROW_MAJOR, out, err);
 }
 
-static wgnn_status sum_over(wgnn_plan *plan, const wgnn_view *x, uint32_t axes, wgnn_view *out, wgnn_error *err) {
-    WGNN_TRY(statistic(plan, x, axes, out, err));
-    return wgnn_plan_sum(plan, x, out, false, err);
+static wgnn_status measure(wgnn_plan *plan, norm *n, float epsilon, wgnn_error *err) {
+    WGNN_TRY(statistic(plan, &n->x, n->axes, &n->mean, err));
+    WGNN_TRY(statistic(plan, &n->x, n->axes, &n->factor, err));
+    const wgnn_normalize_op op = {.x = n->x, .axes = n->axes, .epsilon = epsilon, .mean = n->mean, .factor = n->factor};
+    return wgnn_plan_normalize(plan, &op, err);
 }
 
-// out may be a. A b with no buffer is 1.
+// (x - mean) times a view.
+static wgnn_term centred(wgnn_expr *e, const norm *n, const wgnn_view *times) {
+    wgnn_expr_load(e, &n->x);
+    wgnn_epilogue_apply(e, "sub", &n->mean);
+    wgnn_epilogue_apply(e, "mul", times);
+    return e->last;
+}
+
+static void times_z(wgnn_expr *e, const norm *n) {
+    const wgnn_term value = e->last;
+    wgnn_expr_binary(e, "mul", value, centred(e, n, &n->factor));
+}
+
+// g, but for batch norm's scale.
+static wgnn_status express_g(wgnn_expr *e, const norm *n, wgnn_error *err) {
+    if (n->activation == WGNN_ACTIVATION_NONE) {
+        wgnn_expr_load(e, &n->dy);
+        wgnn_epilogue_apply(e, "mul", &n->inner_scale);
+        return WGNN_OK;
+    }
+    centred(e, n, &n->gain);
+    wgnn_epilogue_apply(e, "add", &n->shift);
+    WGNN_TRY(wgnn_epilogue_slope(e, n->activation, n->alpha, err));
+    wgnn_epilogue_apply(e, "mul", &n->dy);
+    return WGNN_OK;
+}
+
+static wgnn_status take_sums(wgnn_plan *plan, norm *n, wgnn_error *err) {
+    wgnn_expr e = {0};
+    WGNN_TRY(statistic(plan, &n->x, n->axes, &n->sum_g, err));
+    WGNN_TRY(statistic(plan, &n->x, n->axes, &n->sum_g_z, err));
+    WGNN_TRY(express_g(&e, n, err));
+    WGNN_TRY(wgnn_plan_sum_of(plan, &e, &n->x, &n->sum_g, false, err));
+    times_z(&e, n);
+    return wgnn_plan_sum_of(plan, &e, &n->x, &n->sum_g_z, false, err);
+}
+
+// out = a b, in a temporary like a. A b that is absent is 1.
 static wgnn_status multiply(wgnn_plan *plan, const wgnn_view *a, const wgnn_view *b, wgnn_view *out, wgnn_error *err) {
     wgnn_expr e = {0};
     wgnn_expr_load(&e, a);
     wgnn_epilogue_apply(&e, "mul", b);
-    *out = *a;
-    return b->buffer ? wgnn_plan_evaluate(plan, &e, a, out, err) : WGNN_OK;
+    return wgnn_plan_evaluate(plan, &e, a, out, err);
 }
 
-// With the statistics of x, unless a mean and a variance are there already.
-static wgnn_status standardise(wgnn_plan *plan, wgnn_normalize_op *op, wgnn_error *err) {
-    if (op->mean.buffer) {
-        wgnn_expr e = {0};
-        wgnn_expr_load(&e, &op->x);
-        wgnn_epilogue_apply(&e, "sub", &op->mean);
-        wgnn_epilogue_standardise(&e, &op->variance, op->epsilon);
-        return wgnn_plan_evaluate(plan, &e, &op->x, &op->out.view, err);
-    }
-    WGNN_TRY(wgnn_view_temporary_like(plan, &op->x, &op->out.view, err));
-    WGNN_TRY(statistic(plan, &op->x, op->axes, &op->variance, err));
-    return wgnn_plan_normalize(plan, op, err);
-}
-
-static wgnn_status take_sums(wgnn_plan *plan, norm *n, wgnn_error *err) {
-    WGNN_TRY(sum_over(plan, &n->g, n->forward.axes, &n->sum_g, err));
-    return sum_over(plan, &n->g_z, n->forward.axes, &n->sum_g_z, err);
-}
-
-static wgnn_status plan_dx(wgnn_plan *plan, const norm *n, const wgnn_view *dx, bool accumulate, wgnn_error *err) {
-    const wgnn_normalize_op *f = &n->forward;
-    if (!wgnn_view_count(dx)) return WGNN_OK;
-    wgnn_sink gain = {0}, out = {.view = *dx};
-    wgnn_expr_float(&gain.epilogue, 1);
-    wgnn_epilogue_apply(&gain.epilogue, "mul", &n->scale);
-    wgnn_epilogue_standardise(&gain.epilogue, &f->variance, f->epsilon);
-    WGNN_TRY(wgnn_plan_evaluate(plan, &gain.epilogue, &f->variance, &gain.view, err));
-
+static wgnn_status plan_dx(wgnn_plan *plan, const norm *n, const wgnn_tensor *dx, bool accumulate, wgnn_error *err) {
+    if (!dx || !wgnn_view_count(&n->x)) return WGNN_OK;
+    wgnn_sink out = {.view = dx->view};
     wgnn_expr *e = &out.epilogue;
-    const wgnn_term g = wgnn_expr_load(e, &n->g);
-    if (!f->mean.buffer) { // The statistics depend on x.
-        wgnn_expr_load(e, &f->out.view);
-        wgnn_epilogue_apply(e, "mul", &n->sum_g_z);
+    WGNN_TRY(express_g(e, n, err));
+    if (!n->fixed) {
+        const wgnn_term g = e->last;
+        wgnn_view slope; // Saves an operand.
+        WGNN_TRY(multiply(plan, &n->sum_g_z, &n->factor, &slope, err));
+        centred(e, n, &slope);
         wgnn_epilogue_apply(e, "add", &n->sum_g);
-        wgnn_epilogue_scale(e, (float)((double)wgnn_view_count(&f->variance) / (double)wgnn_view_count(dx)));
+        wgnn_epilogue_scale(e, (float)((double)wgnn_view_count(&n->mean) / (double)wgnn_view_count(&n->x)));
         wgnn_expr_binary(e, "sub", g, e->last);
     }
-    wgnn_epilogue_apply(e, "mul", &gain.view);
-    if (!accumulate) return wgnn_plan_elementwise(plan, &out, err);
-    WGNN_TRY(wgnn_plan_evaluate(plan, e, dx, &out.view, err)); // The expression has no room for another operand.
-    return wgnn_plan_store(plan, &out.view, dx, true, err);
+    wgnn_epilogue_apply(e, "mul", &n->gain);
+    wgnn_sink_accumulate(&out, accumulate);
+    return wgnn_plan_elementwise(plan, &out, err);
 }
 
-static wgnn_status read_statistics(const wgnn_batch_norm_backward_desc *d, wgnn_normalize_op *op, wgnn_error *err) {
-    const wgnn_shape *x = &op->x.shape;
-    WGNN_TRY(wgnn_field_epsilon(d->epsilon, &op->epsilon, err));
-    if (d->training) return WGNN_OK;
+static wgnn_status batch_statistics(wgnn_plan *plan, const wgnn_batch_norm_backward_desc *d, norm *n, wgnn_error *err) {
+    const wgnn_shape *x = &n->x.shape;
+    float epsilon = 0;
+    WGNN_TRY(wgnn_field_epsilon(d->epsilon, &epsilon, err));
+    if (d->training) return measure(plan, n, epsilon, err);
     if (!d->running_mean || !d->running_variance)
         return wgnn_fail(err, WGNN_INVALID, "without training, running_mean and running_variance are needed");
-    WGNN_TRY(wgnn_per_channel("running_mean", d->running_mean, x->dim[1], x->rank, &op->mean, err));
-    return wgnn_per_channel("running_variance", d->running_variance, x->dim[1], x->rank, &op->variance, err);
+    wgnn_view variance;
+    WGNN_TRY(wgnn_per_channel("running_mean", d->running_mean, x->dim[1], x->rank, &n->mean, err));
+    WGNN_TRY(wgnn_per_channel("running_variance", d->running_variance, x->dim[1], x->rank, &variance, err));
+    wgnn_expr e = {0};
+    wgnn_expr_float(&e, 1);
+    wgnn_epilogue_standardise(&e, &variance, epsilon);
+    return wgnn_plan_evaluate(plan, &e, &variance, &n->factor, err);
 }
 
 static wgnn_status plan_batch_norm(wgnn_plan *plan, const void *desc, wgnn_error *err) {
     const wgnn_batch_norm_backward_desc *d = desc;
     const wgnn_shape *x = &d->x->view.shape;
-    norm n = {.forward = {.x = d->x->view, .axes = ~2U}, .g = d->dy->view};
-    wgnn_view shift, dscale, dshift;
+    norm n = {.x = d->x->view,
+              .dy = d->dy->view,
+              .axes = ~2U,
+              .fixed = !d->training,
+              .activation = d->activation,
+              .alpha = d->alpha};
+    wgnn_view scale, dscale, dshift;
     WGNN_TRY(wgnn_expect_reserved(d->reserved, err));
     WGNN_TRY(wgnn_expect_rank("x", d->x, 2, WGNN_MAX_RANK, err));
     WGNN_TRY(wgnn_expect_shape("dy", d->dy, x, err));
     WGNN_TRY(wgnn_expect_shape("dx", d->dx, x, err));
-    WGNN_TRY(wgnn_per_channel("scale", d->scale, x->dim[1], x->rank, &n.scale, err));
-    WGNN_TRY(wgnn_per_channel("shift", d->shift, x->dim[1], x->rank, &shift, err));
+    WGNN_TRY(wgnn_per_channel("scale", d->scale, x->dim[1], x->rank, &scale, err));
+    WGNN_TRY(wgnn_per_channel("shift", d->shift, x->dim[1], x->rank, &n.shift, err));
     WGNN_TRY(wgnn_per_channel("dscale", d->dscale, x->dim[1], x->rank, &dscale, err));
     WGNN_TRY(wgnn_per_channel("dshift", d->dshift, x->dim[1], x->rank, &dshift, err));
-    WGNN_TRY(read_statistics(d, &n.forward, err));
 
-    WGNN_TRY(standardise(plan, &n.forward, err));
-    if (d->activation != WGNN_ACTIVATION_NONE) {
-        wgnn_expr e = {0};
-        wgnn_expr_load(&e, &n.forward.out.view);
-        wgnn_epilogue_apply(&e, "mul", &n.scale);
-        wgnn_epilogue_apply(&e, "add", &shift);
-        WGNN_TRY(wgnn_epilogue_slope(&e, d->activation, d->alpha, err));
-        wgnn_epilogue_apply(&e, "mul", &n.g);
-        WGNN_TRY(wgnn_plan_evaluate(plan, &e, &n.g, &n.g, err));
-    }
-    WGNN_TRY(multiply(plan, &n.g, &n.forward.out.view, &n.g_z, err));
+    WGNN_TRY(batch_statistics(plan, d, &n, err));
+    WGNN_TRY(multiply(plan, &n.factor, &scale, &n.gain, err));
     WGNN_TRY(take_sums(plan, &n, err));
     if (d->dscale) WGNN_TRY(wgnn_plan_store(plan, &n.sum_g_z, &dscale, d->accumulate, err));
     if (d->dshift) WGNN_TRY(wgnn_plan_store(plan, &n.sum_g, &dshift, d->accumulate, err));
-    return d->dx ? plan_dx(plan, &n, &d->dx->view, d->accumulate, err) : WGNN_OK;
+    return plan_dx(plan, &n, d->dx, d->accumulate, err);
 }
 
 wgnn_status wgnn_batch_norm_backward(wgnn_device *dev, const wgnn_batch_norm_backward_desc *desc, wgnn_error *err) {
@@ -142,28 +163,28 @@ wgnn_status wgnn_batch_norm_backward(wgnn_device *dev, const wgnn_batch_norm_bac
 static wgnn_status plan_layer_norm(wgnn_plan *plan, const void *desc, wgnn_error *err) {
     const wgnn_layer_norm_backward_desc *d = desc;
     const wgnn_shape *x = &d->x->view.shape;
-    const wgnn_view scale = wgnn_tensor_view(d->scale), dscale = wgnn_tensor_view(d->dscale),
-                    dshift = wgnn_tensor_view(d->dshift);
-    norm n = {.forward.x = d->x->view, .g = d->dy->view};
+    const wgnn_view dscale = wgnn_tensor_view(d->dscale), dshift = wgnn_tensor_view(d->dshift);
+    norm n = {.x = d->x->view, .dy = d->dy->view, .inner_scale = wgnn_tensor_view(d->scale)};
+    float epsilon = 0;
     wgnn_shape features;
     WGNN_TRY(wgnn_expect_reserved(d->reserved, err));
-    WGNN_TRY(wgnn_field_last_axes(x, d->axes, &n.forward.axes, &features, err));
-    WGNN_TRY(wgnn_field_epsilon(d->epsilon, &n.forward.epsilon, err));
+    WGNN_TRY(wgnn_field_last_axes(x, d->axes, &n.axes, &features, err));
+    WGNN_TRY(wgnn_field_epsilon(d->epsilon, &epsilon, err));
     WGNN_TRY(wgnn_expect_shape("dy", d->dy, x, err));
     WGNN_TRY(wgnn_expect_shape("dx", d->dx, x, err));
     WGNN_TRY(wgnn_expect_shape("scale", d->scale, &features, err));
     WGNN_TRY(wgnn_expect_shape("dscale", d->dscale, &features, err));
     WGNN_TRY(wgnn_expect_shape("dshift", d->dshift, &features, err));
 
-    WGNN_TRY(standardise(plan, &n.forward, err));
-    WGNN_TRY(multiply(plan, &n.g, &n.forward.out.view, &n.g_z, err));
-    WGNN_TRY(wgnn_plan_sum(plan, &n.g_z, &dscale, d->accumulate, err));
-    WGNN_TRY(wgnn_plan_sum(plan, &n.g, &dshift, d->accumulate, err));
-    if (!d->dx) return WGNN_OK;
-    WGNN_TRY(multiply(plan, &n.g, &scale, &n.g, err));
-    WGNN_TRY(multiply(plan, &n.g_z, &scale, &n.g_z, err));
-    WGNN_TRY(take_sums(plan, &n, err));
-    return plan_dx(plan, &n, &d->dx->view, d->accumulate, err);
+    WGNN_TRY(measure(plan, &n, epsilon, err));
+    n.gain = n.factor;
+    wgnn_expr dy_z = {0};
+    wgnn_expr_load(&dy_z, &n.dy);
+    times_z(&dy_z, &n);
+    WGNN_TRY(wgnn_plan_sum_of(plan, &dy_z, &n.x, &dscale, d->accumulate, err));
+    WGNN_TRY(wgnn_plan_sum(plan, &n.dy, &dshift, d->accumulate, err));
+    if (d->dx) WGNN_TRY(take_sums(plan, &n, err));
+    return plan_dx(plan, &n, d->dx, d->accumulate, err);
 }
 
 wgnn_status wgnn_layer_norm_backward(wgnn_device *dev, const wgnn_layer_norm_backward_desc *desc, wgnn_error *err) {
@@ -189,15 +210,17 @@ static wgnn_status plan_softmax(wgnn_plan *plan, const void *desc, wgnn_error *e
     WGNN_TRY(wgnn_expect_shape("dy", d->dy, &y->shape, err));
     WGNN_TRY(wgnn_expect_shape("dx", d->dx, &y->shape, err));
     WGNN_TRY(wgnn_field_axis("y", &y->shape, d->axis, &axes, err));
-    wgnn_view g = d->dy->view, sum;
-    if (!d->logarithm) WGNN_TRY(multiply(plan, &g, y, &g, err));
-    WGNN_TRY(sum_over(plan, &g, axes, &sum, err));
     wgnn_sink out = {.view = d->dx->view};
     wgnn_expr *e = &out.epilogue;
-    const wgnn_term direct = wgnn_expr_load(e, &g), output = wgnn_expr_load(e, y);
+    wgnn_expr_load(e, &d->dy->view);
+    if (!d->logarithm) wgnn_epilogue_apply(e, "mul", y);
+    wgnn_view sum;
+    WGNN_TRY(statistic(plan, y, axes, &sum, err));
+    WGNN_TRY(wgnn_plan_sum_of(plan, e, y, &sum, false, err));
+    const wgnn_term g = e->last, output = wgnn_expr_load(e, y);
     if (d->logarithm) wgnn_expr_unary(e, "exp", output);
     wgnn_epilogue_apply(e, "mul", &sum);
-    wgnn_expr_binary(e, "sub", direct, e->last);
+    wgnn_expr_binary(e, "sub", g, e->last);
     wgnn_sink_accumulate(&out, d->accumulate);
     return wgnn_plan_elementwise(plan, &out, err);
 }

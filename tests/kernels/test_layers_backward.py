@@ -4,7 +4,7 @@ import definitions
 import numpy as np
 import pytest
 from definitions import ACTIVATIONS, EPS, per_channel, slope
-from gradients import numerical
+from gradients import derivative, numerical
 
 import wgnn
 
@@ -113,6 +113,34 @@ def test_layer_norm(gpu, way, rounds, axes):
         want = {"dx": numerical(loss, x.values), "dscale": numerical(loss, scale.values)}
         want["dshift"] = dy.values.reshape(-1, *scale.shape).sum(0)
         way.check("layer_norm_backward", want, 32 * EPS, x=x, scale=scale, dy=dy, axes=axes, epsilon=0.1)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "shape", "layout", "spread"),
+    [
+        ("batch_norm", (6, 5, 63, 65), "nchw", 1e25),
+        ("batch_norm", (1, 12, 96, 97), "nhwc", 1),
+        ("layer_norm", (3, 350, 96), "nchw", 1),
+    ],
+)
+def test_norms_large_enough_to_fold_their_sums(gpu, kernel, shape, layout, spread):
+    """Along random directions. The squares of the largest values overflow."""
+    batch = kernel == "batch_norm"
+    x, scale = gpu.random(shape, layout, spread=spread, mean=spread), gpu.random((shape[1 if batch else -1],))
+    dy = gpu.tensor(x.values / spread + gpu.rng.normal(size=shape), layout)
+    dx, dscale = gpu.output(shape, layout), gpu.output(scale.shape)
+    options = {"training": True, "activation": "tanh"} if batch else {}
+    gpu.call(f"{kernel}_backward", x=x, scale=scale, dy=dy, dx=dx, dscale=dscale, **options)
+
+    def loss():
+        z = definitions.standardise(x.values, (0, 2, 3) if batch else -1)[0]
+        return np.sum((np.tanh(z * per_channel(scale.values, 4)) if batch else z * scale.values) * dy.values)
+
+    for tensor, gradient, size in ((x, dx, spread), (scale, dscale, 1)):
+        direction, got = gpu.rng.normal(size=tensor.shape), size * gradient.read().astype(float)
+        assert abs(np.sum(got * direction) - derivative(loss, tensor.values, size * direction)) < 1e-5 * np.linalg.norm(
+            got
+        )
 
 
 def log_softmax(x, axis):

@@ -91,11 +91,14 @@ static wgnn_status rescale(const job *j, wgnn_reduce_config config, wgnn_error *
     return wgnn_reduce_launch(&l, j->plan, &j->layout, config, err);
 }
 
-static wgnn_status copy_statistic(const job *j, int plane, const wgnn_view *to, wgnn_error *err) {
+static wgnn_status copy_statistic(const job *j, int plane, const wgnn_view *to, float scale, wgnn_error *err) {
     wgnn_view from = j->layout.result_order;
     from.buffer = j->statistics;
     from.offset = plane * j->layout.results;
-    return to->buffer ? wgnn_plan_copy(j->plan, &from, to, err) : WGNN_OK;
+    wgnn_sink sink = {.view = *to};
+    const wgnn_term value = wgnn_expr_load(&sink.epilogue, &from);
+    if (scale != 1) wgnn_expr_binary(&sink.epilogue, "mul", value, wgnn_expr_float(&sink.epilogue, scale));
+    return to->buffer ? wgnn_plan_elementwise(j->plan, &sink, err) : WGNN_OK;
 }
 
 static wgnn_status accumulate_and_rescale(job *j, wgnn_error *err) {
@@ -105,8 +108,9 @@ static wgnn_status accumulate_and_rescale(job *j, wgnn_error *err) {
         return rescale(j, config, err);
     WGNN_TRY(wgnn_plan_temporary(j->plan, (uint64_t)j->layout.results * 3 * sizeof(float), &j->statistics, err));
     WGNN_TRY(accumulate(j, err));
-    WGNN_TRY(copy_statistic(j, 0, &op->mean, err));
-    WGNN_TRY(copy_statistic(j, 2, &op->variance, err));
+    WGNN_TRY(copy_statistic(j, 0, &op->mean, 1, err));
+    WGNN_TRY(copy_statistic(j, 1, &op->factor, 0.125F, err)); // The kernels' is for an eighth of x.
+    WGNN_TRY(copy_statistic(j, 2, &op->variance, 1, err));
     return op->out.view.buffer ? rescale(j, wgnn_reduce_config_to_apply(&j->layout, j->serial), err) : WGNN_OK;
 }
 
@@ -161,6 +165,7 @@ static wgnn_status fill(wgnn_plan *plan, float value, const wgnn_sink *out, wgnn
 static wgnn_status plan_empty(wgnn_plan *plan, const wgnn_axis_op *f, wgnn_error *err) {
     if (f->kind == WGNN_AXIS_OP_REDUCE) return fill(plan, reductions[f->how].of_nothing, &f->op.out, err);
     WGNN_TRY(fill(plan, NAN, &(wgnn_sink){.view = f->op.mean}, err));
+    WGNN_TRY(fill(plan, NAN, &(wgnn_sink){.view = f->op.factor}, err));
     return fill(plan, NAN, &(wgnn_sink){.view = f->op.variance}, err);
 }
 
@@ -204,14 +209,6 @@ wgnn_status wgnn_plan_reduce(wgnn_plan *plan, wgnn_reduction how, const wgnn_vie
                              wgnn_error *err) {
     return wgnn_plan_axis_op(
         plan, &(wgnn_axis_op){.kind = WGNN_AXIS_OP_REDUCE, .how = how, .op = {.x = *x, .out = *out}}, err);
-}
-
-wgnn_status wgnn_plan_sum(wgnn_plan *plan, const wgnn_view *x, const wgnn_view *out, bool accumulate, wgnn_error *err) {
-    if (!out->buffer) return WGNN_OK;
-    wgnn_view sums = *out;
-    while (sums.shape.rank < x->shape.rank) sums = wgnn_view_insert_axis(&sums, 0);
-    const wgnn_sink sink = wgnn_sink_of(&sums, accumulate);
-    return wgnn_plan_reduce(plan, WGNN_REDUCE_SUM, x, &sink, err);
 }
 
 wgnn_status wgnn_plan_softmax(wgnn_plan *plan, const wgnn_view *x, uint32_t axes, bool logarithm, const wgnn_sink *out,

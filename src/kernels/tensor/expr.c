@@ -12,7 +12,7 @@ static wgnn_term append(wgnn_expr *e, struct wgnn_expr_term term) {
 wgnn_term wgnn_expr_load(wgnn_expr *e, const wgnn_view *operand) {
     int index = 0;
     while (index < e->operand_count && !wgnn_view_equal(&e->operands[index], operand)) index++;
-    if (index == WGNN_EXPR_OPERANDS) {
+    if (index == WGNN_EXPR_ROOM) {
         e->full = true;
     } else if (index == e->operand_count) {
         e->operands[e->operand_count++] = *operand;

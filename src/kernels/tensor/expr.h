@@ -5,7 +5,8 @@
 #include "kernels/tensor/view.h"
 
 // Five operands leave a kernel three of WebGPU's eight bindings for its two inputs and its output.
-enum { WGNN_EXPR_OPERANDS = 5, WGNN_EXPR_TERMS = 40 };
+// The elementwise kernel has no inputs of its own, so an expression has room for seven, and for the output itself.
+enum { WGNN_EXPR_OPERANDS = 5, WGNN_EXPR_ROOM = 8, WGNN_EXPR_TERMS = 40 };
 
 // An index into an expression's terms. Term 0 is the f32 result of the kernel that the expression ends.
 typedef int wgnn_term;
@@ -16,7 +17,7 @@ enum { WGNN_RESULT = 0, WGNN_NO_TERM = -1 };
 typedef struct wgnn_expr {
     bool full; // Something did not fit. Kernels refuse such an expression.
     int operand_count, last;
-    wgnn_view operands[WGNN_EXPR_OPERANDS]; // Each broadcasts to the output's shape.
+    wgnn_view operands[WGNN_EXPR_ROOM]; // Each broadcasts to the output's shape.
     struct wgnn_expr_term {
         enum { WGNN_TERM_RESULT, WGNN_TERM_OPERAND, WGNN_TERM_CONSTANT, WGNN_TERM_CALL } kind;
         wgnn_dtype type;

@@ -57,7 +57,7 @@ void wgnn_sink_split(wgnn_sink *sink, int axis, int64_t outer) {
 }
 
 bool wgnn_sink_reshape(wgnn_sink *sink, const wgnn_shape *shape) {
-    wgnn_view shaped[WGNN_EXPR_OPERANDS + 1];
+    wgnn_view shaped[WGNN_EXPR_ROOM + 1];
     FOR_VIEWS(i, sink) {
         if (!wgnn_view_reshape(view_at(sink, i), shape, &shaped[i])) return false;
     }
