@@ -43,6 +43,7 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/*.wgsl src/*.glsl)
 list(FILTER sources EXCLUDE REGEX "/src/ort/[^/]*$") # cmake/ort.cmake adds these.
+list(FILTER sources EXCLUDE REGEX "/src/(gpu/browser/|base/platform_web)") # For web/CMakeLists.txt.
 if(NOT WGNN_VULKAN)
   list(FILTER sources EXCLUDE REGEX "/src/gpu/vulkan/")
 endif()

@@ -3,11 +3,13 @@ PYTHON ?= python3
 BUILD ?= build
 OPTIONS ?=
 CLANG ?= clang
+BROWSERS ?= chromium firefox
 ENV := $(CURDIR)/.deps/env
 export PATH := $(PATH):$(ENV)/bin
 CMAKE := $(ENV)/bin/cmake
 
 .PHONY: all deps configure test test-clients sanitize validate baseline fuzz lint format record-api demo dist wheel clean
+.PHONY: web web-demo test-web
 .NOTPARALLEL:
 
 all: configure
@@ -76,6 +78,16 @@ dist: configure
 wheel: configure
 	@$(CMAKE) --build $(BUILD) --target wgnn wgnn_cli
 	@WGNN_BUILD="$(abspath $(BUILD))" "$(ENV)/bin/python" -m pip wheel --no-deps --wheel-dir $(BUILD)/wheel .
+
+web: deps
+	@"$(ENV)/bin/python" scripts/build_web.py --build $(BUILD)
+
+web-demo: web
+	@"$(ENV)/bin/python" scripts/web_demo.py --build $(BUILD) $(if $(PORT),--port $(PORT))
+
+test-web: web configure
+	@$(CMAKE) --build $(BUILD) --target wgnn wgnn_cli
+	@WGNN_BROWSERS="$(BROWSERS)" $(BUILD)/python scripts/run_tests.py --build $(BUILD) --jobs 1 $(or $(TESTS),tests/web)
 
 clean:
 	rm -rf $(BUILD)

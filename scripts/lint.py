@@ -8,16 +8,19 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import web_tools
+
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(sys.executable).parent
-FOLDERS = ["bench", "cli", "examples", "include", "python", "scripts", "src", "tests"]
+FOLDERS = ["bench", "cli", "examples", "include", "python", "scripts", "src", "tests", "web"]
+WEB_SUFFIXES = (".ts", ".js", ".html", ".css")
 
 
 def find_files(paths: list[str]) -> list[str]:
     found: set[Path] = set()
     for path in (ROOT / name for name in paths):
         found.update(path.rglob("*") if path.is_dir() else [path])
-    return sorted(os.path.relpath(path, ROOT) for path in found if path.suffix in (".c", ".h", ".py"))
+    return sorted(os.path.relpath(path, ROOT) for path in found if path.suffix in (".c", ".h", ".py", *WEB_SUFFIXES))
 
 
 def run(tool: str, options: list[str], files: list[str]) -> bool:
@@ -31,6 +34,20 @@ def run(tool: str, options: list[str], files: list[str]) -> bool:
             output = "".join(line for line in output.splitlines(keepends=True) if "error:" in line) or output
         print(f"{output}{tool} failed", flush=True)
     return done.returncode == 0
+
+
+def deno(command: list[str], files: list[str]) -> bool:
+    if not files:
+        return True
+    done = web_tools.deno(*command, "--config=web/deno.json", *files, folder=ROOT)
+    if done.returncode:
+        print(f"{done.stdout}deno {command[0]} failed", flush=True)
+    return done.returncode == 0
+
+
+def check_web(files: list[str]) -> bool:
+    typed = [name for name in files if name.endswith(".ts")]
+    return deno(["fmt", "--check"], files) & deno(["lint"], typed) & deno(["check"], typed)
 
 
 def check(c_files: list[str], python_files: list[str], build: Path) -> bool:
@@ -62,8 +79,10 @@ def main() -> None:
     args = parser.parse_args()
     files = find_files(args.paths)
     python_files = [name for name in files if name.endswith(".py")]
-    c_files = [name for name in files if not name.endswith(".py")]
+    c_files = [name for name in files if name.endswith((".c", ".h"))]
+    web_files = [name for name in files if name.endswith(WEB_SUFFIXES)]
     clean = fix(c_files, python_files) if args.fix else check(c_files, python_files, args.build.resolve())
+    clean &= deno(["fmt"], web_files) if args.fix else check_web(web_files)
     print(f"{'format' if args.fix else 'lint'}: {len(files)} files, {'clean' if clean else 'problems found'}")
     sys.exit(0 if clean else 1)
 

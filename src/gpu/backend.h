@@ -99,6 +99,7 @@ typedef struct wgnn_connection {
 typedef struct wgnn_backend_ops {
     wgnn_backend id;
     bool exclusive_writes; // A dispatch may not bind a buffer as read-only and as writable.
+    bool event_driven;     // Work is only seen to end while the host is waiting, so spinning is of no use.
 
     wgnn_status (*connect)(wgnn_connection *c, wgnn_error *err);
     void (*disconnect)(wgnn_connection *c);

@@ -103,7 +103,7 @@ bool wgnn_device_has_sent(const wgnn_device *dev, uint64_t submission) {
 
 // Waking from a sleep takes as long as several small layers do, so a wait first spins.
 static double spin_seconds(const wgnn_device *dev) {
-    return dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ? 0 : 3e-3;
+    return dev->ops->event_driven || dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE ? 0 : 3e-3;
 }
 
 void wgnn_device_pause(const wgnn_device *dev, double waited) {

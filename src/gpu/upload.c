@@ -1,5 +1,6 @@
 // Writing the host's data to a buffer. Small writes gather in one chunk, and go with the next submission.
 #include "base/copier.h"
+#include "base/paged.h"
 #include "base/shape.h"
 #include "gpu/staging.h"
 #include <string.h>
@@ -50,7 +51,11 @@ static wgnn_status upload(wgnn_copier *copier, wgnn_buffer *buffer, uint64_t off
         wgnn_chunk *c = s->filling;
         const size_t piece = (size_t)wgnn_min((int64_t)(bytes - done), (int64_t)(WGNN_CHUNK_BYTES - c->used));
         const size_t padded = wgnn_whole_words(piece);
-        wgnn_copier_copy(copier, s->mapped + c->used, (const uint8_t *)data + done, piece);
+        if (wgnn_is_paged(data)) {
+            WGNN_TRY(wgnn_paged_copy(s->mapped + c->used, (const uint8_t *)data + done, piece, err));
+        } else {
+            wgnn_copier_copy(copier, s->mapped + c->used, (const uint8_t *)data + done, piece);
+        }
         memset(s->mapped + c->used + piece, 0, padded - piece);
         c->copies[c->count++] = (wgnn_copy){c->buffer, wgnn_buffer_retain(buffer), c->used, offset + done, padded};
         c->used += padded;

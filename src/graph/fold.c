@@ -168,6 +168,8 @@ static void fold_rearrangement(const wgnn_lazy *x, void *out) {
 
 bool wgnn_fold_possible(const wgnn_lazy *x) {
     if (x->count > WGNN_FOLD_ELEMENTS || x->kind == WGNN_LAZY_RESULT) return false;
+    for (size_t i = 0; i < x->arg_count; i++)
+        if (wgnn_is_paged(x->arg[i]->data)) return false;
     if (x->kind == WGNN_LAZY_CALL)
         return find(x->function, x->arg[0]->type) != FUNCTIONS && x->arg[0]->type != WGNN_U64;
     return x->kind != WGNN_LAZY_KERNEL || x->kernel->fold;

@@ -67,6 +67,11 @@ typedef struct wgnn_lazy {
     struct wgnn_lowering *lowering;       // While it is being lowered.
 } wgnn_lazy;
 
+// Whether the host may look at its data. Ask before reading floats that may be large weights: see base/paged.h.
+static inline bool wgnn_lazy_is_readable(const wgnn_lazy *x) {
+    return x->kind == WGNN_LAZY_HOST && !wgnn_is_paged(x->data);
+}
+
 // Names a tensor by how it is made. `purpose` is the address of any static object.
 typedef struct wgnn_memo_key {
     const void *purpose;

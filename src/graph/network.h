@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/paged.h"
 #include "base/platform.h"
 #include "base/shape.h"
 #include "wgnn/model.h"
@@ -20,7 +21,7 @@ const wgnn_sub_byte_type *wgnn_sub_byte_type_of(wgnn_dtype type); // NULL for an
 typedef struct wgnn_constant {
     wgnn_dtype type; // May be an ONNX type that wgnn lacks; there is no data then, unless it is a sub-byte one.
     wgnn_shape shape;
-    const void *data; // Not aligned.
+    const void *data; // Not aligned. It may be paged if these are large floats or codes: see base/paged.h.
     wgnn_key key;
 } wgnn_constant;
 

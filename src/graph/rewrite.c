@@ -125,7 +125,7 @@ static wgnn_lazy *layer_norm(wgnn_lazy *y) {
 }
 
 static bool is_host_of(const wgnn_lazy *x, double value) {
-    if (x->kind != WGNN_LAZY_HOST || !wgnn_trace_work(x->trace, x->count, WGNN_WORK_LIST)) return false;
+    if (!wgnn_lazy_is_readable(x) || !wgnn_trace_work(x->trace, x->count, WGNN_WORK_LIST)) return false;
     for (size_t i = 0; i < (size_t)x->count; i++)
         if (wgnn_element_float(x->data, x->type, i) != value) return false;
     return true;
@@ -166,7 +166,7 @@ static wgnn_lazy *padded_conv(wgnn_lazy *y) {
 
 // Of values on the host, and infinity for any others. A NaN is passed over.
 static double largest_magnitude(const wgnn_lazy *x) {
-    if (x->kind != WGNN_LAZY_HOST) return INFINITY;
+    if (!wgnn_lazy_is_readable(x)) return INFINITY;
     if (!wgnn_trace_work(x->trace, x->count / 8, WGNN_WORK_LIST)) return INFINITY;
     float largest = 0;
     for (size_t i = 0; i < (size_t)x->count; i++) {

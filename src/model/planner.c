@@ -81,7 +81,7 @@ static wgnn_status place_result(planner *p, wgnn_segment *s, size_t index, resul
     wgnn_lazy *x = p->results.at[index];
     wgnn_result *result = &s->results[index];
     if (!x) return WGNN_OK;
-    const bool known = x->kind == WGNN_LAZY_HOST;
+    const bool known = wgnn_lazy_is_readable(x);
     wgnn_slot *slot = &result->slot;
     *slot = (wgnn_slot){.type = x->type, .stored = form.for_host ? x->type : inner_type(p, x->type), .shape = x->shape};
     result->name = s->kind == WGNN_SEGMENT_FINISH ? p->e->graph->out[index]->name : x->layer;

@@ -42,7 +42,8 @@ static wgnn_status open_external(wgnn_reader *r, const char *location, wgnn_wire
         st = wgnn_fail(r->build.err, WGNN_INVALID, "its data file '%s' is outside the model's folder", location);
     if (!st) st = wgnn_reader_load(r, path.data, out);
     // Any bytes can be weights, so small tensors would be read from the pointer's text.
-    if (!st && out->size >= strlen(WGNN_LFS_POINTER) && !memcmp(out->data, WGNN_LFS_POINTER, strlen(WGNN_LFS_POINTER)))
+    if (!st && !wgnn_is_paged(out->data) && out->size >= strlen(WGNN_LFS_POINTER) &&
+        !memcmp(out->data, WGNN_LFS_POINTER, strlen(WGNN_LFS_POINTER)))
         st = wgnn_fail(r->build.err, WGNN_INVALID, "its data file '%s' is %s", location, wgnn_onnx_mistaken_for(*out));
     wgnn_text_free(&path);
     return st;
@@ -65,7 +66,15 @@ static uint64_t decimal(wgnn_wire text) {
     return value;
 }
 
-static wgnn_status read_external(wgnn_reader *r, wgnn_wire message, uint64_t bytes, const void **out) {
+// Whether planning can do without a constant's values: it is too large to be read or folded, it cannot be indices, and
+// it goes to the device in whole words as it is.
+static bool can_stay_paged(wgnn_dtype type, uint64_t bytes) {
+    const bool weights = type == WGNN_F32 || type == WGNN_F16 || type == WGNN_BF16 || type == WGNN_I8 ||
+                         type == WGNN_U8 || wgnn_sub_byte_type_of(type);
+    return weights && bytes > 256 << 10 && bytes % 8 == 0;
+}
+
+static wgnn_status read_external(wgnn_reader *r, wgnn_wire message, uint64_t bytes, wgnn_constant *c) {
     const char *location = NULL;
     WGNN_TRY(wgnn_reader_string(r, entry(message, "location").bytes, &location));
     wgnn_key key = {0};
@@ -81,13 +90,17 @@ static wgnn_status read_external(wgnn_reader *r, wgnn_wire message, uint64_t byt
         return wgnn_fail(r->build.err, WGNN_INVALID, "its shape needs %" PRIu64 " bytes but its length says %" PRIu64,
                          bytes, length);
     if (offset > file->size || bytes > file->size - offset) {
-        const char *what = wgnn_onnx_mistaken_for(*file);
+        const char *what = wgnn_is_paged(file->data) ? NULL : wgnn_onnx_mistaken_for(*file);
         return wgnn_fail(r->build.err, WGNN_INVALID,
                          "its data lies past the end of '%s', which has %zu bytes and is %s", location, file->size,
                          what ? what : "cut short or from another model");
     }
-    *out = file->data + offset;
-    return WGNN_OK;
+    c->data = file->data + offset;
+    if (!wgnn_is_paged(c->data) || can_stay_paged(c->type, bytes)) return WGNN_OK;
+    char *copy = NULL;
+    WGNN_BUILDER_NEW(&r->build, copy, (size_t)bytes);
+    c->data = copy;
+    return wgnn_paged_copy(copy, file->data + offset, (size_t)bytes, r->build.err);
 }
 
 static wgnn_status read_typed(wgnn_reader *r, wgnn_wire message, size_t count, wgnn_constant *c) {
@@ -127,7 +140,7 @@ static wgnn_status read_contents(wgnn_reader *r, wgnn_wire message, wgnn_constan
         narrow ? (uint64_t)wgnn_ceil_div(count, 8 / narrow->bits) : (uint64_t)count * wgnn_dtype_size(c->type);
     c->data = count ? NULL : "";
     if (!bytes) return WGNN_OK;
-    if (wgnn_wire_last(message, TENSOR_LOCATION).value == 1) return read_external(r, message, bytes, &c->data);
+    if (wgnn_wire_last(message, TENSOR_LOCATION).value == 1) return read_external(r, message, bytes, c);
     const wgnn_wire raw = wgnn_wire_last(message, TENSOR_RAW).bytes;
     if (!raw.size) return read_typed(r, message, narrow ? (size_t)bytes : (size_t)count, c);
     if (raw.size != bytes)

@@ -51,7 +51,7 @@ def test_files(page):
 
 @every_page
 def test_make_targets(page):
-    targets = re.search(r"^\.PHONY:(.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1].split()
+    targets = " ".join(re.findall(r"^\.PHONY:(.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)).split()
     assert set(re.findall(r"^make ([a-z][\w-]*)", "\n".join(code(page)), re.MULTILINE)) <= set(targets)
 
 
