@@ -146,7 +146,7 @@ class Generation(Iterator[Any]):
         run, self._ahead = self._ahead or self._catch_up(), None
         if self._left != 1 and self._ports[self._token_input].dtype == np.int64:
             with suppress(Error):  # It will come again, if that token is ever asked for.
-                self._ahead = self._submit(run.tensor(self._logits), 1, self._steps + 1, self._padding)
+                self._ahead = self._submit(run.tensor(self._logits), 1, self._steps + 1)
         run._resident = ()
         return run.result()[0][:, 0].tolist()  # type: ignore[no-any-return]
 
@@ -158,11 +158,11 @@ class Generation(Iterator[Any]):
         if not self._seen and self._padding.any() and self._writes_at_lengths():
             # Such a cache has to be padded on the right. The rows' later tokens then overwrite the padding.
             aligned = np.array([np.roll(row, -padding) for row, padding in zip(ids, self._padding, strict=True)])
-            self._submit(aligned[:, :-1], ids.shape[1] - 1, 0, 0 * self._padding).wait()
+            self._submit(aligned[:, :-1], ids.shape[1] - 1, 0, padded_right=True).wait()
             ids = ids[:, -1:]
         elif self._padding.any() and not self._writes_at_lengths() and "attention_mask" not in self._ports:
             raise ValueError("the prompts differ in length, but the model takes no attention_mask")
-        return self._submit(ids, ids.shape[1], self._steps, self._padding)
+        return self._submit(ids, ids.shape[1], self._steps)
 
     def _take_model(self) -> None:
         model = self._model
@@ -175,8 +175,11 @@ class Generation(Iterator[Any]):
         operators = (text(row.name) for row in rows(lib.wgnn_model_operator, self._model.handle))
         return "write_indices" in self._ports or any(name.endswith("GroupQueryAttention") for name in operators)
 
-    def _submit(self, ids: NDArray[Any] | Tensor, count: int, step: int, padding: NDArray[Any]) -> Run:
-        seen, total = self._seen, self._seen + count
+    def _submit(self, ids: NDArray[Any] | Tensor, count: int, step: int, padded_right: bool = False) -> Run:
+        seen, total, padding = self._seen, self._seen + count, self._padding
+        mask = np.arange(total) >= padding
+        if padded_right:
+            mask, padding = mask[:, ::-1], 0 * padding
         given: dict[str, Any] = self._constant | {self._token_input: ids}
         if not seen:
             given |= {
@@ -184,8 +187,8 @@ class Generation(Iterator[Any]):
             }
             given |= self._first_past
         known = {
-            "attention_mask": lambda: np.arange(total) >= padding,
-            "decoder_attention_mask": lambda: np.arange(total) >= padding,
+            "attention_mask": lambda: mask,
+            "decoder_attention_mask": lambda: mask,
             "position_ids": lambda: np.maximum(np.arange(seen, total) - padding, 0),
             "cache_position": lambda: np.arange(seen, total),
             "write_indices": lambda: seen - padding[:, 0],

@@ -49,6 +49,7 @@ static bool note_growing(wgnn_model *model, const wgnn_node *node, size_t in, si
     if (!strstr(port->name, "past") && output_index(net, node, out) == net->graph.out_count) return false;
     model->roles[i].grows = true;
     model->roles[i].axis = axis;
+    model->roles[i].window = wgnn_node_sliding_window(node);
     return true;
 }
 
@@ -82,7 +83,7 @@ static bool note_node(wgnn_model *model, const wgnn_node *node) {
             found |= note_growing(model, node, MULTI_HEAD_PAST + i, 1 + i);
         } else if (!strcmp(node->type, "com.microsoft.GroupQueryAttention")) {
             found |= note_growing(model, node, GROUP_QUERY_PAST + i, 1 + i);
-            found |= note_fixed(model, node, GROUP_QUERY_PAST + i, 1 + i);
+            found |= !wgnn_node_sliding_window(node) && note_fixed(model, node, GROUP_QUERY_PAST + i, 1 + i);
             const size_t total = input_index(&model->network, argument(node, TOTAL_LENGTH));
             if (total < model->network.graph.in_count) model->roles[total].counts_keys = true;
         }
@@ -132,23 +133,28 @@ static int64_t new_tokens(const wgnn_execution *e) {
     return ids < e->input_count && e->slots.at[ids].shape.rank == 2 ? e->slots.at[ids].shape.dim[1] : 1;
 }
 
-// The length of the caches that grow. Where they are fixed, one less than that of a mask that grows.
+static bool slides(const wgnn_input_role *role, const wgnn_slot *slot) {
+    return role->window && slot->shape.dim[role->axis] >= role->window;
+}
+
+// The length of the caches that grow. Where they are fixed or all slide, one less than that of a mask that grows.
 static int64_t past_length(const wgnn_execution *e) {
     const int64_t tokens = new_tokens(e);
     int64_t past = 0, mask = 0;
-    bool fixed = false;
+    bool fixed = false, sliding = false;
     for (size_t i = 0; i < e->input_count; i++) {
         const wgnn_input_role *role = &e->model->roles[i];
         const wgnn_slot *slot = &e->slots.at[i];
         fixed |= slot->in_place;
-        if (slot->in_place || !slot->type) continue;
+        sliding |= slides(role, slot);
+        if (slot->in_place || !slot->type || slides(role, slot)) continue;
         if (role->grows && wgnn_shape_count(&slot->shape)) past = wgnn_max(past, slot->shape.dim[role->axis]);
         if (slot->shape.rank < 2) continue;
         const int64_t size = slot->shape.dim[slot->shape.rank - 1];
         if (size != tokens && size > role->last_size && size <= role->last_size + MOST_NEW_TOKENS && role->last_size)
             mask = wgnn_max(mask, size);
     }
-    return fixed ? wgnn_max(mask - 1, 0) : past;
+    return fixed || (sliding && !past) ? wgnn_max(mask - 1, 0) : past;
 }
 
 static bool follows(int64_t size, int64_t n) { return n && size >= n && size <= n + MOST_NEW_TOKENS; }
@@ -160,7 +166,7 @@ static int variable_axis(const wgnn_execution *e, size_t input, int64_t n) {
     const wgnn_slot *slot = &e->slots.at[input];
     if (!slot->type || slot->in_place || !wgnn_shape_count(&slot->shape) || !(slot->data || is_native(e, slot)))
         return 0;
-    if (role->grows) return n && slot->shape.dim[role->axis] == n ? role->axis : 0;
+    if (role->grows) return n && !slides(role, slot) && slot->shape.dim[role->axis] == n ? role->axis : 0;
     const int last = slot->shape.rank - 1; // Where a mask has its keys.
     if (last < 1 || (last < port->rank && port->dim[last] >= 0)) return 0;
     const int64_t size = slot->shape.dim[last];

@@ -22,6 +22,7 @@
 typedef struct wgnn_input_role {
     bool grows; // A cache, along `axis`.
     int axis;
+    int64_t window;      // Unless it is 0, the length at which it stops growing and slides.
     size_t present;      // 1 + the output that may be written over it, if it is a cache whose capacity can be fixed.
     bool counts_keys;    // GroupQueryAttention's total_sequence_length.
     int64_t last_size;   // Of its last axis, in the run before.

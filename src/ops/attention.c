@@ -91,7 +91,9 @@ enum {
     GQA_BIAS,
     GQA_SINK,
     GQA_K_SCALE,
-    GQA_V_SCALE
+    GQA_V_SCALE,
+    GQA_Q_NORM,
+    GQA_K_NORM
 };
 
 static wgnn_attention_inputs group_query_heads(wgnn_call *c) {
@@ -130,31 +132,66 @@ static wgnn_lazy *given_positions(wgnn_call *c, int64_t tokens) {
     return *positions;
 }
 
-// A cache that is not written in place grows to the total length, unless it has that much room already.
-static wgnn_lazy *with_room(wgnn_call *c, wgnn_lazy *past, const wgnn_lazy *added) {
-    if (past && (past->in_place || c->past_length)) return past;
-    const int64_t total = (int64_t)fmin(wgnn_lazy_number(c->in[GQA_TOTAL]), (double)WGNN_MAX_ELEMENTS + 1);
+static wgnn_lazy *head_norm(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *scale, const char *own_epsilon) {
+    if (!scale || !wgnn_call_need_shape(c, "the scale of a head's norm", scale, &WGNN_SHAPE(x->shape.dim[3]))) return x;
+    const double epsilon = wgnn_call_float(c, own_epsilon, wgnn_call_float(c, "qk_norm_epsilon", 1e-6));
+    return wgnn_lazy_mul(wgnn_lazy_normalize(x, 1U << 3, (float)epsilon, true), scale);
+}
+
+// The past, if it has that capacity already, or else a longer copy.
+static wgnn_lazy *with_room(wgnn_lazy *past, const wgnn_lazy *added, int64_t capacity) {
     const int64_t *size = added->shape.dim;
-    if (past && !wgnn_call_need_rank(c, "the past", past, 4, 4)) return past;
     // A file may leave the size of a head open, and whoever makes the first, empty past then cannot know it.
     if (!past || !past->shape.dim[2])
-        return wgnn_lazy_full(c->trace, added->type, &WGNN_SHAPE(size[0], size[1], total, size[3]), 0);
-    return wgnn_lazy_pad(past, 2, 0, wgnn_max(total - past->shape.dim[2], 0), wgnn_lazy_like(past, 0));
+        return wgnn_lazy_full(added->trace, added->type, &WGNN_SHAPE(size[0], size[1], capacity, size[3]), 0);
+    return wgnn_lazy_pad(past, 2, 0, wgnn_max(capacity - past->shape.dim[2], 0), wgnn_lazy_like(past, 0));
+}
+
+static int64_t total_length(wgnn_call *c) {
+    return (int64_t)fmin(wgnn_lazy_number(c->in[GQA_TOTAL]), (double)WGNN_MAX_ELEMENTS + 1);
+}
+
+int64_t wgnn_node_sliding_window(const wgnn_node *node) {
+    const wgnn_attribute *slides = wgnn_node_attribute(node, "sliding_window_cache"),
+                         *window = wgnn_node_attribute(node, "local_window_size");
+    const bool given = slides && window && slides->kind == WGNN_ATTRIBUTE_INTS && window->kind == WGNN_ATTRIBUTE_INTS &&
+                       slides->count && window->count;
+    return given && slides->ints[0] ? wgnn_min(wgnn_max(window->ints[0], 0), WGNN_MAX_ELEMENTS) : 0;
+}
+
+// A cache that is not written in place grows to the total length. One that slides does so until it holds a window.
+static void extend_cache(wgnn_call *c, wgnn_attention_inputs *in, wgnn_lazy *start) {
+    wgnn_lazy *past[] = {c->in[GQA_PAST], c->in[GQA_PAST + 1]};
+    for (int i = 0; i < 2; i++)
+        if (past[i] && !wgnn_call_need_rank(c, "the past", past[i], 4, 4)) return;
+    const int64_t window = c->past_length ? 0 : wgnn_node_sliding_window(c->node);
+    const bool slides = window && ((past[0] && past[0]->shape.dim[2] >= window) || total_length(c) > window);
+    for (int i = 0; i < 2; i++) {
+        const bool stays = past[i] && (past[i]->in_place || c->past_length);
+        if (!stays) past[i] = with_room(past[i], i ? in->v : in->k, slides ? window : total_length(c));
+    }
+    if (c->trace->status) return;
+    if (slides) wgnn_heads_slide(c, in, past, c->in[GQA_LAST_KEYS], window);
+    if (!slides) add_past(c, in, past, start);
 }
 
 static wgnn_lazy *group_query_attention(wgnn_call *c) {
     if (c->in[GQA_SINK] || wgnn_call_int(c, "smooth_softmax", 0) == 1 || c->in[GQA_K_SCALE] || c->in[GQA_V_SCALE])
         return wgnn_call_unsupported(c, "attention sinks, a smooth softmax and a quantised cache are not supported");
     // ONNX Runtime gives the plugin these attributes even where they have their defaults.
-    if (!wgnn_call_int(c, "causal", 1) || wgnn_call_int(c, "sliding_window_cache", 0) ||
-        wgnn_call_int(c, "qk_output", 0))
-        return wgnn_call_unsupported(c, "causal, sliding_window_cache and qk_output have to keep their defaults");
+    if (!wgnn_call_int(c, "causal", 1) || wgnn_call_int(c, "qk_output", 0))
+        return wgnn_call_unsupported(c, "causal and qk_output have to keep their defaults");
+    if (wgnn_call_int(c, "sliding_window_cache", 0) && (c->in[GQA_BIAS] || !wgnn_node_sliding_window(c->node)))
+        return wgnn_call_unsupported(c, "a cache that slides needs a local_window_size, and takes no bias");
     wgnn_call_choice(c, "k_quant_type", "NONE");
     wgnn_call_choice(c, "v_quant_type", "NONE");
     const bool rotates = wgnn_call_int(c, "do_rotary", 0) == 1;
     if (!c->in[GQA_LAST_KEYS] || !c->in[GQA_TOTAL] || (rotates && (!c->in[GQA_COSINES] || !c->in[GQA_SINES])))
         return wgnn_call_invalid(c, "it lacks seqlens_k, total_sequence_length or a table of angles");
     wgnn_attention_inputs in = group_query_heads(c);
+    WGNN_CALL_CHECK(c);
+    in.q = head_norm(c, in.q, c->in[GQA_Q_NORM], "q_norm_epsilon");
+    in.k = head_norm(c, in.k, c->in[GQA_K_NORM], "k_norm_epsilon");
     WGNN_CALL_CHECK(c);
     // A first prompt that is padded on the right has fewer keys than tokens, and still starts at 0.
     const int64_t tokens = in.q->shape.dim[2];
@@ -168,8 +205,8 @@ static wgnn_lazy *group_query_attention(wgnn_call *c) {
         in.k = wgnn_heads_rotate(c, in.k, cosines, sines, positions, &rotation);
     }
     WGNN_CALL_CHECK(c);
-    wgnn_lazy *past[] = {with_room(c, c->in[GQA_PAST], in.k), with_room(c, c->in[GQA_PAST + 1], in.v)};
-    add_past(c, &in, past, start);
+    extend_cache(c, &in, start);
+    WGNN_CALL_CHECK(c);
     in.bias = c->in[GQA_BIAS];
     const int64_t window = wgnn_call_int(c, "local_window_size", -1);
     const wgnn_attention_params p = {.scale = microsoft_scale(c, in.q),
@@ -236,8 +273,9 @@ const wgnn_op wgnn_ops_attention[] = {
      "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap "
      "softmax_precision",
      attention},
-    {"com.microsoft.GroupQueryAttention", 1, 14,
-     "causal do_rotary k_quant_type kv_num_heads local_window_size num_heads qk_norm_epsilon qk_output "
+    {"com.microsoft.GroupQueryAttention", 1, 16,
+     "causal do_rotary k_norm_epsilon k_quant_type kv_num_heads local_window_size num_heads q_norm_epsilon "
+     "qk_norm_epsilon qk_output "
      "rotary_interleaved scale sliding_window_cache smooth_softmax softcap v_quant_type",
      group_query_attention},
     {"com.microsoft.MultiHeadAttention", 1, 10, "mask_filter_value num_heads scale unidirectional",

@@ -18,6 +18,10 @@ wgnn_lazy *wgnn_heads_length(wgnn_lazy *lengths, int64_t more);
 // 0 where a mask of bools is true, and minus infinity elsewhere.
 wgnn_lazy *wgnn_heads_bias(wgnn_lazy *allowed);
 
+// Adds the new keys and values to a sliding cache of four axes, whose capacity is at least the window, and gives it as
+// outputs 1 and 2. `last` is each row's total length, less one. `in` is left with the keys that the queries may see.
+void wgnn_heads_slide(wgnn_call *c, wgnn_attention_inputs *in, wgnn_lazy *const *past, wgnn_lazy *last, int64_t window);
+
 // The steps of attention that an operator may have as an output.
 typedef struct wgnn_scores {
     wgnn_lazy *scaled, *capped, *biased, *weights;

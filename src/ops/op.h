@@ -37,6 +37,8 @@ typedef struct wgnn_op {
 
 const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.
 const wgnn_op *wgnn_op_find(const char *name);
+// The window of a GroupQueryAttention whose cache slides, or else 0.
+int64_t wgnn_node_sliding_window(const wgnn_node *node);
 bool wgnn_op_reads(const wgnn_op *op, const char *attribute);
 static inline bool wgnn_op_is_random(const wgnn_node *node) {
     return node->op && node->op->random && node->in_count == (size_t)node->op->most_inputs;

@@ -122,6 +122,8 @@ void wgnn_symbolic_group_query(wgnn_call *c, wgnn_symbol *n) {
         if (!c->in[PAST] || !c->in[TOTAL] || !wgnn_lazy_is_number(wgnn_values_at(c->in[TOTAL], end), &total) ||
             total != (double)(wgnn_shape_at(c->in[PAST], end)->dim[2] + added))
             wgnn_symbolic_refuse(c);
+        const int64_t window = wgnn_node_sliding_window(c->node);
+        if (window && total > (double)window) wgnn_symbolic_refuse(c);
     }
     attend_over_cache(c, n, (attention_inputs){PAST, 1U << BIAS, added});
 }

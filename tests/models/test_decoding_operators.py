@@ -1,5 +1,7 @@
 """The operators of language models against ONNX Runtime, and attention over a cache against its definition."""
 
+from itertools import pairwise
+
 import decoders
 import numpy as np
 import pytest
@@ -50,6 +52,37 @@ def test_group_query_attention(device, case):
     y, *present = group_query(g, tokens, capacity, totals, **options)
     real = np.float32(np.arange(tokens)[:, None] < np.array(totals)[:, None, None])  # What padding gives is undefined.
     g.check(device, g.Where(real > 0, y, 0.0), *present, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("capacity", [4, 6])
+def test_a_cache_that_slides_holds_the_latest_of_a_whole_one(device, capacity):
+    g, window, length = Graph(), 4, 21
+    qkv, cache = [g.normal(1, length, 16) for _ in range(3)], [np.zeros((1, 2, capacity, 8), np.float32)] * 2
+    inputs = [g.input(x) for x in (*qkv, *cache, np.int32([length - 1]), np.int32(length))]
+    attributes = {"num_heads": 2, "kv_num_heads": 2, "local_window_size": window, "outputs": 3, **MICROSOFT}
+    whole = g.GroupQueryAttention(*inputs[:3], "", "", *inputs[5:], **attributes)
+    wanted, *whole = oracle(g.model(*whole), g.feeds)
+    model = g.load(device, *g.GroupQueryAttention(*inputs, sliding_window_cache=1, **attributes))
+    for start, end in pairwise([0, 3, 4, 5, 6, 7, 8, 11, 19, 20, 21]):
+        y, *cache = model.run([*(x[:, start:end] for x in qkv), *cache, np.int32([end - 1]), np.int32(end)])
+        first = next(first for first in range(0, end, capacity - window + 1) if end - first <= capacity)
+        assert_close([y], [wanted[:, start:end]], 1e-5)
+        assert_close([x[:, :, : end - first] for x in cache], [x[:, :, first:end] for x in whole], 0)
+
+
+def test_group_query_attention_normalises_its_heads(device):
+    g = Graph()
+    qkv, scales, angles = [g.input(g.normal(1, 5, 32)) for _ in range(3)], g.normal(2, 16), tables(g, 5, 8)
+    rest = [qkv[2], "", "", g.input(np.int32([4])), g.input(np.int32(5)), *angles]
+    attributes = {"num_heads": 2, "kv_num_heads": 2, "do_rotary": 1, "outputs": 3, **MICROSOFT}
+    normal = [
+        g.Reshape(g.SimplifiedLayerNormalization(g.Reshape(x, [1, 5, 2, 16]), scale, epsilon=epsilon), [1, 5, 32])
+        for x, scale, epsilon in zip(qkv, scales, (0.5, 0.1), strict=False)
+    ]
+    wanted = oracle(g.model(*g.GroupQueryAttention(*normal, *rest, **attributes)), g.feeds)
+    attributes |= {"qk_norm_epsilon": 0.5, "k_norm_epsilon": 0.1}
+    outputs = g.GroupQueryAttention(*qkv[:2], *rest, *[""] * 5, *scales, **attributes)
+    assert_close(g.load(device, *outputs).run(g.feeds), wanted, 1e-5)
 
 
 def test_a_full_cache_is_named_and_the_model_still_runs(device):

@@ -6,6 +6,8 @@ from itertools import islice
 import numpy as np
 import pytest
 from decoders import FORMS, TINY, Weights, build, empty_past, feeds, reference
+from graphs import session
+from onnx import helper
 
 import wgnn
 
@@ -153,3 +155,21 @@ def test_a_file_that_leaves_the_size_of_a_head_open(device, form):
             port.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
     loaded = wgnn.Model(model.SerializeToString(), device, precision="f32")
     assert list(wgnn.generate(loaded, PROMPT, 4)) == greedy(PROMPT, 4)
+
+
+@pytest.mark.parametrize(("layers", "window"), [(1, 3), (2, 3), (2, 32)])
+def test_layers_whose_cache_slides(device, layers, window):
+    model, prompts = build("gqa", WEIGHTS), [PROMPT, [9], [7, 8, 200]]
+    nodes = [node for node in model.graph.node if node.op_type == "GroupQueryAttention"][:layers]
+    for node in nodes:
+        node.attribute.append(helper.make_attribute("local_window_size", window))
+    with_whole_cache = session(model)
+    for node in nodes:
+        node.attribute.append(helper.make_attribute("sliding_window_cache", 1))
+    before = device.counter("traces")
+    steps = wgnn.generate(wgnn.Model(model.SerializeToString(), device, precision="f32"), prompts, 40)
+    assert len(list(steps)) == 40 and device.counter("traces") - before < 6
+    for prompt, tokens in zip(prompts, steps.tokens, strict=True):
+        (logits,) = with_whole_cache.run(["logits"], feeds("gqa", [tokens]) | empty_past("gqa", WEIGHTS))
+        rows = logits[0, len(prompt) - 1 : -1]  # Two tokens of these weights can have the same logit.
+        np.testing.assert_allclose(rows[range(40), tokens[len(prompt) :]], rows.max(1), atol=1e-5)
