@@ -1,7 +1,7 @@
 """ResNet-50 and MiniLM, host to host, through wgnn's plugin for ONNX Runtime.
 
 `vulkan` is a session on the plugin, beside wgnn.Model.run in the same process; the two are timed in turn, three times.
-`ort` is a session on ONNX Runtime's WebGPU plugin, with its validation off: the faster of a plain run and graph capture.
+`ort` is a session on ONNX Runtime's WebGPU plugin, with validation off and with graph capture if that is faster.
 """
 
 from functools import partial

@@ -3,6 +3,7 @@
 
 typedef struct importer {
     wgnn_builder build;
+    wgnn_ort_graph *out;
     wgnn_scope top;
     bool copy_weights;
     WGNN_LIST(wgnn_value *) inputs;
@@ -146,8 +147,7 @@ static wgnn_status read_attributes(wgnn_builder *b, const OrtNode *theirs, wgnn_
     return WGNN_OK;
 }
 
-static wgnn_status read_graph(importer *im, const wgnn_scope *scope, const OrtGraph *theirs, wgnn_graph *graph,
-                              wgnn_ort_graph *outermost);
+static wgnn_status read_graph(importer *im, const wgnn_scope *scope, const OrtGraph *theirs, wgnn_graph *graph);
 
 static wgnn_status read_subgraph(importer *im, const wgnn_scope *outer, const OrtGraph *theirs, wgnn_graph *graph) {
     wgnn_builder *b = &im->build;
@@ -169,7 +169,7 @@ static wgnn_status read_subgraph(importer *im, const wgnn_scope *outer, const Or
         if (wgnn_builder_find_here(b, &scope, name_of(name))) continue; // Old files list their weights as inputs too.
         WGNN_TRY(define(b, &scope, list[i], &graph->in[graph->in_count++]));
     }
-    WGNN_TRY(read_graph(im, &scope, theirs, graph, NULL));
+    WGNN_TRY(read_graph(im, &scope, theirs, graph));
     wgnn_builder_leave(b);
     return WGNN_OK;
 }
@@ -254,20 +254,20 @@ static wgnn_status list_reads(importer *im, wgnn_ort_node *n) {
     return WGNN_OK;
 }
 
-static wgnn_status read_graph(importer *im, const wgnn_scope *scope, const OrtGraph *theirs, wgnn_graph *graph,
-                              wgnn_ort_graph *outermost) {
+static wgnn_status read_graph(importer *im, const wgnn_scope *scope, const OrtGraph *theirs, wgnn_graph *graph) {
     wgnn_builder *b = &im->build;
+    const bool outermost = !scope->outer;
     const OrtNode **nodes = NULL;
     size_t count = 0;
     READ_LIST(b, Graph, Nodes, theirs, nodes, count);
-    if (outermost) WGNN_BUILDER_NEW(b, outermost->nodes, count);
+    if (outermost) WGNN_BUILDER_NEW(b, im->out->nodes, count);
     wgnn_graph_end end = &graph->first;
     for (size_t i = 0; i < count; i++) {
         wgnn_ort_node n = {.theirs = nodes[i], .first = (uint32_t)b->net->nodes.count};
         WGNN_TRY(read_node(im, scope, nodes[i], &end, &n.node));
         if (!outermost) continue;
         WGNN_TRY(list_reads(im, &n));
-        outermost->nodes[outermost->count++] = n;
+        im->out->nodes[im->out->count++] = n;
     }
     const OrtValueInfo **outputs = NULL;
     READ_LIST(b, Graph, Outputs, theirs, outputs, graph->out_count);
@@ -287,11 +287,11 @@ static wgnn_status make_ports(wgnn_builder *b, wgnn_value *const *values, size_t
     return WGNN_OK;
 }
 
-static wgnn_status read_network(importer *im, const OrtGraph *theirs, wgnn_ort_graph *out) {
+static wgnn_status read_network(importer *im, const OrtGraph *theirs) {
     wgnn_builder *b = &im->build;
     wgnn_graph *graph = &b->net->graph;
     WGNN_TRY(wgnn_builder_enter(b, &im->top));
-    WGNN_TRY(read_graph(im, &im->top, theirs, graph, out));
+    WGNN_TRY(read_graph(im, &im->top, theirs, graph));
     WGNN_BUILDER_NEW(b, graph->in, im->inputs.count);
     for (size_t i = 0; i < im->inputs.count; i++) graph->in[graph->in_count++] = im->inputs.at[i];
     WGNN_TRY(make_ports(b, graph->in, graph->in_count, &b->net->inputs));
@@ -301,8 +301,9 @@ static wgnn_status read_network(importer *im, const OrtGraph *theirs, wgnn_ort_g
 
 wgnn_status wgnn_ort_import(const OrtGraph *graph, bool copy_weights, wgnn_ort_graph *out, wgnn_error *err) {
     importer im = {.build = {.net = &out->network, .err = err, .whole_size_resize = true},
+                   .out = out,
                    .copy_weights = copy_weights};
-    const wgnn_status st = read_network(&im, graph, out);
+    const wgnn_status st = read_network(&im, graph);
     wgnn_builder_free(&im.build);
     wgnn_free((void *)im.inputs.at);
     return st;

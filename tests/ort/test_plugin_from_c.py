@@ -39,6 +39,7 @@ def run(tmp_path_factory):
     return program
 
 
+@pytest.mark.unsanitized("its dlopen ignores the run path, and finds no driver")
 def test_the_example(run, backend):
     log = run(WGNN_DEVICE="0", WGNN_BACKEND=backend)
     assert log.count("wgnn runs a group") == 2 and "wgnn leaves ai.onnx.ml.Scaler" in log
