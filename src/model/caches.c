@@ -154,7 +154,8 @@ static int64_t past_length(const wgnn_execution *e) {
         if (size != tokens && size > role->last_size && size <= role->last_size + MOST_NEW_TOKENS && role->last_size)
             mask = wgnn_max(mask, size);
     }
-    return fixed || (sliding && !past) ? wgnn_max(mask - 1, 0) : past;
+    const bool all_slide = past ? mask > past + MOST_NEW_TOKENS : sliding;
+    return fixed || all_slide ? wgnn_max(mask - 1, 0) : past;
 }
 
 static bool follows(int64_t size, int64_t n) { return n && size >= n && size <= n + MOST_NEW_TOKENS; }

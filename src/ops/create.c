@@ -54,21 +54,22 @@ static wgnn_lazy *range(wgnn_call *c) {
 }
 
 // Compares column - row with k, over the last two axes of x.
-static wgnn_lazy *diagonal(wgnn_call *c, const wgnn_lazy *x, const char *function, double k) {
+static wgnn_lazy *diagonal(wgnn_call *c, const wgnn_lazy *x, const char *function, wgnn_lazy *k) {
     if (!wgnn_call_need_rank(c, "the input", x, 2, WGNN_MAX_RANK)) return &c->trace->failed;
     wgnn_lazy *row = wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[x->shape.rank - 2], 0, 2);
     wgnn_lazy *column = wgnn_lazy_iota(c->trace, WGNN_I32, x->shape.dim[x->shape.rank - 1], 1, 2);
-    return wgnn_lazy_compare_scalar(function, wgnn_lazy_sub(column, row), k);
+    k = wgnn_lazy_cast(wgnn_lazy_clip(wgnn_lazy_cast(k, WGNN_I64), INT32_MIN, INT32_MAX), WGNN_I32);
+    return wgnn_lazy_compare(function, wgnn_lazy_sub(column, row), k);
 }
 
 static wgnn_lazy *eye_like(wgnn_call *c) {
-    return wgnn_lazy_cast(diagonal(c, c->in[0], "equal", (double)wgnn_call_int(c, "k", 0)),
-                          wgnn_call_type(c, "dtype", c->in[0]->type));
+    wgnn_lazy *k = wgnn_lazy_scalar(c->trace, WGNN_I64, (double)wgnn_call_int(c, "k", 0));
+    return wgnn_lazy_cast(diagonal(c, c->in[0], "equal", k), wgnn_call_type(c, "dtype", c->in[0]->type));
 }
 
 static wgnn_lazy *trilu(wgnn_call *c) {
-    wgnn_lazy *kept = diagonal(c, c->in[0], wgnn_call_int(c, "upper", 1) ? "greater_equal" : "less_equal",
-                               c->in[1] ? wgnn_lazy_number(c->in[1]) : 0);
+    wgnn_lazy *k = c->in[1] ? wgnn_lazy_reshape(c->in[1], &(wgnn_shape){0}) : wgnn_lazy_scalar(c->trace, WGNN_I64, 0);
+    wgnn_lazy *kept = diagonal(c, c->in[0], wgnn_call_int(c, "upper", 1) ? "greater_equal" : "less_equal", k);
     return wgnn_lazy_where(kept, c->in[0], wgnn_lazy_like(c->in[0], 0));
 }
 
@@ -105,8 +106,8 @@ const wgnn_op wgnn_ops_create[] = {
     {"Size", 1, 1, "", size},
     {"Range", 3, 3, "", range, .host_inputs = "012"},
     {"EyeLike", 1, 1, "dtype k", eye_like},
-    {"Trilu", 1, 2, "upper", trilu, .host_inputs = "1"},
-    {"com.microsoft.Trilu", 1, 2, "upper", trilu, .host_inputs = "1"},
+    {"Trilu", 1, 2, "upper", trilu},
+    {"com.microsoft.Trilu", 1, 2, "upper", trilu},
     {"OneHot", 3, 3, "axis", one_hot, .host_inputs = "1"},
     {"HannWindow", 1, 1, "output_datatype periodic", window, NULL, {0.5, 0.5}, .host_inputs = "0"},
     {"HammingWindow", 1, 1, "output_datatype periodic", window, NULL, {25.0 / 46, 21.0 / 46}, .host_inputs = "0"},

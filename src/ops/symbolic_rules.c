@@ -274,14 +274,14 @@ wgnn_symbolic_rule *wgnn_symbolic_rule_for(const wgnn_op *op) {
         const char *operators;
         wgnn_symbolic_rule *rule;
     } rules[] = {
-        {"Transpose ConstantOfShape", as_it_is},
+        {"Transpose ConstantOfShape Trilu", as_it_is},
         {"Squeeze Unsqueeze", squeeze},
         {"Reshape Flatten", reshape},
         {"Expand", expand},
         {"Shape Size", shape_of},
         {"Range", range},
         {"Slice", slice},
-        {"Tile Split Trilu CumSum", along_fixed_axes},
+        {"Tile Split CumSum", along_fixed_axes},
         {"Gather", gather},
         {"GatherND ScatterND", by_coordinates},
         {"ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare", reduce},

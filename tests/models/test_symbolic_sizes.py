@@ -59,6 +59,7 @@ SERVED = {
     "table": lambda g, x, mask: g.Add(x, g.Slice(g.normal(600, 4), [0], length(g, x), [0])),
     "row of a table": lambda g, x, mask: g.Slice(g.normal(600, 4), length(g, x), g.Add(length(g, x), [1]), [0]),
     "triangle": lambda g, x, mask: g.Trilu(x, np.int64(-2)),
+    "shifted triangle": lambda g, x, mask: g.Trilu(x, g.Squeeze(g.Sub([3], length(g, x)), [0])),
     "split": lambda g, x, mask: g.Split(x, axis=3, num_outputs=2, outputs=2)[1],
     "joined twice": lambda g, x, mask: g.Concat(x, g.Mul(g.Slice(x, [0], [1], [2]), 2.0), axis=2),
 }
@@ -77,7 +78,6 @@ RIGHT = {
     "flat": lambda g, x, mask: g.Reshape(x, [-1]),
     "normalised": lambda g, x, mask: g.LayerNormalization(x, np.ones(1, "f"), axis=2),
     "short table": lambda g, x, mask: g.Add(x, g.Slice(g.normal(40, 4), [0], length(g, x), [0])),
-    "shifted triangle": lambda g, x, mask: g.Trilu(x, g.Squeeze(g.Sub([3], length(g, x)), [0])),
     "pool": lambda g, x, mask: g.GlobalAveragePool(x),
     "nonzero": lambda g, x, mask: g.NonZero(g.Greater(x, 1.0)),
     "range of lengths": lambda g, x, mask: g.Range(np.int64(3), g.Squeeze(length(g, x), [0]), np.int64(1)),
@@ -114,3 +114,17 @@ def test_an_index_into_the_room_is_out_of_range(device):
 
     with pytest.raises(wgnn.Error, match="out of range"):
         decode(device, lambda g, x, mask: g.Gather(x, [5], axis=2), [9, 3])
+
+
+def test_a_mask_goes_on_growing_beside_a_cache_that_slides(device):
+    g = Graph(18)
+    past, new = g.input(g.normal(2, 3, 1, 4), "past", [2, 3, "past", 4]), g.input(g.normal(2, 3, 1, 4), "new")
+    present = g.Slice(g.Concat(past, new, axis=2), [-5], [END], [2])
+    mask = g.Slice(g.input(np.ones((2, 2), np.int64), "mask"), [-5], [END], [1])
+    outputs = present, g.Mul(present, g.Unsqueeze(g.Cast(mask, to=FLOAT), [1, 3]))
+    model, peer, traces = g.load(device, *outputs), session(g.model(*outputs)), []
+    for total in range(300, 306):
+        feeds = {"past": g.normal(2, 3, 5, 4), "new": g.normal(2, 3, 1, 4), "mask": g.random.integers(1, 4, (2, total))}
+        assert_close(model.run(feeds), peer.run(None, feeds))
+        traces.append(device.counter("traces"))
+    assert traces[1] == traces[-1]
