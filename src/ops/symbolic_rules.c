@@ -258,12 +258,12 @@ static void softmax(wgnn_call *c, wgnn_symbol *n) {
 
 static void matmul(wgnn_call *c, wgnn_symbol *n) {
     const int left = c->in[0]->shape.rank, right = c->in[1]->shape.rank;
-    if (left < 2 || right < 2) {
+    if (left < 2 || right < 2 || wgnn_call_int(c, "transBatchA", 0) || wgnn_call_int(c, "transBatchB", 0)) {
         wgnn_symbolic_refuse(c);
         return;
     }
-    c->in[0] = masked(n, c->in[0], 1U << (left - 1), 0);
-    c->in[1] = masked(n, c->in[1], 1U << (right - 2), 0);
+    c->in[0] = masked(n, c->in[0], 1U << (wgnn_call_int(c, "transA", 0) ? left - 2 : left - 1), 0);
+    c->in[1] = masked(n, c->in[1], 1U << (wgnn_call_int(c, "transB", 0) ? right - 1 : right - 2), 0);
     wgnn_symbolic_run_padded(c, n);
     if (!c->trace->status && !(lines_up(c->in[0], c->out[0], 2) && lines_up(c->in[1], c->out[0], 2)))
         wgnn_symbolic_refuse(c);
@@ -286,7 +286,7 @@ wgnn_symbolic_rule *wgnn_symbolic_rule_for(const wgnn_op *op) {
         {"GatherND ScatterND", by_coordinates},
         {"ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare", reduce},
         {"Softmax LogSoftmax", softmax},
-        {"MatMul", matmul},
+        {"MatMul com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", matmul},
         {"Concat", wgnn_symbolic_concat},
         {"Attention", wgnn_symbolic_attention},
         {"com.microsoft.GroupQueryAttention", wgnn_symbolic_group_query},

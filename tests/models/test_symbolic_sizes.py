@@ -36,8 +36,13 @@ SERVED = {
     "softmax": lambda g, x, mask: g.Softmax(x, axis=2),
     "log softmax": lambda g, x, mask: g.LogSoftmax(g.Transpose(x, perm=[0, 1, 3, 2])),
     "gram matrix": lambda g, x, mask: g.MatMul(g.Transpose(g.Add(x, 1.0), perm=[0, 1, 3, 2]), g.Exp(x)),
+    "fused, left": lambda g, x, mask: g.FusedMatMul(g.Add(x, 1.0), g.Exp(x), transA=1, domain="com.microsoft"),
+    "fused, right": lambda g, x, mask: g.FusedMatMul(
+        *[g.Transpose(g.Exp(x), perm=[0, 1, 3, 2])] * 2, transB=1, alpha=0.5, domain="com.microsoft"
+    ),
     "last entry": lambda g, x, mask: g.Gather(x, [-1, 0], axis=2),
     "last by slice": lambda g, x, mask: g.Slice(x, [-1], [END], [2]),
+    "window that is not full": lambda g, x, mask: g.Slice(x, [-300], [END], [2]),
     "all but the first": lambda g, x, mask: total(g, g.Slice(g.Concat(x, x, axis=2), [1], [END], [2])),
     "count": lambda g, x, mask: g.Div(total(g, x), g.Cast(length(g, x), to=FLOAT)),
     "size": lambda g, x, mask: g.Size(x),
