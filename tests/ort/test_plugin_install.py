@@ -12,7 +12,7 @@ import wgnn
 PROGRAM = """
 import sys
 import numpy as np
-from onnxruntime import InferenceSession, SessionOptions
+from onnxruntime import InferenceSession, SessionOptions, get_available_providers
 import neighbour
 
 class Derived(InferenceSession):
@@ -30,7 +30,7 @@ session.set_providers(["CPUExecutionProvider"])
 show(session)
 options = SessionOptions()
 options.optimized_model_filepath, options.log_severity_level = neighbour.MODEL + ".saved", 3
-show(InferenceSession(neighbour.MODEL, options, ["CPUExecutionProvider"]))
+show(InferenceSession(neighbour.MODEL, options, [p for p in get_available_providers() if "Azure" not in p]))
 sys.exit(7)
 """
 ON_CPU = "CPUExecutionProvider [[4.0, 5.0, 6.0]]"

@@ -49,6 +49,14 @@ def _options(providers: Sequence[Any] | None, given: Sequence[Mapping[str, Any]]
     return options if options.get("adapter") or os.environ.get("WGNN_DEVICE") or _has_gpu(backend) else None
 
 
+def _without_wgnn(providers: Sequence[Any], given: Sequence[Mapping[str, Any]] | None) -> tuple[Any, Any]:
+    """A program that passes on get_available_providers() names the plugin without meaning to."""
+    if given and len(given) != len(providers):
+        return providers, given  # For ONNX Runtime to refuse.
+    kept = [i for i, provider in enumerate(providers) if provider != PROVIDER]
+    return [providers[i] for i in kept], [given[i] for i in kept] if given else None
+
+
 def _patch(onnxruntime: Any) -> None:
     """Changes the class itself, since a program may have imported it, or derived from it, already."""
     session = onnxruntime.InferenceSession
@@ -75,6 +83,8 @@ def _patch(onnxruntime: Any) -> None:
             if not sess_options.has_providers():
                 ours = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
                 sess_options.add_provider_for_devices(ours, options)
+        elif providers:
+            providers, provider_options = _without_wgnn(providers, provider_options)
         create(self, path_or_bytes, sess_options, providers, provider_options, **others)
 
     @functools.wraps(set_providers)
@@ -83,6 +93,8 @@ def _patch(onnxruntime: Any) -> None:
         if known_by_name and not falling_back and PROVIDER in self.get_providers():
             options = _options(providers, provider_options)
             providers, provider_options = [PROVIDER, CPU], [options or {}, {}]
+        elif providers:
+            providers, provider_options = _without_wgnn(providers, provider_options)
         set_providers(self, providers, provider_options)
 
     create_with_wgnn.uses_wgnn = True  # type: ignore[attr-defined]
