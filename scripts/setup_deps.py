@@ -80,8 +80,9 @@ def install_onnxruntime(specs: list[str]) -> None:
     create_environment(DEPS / "onnxruntime", specs)
 
 
-def conda_specs(section: str) -> list[str]:
-    return [f"{name}={version}" for name, version in pins(section).items()]
+def onnxruntime_specs() -> list[str]:
+    """With a build after the version, this is the one form that both mamba and rattler read."""
+    return [f"{name} =={version}" for name, version in pins("onnxruntime").items()]
 
 
 def install_pip(specs: list[str]) -> None:
@@ -108,8 +109,8 @@ def main() -> None:
     with open(DEPS / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         try:
-            ensure("conda", conda_specs("conda"), install_conda)
-            ensure("onnxruntime", conda_specs("onnxruntime"), install_onnxruntime)
+            ensure("conda", [f"{name}={version}" for name, version in pins("conda").items()], install_conda)
+            ensure("onnxruntime", onnxruntime_specs(), install_onnxruntime)
             ensure("pip", [f"{name}=={version}" for name, version in pins("pip").items()], install_pip)
         except subprocess.CalledProcessError as failure:
             sys.exit(f"set-up failed in: {' '.join(failure.cmd[:4])}. It needs to reach conda-forge and PyPI.")

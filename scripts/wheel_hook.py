@@ -16,7 +16,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "scripts"))
-from setup_deps import conda_specs, conda_tool, create_environment, pins  # noqa: E402
+from setup_deps import conda_tool, create_environment, onnxruntime_specs, pins  # noqa: E402
 
 ONLY_FOR_TESTS = {"python", "pip", "vulkan-validation-layers", "mesa-lavapipe", "cmocka"}
 
@@ -28,7 +28,7 @@ def run(*command: str | Path) -> None:
 def compile_in(folder: Path) -> Path:
     prefix, build = folder / "env", folder / "build"
     specs = [f"{name}={pin}" for name, pin in pins("conda").items() if name not in ONLY_FOR_TESTS]
-    create_environment(prefix, specs + conda_specs("onnxruntime"))
+    create_environment(prefix, specs + onnxruntime_specs())
     run("cmake", "-S", ROOT, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", build)
     return build
