@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import secrets
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -186,7 +186,7 @@ class Generation(Iterator[Any]):
                 name: _empty_cache(self._ports[name], len(padding)) for name in self._pairs if name in self._ports
             }
             given |= self._first_past
-        known = {
+        known: dict[str, Callable[[], NDArray[Any]]] = {
             "attention_mask": lambda: mask,
             "decoder_attention_mask": lambda: mask,
             "position_ids": lambda: np.maximum(np.arange(seen, total) - padding, 0),

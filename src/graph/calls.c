@@ -6,7 +6,8 @@
 wgnn_lazy *wgnn_lazy_call(const char *function, wgnn_dtype type, wgnn_lazy *a, wgnn_lazy *b, wgnn_lazy *c) {
     wgnn_trace *t = a->trace;
     wgnn_lazy *args[] = {a, b, c};
-    const size_t count = 1U + (b != NULL) + (c != NULL);
+    size_t count = 1;
+    while (count < WGNN_COUNT(args) && args[count]) count++;
     // What is only repeated is computed once, and repeated afterwards.
     wgnn_shape full = {0}, shape = {0};
     for (size_t i = 0; i < count; i++) {

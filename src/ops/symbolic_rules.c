@@ -225,7 +225,8 @@ static void gather(wgnn_call *c, wgnn_symbol *n) {
 // GatherND and ScatterND. Where the indices have padding, so has the data, and its last element is part of that.
 static void by_coordinates(wgnn_call *c, wgnn_symbol *n) {
     const wgnn_lazy *data = c->in[0], *index = c->in[1], *updates = c->in[2];
-    const int last = index->shape.rank - 1, count = last < 0 ? 0 : (int)wgnn_min(index->shape.dim[last], INT8_MAX);
+    const int last = index->shape.rank - 1,
+              count = last < 0 ? 0 : (int)wgnn_min(index->shape.dim[last], WGNN_MAX_RANK + 1);
     bool fits = count > 0 && count <= data->shape.rank && !wgnn_axis_varies(index, last) &&
                 !(wgnn_node_attribute(c->node, "batch_dims") && wgnn_call_int(c, "batch_dims", 0));
     if (fits && updates && wgnn_variable_axes(index)) fits = wgnn_variable_axes(data) & ((1U << count) - 1);
