@@ -24,7 +24,9 @@ def show(session):
 
 assert __name__ == "__main__"
 print(sys.argv[1:])
-show(Derived(neighbour.MODEL))
+options = SessionOptions()
+options.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(len(sys.argv) > 1)))
+show(Derived(neighbour.MODEL, options))
 session = InferenceSession(neighbour.MODEL, providers=["CPUExecutionProvider"], provider_options=[{}])
 session.set_providers(["CPUExecutionProvider"])
 show(session)

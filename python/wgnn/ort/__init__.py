@@ -10,7 +10,7 @@ from typing import Any
 
 from wgnn._native import LIBRARY, Error, choice, lib
 from wgnn.device import adapters
-from wgnn.session import CPU, PROVIDER, provider_settings
+from wgnn.session import PROVIDER, provider_settings
 
 __all__ = ["install", "library_path"]
 
@@ -77,7 +77,7 @@ def _patch(onnxruntime: Any) -> None:
         has_devices = sess_options is not None and sess_options.has_providers() and not providers
         options = None if saves or has_devices else _options(providers, provider_options)
         if options is not None and known_by_name:
-            providers, provider_options = [PROVIDER, CPU], [options, {}]
+            providers, provider_options = [PROVIDER], [options]  # ONNX Runtime adds the CPU's, unless told not to.
         elif options is not None:
             sess_options, providers, provider_options = sess_options or onnxruntime.SessionOptions(), None, None
             if not sess_options.has_providers():
@@ -92,7 +92,7 @@ def _patch(onnxruntime: Any) -> None:
         falling_back = providers is not None and providers is getattr(self, "_fallback_providers", None)
         if known_by_name and not falling_back and PROVIDER in self.get_providers():
             options = _options(providers, provider_options)
-            providers, provider_options = [PROVIDER, CPU], [options or {}, {}]
+            providers, provider_options = [PROVIDER], [options or {}]
         elif providers:
             providers, provider_options = _without_wgnn(providers, provider_options)
         set_providers(self, providers, provider_options)
