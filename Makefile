@@ -10,6 +10,7 @@ CMAKE := $(ENV)/bin/cmake
 
 .PHONY: all deps configure test test-clients sanitize validate baseline fuzz lint format record-api demo dist wheel clean
 .PHONY: web web-demo test-web
+.PHONY: test-vendors test-windows test-arm test-drivers wheels
 .NOTPARALLEL:
 
 all: configure
@@ -30,6 +31,24 @@ test: all
 test-clients: all
 	@$(PYTHON) scripts/setup_clients.py
 	@$(BUILD)/python scripts/run_tests.py --build $(BUILD) tests/clients/check_clients.py
+
+# Other GPUs and systems; see docs/platforms.md. QUICK=1 keeps the first two to what CI has time for.
+PORTS = PYTHONPATH=scripts $(ENV)/bin/python -m ports
+test-vendors: configure
+	@$(CMAKE) --build $(BUILD) --target wgnn
+	@$(PORTS).vendors --build $(BUILD) $(if $(QUICK),--quick)
+
+test-windows: deps
+	@$(PORTS).windows $(if $(QUICK),--quick)
+
+test-arm: deps
+	@$(PORTS).arm
+
+test-drivers: all
+	@$(PORTS).drivers --build $(BUILD) $(TESTS)
+
+wheels: deps
+	@$(PORTS).wheels $(SYSTEMS)
 
 # The tests that build or install other copies of the library have nothing to add under the next three.
 CHECKED = $(or $(TESTS),$(filter-out tests/clients tests/packaging tests/__pycache__,$(patsubst %/,%,$(wildcard tests/*/))))

@@ -8,8 +8,10 @@
 static size_t product(const wgnn_array *array, size_t total) {
     for (uint32_t i = 0; i < array->rank; i++)
         if (!array->dim[i]) return 0;
-    for (uint32_t i = 0; i < array->rank; i++)
-        if (__builtin_mul_overflow(total, array->dim[i], &total)) return SIZE_MAX;
+    for (uint32_t i = 0; i < array->rank; i++) {
+        if (array->dim[i] < 0 || total > SIZE_MAX / (uint64_t)array->dim[i]) return SIZE_MAX;
+        total *= (size_t)array->dim[i];
+    }
     return total;
 }
 

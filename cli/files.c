@@ -1,18 +1,16 @@
 #include "files.h"
+#include "system.h"
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static wgnn_status read_stream(FILE *file, file_bytes *out, wgnn_error *err) {
-    struct stat about;
-    const bool known = fstat(fileno(file), &about) == 0;
-    const bool may_be_endless = known && S_ISCHR(about.st_mode) && !isatty(fileno(file));
-    if (!known || S_ISDIR(about.st_mode) || may_be_endless) return FAIL(err, WGNN_IO, "'%s' is not a file", out->path);
-    for (size_t room = (size_t)about.st_size + 4096;; room *= 2) { // A pipe does not know its size.
+    file_facts about;
+    if (!facts_of_stream(file, &about) || about.kind == FILE_FOLDER || about.kind == FILE_DEVICE) // It may be endless.
+        return FAIL(err, WGNN_IO, "'%s' is not a file", out->path);
+    for (size_t room = (size_t)about.size + 4096;; room *= 2) { // A pipe does not know its size.
         unsigned char *grown = realloc(out->data, room + 1);
         if (!grown) return FAIL(err, WGNN_OUT_OF_MEMORY, "out of host memory while reading '%s'", out->path);
         out->data = grown;
@@ -44,12 +42,14 @@ wgnn_status read_file(const char *path, file_bytes *out, wgnn_error *err) {
 wgnn_status make_folder(const char *path, wgnn_error *err) {
     path_text part;
     TRY(make_path(&part, err, "%s/", path));
-    for (char *slash = strchr(part.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    for (char *slash = part.text; (slash = strpbrk(slash + 1, PATH_SEPARATORS));) {
+        const char separator = *slash;
         *slash = '\0';
-        const int cause = mkdir(part.text, 0777) == 0 ? 0 : errno;
-        if (cause && !is_folder(part.text))
+        const int cause = separator == ':' || create_folder(part.text) ? 0 : errno;
+        // What comes before a network share is no folder, so only the last part has to be one.
+        if (cause && !is_folder(part.text) && (!slash[1] || part.text[0] != '\\'))
             return FAIL(err, WGNN_IO, "cannot make the folder '%s': %s", part.text, strerror(cause));
-        *slash = '/';
+        *slash = separator;
     }
     return WGNN_OK;
 }
@@ -64,14 +64,20 @@ wgnn_status make_path(path_text *out, wgnn_error *err, const char *format, ...) 
 
 bool is_standard_stream(const char *path) { return !strcmp(path, "-"); }
 
-bool has_extension(const char *path, const char *extension) {
-    const char *dot = strrchr(path, '.');
-    return dot && !strcasecmp(dot, extension);
+const char *file_name_of(const char *path) {
+    for (const char *slash; (slash = strpbrk(path, PATH_SEPARATORS));) path = slash + 1;
+    return path;
 }
 
-bool path_exists(const char *path) { return access(path, F_OK) == 0; }
+bool has_extension(const char *path, const char *extension) {
+    const char *at = strrchr(path, '.');
+    while (at && *at && tolower((unsigned char)*at) == *extension) at++, extension++;
+    return at && !*at && !*extension;
+}
+
+bool path_exists(const char *path) { return facts_of_path(path, &(file_facts){0}); }
 
 bool is_folder(const char *path) {
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+    file_facts about;
+    return facts_of_path(path, &about) && about.kind == FILE_FOLDER;
 }

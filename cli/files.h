@@ -19,7 +19,8 @@ wgnn_status read_file(const char *path, file_bytes *out, wgnn_error *err);
 wgnn_status make_folder(const char *path, wgnn_error *err); // With its parents.
 wgnn_status make_path(path_text *out, wgnn_error *err, const char *format, ...) PRINTF_LIKE(3);
 bool is_standard_stream(const char *path);                   // "-".
-bool has_extension(const char *path, const char *extension); // In any case. It includes the dot.
+const char *file_name_of(const char *path);                  // What follows its folders.
+bool has_extension(const char *path, const char *extension); // In any case. It is given as ".png".
 bool path_exists(const char *path);
 bool is_folder(const char *path);
 

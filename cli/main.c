@@ -1,7 +1,6 @@
 // Picks a command and turns its result into the exit status: 0 success, 1 failure, 2 wrong usage.
-#include "clock.h"
 #include "command.h"
-#include <stdlib.h>
+#include "system.h"
 #include <string.h>
 
 static const command *const commands[] = {&devices_command, &info_command,  &run_command,
@@ -21,14 +20,11 @@ static const command *find_command(const char *name) {
 }
 
 int main(int argc, char **argv) {
-    process_seconds();
+    system_start();
     if (argc < 2) {
         print_commands(stderr);
         return 2;
     }
-    // With no desktop session, Mesa's device-select layer has nothing to select by, and says so on stderr.
-    if (!getenv("XDG_RUNTIME_DIR")) setenv("NODEVICE_SELECT", "1", 0);
-
     wgnn_error err = {0};
     wgnn_status st = WGNN_OK;
     if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {

@@ -1,6 +1,6 @@
 // Each rate is that of the largest square, up to a limit, that the device gets through in good time.
 #include "rates.h"
-#include "clock.h"
+#include "system.h"
 #include <math.h>
 #include <stdlib.h>
 

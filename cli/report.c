@@ -1,7 +1,7 @@
 #include "report.h"
+#include "system.h"
 #include <stdarg.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 // Escapes the text. One that is too long loses its middle.
 static void format_within(char *to, size_t size, const char *format, va_list arguments) {
@@ -54,7 +54,8 @@ void note(const char *format, ...) {
     va_start(arguments, format);
     format_within(notes[note_count++], sizeof notes[0], format, arguments);
     va_end(arguments);
-    if (isatty(STDERR_FILENO)) print_notes();
+    file_facts errors;
+    if (facts_of_stream(stderr, &errors) && errors.kind == FILE_TERMINAL) print_notes();
 }
 
 void print_notes(void) {

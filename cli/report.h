@@ -6,7 +6,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+#ifdef __MINGW32__
+#define PRINTF_LIKE(index) __attribute__((format(gnu_printf, index, (index) + 1)))
+#elif defined(__GNUC__)
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+#else
+#define PRINTF_LIKE(index)
+#endif
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define TRY(call)                                                                                                      \
     do {                                                                                                               \

@@ -1,6 +1,6 @@
 # Finds the libraries of the chosen back ends and links them to wgnn_objects.
 find_package(Threads REQUIRED)
-target_link_libraries(wgnn_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(wgnn_objects PUBLIC Threads::Threads ${CMAKE_DL_LIBS} ${math_library})
 
 # The header is all of xxHash.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
@@ -14,15 +14,20 @@ if(WGNN_VULKAN)
   if(glslang_VERSION VERSION_LESS 14)
     message(FATAL_ERROR "glslang ${glslang_VERSION} is too old for tensor cores")
   endif()
+  get_target_property(glslang_kind glslang::glslang TYPE)
+  if(glslang_kind STREQUAL "STATIC_LIBRARY")
+    enable_language(CXX) # To link its runtime.
+  endif()
   target_link_libraries(wgnn_objects PUBLIC glslang::glslang glslang::glslang-default-resource-limits)
 endif()
 
 if(WGNN_WEBGPU)
   find_path(WGPU_INCLUDE_DIR wgpu.h PATH_SUFFIXES webgpu REQUIRED)
-  find_library(WGPU_LIBRARY wgpu_native REQUIRED)
+  find_library(WGPU_LIBRARY NAMES wgpu_native.dll wgpu_native REQUIRED) # The first is for Windows' wgpu_native.dll.lib.
   add_library(wgpu_native SHARED IMPORTED)
   # The library has no soname, so linking it by path would bake that path in.
-  set_target_properties(wgpu_native PROPERTIES IMPORTED_LOCATION ${WGPU_LIBRARY} IMPORTED_NO_SONAME ON
+  set_target_properties(wgpu_native PROPERTIES IMPORTED_LOCATION ${WGPU_LIBRARY} IMPORTED_IMPLIB ${WGPU_LIBRARY}
+                                               IMPORTED_NO_SONAME ON
                                                INTERFACE_INCLUDE_DIRECTORIES ${WGPU_INCLUDE_DIR})
   target_link_libraries(wgnn_objects PUBLIC wgpu_native)
 endif()

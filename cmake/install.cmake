@@ -37,7 +37,7 @@ install(FILES ${PROJECT_BINARY_DIR}/wgnnConfig.cmake DESTINATION ${package_dir})
 
 set(bundled_command "")
 if(TARGET wgnn_cli)
-  set_target_properties(wgnn_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  set_target_properties(wgnn_cli PROPERTIES INSTALL_RPATH "${origin}/${bin_to_lib}")
   install(TARGETS wgnn_cli)
   set(bundled_command "--bin \"${CMAKE_INSTALL_BINDIR}\"")
 endif()

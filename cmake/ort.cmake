@@ -20,7 +20,7 @@ add_library(wgnn_ort MODULE src/ort/entry.c)
 target_include_directories(wgnn_ort SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_compile_definitions(wgnn_ort PRIVATE WGNN_BUILDING)
 target_link_libraries(wgnn_ort PRIVATE wgnn)
-set_target_properties(wgnn_ort PROPERTIES BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "$ORIGIN")
+set_target_properties(wgnn_ort PROPERTIES BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "${origin}")
 if(TARGET wgnn_cli)
   add_dependencies(wgnn_cli wgnn_ort) # So that building the command builds all that ships.
 endif()

@@ -15,6 +15,9 @@ if(support_sources)
 endif()
 
 file(GLOB programs CONFIGURE_DEPENDS tests/c/test_*.c)
+if(WIN32)
+  list(FILTER programs EXCLUDE REGEX "test_(device|exit)\\.c$") # They fork.
+endif()
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source} ${support})

@@ -53,12 +53,12 @@ def ship(source: Path, target: Path, folder: Path, run_path: str) -> None:
     output_of(PATCHELF, *(["--set-rpath", run_path] if run_path else ["--remove-rpath"]), target)
 
 
-def copy_licences(target: Path, dist: Path, prefix: Path) -> None:
+def copy_licences(target: Path, dist: Path, prefix: Path, packages: set[str] = HEADER_ONLY) -> None:
     """The licence texts of the libraries shipped, from the folders that their conda packages were unpacked into."""
     shipped = {path.name.replace("libwgnn-", "lib") for path in dist.rglob("*.so*")} | {LOADER}
     for record in sorted(prefix.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
-        if package["name"] in HEADER_ONLY or any(f"lib/{name}" in package["files"] for name in shipped):
+        if package["name"] in packages or any(f"lib/{name}" in package["files"] for name in shipped):
             folder = target / package["name"]
             texts = Path(package.get("extracted_package_dir") or package["link"]["source"]) / "info/licenses"
             if texts.is_dir():

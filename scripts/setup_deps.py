@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import configparser
-import fcntl
 import importlib.util
 import os
 import shutil
@@ -35,15 +34,17 @@ def fetch_rattler() -> None:
     sys.path.insert(0, str(target))
 
 
-def install_with_rattler(prefix: Path, specs: list[str]) -> None:
+def install_with_rattler(prefix: Path, specs: list[str], platform: str | None = None) -> None:
     import asyncio
 
     rattler = importlib.import_module("rattler")
 
     async def solve_and_install() -> None:
         strict = [spec.removesuffix("=*") for spec in specs]
-        records = await rattler.solve(["conda-forge"], strict, virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, target_prefix=str(prefix), show_progress=False)
+        system = rattler.Platform(platform) if platform else rattler.Platform.current()
+        virtual = [] if platform else rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], strict, platforms=[system, "noarch"], virtual_packages=virtual)
+        await rattler.install(records, target_prefix=str(prefix), platform=system, show_progress=False)
 
     asyncio.run(solve_and_install())
 
@@ -52,14 +53,14 @@ def conda_tool() -> str | None:
     return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
 
 
-def create_environment(prefix: Path, specs: list[str]) -> None:
+def create_environment(prefix: Path, specs: list[str], platform: str | None = None) -> None:
     """Needs a conda tool, or else rattler to be importable."""
     tool = conda_tool()
     if tool:
-        channel = ["--override-channels", "--channel", "conda-forge"]
+        channel = ["--override-channels", "--channel", "conda-forge", *(["--platform", platform] if platform else [])]
         subprocess.run([tool, "create", "--yes", "--quiet", "--prefix", str(prefix), *channel, *specs], check=True)
     else:
-        install_with_rattler(prefix, specs)
+        install_with_rattler(prefix, specs, platform)
 
 
 def install_conda(specs: list[str]) -> None:
@@ -102,6 +103,8 @@ def ensure(name: str, specs: list[str], install: Callable[[list[str]], None]) ->
 
 
 def main() -> None:
+    import fcntl  # pip imports this file on Windows too.
+
     # Packages that the caller's Python can see would count as installed, and be missing later.
     os.environ.pop("PYTHONPATH", None)
     os.environ["PYTHONNOUSERSITE"] = "1"

@@ -1,6 +1,7 @@
 """Hatchling's build hook: puts the library, the command and their private libraries into the wheel.
 
-They are compiled in a temporary folder, unless WGNN_BUILD names a folder that `make` has built.
+They are compiled in a temporary folder, unless WGNN_BUILD names a folder that `make` has built. For another system,
+scripts/ports/wheels.py gives the finished files in WGNN_DIST, whose name is the wheel's platform tag.
 """
 
 import os
@@ -41,8 +42,21 @@ def prefix_of(build: Path) -> str:
     return found[1]
 
 
+def native_distribution(folder: Path) -> Path:
+    library, release = platform.libc_ver()
+    if library != "glibc":
+        raise RuntimeError("pip compiles wgnn only on Linux with glibc; there `make wheels` builds this system's wheel")
+    given = os.environ.get("WGNN_BUILD")
+    build = Path(given) if given else compile_in(folder)
+    dist = folder / f"manylinux_{'_'.join(release.split('.')[:2])}_{platform.machine()}"
+    run(sys.executable, ROOT / "scripts/make_dist.py", "--build", build, "--to", dist, "--prefix", prefix_of(build))
+    return dist
+
+
 class NativeFiles(BuildHookInterface):
     def dependencies(self) -> list[str]:
+        if os.environ.get("WGNN_DIST"):
+            return []
         versions = pins("pip") | pins("on-demand")
         compiling = (
             [] if os.environ.get("WGNN_BUILD") else ["cmake", "ninja", *([] if conda_tool() else ["py-rattler"])]
@@ -53,17 +67,15 @@ class NativeFiles(BuildHookInterface):
         self._folder = tempfile.TemporaryDirectory()
         if version == "editable":  # The package then loads the checkout's own build.
             return
-        library, release = platform.libc_ver()
-        if library != "glibc":
-            raise RuntimeError("wgnn's wheel can be built only on Linux with glibc")
-        folder, given = Path(self._folder.name), os.environ.get("WGNN_BUILD")
-        build, dist = Path(given) if given else compile_in(folder), folder / "dist"
-        run(sys.executable, ROOT / "scripts/make_dist.py", "--build", build, "--to", dist, "--prefix", prefix_of(build))
+        given = os.environ.get("WGNN_DIST")
+        dist = Path(given) if given else native_distribution(Path(self._folder.name))
         for path in dist.rglob("*"):
             if path.is_file() and not path.is_symlink():
                 build_data["force_include"][str(path)] = f"wgnn/{path.relative_to(dist)}"
         build_data["pure_python"] = False
-        build_data["tag"] = f"py3-none-manylinux_{'_'.join(release.split('.')[:2])}_{platform.machine()}"
+        build_data["tag"] = f"py3-none-{dist.name}"
+        if dist.name.startswith("win"):
+            self.metadata.core.scripts["wgnn"] = "wgnn._launcher:main"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._folder.cleanup()

@@ -1,8 +1,8 @@
 // wgnn bench: times a model.
 #include "array.h"
-#include "clock.h"
 #include "model/job.h"
 #include "model/profile.h"
+#include "system.h"
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -1,10 +1,10 @@
 // wgnn run: runs a model on files.
 #include "array.h"
-#include "clock.h"
 #include "formats/npy.h"
 #include "model/job.h"
 #include "model/labels.h"
 #include "output.h"
+#include "system.h"
 #include <math.h>
 
 #define OUTPUT_PATH "%s/output_%zu.npy"

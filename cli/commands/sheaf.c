@@ -36,8 +36,7 @@ static void check_usage(void) {
     if (!isnan(ceiling) && !((float)ceiling > 0)) usage_error("--ceiling is %g, expected a positive one", ceiling);
     if (drop_rejected && !(robust && output)) usage_error("--drop-rejected needs --robust and --output");
     if (!output) return;
-    const char *name = strrchr(output, '/') ? strrchr(output, '/') : output;
-    if (strchr(name, '.') && !has_extension(output, ".g2o") && !output_is_tum())
+    if (strchr(file_name_of(output), '.') && !has_extension(output, ".g2o") && !output_is_tum())
         usage_error("--output is '%s', expected a name that ends in .g2o, .tum or .txt", output);
     if (svg && !strcmp(svg, output)) usage_error("--output and --svg are both '%s'", output);
     if (json && is_standard_stream(output)) usage_error("--json and --output cannot share standard output");

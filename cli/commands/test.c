@@ -4,7 +4,7 @@
 #include "model/compare.h"
 #include "model/inputs.h"
 #include "runtime.h"
-#include <dirent.h>
+#include "system.h"
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
@@ -29,22 +29,34 @@ typedef struct session {
 
 typedef wgnn_status visitor(session *s, const char *path, wgnn_error *err);
 
+static bool keep_name(void *names, const char *name) {
+    char *copy = malloc(strlen(name) + 1);
+    if (copy && !parse_words(memcpy(copy, name, strlen(name) + 1), names)) return true;
+    free(copy);
+    return false;
+}
+
+static int alphabetical(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 // Visits the folders in a folder whose names begin with prefix, in order, until one fails.
 static wgnn_status each_folder(session *s, const char *folder, const char *prefix, visitor *visit, wgnn_error *err) {
-    struct dirent **entries;
-    const int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0) return FAIL(err, WGNN_IO, "cannot open '%s': %s", folder, strerror(errno));
+    words names = {0};
     wgnn_status st = WGNN_OK;
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
+    if (!list_folder(folder, keep_name, &names))
+        st = FAIL(err, WGNN_IO, "cannot open '%s': %s", folder, strerror(errno));
+    if (names.count) qsort(names.item, names.count, sizeof *names.item, alphabetical);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.item[i];
         if (!st && name[0] != '.' && !strncmp(name, prefix, strlen(prefix))) {
             path_text path;
-            st = make_path(&path, err, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+            st = make_path(&path, err, "%s%s%s", folder, *file_name_of(folder) ? "/" : "", name);
             if (!st && is_folder(path.text)) st = visit(s, path.text, err);
         }
-        free(entries[i]);
+        free((void *)name);
     }
-    free(entries);
+    free(names.item);
     return st;
 }
 
@@ -101,7 +113,7 @@ static wgnn_status run_data_set(session *s, const char *folder, wgnn_error *err)
     wgnn_arrays_free(outputs);
     inputs_free(&in);
     s->data_sets++;
-    return st ? FAIL(err, st, "%s: %s", strrchr(folder, '/') + 1, cause.message) : WGNN_OK;
+    return st ? FAIL(err, st, "%s: %s", file_name_of(folder), cause.message) : WGNN_OK;
 }
 
 static wgnn_status run_case(session *s, const char *folder, const char *model_path, wgnn_error *err) {

@@ -1,6 +1,6 @@
 // wgnn tune: finds the fastest kernels for a model's layers, and stores them for later runs.
-#include "clock.h"
 #include "model/job.h"
+#include "system.h"
 #include <inttypes.h>
 
 static words shapes;

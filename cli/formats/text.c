@@ -1,6 +1,6 @@
 #include "formats/text.h"
 #include "output.h"
-#include <iconv.h>
+#include "system.h"
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,15 +21,11 @@ static size_t line_at_end_of(const char *text) {
 
 // `text` is zeroed, and has `room` bytes and one more.
 static wgnn_status decode(const file_bytes *file, char *text, size_t room, wgnn_error *err) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1) return FAIL(err, WGNN_INVALID, "iconv knows no encoding '%s'", encoding);
-    char *from = (char *)file->data, *to = text;
-    size_t left = file->size;
-    const bool decoded = iconv(converter, &from, &left, &to, &room) != (size_t)-1;
-    iconv(converter, NULL, NULL, &to, &room); // Some encodings hold a character back in case an accent follows.
-    iconv_close(converter);
-    const bool has_zero = strlen(text) < (size_t)(to - text);
-    if (decoded && !has_zero) return WGNN_OK;
+    size_t length = room;
+    const decoding result = decode_text(encoding, file->data, file->size, text, &length);
+    if (result == UNKNOWN_ENCODING) return FAIL(err, WGNN_INVALID, "this system knows no encoding '%s'", encoding);
+    const bool has_zero = strlen(text) < length;
+    if (result == DECODED && !has_zero) return WGNN_OK;
     return FAIL(err, WGNN_INVALID, "'%s', line %zu: %s is not %s text; " ENCODING_HINT, file->path,
                 line_at_end_of(text), has_zero ? "a file with a zero byte" : "this", encoding);
 }

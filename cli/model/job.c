@@ -1,5 +1,5 @@
 #include "model/job.h"
-#include "clock.h"
+#include "system.h"
 
 wgnn_status job_open(const char *path, job *out, wgnn_error *err) {
     *out = (job){0};

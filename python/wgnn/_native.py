@@ -1,7 +1,9 @@
 """Loads libwgnn and declares it to cffi from the public headers."""
 
+import ctypes
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
@@ -11,6 +13,12 @@ import cffi
 
 _PACKAGE = Path(__file__).resolve().parent
 _CHECKOUT = _PACKAGE.parent.parent
+# In a wheel, and in a build folder.
+_LIBRARY_NAMES = {
+    "linux": ("lib/libwgnn.so.0", "libwgnn.so"),
+    "darwin": ("lib/libwgnn.0.dylib", "libwgnn.dylib"),
+    "win32": ("bin/libwgnn.dll", "libwgnn.dll"),
+}
 
 
 def _declarations(folder: Path) -> str:
@@ -44,9 +52,10 @@ def _existing(what: str, *paths: Path) -> Path:
 def _load() -> tuple[Any, Any, str]:
     interface = cffi.FFI()
     interface.cdef(_declarations(_existing("headers", _PACKAGE / "include/wgnn", _CHECKOUT / "include/wgnn")))
-    library = os.environ.get("WGNN_LIBRARY") or _existing(
-        "library", _PACKAGE / "lib/libwgnn.so.0", _CHECKOUT / "build/libwgnn.so"
-    )
+    packaged, built = _LIBRARY_NAMES.get(sys.platform, _LIBRARY_NAMES["linux"])
+    library = os.environ.get("WGNN_LIBRARY") or _existing("library", _PACKAGE / packaged, _CHECKOUT / "build" / built)
+    if sys.platform == "win32":
+        ctypes.WinDLL(os.path.abspath(library))  # Unlike cffi, it looks for wgpu's DLL beside the library.
     return interface, interface.dlopen(str(library)), str(library)
 
 

@@ -5,7 +5,9 @@
 #include "wgnn/core.h"
 #include <stdarg.h>
 
-#ifdef __GNUC__
+#ifdef __MINGW32__
+#define WGNN_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#elif defined(__GNUC__)
 #define WGNN_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #else
 #define WGNN_PRINTF(text, first)

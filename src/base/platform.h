@@ -3,6 +3,23 @@
 #define WGNN_BASE_PLATFORM_H
 
 #include "base/text.h"
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef _WIN32
+#define WGNN_PATH_SEPARATORS "/\\:"
+const char *wgnn_getenv(const char *name); // In UTF-8. The value lasts until this thread's next call.
+#else
+#define WGNN_PATH_SEPARATORS "/"
+#define wgnn_getenv getenv
+#endif
+
+// The length of a path up to the name of its file.
+static inline size_t wgnn_folder_length(const char *path) {
+    size_t length = strlen(path);
+    while (length && !strchr(WGNN_PATH_SEPARATORS, path[length - 1])) length--;
+    return length;
+}
 
 double wgnn_seconds(void);       // From a monotonic clock.
 void wgnn_sleep(double seconds); // Less than one.

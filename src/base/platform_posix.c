@@ -19,6 +19,12 @@
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#define CACHE_IN_HOME "Library/Caches"
+#else
+#define CACHE_IN_HOME ".cache"
+#endif
 
 double wgnn_seconds(void) {
     struct timespec now;
@@ -164,11 +170,22 @@ static void *do_job(void *argument) {
     return NULL;
 }
 
+// macOS would give a thread half a MiB of stack.
+static bool spawn(pthread_t *thread, void *(*run)(void *), void *argument) {
+    enum { STACK_BYTES = 16 << 20 };
+    pthread_attr_t options;
+    pthread_attr_init(&options);
+    pthread_attr_setstacksize(&options, STACK_BYTES);
+    const bool started = pthread_create(thread, &options, run, argument) == 0;
+    pthread_attr_destroy(&options);
+    return started;
+}
+
 wgnn_thread *wgnn_thread_start(void (*job)(void *context), void *context) {
     wgnn_thread *thread = wgnn_alloc(1, sizeof *thread);
     if (!thread) return NULL;
     *thread = (wgnn_thread){.job = job, .context = context};
-    if (pthread_create(&thread->handle, NULL, do_job, thread) == 0) return thread;
+    if (spawn(&thread->handle, do_job, thread)) return thread;
     wgnn_free(thread);
     return NULL;
 }
@@ -193,18 +210,13 @@ static void *take_jobs(void *argument) {
 }
 
 void wgnn_parallel(size_t count, void (*job)(void *context, size_t index), void *context) {
-    enum { MOST_THREADS = 32, STACK_BYTES = 16 << 20 };
+    enum { MOST_THREADS = 32 };
     batch b = {.job = job, .context = context, .count = count};
     const size_t cores = wgnn_host_cores();
     pthread_t threads[MOST_THREADS];
-    pthread_attr_t options;
-    pthread_attr_init(&options);
-    pthread_attr_setstacksize(&options, STACK_BYTES);
     size_t started = 0;
-    while (started < count && started < MOST_THREADS && started < cores &&
-           pthread_create(&threads[started], &options, take_jobs, &b) == 0)
+    while (started < count && started < MOST_THREADS && started < cores && spawn(&threads[started], take_jobs, &b))
         started++;
-    pthread_attr_destroy(&options);
     if (!started) take_jobs(&b);
     while (started) pthread_join(threads[--started], NULL);
 }
@@ -215,6 +227,8 @@ static void prefer_huge_pages(uint8_t *data, size_t size) {
     enum { HUGE_PAGE = 2 << 20 };
     const size_t before = (0 - (uintptr_t)data) % HUGE_PAGE;
     if (size > before + HUGE_PAGE) madvise(data + before, size - before, MADV_HUGEPAGE);
+#else
+    (void)data, (void)size;
 #endif
 }
 
@@ -292,13 +306,12 @@ void wgnn_folder_visit(const char *path, void (*visit)(void *context, const wgnn
 bool wgnn_path_escapes(const char *path, const char *sibling) {
     char target[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
     if (!realpath(path, target)) return false;
-    const char *slash = strrchr(sibling, '/');
-    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - sibling) : 0, sibling);
+    snprintf(folder, sizeof folder, "%.*s.", (int)wgnn_folder_length(sibling), sibling);
     if (realpath(folder, real)) {
         const size_t length = strlen(real);
         if (!strncmp(target, real, length) && (target[length] == '/' || length == 1)) return false;
     }
-    slash = realpath(sibling, real) ? strrchr(real, '/') : NULL;
+    const char *slash = realpath(sibling, real) ? strrchr(real, '/') : NULL;
     return !slash || strncmp(target, real, (size_t)(slash + 1 - real)) != 0;
 }
 
@@ -307,7 +320,7 @@ bool wgnn_user_cache_folder(wgnn_text *path) {
     if (cache && *cache) {
         wgnn_text_add(path, cache);
     } else if (home && *home) {
-        wgnn_text_format(path, "%s/.cache", home);
+        wgnn_text_format(path, "%s/" CACHE_IN_HOME, home);
     } else {
         return false;
     }

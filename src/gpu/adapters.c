@@ -125,7 +125,7 @@ static bool matches(const wgnn_candidate *c, const char *wanted) {
 }
 
 static wgnn_status backend_from_environment(wgnn_backend *backend, wgnn_error *err) {
-    const char *name = getenv("WGNN_BACKEND");
+    const char *name = wgnn_getenv("WGNN_BACKEND");
     if (*backend || !name || !*name) return WGNN_OK;
     for (int id = 0; id <= BACKENDS; id++) {
         *backend = (wgnn_backend)id;
@@ -137,7 +137,7 @@ static wgnn_status backend_from_environment(wgnn_backend *backend, wgnn_error *e
 wgnn_status wgnn_adapter_choose(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_error *err) {
     search s = {.wanted = desc->backend};
     WGNN_TRY(backend_from_environment(&s.wanted, err));
-    const char *wanted = desc->adapter ? desc->adapter : getenv("WGNN_DEVICE");
+    const char *wanted = desc->adapter ? desc->adapter : wgnn_getenv("WGNN_DEVICE");
     if (!wanted) wanted = "";
 
     const wgnn_candidate *best = NULL;

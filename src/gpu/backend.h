@@ -35,9 +35,10 @@ struct wgnn_buffer {
 
 typedef struct wgnn_pipeline {
     wgnn_shader shader;
-    void *handle; // The back end's; NULL until compiled.
-    bool queued;  // For compilation.
-    size_t users; // Plans.
+    char label[WGNN_LABEL]; // Of the launch that it was made for.
+    void *handle;           // The back end's; NULL until compiled.
+    bool queued;            // For compilation.
+    size_t users;           // Plans.
     uint64_t last_use;
 } wgnn_pipeline;
 

@@ -63,14 +63,16 @@ static void keep_to_baseline(wgnn_candidate *c) {
     c->push_bytes = 0;
 }
 
-// Too high a guess costs little, as it only makes tiles smaller; too low a guess leaves a large card idle.
-static uint32_t guess_compute_units(const wgnn_adapter *a) {
-    if (a->kind == WGNN_ADAPTER_SOFTWARE) return 4;
-    return a->kind == WGNN_ADAPTER_INTEGRATED ? 16 : 128;
+// For what the driver has not said.
+static void guess_from_family(wgnn_caps *caps) {
+    const wgnn_adapter *a = &caps->adapter;
+    if (!caps->family.name) caps->family = wgnn_family_of(a->vendor_id, a->kind, 0);
+    if (!caps->compute_units) caps->compute_units = caps->family.compute_units[a->kind == WGNN_ADAPTER_INTEGRATED];
+    if (!caps->unit_shared_bytes) caps->unit_shared_bytes = a->workgroup_bytes;
 }
 
 static void find_cache_folder(wgnn_text *folder, const char *wanted) {
-    if (!wanted) wanted = getenv("WGNN_CACHE_DIR");
+    if (!wanted) wanted = wgnn_getenv("WGNN_CACHE_DIR");
     if (wanted) {
         wgnn_text_add(folder, wanted);
     } else if (wgnn_user_cache_folder(folder)) {
@@ -80,7 +82,7 @@ static void find_cache_folder(wgnn_text *folder, const char *wanted) {
 
 // Leaves *value alone if the variable is not set.
 static wgnn_status read_number(const char *variable, int64_t *value, wgnn_error *err) {
-    const char *text = getenv(variable);
+    const char *text = wgnn_getenv(variable);
     if (!text || !*text) return WGNN_OK;
     const size_t digits = strspn(text, "0123456789");
     if (text[digits] || digits > 9)
@@ -98,7 +100,7 @@ static wgnn_status guard_exit(wgnn_device *dev, wgnn_error *err) {
 }
 
 static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
+    const char *value = wgnn_getenv(variable);
     return value && strcmp(value, "1") == 0;
 }
 
@@ -139,8 +141,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_de
     wgnn_candidate_settle(&dev->self);
     dev->budget = wgnn_budget_guess(&dev->self.caps);
     if (submission_us >= 0) dev->budget.seconds = submission_us ? 1e-6 * (double)submission_us : INFINITY;
-    if (!dev->self.caps.compute_units) dev->self.caps.compute_units = guess_compute_units(&dev->self.caps.adapter);
-    if (!dev->self.caps.unit_shared_bytes) dev->self.caps.unit_shared_bytes = dev->self.caps.adapter.workgroup_bytes;
+    guess_from_family(&dev->self.caps);
 
     if (!is_set("WGNN_TRUST_DRIVER")) WGNN_TRY(try_driver(dev, desc->webgpu_device != NULL, prove, err));
     if (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE) dev->mapping_limit = wgnn_host_mappings() / 4 * 3;

@@ -4,11 +4,13 @@
 
 #include "base/error.h"
 #include "base/map.h"
+#include "gpu/families.h"
 #include "wgnn/device.h"
 
 // What kernels may count on, beyond the public wgnn_adapter.
 typedef struct wgnn_caps {
     wgnn_adapter adapter;
+    wgnn_family family;
     uint32_t workgroup_threads;
     uint32_t bindings;          // Storage buffers in one dispatch.
     uint32_t compute_units;     // An estimate where the driver does not say.

@@ -50,7 +50,7 @@ static wgnn_status refuse_list(const char *list, wgnn_error *err) {
 }
 
 wgnn_status wgnn_fast_paths_obey_environment(wgnn_device *dev, wgnn_error *err) {
-    const char *list = getenv("WGNN_DISABLE");
+    const char *list = wgnn_getenv("WGNN_DISABLE");
     for (const char *word = list ? list : ""; *(word += strspn(word, ", "));) {
         const size_t length = strcspn(word, ", ");
         size_t i = 0;

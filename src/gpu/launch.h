@@ -4,7 +4,7 @@
 
 #include "gpu/plan.h"
 
-enum { WGNN_LAUNCH_VALUES = 320, WGNN_LAUNCH_TEXT = 6144, WGNN_MAX_BINDINGS = 16 };
+enum { WGNN_LAUNCH_VALUES = 320, WGNN_LAUNCH_TEXT = 6144, WGNN_MAX_BINDINGS = 16, WGNN_LABEL = 64 };
 
 typedef struct wgnn_launch_value {
     const char *name;
@@ -19,7 +19,7 @@ typedef struct wgnn_launch_value {
 // fail: wgnn_launch_add reports any trouble.
 typedef struct wgnn_launch {
     const char *shader;
-    char label[64];
+    char label[WGNN_LABEL];
     double flops, bytes; // The least that the job needs, for profiles and for gpu/budget.h.
     double iterations;   // Of one thread's loops, where the two above do not tell how long it takes.
     bool one_way;        // Its groups are never reversed, and its shader has no code for that.

@@ -1,6 +1,7 @@
 #include "gpu/pipeline.h"
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static wgnn_key key_of(const wgnn_launch *l, uint32_t writable) {
     wgnn_key key = {0};
@@ -15,12 +16,17 @@ static wgnn_key key_of(const wgnn_launch *l, uint32_t writable) {
     return key;
 }
 
-static void dump(const wgnn_shader *shader) {
-    const char *folder = getenv("WGNN_DUMP_SHADERS");
-    if (!folder || !*folder) return;
+const char *wgnn_dump_folder(void) {
+    const char *folder = wgnn_getenv("WGNN_DUMP_SHADERS");
+    return folder && *folder ? folder : NULL;
+}
+
+void wgnn_shader_dump(const wgnn_shader *shader, const char *extension, const wgnn_text *contents) {
+    const char *folder = wgnn_dump_folder();
+    if (!folder) return;
     wgnn_text path = {0};
-    wgnn_text_format(&path, "%s/%s-%08" PRIx32 ".wgsl", folder, shader->name, (uint32_t)shader->key.low);
-    if (!path.failed) wgnn_file_replace(path.data, shader->source.data, shader->source.length);
+    wgnn_text_format(&path, "%s/%s-%08" PRIx32 ".%s", folder, shader->name, (uint32_t)shader->key.low, extension);
+    if (!path.failed) wgnn_file_replace(path.data, contents->data, contents->length);
     wgnn_text_free(&path);
 }
 
@@ -54,7 +60,8 @@ wgnn_status wgnn_pipeline_get(wgnn_device *dev, const wgnn_launch *l, uint32_t w
         return st;
     }
     dev->idle_pipelines++;
-    dump(&pipeline->shader);
+    memcpy(pipeline->label, l->label, sizeof l->label);
+    wgnn_shader_dump(&pipeline->shader, "wgsl", &pipeline->shader.source);
     *out = pipeline;
     return WGNN_OK;
 }

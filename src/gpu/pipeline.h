@@ -18,4 +18,8 @@ void wgnn_pipeline_retain(wgnn_device *dev, wgnn_pipeline *pipeline);
 void wgnn_pipelines_release(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, uint64_t last_use);
 void wgnn_pipelines_free(wgnn_device *dev);
 
+const char *wgnn_dump_folder(void); // WGNN_DUMP_SHADERS, or NULL.
+// Writes a file about the shader into that folder, if there is one.
+void wgnn_shader_dump(const wgnn_shader *shader, const char *extension, const wgnn_text *contents);
+
 #endif

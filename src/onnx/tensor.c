@@ -33,9 +33,8 @@ static wgnn_status open_external(wgnn_reader *r, const char *location, wgnn_wire
     if (!r->path)
         return wgnn_fail(r->build.err, WGNN_INVALID,
                          "its data is in the file '%s', so the model has to be loaded by path", location);
-    const char *slash = strrchr(r->path, '/');
     wgnn_text path = {0};
-    wgnn_text_append(&path, r->path, slash ? (size_t)(slash + 1 - r->path) : 0);
+    wgnn_text_append(&path, r->path, wgnn_folder_length(r->path));
     wgnn_text_add(&path, location);
     wgnn_status st = path.failed ? wgnn_fail_memory(r->build.err) : WGNN_OK;
     if (!st && (!stays_inside(location) || wgnn_path_escapes(path.data, r->path)))

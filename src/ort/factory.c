@@ -28,7 +28,7 @@ static wgnn_status read_settings(const OrtKeyValuePairs *entries, settings *out,
     size_t count = 0;
     int backend = 0, precision = 0;
     wgnn_ort->GetKeyValuePairs(entries, &keys, &values, &count);
-    const char *adapter = getenv("WGNN_DEVICE");
+    const char *adapter = wgnn_getenv("WGNN_DEVICE");
     for (size_t i = 0; i < count; i++) {
         if (strncmp(keys[i], prefix, strlen(prefix)) != 0) continue;
         const char *key = keys[i] + strlen(prefix);

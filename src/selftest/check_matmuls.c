@@ -152,22 +152,23 @@ wgnn_status wgnn_check_weight_gradient(wgnn_fixture *f, const wgnn_check *check,
 
 // The scale is large, so that a few keys decide each result and a wrong score shows.
 wgnn_status wgnn_check_attention(wgnn_fixture *f, const wgnn_check *check, wgnn_error *err) {
-    enum { KEYS = 75, FEATURES = 32 };
+    enum { KEYS = 75 };
+    const int features = check->features ? check->features : 32;
     const wgnn_dtype type = wgnn_check_type(check);
-    const wgnn_shape queries = WGNN_SHAPE(1, check->rows, FEATURES), keys = WGNN_SHAPE(1, KEYS, FEATURES);
+    const wgnn_shape queries = WGNN_SHAPE(1, check->rows, features), keys = WGNN_SHAPE(1, KEYS, features);
     const wgnn_known q = wgnn_fixture_input(f, type, queries), k = wgnn_fixture_input(f, type, keys);
     const wgnn_known v = wgnn_fixture_input(f, type, keys);
     const wgnn_known y = wgnn_fixture_output(f, type, queries, wgnn_check_tolerance(check));
-    for (int i = 0; i < check->rows * FEATURES; i += FEATURES) {
+    for (int i = 0; i < check->rows * features; i += features) {
         double total = 0;
-        for (int j = 0; j < KEYS * FEATURES; j += FEATURES) {
+        for (int j = 0; j < KEYS * features; j += features) {
             double score = 0;
-            for (int d = 0; d < FEATURES; d++) score += q.at[i + d] * k.at[j + d];
+            for (int d = 0; d < features; d++) score += q.at[i + d] * k.at[j + d];
             const double weight = exp(score);
             total += weight;
-            for (int d = 0; d < FEATURES; d++) y.at[i + d] += weight * v.at[j + d];
+            for (int d = 0; d < features; d++) y.at[i + d] += weight * v.at[j + d];
         }
-        for (int d = 0; d < FEATURES; d++) y.at[i + d] /= total;
+        for (int d = 0; d < features; d++) y.at[i + d] /= total;
     }
     const wgnn_attention_op op = {
         .q = q.view, .k = k.view, .v = v.view, .out.view = y.view, .params.scale = 1, .half = type == WGNN_F16};

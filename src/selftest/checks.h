@@ -9,9 +9,9 @@
 typedef struct wgnn_check {
     const char *name;
     wgnn_status (*add)(wgnn_fixture *f, const struct wgnn_check *check, wgnn_error *err);
-    const char *form; // A variant or an algorithm, for `add`.
-    int rows;         // Or a size.
-    uint32_t needs;   // Fast paths. With WGNN_PATH_F16 among them, its tensors are f16.
+    const char *form;   // A variant or an algorithm, for `add`.
+    int rows, features; // Or sizes.
+    uint32_t needs;     // Fast paths. With WGNN_PATH_F16 among them, its tensors are f16.
     // If set, it also runs as a device first opens, and this path is switched off unless it passes.
     wgnn_fast_path proves;
 } wgnn_check;

@@ -8,7 +8,6 @@ in which the two files reached the disk.
 """
 
 import errno
-import fcntl
 import json
 import os
 import shutil
@@ -18,6 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from wgnn.raster._disk import lock, open_for_update, read_at, write_at
 from wgnn.raster._grid import Block
 
 _FORMAT, _VERSION = "wgnn-raster", 1
@@ -32,10 +32,6 @@ class Record(NamedTuple):
     sizes: list[int]
 
 
-def _open(path: Path) -> BinaryIO:
-    return open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)
-
-
 def _checksum(block: Block, sizes: list[int], data: bytes) -> int:
     return zlib.crc32(data, zlib.crc32(json.dumps([*block, sizes]).encode()))
 
@@ -48,15 +44,15 @@ class Draft:
         self.done: dict[Block, Record] = {}
         self.start = 0  # The room for the header.
         self.folder.mkdir(exist_ok=True)
-        self._journal = _open(self.folder / "journal")
+        self._journal = open_for_update(self.folder / "journal")
         try:
-            fcntl.flock(self._journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock(self._journal)
         except BlockingIOError:
             self._journal.close()
             raise OSError(errno.EBUSY, "another run is writing it", str(destination)) from None
         except OSError:  # Some cluster file systems have no locks.
             pass
-        self._pixels = _open(self.folder / "pixels")
+        self._pixels = open_for_update(self.folder / "pixels")
         first, newline, self._records = self._journal.read().partition(b"\n")
         self._first = first + newline if newline else b""
         self._worth_keeping = bool(self._records)
@@ -78,7 +74,7 @@ class Draft:
                 (self.folder / name).unlink(missing_ok=True)
         elif self._finished and (self.folder / "pixels").exists():  # A later step failed.
             with suppress(OSError):
-                os.pwrite(self._pixels.fileno(), bytes(self.start), 0)
+                write_at(self._pixels, bytes(self.start), 0)
         self._pixels.close()
         self._journal.close()
         with suppress(OSError):
@@ -145,7 +141,7 @@ class Draft:
                 row, column, sizes, checksum = json.loads(record)
                 if not record.endswith(b"\n") or not 0 <= sum(sizes) <= available - self._end:
                     break
-                if checksum != _checksum((row, column), sizes, os.pread(self._pixels.fileno(), sum(sizes), self._end)):
+                if checksum != _checksum((row, column), sizes, read_at(self._pixels, sum(sizes), self._end)):
                     break
             except (ValueError, TypeError):
                 break
@@ -182,7 +178,7 @@ class Draft:
 
     def part(self, block: Block, index: int) -> bytes:
         offset, sizes = self.done[block]
-        return os.pread(self._pixels.fileno(), sizes[index], self.start + offset + sum(sizes[:index]))
+        return read_at(self._pixels, sizes[index], self.start + offset + sum(sizes[:index]))
 
     def with_header(self, header: bytes | bytearray) -> Path:
         """A file that has the header, and the blocks from there or from `start`, whichever is later."""

@@ -40,7 +40,7 @@ def _checked(path: PathLike, needed: Iterable[PathLike]) -> Path:
 
 
 def _move(finished: Path, target: Path) -> None:
-    with finished.open("rb") as file:
+    with finished.open("r+b") as file:  # Windows syncs only what is open for writing.
         os.fsync(file.fileno())
     if target.exists():
         shutil.copymode(target, finished)
@@ -60,6 +60,14 @@ def _files_of(raster: Path) -> set[str]:
     with suppress(RasterioError), open_raster(raster) as dataset:
         return {os.path.basename(name) for name in dataset.files} - {raster.name}
     return set()
+
+
+def _stand_in(path: Path, link: Path) -> None:
+    try:
+        link.symlink_to(path)
+    except OSError:  # On Windows a link takes a privilege. GDAL knows a sidecar by its start.
+        with path.open("rb") as file:
+            link.write_bytes(file.read(1 << 20))
 
 
 class Destination:
@@ -95,7 +103,7 @@ class Destination:
         """The neighbours that GDAL would read with a file that has this header, as it says of a trial copy."""
         with tempfile.TemporaryDirectory() as folder:
             for path in neighbours:
-                Path(folder, path.name).symlink_to(path)
+                _stand_in(path, Path(folder, path.name))
             Path(folder, self.target.name).write_bytes(header)
             return _files_of(Path(folder, self.target.name))
 

@@ -1,5 +1,6 @@
 // Finding out what a Vulkan adapter offers, and asking for the part of it that kernels use.
 #include "base/shape.h"
+#include "gpu/pipeline.h"
 #include "gpu/vulkan/traits.h"
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +13,7 @@ enum {
     COOPMAT,
     MEMORY_MODEL,
     PORTABILITY,
+    STATISTICS,
     // These are only asked about, and never enabled.
     NVIDIA_CORES,
     AMD_CORES,
@@ -27,6 +29,7 @@ static const char *const extension_names[EXTENSIONS] = {
     [COOPMAT] = "VK_KHR_cooperative_matrix",
     [MEMORY_MODEL] = "VK_KHR_vulkan_memory_model",
     [PORTABILITY] = "VK_KHR_portability_subset",
+    [STATISTICS] = "VK_KHR_pipeline_executable_properties",
     [NVIDIA_CORES] = "VK_NV_shader_sm_builtins",
     [AMD_CORES] = "VK_AMD_shader_core_properties",
     [BUFFER_SIZE] = "VK_KHR_maintenance4",
@@ -45,6 +48,7 @@ typedef struct device_report {
     VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
+    VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
     uint32_t family, transfer_family, timestamp_bits;
     bool computes, compute_only;
 } device_report;
@@ -99,6 +103,8 @@ static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu
     chain(&s->features, &s->size_control, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES), s->has[SUBGROUP_SIZE]);
     chain(&s->features, &s->matrix, DEVICE_TYPE(COOPERATIVE_MATRIX_FEATURES_KHR), s->has[COOPMAT]);
     chain(&s->features, &s->memory_model, DEVICE_TYPE(VULKAN_MEMORY_MODEL_FEATURES), s->has[MEMORY_MODEL]);
+    s->has[STATISTICS] &= wgnn_dump_folder() != NULL;
+    chain(&s->features, &s->statistics, DEVICE_TYPE(PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR), s->has[STATISTICS]);
     in->GetPhysicalDeviceFeatures2(gpu, &s->features);
 
     VkQueueFamilyProperties families[16];
@@ -123,8 +129,20 @@ static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu
     return WGNN_OK;
 }
 
+static wgnn_adapter_kind kind_of(VkPhysicalDeviceType type) {
+    if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return WGNN_ADAPTER_DISCRETE;
+    if (type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU) return WGNN_ADAPTER_INTEGRATED;
+    return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? WGNN_ADAPTER_SOFTWARE : WGNN_ADAPTER_OTHER;
+}
+
+static wgnn_family family_of(const device_report *s) {
+    const VkPhysicalDeviceProperties *p = &s->traits.properties.properties;
+    return wgnn_family_of(p->vendorID, kind_of(p->deviceType), s->traits.sizes.minSubgroupSize);
+}
+
 static uint32_t preferred_subgroup_size(const device_report *s) {
-    return (uint32_t)wgnn_min(wgnn_max(32, s->traits.sizes.minSubgroupSize), s->traits.sizes.maxSubgroupSize);
+    return (uint32_t)wgnn_min(wgnn_max(family_of(s).subgroup_size, s->traits.sizes.minSubgroupSize),
+                              s->traits.sizes.maxSubgroupSize);
 }
 
 // Asking for a size limits the subgroups in a workgroup. Kernels have up to 256 threads, or up to 32 subgroups.
@@ -175,12 +193,6 @@ static void find_fragment(const wgnn_vk_instance *in, VkPhysicalDevice gpu, wgnn
     }
 }
 
-static wgnn_adapter_kind kind_of(VkPhysicalDeviceType type) {
-    if (type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU) return WGNN_ADAPTER_DISCRETE;
-    if (type == VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU) return WGNN_ADAPTER_INTEGRATED;
-    return type == VK_PHYSICAL_DEVICE_TYPE_CPU ? WGNN_ADAPTER_SOFTWARE : WGNN_ADAPTER_OTHER;
-}
-
 static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const device_report *s) {
     const VkPhysicalDeviceProperties *p = &s->traits.properties.properties;
     wgnn_candidate c = {
@@ -205,6 +217,7 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
     c.caps.compute_units = s->traits.nvidia.shaderSMCount + s->amd.shaderEngineCount *
                                                                 s->amd.shaderArraysPerEngineCount *
                                                                 s->amd.computeUnitsPerShaderArray;
+    c.caps.family = family_of(s);
     c.doubt_subgroups = !s->has[NVIDIA_CORES];
     if (s->compute_only) c.caps.unit_shared_bytes = wgnn_vk_sm_shared_bytes(&s->traits);
     c.caps.rounds_to_nearest_f16 = (wgnn_vk_float_controls(&s->traits).round_to_nearest & 16U) != 0;
@@ -258,6 +271,7 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
     in->GetPhysicalDeviceMemoryProperties(gpu, &vk->memory);
     vk->float_controls = wgnn_vk_float_controls(&s.traits);
     vk->sets_subgroup_size = sets_subgroup_size(&s);
+    vk->dumps_statistics = s.statistics.pipelineExecutableInfo;
     vk->tick_ms = s.traits.properties.properties.limits.timestampPeriod * 1e-6;
     vk->tick_mask = s.timestamp_bits < 64 ? (UINT64_C(1) << s.timestamp_bits) - 1 : UINT64_MAX;
     vk->family = s.family;

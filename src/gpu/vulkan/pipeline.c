@@ -35,6 +35,7 @@ static wgnn_status create_pipeline(const wgnn_device *dev, const wgnn_shader *sh
                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                                   .pName = "main"},
                                         .layout = p->layout};
+    if (vk->dumps_statistics) info.flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
     if (shader->uses_subgroups) {
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
         info.stage.pNext = vk->sets_subgroup_size ? &size : NULL;
@@ -102,7 +103,12 @@ static void compile_one(void *context, size_t index) {
     wgnn_pipeline *pipeline = b->pipelines[index];
     wgnn_error why;
     pipeline->handle = wgnn_alloc(1, sizeof(wgnn_vk_pipeline));
-    if (!(pipeline->handle ? build(b->dev, &pipeline->shader, pipeline->handle, &why) : wgnn_fail_memory(&why))) return;
+    const wgnn_vk *vk = b->dev->handle;
+    const double start = wgnn_seconds();
+    const wgnn_status st =
+        pipeline->handle ? build(b->dev, &pipeline->shader, pipeline->handle, &why) : wgnn_fail_memory(&why);
+    if (!st && vk->dumps_statistics) wgnn_vk_dump_statistics(vk, pipeline, wgnn_seconds() - start);
+    if (!st) return;
     if (pipeline->handle) wgnn_vk_pipeline_free(b->dev, pipeline);
     if (!atomic_flag_test_and_set(&b->failed)) b->first = why;
 }

@@ -23,7 +23,8 @@
     X(DestroyDescriptorPool) X(AllocateDescriptorSets) X(UpdateDescriptorSets) X(CreateDescriptorSetLayout) \
     X(DestroyDescriptorSetLayout) X(CreatePipelineLayout) X(DestroyPipelineLayout) X(CreateShaderModule) \
     X(DestroyShaderModule) X(CreateComputePipelines) X(DestroyPipeline) X(CreatePipelineCache) \
-    X(DestroyPipelineCache) X(GetPipelineCacheData) X(DeviceWaitIdle) X(CreateSemaphore) X(DestroySemaphore)
+    X(DestroyPipelineCache) X(GetPipelineCacheData) X(DeviceWaitIdle) X(CreateSemaphore) X(DestroySemaphore) \
+    X(GetPipelineExecutablePropertiesKHR) X(GetPipelineExecutableStatisticsKHR)
 // clang-format on
 #define WGNN_VK_MEMBER(name) PFN_vk##name name;
 
@@ -44,6 +45,7 @@ typedef struct wgnn_vk {
     struct wgnn_vk_block *blocks;
     wgnn_float_controls float_controls;
     bool sets_subgroup_size;
+    bool dumps_statistics;
     double tick_ms;
     uint64_t tick_mask;
     // Submission n uses slot n modulo their number.
@@ -101,6 +103,9 @@ wgnn_status wgnn_vk_program_create(wgnn_device *dev, wgnn_program *program, wgnn
 wgnn_status wgnn_vk_program_submit(wgnn_device *dev, const wgnn_program *program, wgnn_error *err);
 wgnn_status wgnn_vk_program_times(wgnn_device *dev, const wgnn_program *program, double *ms, wgnn_error *err);
 void wgnn_vk_program_free(wgnn_device *dev, wgnn_program *program);
+
+// statistics.c
+void wgnn_vk_dump_statistics(const wgnn_vk *vk, const wgnn_pipeline *pipeline, double seconds);
 
 // pipeline.c
 wgnn_status wgnn_vk_compile(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, wgnn_error *err);

@@ -1,6 +1,7 @@
 #include "kernels/attention/attention.h"
 #include "kernels/attention/form.h"
 #include "kernels/tensor/bind.h"
+#include "kernels/tensor/sink.h"
 #include <math.h>
 #include <string.h>
 
@@ -32,6 +33,7 @@ static void define_form(wgnn_launch *l, const wgnn_attention_form *f, const wgnn
     wgnn_launch_define(l, "SPLITS", f->splits);
     wgnn_launch_define(l, "LANES", f->lanes);
     wgnn_launch_define(l, "SHUFFLES", f->shuffles);
+    wgnn_launch_define(l, "LEAN", f->lean);
     wgnn_launch_define(l, "FM", adapter->matrix_m);
     wgnn_launch_define(l, "FN", adapter->matrix_n);
     wgnn_launch_define(l, "FK", adapter->matrix_k);
@@ -128,6 +130,25 @@ static wgnn_status add_attention(wgnn_plan *plan, const wgnn_attention_op *op, w
     return f.splits > 1 ? add_combining(plan, op, &parts.view, f.splits, err) : WGNN_OK;
 }
 
+// Where the sums of a wide head would spill, each pass computes the scores again for a part of the values.
+static wgnn_status add_in_passes(wgnn_plan *plan, const wgnn_attention_op *op, wgnn_error *err) {
+    const int last = op->out.view.shape.rank - 1;
+    const int64_t values = op->out.view.shape.dim[last];
+    const int64_t most = wgnn_attention_most_values(wgnn_plan_caps(plan), op->out.view.shape.dim[last - 1]);
+    if (values <= most) return add_attention(plan, op, err);
+    wgnn_sink whole;
+    WGNN_TRY(wgnn_sink_prepare(&op->out, &whole, err));
+    for (int64_t first = 0; first < values; first += most) {
+        const int64_t count = wgnn_min(most, values - first);
+        wgnn_attention_op part = *op;
+        part.v = wgnn_view_slice(&op->v, last, first, count, 1);
+        part.out = whole;
+        wgnn_sink_slice(&part.out, last, first, count, 1);
+        WGNN_TRY(add_attention(plan, &part, err));
+    }
+    return WGNN_OK;
+}
+
 wgnn_status wgnn_plan_attention(wgnn_plan *plan, const wgnn_attention_op *op, wgnn_error *err) {
     enum { MOST_PLACES = 1 << 28 }; // Sums of a few of them have to fit an i32.
     const wgnn_shape shape = op->out.view.shape;
@@ -144,5 +165,5 @@ wgnn_status wgnn_plan_attention(wgnn_plan *plan, const wgnn_attention_op *op, wg
     WGNN_TRY(widen("v", &wide.v, shape, keys, values, err));
     WGNN_TRY(widen("bias", &wide.bias, shape, queries, keys, err));
     WGNN_TRY(widen("key count", &wide.key_count, shape, 1, 1, err));
-    return add_attention(plan, &wide, err);
+    return add_in_passes(plan, &wide, err);
 }

@@ -6,15 +6,19 @@ enum {
     MOST_FEATURES = 128, // For one that keeps a query's sums in f32 arithmetic's registers.
     MOST_HEADS = 4,
     MOST_SPLITS = 32,
+    TILED_REGISTERS = 256, // These are as Mesa's compilers count them.
+    DECODE_REGISTERS = 90,
+    REGISTERS_PER_HEAD = 26,
 };
 
 // matrix.wgsl shares a fragment's rows out among a subgroup. The bytes are as it lays them out.
-static bool suits_tensor_cores(const wgnn_adapter *a, const wgnn_attention_sizes *s) {
+static bool suits_tensor_cores(const wgnn_adapter *a, const wgnn_attention_sizes *s, bool lean) {
     const bool rows_divide = a->matrix_m && a->subgroup_size % a->matrix_m == 0 && a->subgroup_size / a->matrix_m <= 4;
     if (!rows_divide || a->matrix_n % 8 || a->matrix_k % 8) return false;
     const int64_t k_pitch = wgnn_round_up(s->features, a->matrix_k) / 8 + 1, queries = 4L * a->matrix_m;
     const int64_t v_pitch = wgnn_round_up(s->values, a->matrix_n) / 8 + 1;
-    return 16 * wgnn_max(32 * (k_pitch + v_pitch) + 9 * queries, queries * k_pitch) <= a->workgroup_bytes;
+    const int64_t in_loop = 32 * (k_pitch + v_pitch) + 9 * queries, for_queries = queries * k_pitch;
+    return 16 * (lean ? in_loop + for_queries : wgnn_max(in_loop, for_queries)) <= a->workgroup_bytes;
 }
 
 // As tiled.wgsl lays it out.
@@ -42,6 +46,7 @@ static wgnn_attention_form choose_decoding(const wgnn_caps *caps, const wgnn_att
     const int64_t units = wgnn_max(caps->compute_units, FEWEST_UNITS), rows = s->batches * s->queries;
     const int64_t keys_per_step = 4, threads_for_all = wgnn_ceil_div(s->keys, keys_per_step) * f.lanes;
     int64_t most = a->kind == WGNN_ADAPTER_SOFTWARE ? 64 : wgnn_min(caps->workgroup_threads, f.shuffles ? 512 : 256);
+    if (f.shuffles) most = wgnn_min(most, 32L * a->subgroup_size); // Some drivers allow no more subgroups.
     const bool splits = threads_for_all > UNSPLIT_STEPS * most && rows < 2 * units;
     // On an H100, merging the teams of 512 threads takes 0.5 us longer than those of 256.
     if (splits || rows > units || threads_for_all <= UNSPLIT_STEPS * USUAL_THREADS)
@@ -50,6 +55,7 @@ static wgnn_attention_form choose_decoding(const wgnn_caps *caps, const wgnn_att
 
     for (int heads = 2; heads <= MOST_HEADS; heads++) {
         const bool fills = rows / heads * (splits ? MOST_SPLITS : 1) >= units / 2 && (splits || rows > units);
+        if (!wgnn_family_has_registers(&caps->family, DECODE_REGISTERS + heads * REGISTERS_PER_HEAD)) break;
         if (s->group % heads == 0 && fills && heads * decode_bytes(a, &f) <= a->workgroup_bytes) f.heads = heads;
     }
     while (splits && f.splits < MOST_SPLITS && (int64_t)f.splits * f.threads < threads_for_all &&
@@ -65,11 +71,14 @@ wgnn_attention_form wgnn_attention_choose(const wgnn_caps *caps, const wgnn_atte
     wgnn_attention_form f = {
         .shader = "kernels/attention/rows", .threads = 128, .queries = 32, .heads = 1, .splits = 1};
     if (sizes->queries < FEWEST_QUERIES) return choose_decoding(caps, sizes);
-    if (sizes->half && suits_tensor_cores(a, sizes)) {
+    const double matrix_registers = 100 + 1.2 * (double)(sizes->features + sizes->values);
+    const bool lean_matrix = !wgnn_family_has_registers(&caps->family, matrix_registers);
+    if (sizes->half && suits_tensor_cores(a, sizes, lean_matrix)) {
         f.shader = "kernels/attention/matrix";
         f.threads = 4 * (int)a->subgroup_size;
         f.queries = 4 * (int)a->matrix_m;
         f.tensor_cores = true;
+        f.lean = lean_matrix;
     } else if (wgnn_max(sizes->features, sizes->values) > MOST_FEATURES) {
         return choose_decoding(caps, sizes);
     } else if (a->kind == WGNN_ADAPTER_SOFTWARE && !sizes->half) {
@@ -77,6 +86,12 @@ wgnn_attention_form wgnn_attention_choose(const wgnn_caps *caps, const wgnn_atte
     } else if (tiled_bytes(sizes) <= a->workgroup_bytes) {
         f.shader = "kernels/attention/tiled";
         f.threads = 64;
+        f.lean = !wgnn_family_has_registers(&caps->family, TILED_REGISTERS);
     }
     return f;
+}
+
+int64_t wgnn_attention_most_values(const wgnn_caps *caps, int64_t queries) {
+    const bool unbounded = queries < FEWEST_QUERIES || !caps->family.thread_registers;
+    return unbounded ? INT64_MAX : caps->family.thread_registers / 2;
 }

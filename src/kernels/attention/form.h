@@ -18,8 +18,11 @@ typedef struct wgnn_attention_form {
     int lanes;                   // Threads that share a key, in decode.wgsl.
     bool shuffles;               // They are in one subgroup.
     bool tensor_cores;
+    bool lean; // Registers are short, so loops stay rolled and nothing is fetched ahead.
 } wgnn_attention_form;
 
 wgnn_attention_form wgnn_attention_choose(const wgnn_caps *caps, const wgnn_attention_sizes *sizes);
+// The most values of a head that one dispatch should take.
+int64_t wgnn_attention_most_values(const wgnn_caps *caps, int64_t queries);
 
 #endif

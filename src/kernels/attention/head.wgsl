@@ -98,6 +98,9 @@ fn scores(products: vec4f, head: u32, query: u32, key: u32) -> vec4f {
     return select(vec4f(LOWEST), s, visible(query, key));
 }
 
+// A loop's bound that a compiler cannot see, and so cannot unroll by.
+fn rolled(bound: u32) -> u32 { return bound + u32(opaque(vec4f(0.0)).x); }
+
 fn largest(s: vec4f) -> f32 { return max(max(s.x, s.y), max(s.z, s.w)); }
 fn weights(s: vec4f, top: f32, query: u32, key: u32) -> vec4f {
     return select(vec4f(0.0), exp_f32(s - top), visible(query, key));

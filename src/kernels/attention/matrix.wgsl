@@ -9,8 +9,10 @@ const FRAGMENT_K: u32 = ${FK}u;
 #let PARTS = SUBGROUP / FM, EACH = 8 / PARTS, STEPS = ceil_div(D, FK), SUMS = ceil_div(E, FN)
 // In units of 16 bytes. One of padding puts the rows of a fragment in different banks.
 #let q_UNITS = STEPS * FK / 8, k_UNITS = q_UNITS, v_UNITS = SUMS * FN / 8, PITCH = 9
-#let q_START = 0, k_START = 0, v_START = 32 * (k_UNITS + 1), PADS = v_START + 32 * (v_UNITS + 1)
-#shared tile: vec4u[${max(PADS + QUERIES * PITCH, QUERIES * (q_UNITS + 1))}]
+#let k_START = 0, v_START = 32 * (k_UNITS + 1), PADS = v_START + 32 * (v_UNITS + 1)
+// With few registers the queries stay in workgroup memory, and keys are fetched only when they are needed.
+#let q_START = LEAN ? PADS + QUERIES * PITCH : 0
+#shared tile: vec4u[${max(PADS + QUERIES * PITCH, q_START + QUERIES * (q_UNITS + 1))}]
 
 #for i in 0..3
     #let NAME = i == 0 ? "q" : i == 1 ? "k" : "v", SIZE = i == 2 ? E : D, ROWS = i ? 32 : QUERIES
@@ -39,6 +41,11 @@ const FRAGMENT_K: u32 = ${FK}u;
         #for n in 0..LOADS
             ${NAME}_next${n} = ${NAME}_unit(first, ${n * THREADS}u + thread);
         #end
+    }
+    fn ${NAME}_copy(first: u32, thread: u32) {
+        for (var item: u32 = thread; item < rolled(${ROWS * UNITS}u); item += ${THREADS}u) {
+            tile[${${NAME}_START}u + item + item / ${UNITS}u] = ${NAME}_unit(first, item);
+        }
     }
     fn ${NAME}_stage(thread: u32) {
         #for n in 0..LOADS
@@ -73,12 +80,16 @@ fn run(group: u32, thread: u32) {
     let pad: u32 = ${PADS}u + first_row * ${PITCH}u;
     let own: u32 = pad + subgroup_lane() % ${FM}u * ${PITCH}u;
 
-    q_fetch(work.query, thread);
-    k_fetch(work.first_key, thread);
-    v_fetch(work.first_key, thread);
-    q_stage(thread);
+    #if LEAN
+        q_copy(work.query, thread);
+    #else
+        q_fetch(work.query, thread);
+        k_fetch(work.first_key, thread);
+        v_fetch(work.first_key, thread);
+        q_stage(thread);
+    #end
     workgroupBarrier();
-    #for d in 0..STEPS
+    #for d in 0..(LEAN ? 0 : STEPS)
         var q${d}: fragment_a;
         fragment_load(q${d}, tile, first_row * ${q_UNITS + 1}u + ${d * FK / 8}u, ${q_UNITS + 1}u);
     #end
@@ -92,17 +103,33 @@ fn run(group: u32, thread: u32) {
 
     for (var keys: u32 = work.first_key; keys < work.end_key; keys += 32u) {
         workgroupBarrier();
-        k_stage(thread);
-        v_stage(thread);
-        workgroupBarrier();
-        k_fetch(keys + 32u, thread);
-        v_fetch(keys + 32u, thread);
+        #if LEAN
+            k_copy(keys, thread);
+            v_copy(keys, thread);
+            workgroupBarrier();
+        #else
+            k_stage(thread);
+            v_stage(thread);
+            workgroupBarrier();
+            k_fetch(keys + 32u, thread);
+            v_fetch(keys + 32u, thread);
+        #end
         #for j in 0..32 / FN
             var products${j}: fragment_sum = fragment_sum(zero);
-            #for d in 0..STEPS
-                var k${j}_${d}: fragment_b;
-                fragment_load_columns(k${j}_${d}, tile, ${j * FN * (k_UNITS + 1) + d * FK / 8}u, ${k_UNITS + 1}u);
-                products${j} = fragment_multiply(q${d}, k${j}_${d}, products${j});
+            #if LEAN
+                for (var step: u32 = 0u; step < rolled(${STEPS * FK / 8}u); step += ${FK / 8}u) {
+                    var q: fragment_a;
+                    var k: fragment_b;
+                    fragment_load(q, tile, first_row * ${q_UNITS + 1}u + ${q_START}u + step, ${q_UNITS + 1}u);
+                    fragment_load_columns(k, tile, ${j * FN * (k_UNITS + 1)}u + step, ${k_UNITS + 1}u);
+                    products${j} = fragment_multiply(q, k, products${j});
+                }
+            #else
+                #for d in 0..STEPS
+                    var k${j}_${d}: fragment_b;
+                    fragment_load_columns(k${j}_${d}, tile, ${j * FN * (k_UNITS + 1) + d * FK / 8}u, ${k_UNITS + 1}u);
+                    products${j} = fragment_multiply(q${d}, k${j}_${d}, products${j});
+                #end
             #end
             fragment_store(products${j}, tile, pad + ${j * FN / 4}u, ${PITCH}u);
         #end

@@ -5,6 +5,8 @@
 // Odd pitches put neighbouring rows in different banks. Keys and values take turns in one place.
 #let PITCH = DV / 2 * 2 + 1, KV_START = 32 * PITCH, W_START = KV_START + 32 * max(PITCH, EV), SHARE_START = W_START + 32 * 9
 #shared tile: vec4f[${SHARE_START + 64}]
+// With few registers, staging and the two GEMMs are real loops.
+#let ROLL = LEAN ? " + step" : ""
 
 // Most of the bounds on places in `tile` change nothing. A driver could use them to drop WebGPU's clamp on every
 // index, though they gain no time on an H100.
@@ -13,6 +15,16 @@
     // Rows past the end repeat the last one, but are zero in v, where a weight of zero would not hide an infinity.
     // Four neighbouring keys go to rows that are eight apart.
     fn stage_${NAME}(thread: u32, first: u32, last: u32) {
+    #if LEAN
+        for (var item: u32 = thread; item < rolled(${32 * ACROSS}u); item += 64u) {
+            let row: u32 = item / ${ACROSS}u;
+            let vector: u32 = item % ${ACROSS}u;
+            let wanted: u32 = first + ${kind == 1 ? "row % 8u * 4u + row / 8u" : "row"};
+            let held: vec4f = ${NAME}_load(${NAME}_row(min(wanted, last)), vector * 4u);
+            tile[${kind ? KV_START : 0}u + row * ${APART}u + vector] =
+                ${kind == 0 ? "held * p.query_scale" : kind == 1 ? "held" : "select(vec4f(0.0), held, wanted <= last)"};
+        }
+    #else
         #for i in 0..4
             let row${i}: u32 = ${NAME}_row(min(first + thread / 8u * ${kind == 1 ? 4 : 1}u + ${kind == 1 ? i : 8 * i}u, last));
             #for j in 0..ceil_div(ACROSS, 8)
@@ -34,6 +46,7 @@
                 #end
             }
         #end
+    #end
     }
 #end
 
@@ -41,6 +54,9 @@ fn run(group: u32, thread: u32) {
     let work: Work = enter(group);
     let x: u32 = min(thread / 2u % 8u, 7u); // As in kernels/gemm/tiled.wgsl.
     let y: u32 = min(thread / 16u * 2u + thread % 2u, 7u);
+    #if LEAN
+        let values: u32 = ${EV}u;
+    #end
     let at_q: u32 = min(y * ${PITCH}u, ${7 * PITCH}u);
     let at_k: u32 = min(x * ${PITCH}u, ${7 * PITCH}u);
     let at_w: u32 = min(y * 9u, 63u);
@@ -59,16 +75,22 @@ fn run(group: u32, thread: u32) {
         #for i in 0..4
             var s${i}: vec4f = vec4f(0.0);
         #end
-        #for d in 0..DV
+        #if LEAN
+            for (var step: u32 = 0u; step < rolled(${DV}u); step++) {
+        #end
+        #for d in 0..(LEAN ? 1 : DV)
             #for j in 0..4
-                let k${d}_${j}: vec4f = tile[at_k + ${KV_START + 8 * j * PITCH + d}u];
+                let k${d}_${j}: vec4f = tile[at_k${ROLL} + ${KV_START + 8 * j * PITCH + d}u];
             #end
             #for i in 0..4
-                let q${d}_${i}: vec4f = tile[at_q + ${8 * i * PITCH + d}u];
+                let q${d}_${i}: vec4f = tile[at_q${ROLL} + ${8 * i * PITCH + d}u];
                 #for c in 0..4
                     s${i} = fma(vec4f(q${d}_${i}[${c}]), vec4f(k${d}_0[${c}], k${d}_1[${c}], k${d}_2[${c}], k${d}_3[${c}]), s${i});
                 #end
             #end
+        #end
+        #if LEAN
+            }
         #end
         #for i in 0..4
             let query${i}: u32 = min(work.query + y + ${8 * i}u, p.queries - 1u);
@@ -95,18 +117,24 @@ fn run(group: u32, thread: u32) {
         #end
         workgroupBarrier();
 
-        #for four in 0..8
+        #if LEAN
+            for (var step: u32 = 0u; step < rolled(8u); step++) {
+        #end
+        #for four in 0..(LEAN ? 1 : 8)
             #for i in 0..4
-                let w${four}_${i}: vec4f = tile[at_w + ${W_START + 72 * i + four}u];
+                let w${four}_${i}: vec4f = tile[at_w${ROLL} + ${W_START + 72 * i + four}u];
             #end
             #for c in 0..4
                 #for e in 0..OWN
-                    let v${four}_${c}_${e}: vec4f = tile[min(x, ${min(7, EV - 1 - 8 * e)}u) + ${KV_START + (4 * four + c) * EV + 8 * e}u];
+                    let v${four}_${c}_${e}: vec4f = tile[min(x, ${min(7, EV - 1 - 8 * e)}u)${ROLL}${LEAN ? " * 4u * values" : ""} + ${KV_START + (4 * four + c) * EV + 8 * e}u];
                     #for i in 0..4
                         sum${i}_${e} = fma(vec4f(w${four}_${i}[${c}]), v${four}_${c}_${e}, sum${i}_${e});
                     #end
                 #end
             #end
+        #end
+        #if LEAN
+            }
         #end
         workgroupBarrier();
     }

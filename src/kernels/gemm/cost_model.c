@@ -53,14 +53,24 @@ static const struct costs {
                            .sum_each = 0.261},
 };
 
-// Registers and workgroup memory decide how many workgroups can hide one another's latency.
-static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t, bool exact) {
+static double workgroup_registers(const wgnn_tiling *t, bool exact) {
     const wgnn_variant *v = &t->v;
     const bool coopmat = v->loop == WGNN_LOOP_COOPMAT;
     const double sums = (double)v->tile.m * v->tile.n * v->local_split_k * (exact ? 2 : 1),
                  fetched = v->prefetch_depth * (v->tile.m + v->taps * v->tile.n) * v->tile.k / (coopmat ? 2.0 : 1.0);
-    const double registers = fmin(255.0 * t->threads, 40.0 * t->threads + 1.4 * sums + fetched);
-    return fmax(1, floor(fmin(fmin(65536 / registers, 32), caps->unit_shared_bytes / fmax(t->shared_bytes, 1))));
+    return 40.0 * t->threads + 1.4 * sums + fetched;
+}
+
+// Without tensor cores, Mesa's compilers take up to a third more than NVIDIA's.
+static bool would_spill(const wgnn_caps *caps, const wgnn_tiling *t, bool exact) {
+    const double margin = t->v.loop == WGNN_LOOP_DIRECT || t->v.loop == WGNN_LOOP_TILED ? 1.3 : 1;
+    return !wgnn_family_has_registers(&caps->family, margin * workgroup_registers(t, exact) / t->threads);
+}
+
+// Registers and workgroup memory decide how many workgroups can hide one another's latency.
+static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t, bool exact) {
+    const double by_registers = caps->family.unit_registers / fmin(255.0 * t->threads, workgroup_registers(t, exact));
+    return fmax(1, floor(fmin(fmin(by_registers, 32), caps->unit_shared_bytes / fmax(t->shared_bytes, 1))));
 }
 
 static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgnn_tiling *t, int64_t wanted_splits) {
@@ -113,6 +123,7 @@ size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_v
         wgnn_variant oriented = *row;
         oriented.transposed_a = s->transposed_a;
         if (!wgnn_variant_fit(caps, &oriented, s->half, &t) || (t.v.taps > 1 && !s->line)) continue;
+        if (would_spill(caps, &t, s->exact)) continue;
         for (size_t i = 0; i < WGNN_COUNT(splits); i++) {
             if (splits[i] > 1 && s->k / splits[i] < wgnn_max(t.v.tile.k, LEAST_DEPTH)) break;
             const double cost = estimate(caps, s, &t, splits[i]);

@@ -1,6 +1,7 @@
 // A winner is stored by its name, in a cache file of its own. A name that is not among the choices is ignored.
 #include "kernels/tuner/tuner.h"
 #include "base/memory.h"
+#include "base/platform.h"
 #include "gpu/cache.h"
 #include "gpu/sources.h"
 #include "kernels/tensor/sink.h"
@@ -27,7 +28,7 @@ static tuner *tuner_of(wgnn_device *dev) {
     if (!t || t->ready) return t;
     t->ready = true;
     for (size_t i = 0; i < wgnn_source_count; i++) wgnn_key_add_string(&t->shaders, wgnn_sources[i].text);
-    const char *mode = getenv("WGNN_TUNING");
+    const char *mode = wgnn_getenv("WGNN_TUNING");
     if (mode && strcmp(mode, "measure") == 0) t->mode = WGNN_TUNING_MEASURE;
     if (mode && strcmp(mode, "off") == 0) t->mode = WGNN_TUNING_OFF;
     return t;

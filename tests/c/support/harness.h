@@ -7,8 +7,15 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 #include <cmocka.h>
+
+#ifdef _WIN32
+#define setenv(name, value, overwrite) _putenv_s(name, value)
+#define unsetenv(name) _putenv_s(name, "")
+#define assert_uint_in_range assert_in_range // Its cmocka is an older one.
+#endif
 
 // For cmocka_run_group_tests. The device is the one that the environment chooses.
 int test_open_device(void **state);

@@ -4,7 +4,6 @@ A row of windows needs the full width of the raster, which may be any size, so d
 """
 
 import mmap
-import os
 import tempfile
 import threading
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from wgnn.raster._disk import write_at
 from wgnn.raster._grid import Rect, overlap, relative, shape_of
 from wgnn.raster._input.layer import Layer
 
@@ -57,7 +57,7 @@ class BlockCache:
         self._decode(reader, slab, *self._views(memory, slab))
         done = 0
         while done < memory.size:  # Not through a mapping, where a full disk would be a fatal signal.
-            done += os.pwrite(self._file.fileno(), memory[done:].data, slot * self._slot_bytes + done)
+            done += write_at(self._file, memory[done:].data, slot * self._slot_bytes + done)
 
     def read(self, reader: int, rect: Rect, pixels: NDArray[Any], mask: NDArray[np.uint8] | None) -> None:
         sides = zip(rect, (self._height, self._width), strict=True)

@@ -64,6 +64,9 @@ static const char *refuses(const wgnn_caps *caps, const wgnn_conv_op *op) {
 
 static wgnn_tiles faster_tiling(const wgnn_caps *caps, const wgnn_conv_op *op) {
     const wgnn_tiles small = wgnn_winograd_tiles(op, 2), large = wgnn_winograd_tiles(op, 4);
+    enum { BESIDE_THE_TILE = 40 };
+    const int64_t registers = 4 * large.axis[0].samples * large.axis[1].samples + BESIDE_THE_TILE;
+    if (!wgnn_family_has_registers(&caps->family, (double)registers)) return small;
     return wgnn_tiles_cost(caps, &small) <= wgnn_tiles_cost(caps, &large) ? small : large;
 }
 

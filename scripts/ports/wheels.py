@@ -1,0 +1,83 @@
+"""Cross-builds wgnn and packs it as wheels, in build/wheels."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from make_dist import HEADER_ONLY, copy_licences, ship_loader
+from ports import debian, libraries
+from ports.targets import LINUX, TARGETS, Target, cmake
+from setup_deps import PREFIX, ROOT
+
+BUILDS = ROOT / "build/ports"
+WHEELS = ROOT / "build/wheels"
+# Of the build folder, by the folder of the distribution. Windows finds a DLL only beside what loads it.
+PRODUCTS = {
+    "Linux": {"bin": "wgnn", "lib": "libwgnn.so.0 libwgnn_ort.so"},
+    "Darwin": {"bin": "wgnn", "lib": "libwgnn.0.dylib libwgnn_ort.so"},
+    "Windows": {"bin": "wgnn.exe libwgnn.dll libwgnn_ort.dll"},
+}
+LICENCES = ("LICENSE*", "README.ijg")
+
+
+def build(target: Target, programs: list[str] | None = None) -> Path:
+    """The library and the command, and these test programs."""
+    folder = BUILDS / target.name
+    origin = "@loader_path" if target.system == "Darwin" else "$ORIGIN"
+    options = libraries.install(target, tests=bool(programs))
+    options += [f"-DWGNN_VULKAN={target.has_vulkan}", *(["-DWGNN_TESTS=ON"] if programs else [])]
+    options += ["-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON", f"-DCMAKE_INSTALL_RPATH={origin}"]
+    print(f"Building wgnn for {target.name}", flush=True)
+    cmake(target, ROOT, folder, options, ["wgnn", "wgnn_cli", *(programs or [])])
+    return folder
+
+
+def distribution(target: Target, built: Path) -> Path:
+    dist = built / "dist" / target.tag
+    shutil.rmtree(dist, ignore_errors=True)
+    for folder, names in PRODUCTS[target.system].items():
+        (dist / folder).mkdir(parents=True)
+        for name in names.split():
+            if (built / name).exists() or "_ort" not in name:
+                shutil.copy(built / name, dist / folder)
+    copy_licences(dist / "licenses", dist, PREFIX, HEADER_ONLY | {"wgpu-native"})
+    wgpu = libraries.WGPU[target.system]
+    shutil.copy(target.prefix / wgpu, dist / wgpu)
+    if target == LINUX:  # conda-forge builds it for a glibc that is older still.
+        ship_loader(PREFIX, dist / "lib")
+    for package in libraries.shipped(target):
+        (dist / "licenses" / package).mkdir()
+        source = debian.source(libraries.SUITE, package)
+        for text in (path for pattern in LICENCES for path in source.glob(pattern) if path.is_file()):
+            shutil.copy(text, dist / "licenses" / package)
+    shutil.copytree(ROOT / "include", dist / "include")
+    shutil.copy(ROOT / "LICENSE", dist)
+    return dist
+
+
+def wheel(dist: Path) -> Path:
+    for earlier in WHEELS.glob(f"*-{dist.name}.whl"):
+        earlier.unlink()
+    command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", str(WHEELS), str(ROOT)]
+    subprocess.run(command, check=True, env=os.environ | {"WGNN_DIST": str(dist)})
+    return next(WHEELS.glob(f"*-{dist.name}.whl"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("systems", nargs="*", help=f"some of {', '.join(TARGETS)}; by default all")
+    names = parser.parse_args().systems or list(TARGETS)
+    if unknown := set(names) - set(TARGETS):
+        parser.error(f"there is no system {unknown.pop()}")
+    for target in map(TARGETS.__getitem__, names):
+        made = wheel(distribution(target, build(target)))
+        print(f"{made}: {made.stat().st_size / 1e6:.1f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()
