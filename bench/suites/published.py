@@ -43,7 +43,7 @@ class Published(Work):
 
         torch.set_num_threads(2)
         name, example = self.model.removesuffix("-dynamo"), torch.from_numpy(self._images())
-        published.export(name, example, self.file(".pt"), path, dynamo=name != self.model)
+        published.export(name, (example,), self.file(".pt"), path, dynamo=name != self.model)
 
 
 def time_torch(work: Work, runs: int) -> Measures:

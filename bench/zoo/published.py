@@ -6,7 +6,7 @@ import torch
 import torchvision
 from torch import Tensor, nn
 
-from zoo.networks import calibrate
+from zoo import attentive, networks, vision
 
 
 class EncoderLayer(nn.Module):
@@ -50,8 +50,17 @@ class Segmenter(nn.Module):
 
 
 def build(name: str) -> nn.Module:
-    own = {"minilm": MiniLM, "deeplabv3": Segmenter}
-    return own[name]() if name in own else torchvision.models.get_model(name, weights=None)
+    own = {
+        "minilm": MiniLM,
+        "deeplabv3": Segmenter,
+        "detector": vision.Detector,
+        "upscaler": vision.Upscaler,
+        "bert_base": attentive.Bert,
+        "whisper_encoder": attentive.WhisperEncoder,
+        "diffusion_unet": attentive.DiffusionUNet,
+        "vae_decoder": attentive.VaeDecoder,
+    }
+    return own[name]() if name in own else networks.build(name)
 
 
 def enliven(network: nn.Module) -> None:
@@ -63,23 +72,24 @@ def enliven(network: nn.Module) -> None:
             if name in ("heads.head.weight", "class_token"):
                 parameter.normal_(std=0.02)
     if any(isinstance(module, nn.BatchNorm2d) for module in network.modules()):
-        calibrate(network)
+        networks.calibrate(network)
 
 
-def export(name: str, example: Tensor, weights: Path, model: Path, *, dynamo: bool) -> None:
+def export(name: str, example: tuple[Tensor, ...], weights: Path, model: Path, *, dynamo: bool) -> None:
     torch.manual_seed(0)
     torch.backends.mha.set_fastpath_enabled(False)  # It has no ONNX form.
     network = build(name)
     enliven(network)
-    names = {"input_names": ["input"], "output_names": ["output"]}
+    inputs = ["input", "second", "third"][: len(example)]
+    names = {"input_names": inputs, "output_names": ["output"]}
     if dynamo:
-        torch.onnx.export(network.eval(), (example,), str(model), dynamo=True, external_data=False, **names)
+        torch.onnx.export(network.eval(), example, str(model), dynamo=True, external_data=False, **names)
         return
     torch.save(network.state_dict(), weights)
     axes = {0: "batch", 1: "length"} if name == "minilm" else {0: "batch"}
-    open_sizes = {"input": axes, "output": axes}
+    open_sizes = dict.fromkeys([*inputs, "output"], axes)
     torch.onnx.export(
-        network.eval(), (example,), str(model), dynamic_axes=open_sizes, opset_version=17, dynamo=False, **names
+        network.eval(), example, str(model), dynamic_axes=open_sizes, opset_version=17, dynamo=False, **names
     )
 
 

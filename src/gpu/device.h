@@ -7,6 +7,15 @@
 #include "gpu/families.h"
 #include "wgnn/device.h"
 
+// Where the elements of a square fragment are, if it is dealt out to the lanes in strips of 8 columns, row by row. With
+// `sharing` 4, lane 5 has columns 2 and 3 of every strip, in row 1 and every eighth after it. A lane's slots are its
+// elements in row-major order, where A is [M, K], B is [N, K] and a sum is [M, N].
+enum { WGNN_FRAGMENT_SLOTS = 8 };
+typedef struct wgnn_fragment_layout {
+    uint8_t sharing;                          // Neighbouring lanes that share a row. 0: the layout is another.
+    uint8_t elements[3][WGNN_FRAGMENT_SLOTS]; // Of A, B and a sum: the element that each slot is.
+} wgnn_fragment_layout;
+
 // What kernels may count on, beyond the public wgnn_adapter.
 typedef struct wgnn_caps {
     wgnn_adapter adapter;
@@ -16,6 +25,7 @@ typedef struct wgnn_caps {
     uint32_t compute_units;     // An estimate where the driver does not say.
     uint32_t unit_shared_bytes; // Workgroup memory for all the workgroups on one compute unit; an estimate too.
     bool rounds_to_nearest_f16; // Otherwise a conversion may give either neighbour, and shaders round first.
+    wgnn_fragment_layout fragments;
 } wgnn_caps;
 
 // wgnn_device_open is this with the proof of the fast paths, which takes kernels. `prove` may be NULL.

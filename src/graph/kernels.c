@@ -81,7 +81,8 @@ static wgnn_status sort_rows(wgnn_emission *e) {
 static wgnn_status emit_matmul(wgnn_emission *e) {
     WGNN_TRY(sort_rows(e));
     WGNN_TRY(wgnn_emission_give_precision(e, WGNN_ROW_MAJOR));
-    return wgnn_plan_gemm(e->plan, &(wgnn_gemm_op){e->in[0], e->in[1], e->out}, e->err);
+    const wgnn_gemm_op op = {.a = e->in[0], .b = e->in[1], .out = e->out, .shared_b = e->self->trace->decodes};
+    return wgnn_plan_gemm(e->plan, &op, e->err);
 }
 
 const wgnn_kernel wgnn_kernel_matmul = {.layout = WGNN_LAYOUT_ROW_MAJOR, .makes_activation = true, .emit = emit_matmul};

@@ -87,6 +87,7 @@ typedef struct wgnn_trace {
     const wgnn_caps *caps;
     wgnn_precision precision;
     bool rewrites;
+    bool decodes; // The model has a KV cache, so its prompts and its tokens have to share one copy of the weights.
     const struct wgnn_promotions *promotions; // NULL if nothing is watched for f16 overflow.
     int rewrite_depth;
     const wgnn_node *node; // That is being traced, or NULL.

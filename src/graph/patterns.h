@@ -32,5 +32,6 @@ static inline bool is_scaled(const wgnn_lazy *x, double *factor) {
 
 wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y);
 wgnn_lazy *wgnn_rewrite_rotary(wgnn_lazy *y);
+wgnn_lazy *wgnn_rewrite_rows(wgnn_lazy *y);
 
 #endif

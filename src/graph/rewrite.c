@@ -277,10 +277,10 @@ static wgnn_lazy *split_before_permuting(wgnn_lazy *y) {
 }
 
 wgnn_lazy *wgnn_rewrite(wgnn_lazy *x) {
-    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation,   layer_norm,       group_norm,
-                                                       padded_conv,        upsampled_conv,   wgnn_rewrite_attention,
-                                                       scaled_matmul,      unflattened_rows, split_before_permuting,
-                                                       wgnn_rewrite_rotary};
+    static wgnn_lazy *(*const rules[])(wgnn_lazy *) = {gated_activation,    layer_norm,       group_norm,
+                                                       padded_conv,         upsampled_conv,   wgnn_rewrite_attention,
+                                                       scaled_matmul,       unflattened_rows, split_before_permuting,
+                                                       wgnn_rewrite_rotary, wgnn_rewrite_rows};
     enum { MOST_DEPTH = 8 }; // What a rule makes is rewritten in turn.
     wgnn_trace *t = x->trace;
     for (size_t i = 0; i < WGNN_COUNT(rules) && wgnn_dtype_is_native_float(x->type) && t->rewrite_depth < MOST_DEPTH;

@@ -88,6 +88,13 @@ static wgnn_lazy *first_of_its_kind(wgnn_lazy *term) {
 // From a tensor that broadcasts to the shape `from`, to one that broadcasts to `to`.
 static wgnn_lazy *regrouped(wgnn_lazy *x, const wgnn_shape *from, const wgnn_shape *to) {
     if (!x || x->count == 1 || wgnn_shape_equal(from, to)) return x;
+    int shared = 0; // Last axes that both have.
+    while (shared < from->rank && shared < to->rank &&
+           from->dim[from->rank - 1 - shared] == to->dim[to->rank - 1 - shared])
+        shared++;
+    const int others = x->shape.rank - shared;
+    if (others <= 0) return x;
+    if (wgnn_shape_product(&x->shape, 0, others) == 1) return wgnn_lazy_regroup(x, 0, others, &(wgnn_shape){0});
     return wgnn_lazy_reshape(wgnn_lazy_expand(x, from), to);
 }
 
@@ -137,6 +144,27 @@ static const wgnn_lazy *find_softmax(wgnn_lazy *x, wgnn_lazy **length, bool *gua
     return !p->logarithm && p->axes == 1U << (x->shape.rank - 1) ? x : NULL;
 }
 
+// Swin's masks repeat with each image, while its batch axis counts windows. Given the batch axes that the mask was
+// added under, attention can read it where it is. Gives the shape that the scores then have.
+static wgnn_shape split_batch(const scoring *s, const wgnn_shape *scores, wgnn_attention_inputs *in) {
+    wgnn_lazy **inputs[] = {&in->q, &in->k, &in->v};
+    wgnn_shape finest = *scores;
+    for (int i = 0; i < s->count; i++)
+        if (s->terms[i].shape.rank > finest.rank) finest = s->terms[i].shape;
+    bool splits = finest.rank > scores->rank && !in->key_count;
+    for (size_t i = 0; i < WGNN_COUNT(inputs); i++) {
+        const wgnn_shape *own = &(*inputs[i])->shape;
+        splits &=
+            own->rank == scores->rank && !memcmp(own->dim, scores->dim, (size_t)(own->rank - 2) * sizeof *own->dim);
+    }
+    if (!splits) return *scores;
+    wgnn_shape batch = finest;
+    batch.rank -= 2;
+    for (size_t i = 0; i < WGNN_COUNT(inputs); i++)
+        *inputs[i] = wgnn_lazy_regroup(*inputs[i], 0, scores->rank - 2, &batch);
+    return finest;
+}
+
 // Many queries with wide heads are faster as two matmuls, unless that would read a whole cache.
 static bool gains(const wgnn_attention_inputs *in, const wgnn_shape *shape) {
     enum { WIDE = 128, FEW = 8 };
@@ -164,7 +192,13 @@ wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y) {
     in.q = unscaled(s.product->arg[0], &s.scale);
     in.k = unscaled(s.product->arg[1], &s.scale);
     if (!gains(&in, &y->shape)) return NULL;
-    in.bias = score_bias(&s, &weights->shape);
+    wgnn_shape shape = y->shape, scored = weights->shape;
+    if (scored.rank == rank) scored = split_batch(&s, &weights->shape, &in);
+    if (scored.rank > rank) {
+        shape = scored;
+        shape.dim[shape.rank - 1] = y->shape.dim[rank - 1];
+    }
+    in.bias = score_bias(&s, &scored);
     wgnn_attention_params params = {
         .scale = (float)s.scale, .softcap = (float)s.softcap, .zero_if_masked = guarded, .zero_if_nan = guarded};
     for (int i = 0; i < s.count; i++) params.mask_replaces |= s.terms[i].unless != NULL;
@@ -173,7 +207,7 @@ wgnn_lazy *wgnn_rewrite_attention(wgnn_lazy *y) {
     wgnn_trace *t = y->trace;
     const bool kept = t->keep_f32;
     t->keep_f32 |= weights->keep_f32 || s.product->keep_f32;
-    wgnn_lazy *fused = wgnn_lazy_attention(&in, &params, &y->shape);
+    wgnn_lazy *fused = wgnn_lazy_reshape(wgnn_lazy_attention(&in, &params, &shape), &y->shape);
     t->keep_f32 = kept;
     return fused;
 }

@@ -365,6 +365,7 @@ wgnn_status wgnn_execution_plan(wgnn_execution *e, double seconds) {
                            .caps = wgnn_device_caps(e->model->dev),
                            .precision = e->precision,
                            .rewrites = e->model->rewrites,
+                           .decodes = e->model->roles != NULL,
                            .promotions = e->probing ? NULL : &e->model->promotions,
                            .keep_f32 = e->loop && e->loop->loop.keep_f32,
                            .read_back = read_back,

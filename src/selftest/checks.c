@@ -1,7 +1,11 @@
 #include "selftest/checks.h"
 #include "wgnn/selftest.h"
 
-enum { F16 = WGNN_PATH_F16, TENSOR_CORES = WGNN_PATH_F16 | WGNN_PATH_TENSOR_CORES };
+enum {
+    F16 = WGNN_PATH_F16,
+    TENSOR_CORES = WGNN_PATH_F16 | WGNN_PATH_TENSOR_CORES,
+    LAYOUT = TENSOR_CORES | WGNN_PATH_FRAGMENT_LAYOUT
+};
 
 const wgnn_check wgnn_checks[] = {
     {"elementwise functions", wgnn_check_functions},
@@ -28,6 +32,10 @@ const wgnn_check wgnn_checks[] = {
     {"attention of one query", wgnn_check_attention, .rows = 1, .proves = WGNN_PATH_SUBGROUPS},
     {"GEMM on tensor cores", wgnn_check_gemm, "coopmat-64x64x32-32x32", .needs = TENSOR_CORES,
      .proves = WGNN_PATH_TENSOR_CORES},
+    {"GEMM in registers", wgnn_check_gemm, "registers-64x64x64-32x32", .needs = LAYOUT,
+     .proves = WGNN_PATH_FRAGMENT_LAYOUT},
+    // If this one fails, the next takes the form that needs no layout.
+    {"attention in registers", wgnn_check_attention, .rows = 40, .needs = LAYOUT, .proves = WGNN_PATH_FRAGMENT_LAYOUT},
     {"attention on tensor cores", wgnn_check_attention, .rows = 40, .needs = TENSOR_CORES,
      .proves = WGNN_PATH_TENSOR_CORES},
     {"weight gradient", wgnn_check_weight_gradient},
@@ -46,10 +54,13 @@ bool wgnn_check_applies(const wgnn_device *dev, const wgnn_check *check) {
     return (wgnn_fast_paths_on(wgnn_device_caps(dev)) & check->needs) == check->needs;
 }
 
+static const char *need_of(const wgnn_check *check) {
+    if (check->needs & WGNN_PATH_FRAGMENT_LAYOUT) return "tensor cores with a known fragment layout";
+    return check->needs & WGNN_PATH_TENSOR_CORES ? "tensor cores" : "f16";
+}
+
 wgnn_status wgnn_check_run(wgnn_device *dev, const wgnn_check *check, wgnn_error *err) {
-    if (!wgnn_check_applies(dev, check))
-        return wgnn_fail(err, WGNN_UNSUPPORTED, "needs %s",
-                         check->needs & WGNN_PATH_TENSOR_CORES ? "tensor cores" : "f16");
+    if (!wgnn_check_applies(dev, check)) return wgnn_fail(err, WGNN_UNSUPPORTED, "needs %s", need_of(check));
     wgnn_fixture *f = NULL;
     wgnn_status st = wgnn_fixture_create(dev, &f, err);
     if (!st) st = check->add(f, check, err);

@@ -30,10 +30,11 @@ static void every_variant(void **state) {
     const conv_case c = {2, 24, 136, {9, 15}, {3, 3}, .before = {1, 1}, .after = {1, 1}};
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling tiling;
-        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling)) continue;
+        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling) || !test_is_affordable(row))
+            continue;
         const wgnn_choice name = wgnn_variant_name(row);
-        conv_check(&c, &(conv_setup){"implicit_gemm", name.name, row->loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32,
-                                     WGNN_CHANNELS_LAST});
+        conv_check(&c, &(conv_setup){"implicit_gemm", name.name,
+                                     wgnn_loop_uses_tensor_cores(row->loop) ? WGNN_F16 : WGNN_F32, WGNN_CHANNELS_LAST});
     }
     conv_check(&c, &(conv_setup){"implicit_gemm", "tiled-64x32x16-4x4", half_if_possible(), WGNN_CHANNELS_LAST});
 }
@@ -55,8 +56,7 @@ static void prologue(void **state) {
 }
 
 // The padding decides how long a line of the image is in the tile.
-static void taps_that_share_a_tile(void **state) {
-    (void)state;
+static void check_shared_taps(wgnn_loop loop) {
     static const conv_case cases[] = {
         {3, 64, 8, {5, 37}, {2, 3}, .stride = {2, 1}, .before = {1, 2}, .after = {0, 2}},
         {2, 64, 16, {9, 1}, {2, 3}, .before = {0, 1}, .after = {0, 1}},
@@ -67,9 +67,11 @@ static void taps_that_share_a_tile(void **state) {
     wgnn_variant v = {0};
     wgnn_tiling tiling;
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++)
-        if (row->taps > 1 && wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling)) v = *row;
+        if (row->loop == loop && row->taps > 1 && wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &tiling))
+            v = *row;
     if (!v.tile.m) skip();
-    for (size_t i = 0; i < WGNN_COUNT(cases); i++) {
+    const bool few = loop == WGNN_LOOP_REGISTERS && test_adapter()->kind == WGNN_ADAPTER_SOFTWARE;
+    for (size_t i = few ? 3 : 0; i < WGNN_COUNT(cases); i++) {
         v.split_k = i == 3 ? 2 : 1;
         conv_check(&cases[i],
                    &(conv_setup){"implicit_gemm", wgnn_variant_name(&v).name, WGNN_F16, WGNN_CHANNELS_LAST, true});
@@ -79,6 +81,16 @@ static void taps_that_share_a_tile(void **state) {
                           &(conv_setup){"implicit_gemm", wgnn_variant_name(&v).name, WGNN_F16}, &r),
                  WGNN_UNSUPPORTED, "does not suit");
     test_reset();
+}
+
+static void taps_that_share_a_tile(void **state) {
+    (void)state;
+    check_shared_taps(WGNN_LOOP_COOPMAT);
+}
+
+static void taps_that_share_a_tile_beside_registers(void **state) {
+    (void)state;
+    check_shared_taps(WGNN_LOOP_REGISTERS);
 }
 
 static void large_input_in_another_layout_is_repacked(void **state) {
@@ -171,6 +183,7 @@ int main(void) {
         cmocka_unit_test(every_variant),
         cmocka_unit_test(prologue),
         cmocka_unit_test(taps_that_share_a_tile),
+        cmocka_unit_test(taps_that_share_a_tile_beside_registers),
         cmocka_unit_test(large_input_in_another_layout_is_repacked),
         cmocka_unit_test(depthwise),
         cmocka_unit_test(depthwise_with_large_windows),

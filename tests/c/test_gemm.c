@@ -91,7 +91,8 @@ static void every_variant(void **state) {
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling t;
         if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t) || t.v.taps > 1) continue;
-        const wgnn_dtype type = row->loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32;
+        if (!test_is_affordable(row)) continue;
+        const wgnn_dtype type = wgnn_loop_uses_tensor_cores(row->loop) ? WGNN_F16 : WGNN_F32;
         const int64_t tail = t.v.tile.k > 8 ? 8 : 4;
         check(&(gemm_case){t.v.tile.m + 1, 3L * t.v.tile.k + tail, t.v.tile.n + 8}, type, wgnn_variant_name(row).name);
         for (int i = 0; i < 3; i++)
@@ -114,7 +115,7 @@ static void every_variant_with_a_transposed(void **state) {
         const bool first = row == wgnn_variants || row[-1].loop != row->loop, last = row[1].loop != row->loop;
         gemm_case c = {t.v.tile.m + 8, 3L * t.v.tile.k + 3, t.v.tile.n + 8, .transpose_a = true,
                        .read_transposed = true};
-        const wgnn_dtype type = row->loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32;
+        const wgnn_dtype type = wgnn_loop_uses_tensor_cores(row->loop) ? WGNN_F16 : WGNN_F32;
         if (test_adapter()->kind == WGNN_ADAPTER_SOFTWARE && !first && !last) continue; // Compiling takes too long.
         check(&c, type, wgnn_variant_name(row).name);
         if (row->loop == WGNN_LOOP_TILED && test_adapter()->has_f16) check(&c, WGNN_F16, wgnn_variant_name(row).name);
@@ -131,7 +132,7 @@ static void splits_and_strides(void **state) {
         wgnn_tiling t;
         if (row[1].tile.m && row[1].loop == row->loop) continue;
         if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t)) continue;
-        const wgnn_dtype type = v.loop == WGNN_LOOP_COOPMAT ? WGNN_F16 : WGNN_F32;
+        const wgnn_dtype type = wgnn_loop_uses_tensor_cores(v.loop) ? WGNN_F16 : WGNN_F32;
         for (v.split_k = 2; v.split_k < 30; v.split_k += 11)
             check(&(gemm_case){19, 23L * t.v.tile.k + 3, 13, .a_batch = {2}, .b_batch = {2}, .transpose_a = true}, type,
                   wgnn_variant_name(&v).name);

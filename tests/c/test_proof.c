@@ -96,6 +96,13 @@ static void wrong_tensor_cores_go_alone(void **state) {
     expect_off(uncleared, folder, above_both, "tensor_cores: failed the check 'GEMM on tensor cores'");
 }
 
+static void a_wrong_fragment_layout_leaves_the_tensor_cores_on(void **state) {
+    (void)state;
+    if (!(offered & WGNN_PATH_FRAGMENT_LAYOUT)) skip();
+    expect_off((struct fault){"= pair1.x", "= pair1.y"}, folder, WGNN_PATH_FRAGMENT_LAYOUT,
+               "fragment_layout: failed the check 'GEMM in registers'");
+}
+
 static void a_path_that_does_not_compile_goes(void **state) {
     (void)state;
     if (!(offered & WGNN_PATH_F16)) skip();
@@ -147,6 +154,7 @@ int main(void) {
         cmocka_unit_test_setup(a_sound_driver_keeps_every_path_and_is_proved_once, forget_verdicts),
         cmocka_unit_test_setup(wrong_subgroups_go_with_what_builds_on_them_and_stay_off, forget_verdicts),
         cmocka_unit_test_setup(wrong_tensor_cores_go_alone, forget_verdicts),
+        cmocka_unit_test_setup(a_wrong_fragment_layout_leaves_the_tensor_cores_on, forget_verdicts),
         cmocka_unit_test_setup(a_path_that_does_not_compile_goes, forget_verdicts),
         cmocka_unit_test_setup(lack_of_memory_is_no_verdict, forget_verdicts),
         cmocka_unit_test(the_selftest_names_a_wrong_element),

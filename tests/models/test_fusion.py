@@ -226,6 +226,37 @@ def test_masks_of_attention_apply_in_their_order(device, masking):
     assert dispatches(model)[-1].startswith("attention")
 
 
+@pytest.mark.parametrize("options", PRECISIONS)
+def test_windows_of_several_images_share_one_mask(device, options):
+    g, (images, windows, heads, length) = Graph(), (3, 4, 2, 9)
+    q, k, v = (g.input(g.normal(images * windows, heads, length, 8)) for _ in range(3))
+    scores = g.Add(g.MatMul(q, g.Transpose(k, perm=[0, 1, 3, 2])), g.normal(1, heads, length, length))
+    mask = g.input(-100 * np.float32(g.random.random((1, windows, 1, length, length)) < 0.3))
+    scores = g.Add(g.Reshape(scores, [images, windows, heads, length, length]), mask)
+    model = g.check(device, g.MatMul(g.Softmax(g.Reshape(scores, [-1, heads, length, length])), v), **options)
+    assert [kernel.split("-")[0] for kernel in dispatches(model)] == ["elementwise", "attention"]
+    assert model.profile()[0].bytes < 4 * images * windows * heads * length**2  # The bias is not made for each image.
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+@pytest.mark.parametrize("channels", [8, 10])
+def test_shifted_windows_take_one_gather_each_way(device, options, channels):
+    def rolled(x, shift):
+        for axis in (1, 2):
+            x = g.Concat(g.Slice(x, [shift], [99], [axis]), g.Slice(x, [0], [shift], [axis]), axis=axis)
+        return x
+
+    def windows(x, split, shape):
+        return g.Reshape(g.Transpose(g.Reshape(x, [*split, channels]), perm=[0, 1, 3, 2, 4, 5]), [*shape, channels])
+
+    g = Graph()
+    x = g.linear(g.input(g.normal(2, 6, 9, 4)), 4, channels)
+    y = g.MatMul(g.normal(9, 9), windows(rolled(x, 1), [2, 2, 3, 3, 3], [12, 9]))
+    y = g.Add(x, rolled(windows(y, [2, 2, 3, 3, 3], [2, 6, 9]), -1))
+    kernels = dispatches(g.check(device, y, **options))
+    assert kernels.count("take") == 2 and kernels[-1] == "take"
+
+
 def test_masked_scores_that_are_stored_keep_their_range_in_f16(device):
     g = Graph()
     scores = g.MatMul(g.input(g.normal(1, 520, 4)), g.input(g.normal(1, 4, 520)))

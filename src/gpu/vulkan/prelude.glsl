@@ -112,6 +112,7 @@ SELECT_LANES(vec2, bvec2) SELECT_LANES(ivec2, bvec2) SELECT_LANES(uvec2, bvec2)
 SELECT_LANES(vec4, bvec4) SELECT_LANES(ivec4, bvec4) SELECT_LANES(uvec4, bvec4)
 #if USES_F16
 SELECT(float16_t, bool) SELECT_LANES(f16vec4, bvec4)
+#define w_bitcast_vec2h unpackFloat2x16
 #endif
 
 #define BITCASTS(F, I, U, FN, IN, UN) \

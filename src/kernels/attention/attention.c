@@ -27,25 +27,28 @@ static void bind_input(wgnn_launch *l, const char *name, const wgnn_view *v, boo
     (takes_f16x8 && wgnn_view_has_f16x8(v, last) ? wgnn_launch_f16x8 : wgnn_launch_view)(l, name, v, last);
 }
 
-static void define_form(wgnn_launch *l, const wgnn_attention_form *f, const wgnn_adapter *adapter) {
+static void define_form(wgnn_launch *l, const wgnn_attention_form *f, const wgnn_caps *caps) {
     wgnn_launch_define(l, "QUERIES", f->queries);
     wgnn_launch_define(l, "HEADS", f->heads);
     wgnn_launch_define(l, "SPLITS", f->splits);
     wgnn_launch_define(l, "LANES", f->lanes);
     wgnn_launch_define(l, "SHUFFLES", f->shuffles);
     wgnn_launch_define(l, "LEAN", f->lean);
-    wgnn_launch_define(l, "FM", adapter->matrix_m);
-    wgnn_launch_define(l, "FN", adapter->matrix_n);
-    wgnn_launch_define(l, "FK", adapter->matrix_k);
+    wgnn_launch_define(l, "KEYS", f->keys);
+    if (f->tensor_cores) wgnn_launch_fragments(l, caps);
 }
 
-static void set_scoring(wgnn_launch *l, const wgnn_attention_params *p, bool tensor_cores) {
+static void set_scoring(wgnn_launch *l, const wgnn_attention_op *op, bool tensor_cores) {
+    const wgnn_attention_params *p = &op->params;
     // A power of two, which changes no rounding. Products of f16 cannot overflow f32.
     const bool scales_early = !tensor_cores && isnormal(p->scale) && fabsf(p->scale) < 1;
     const float query_scale = scales_early ? ldexpf(1, ilogbf(p->scale)) : 1;
     wgnn_launch_param_float(l, "query_scale", query_scale);
     wgnn_launch_param_float(l, "scale", p->scale / query_scale);
     wgnn_launch_param_float(l, "softcap", p->softcap);
+    // Such a scale changes neither which product is the largest, nor whether any is finite.
+    const bool only_shrinks = isnormal(p->scale) && p->scale > 0 && p->scale <= 1;
+    wgnn_launch_define(l, "SCALES_LATE", only_shrinks && p->softcap == 0 && !op->bias.buffer);
     wgnn_launch_define(l, "CAPPED", p->softcap != 0);
     wgnn_launch_define(l, "MASK_REPLACES", p->mask_replaces);
 }
@@ -94,7 +97,8 @@ static wgnn_status add_attention(wgnn_plan *plan, const wgnn_attention_op *op, w
                                         .values = values,
                                         .keys = bounded ? wgnn_min(keys, op->params.window) : keys,
                                         .group = group_size(op),
-                                        .half = op->half};
+                                        .half = op->half,
+                                        .biased = op->bias.buffer != NULL};
     const wgnn_attention_form f = wgnn_attention_choose(caps, &sizes);
     // A split's part is its sums, and then a vector with its largest score and its total weight.
     wgnn_sink parts = {0};
@@ -111,7 +115,7 @@ static wgnn_status add_attention(wgnn_plan *plan, const wgnn_attention_op *op, w
     if (op->bias.buffer) bind_input(&l, "bias", &op->bias, false);
     if (op->key_count.buffer) wgnn_launch_view(&l, "count", &op->key_count, WGNN_NO_LANES);
     WGNN_TRY(wgnn_launch_sink(&l, f.splits > 1 ? &parts : &op->out, err));
-    define_form(&l, &f, &caps->adapter);
+    define_form(&l, &f, caps);
     wgnn_launch_define(&l, "BATCH_AXES", batch_axes);
     wgnn_launch_define(&l, "BIASED", op->bias.buffer != NULL);
     wgnn_launch_define(&l, "D", sizes.features);
@@ -121,7 +125,7 @@ static wgnn_status add_attention(wgnn_plan *plan, const wgnn_attention_op *op, w
     wgnn_launch_param(&l, "blocks", blocks);
     wgnn_launch_param(&l, "queries", queries);
     wgnn_launch_param(&l, "keys", keys);
-    set_scoring(&l, &op->params, f.tensor_cores);
+    set_scoring(&l, op, f.tensor_cores);
     set_undefined(&l, &op->params);
     set_visibility(&l, op, queries, keys);
     l.one_way = f.splits > 1;

@@ -21,6 +21,36 @@ static bool suits_tensor_cores(const wgnn_adapter *a, const wgnn_attention_sizes
     return 16 * (lean ? in_loop + for_queries : wgnn_max(in_loop, for_queries)) <= a->workgroup_bytes;
 }
 
+// As registers.wgsl lays it out.
+static int64_t registers_bytes(const wgnn_adapter *a, const wgnn_attention_sizes *s, const wgnn_attention_form *f) {
+    const int64_t k_pitch = wgnn_round_up(s->features, a->matrix_k) / 8 + 1;
+    const int64_t v_pitch = wgnn_round_up(s->values, a->matrix_n) / 8 + 1;
+    return 16 * wgnn_max(2L * f->keys * (k_pitch + v_pitch), f->queries * wgnn_max(k_pitch, 9));
+}
+
+static bool choose_registers(const wgnn_caps *caps, const wgnn_attention_sizes *s, wgnn_attention_form *out) {
+    const wgnn_adapter *a = &caps->adapter;
+    enum { SUBGROUPS = 4 };
+    const int fewest_keys = 4 * caps->fragments.sharing, side = (int)a->matrix_m;
+    // A software adapter gains nothing, and leaves its wider heads to test the other form.
+    if (!fewest_keys || (a->kind == WGNN_ADAPTER_SOFTWARE && s->features + s->values > 64)) return false;
+    // Two fragments of queries share each load of keys, but halve the workgroups and leave no registers for a bias.
+    const bool many = s->batches * (s->queries / (8L * side)) >= caps->compute_units;
+    const bool narrow = s->features + s->values <= 8L * side;
+    const int fragments = many && narrow && !s->biased ? 2 : 1;
+    wgnn_attention_form f = {.shader = "kernels/attention/registers",
+                             .threads = SUBGROUPS * (int)a->subgroup_size,
+                             .queries = SUBGROUPS * fragments * side,
+                             .keys = (int)wgnn_max(s->keys > 8L * side ? 4L * side : 2L * side, fewest_keys),
+                             .heads = 1,
+                             .splits = 1,
+                             .tensor_cores = true};
+    while (f.keys > fewest_keys && registers_bytes(a, s, &f) > a->workgroup_bytes) f.keys /= 2;
+    if (registers_bytes(a, s, &f) > a->workgroup_bytes) return false;
+    *out = f;
+    return true;
+}
+
 // As tiled.wgsl lays it out.
 static int64_t tiled_bytes(const wgnn_attention_sizes *s) {
     const int64_t pitch = wgnn_ceil_div(s->features, 4) / 2 * 2 + 1;
@@ -71,12 +101,14 @@ wgnn_attention_form wgnn_attention_choose(const wgnn_caps *caps, const wgnn_atte
     wgnn_attention_form f = {
         .shader = "kernels/attention/rows", .threads = 128, .queries = 32, .heads = 1, .splits = 1};
     if (sizes->queries < FEWEST_QUERIES) return choose_decoding(caps, sizes);
+    if (sizes->half && choose_registers(caps, sizes, &f)) return f;
     const double matrix_registers = 100 + 1.2 * (double)(sizes->features + sizes->values);
     const bool lean_matrix = !wgnn_family_has_registers(&caps->family, matrix_registers);
     if (sizes->half && suits_tensor_cores(a, sizes, lean_matrix)) {
         f.shader = "kernels/attention/matrix";
         f.threads = 4 * (int)a->subgroup_size;
         f.queries = 4 * (int)a->matrix_m;
+        f.keys = 32;
         f.tensor_cores = true;
         f.lean = lean_matrix;
     } else if (wgnn_max(sizes->features, sizes->values) > MOST_FEATURES) {

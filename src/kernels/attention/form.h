@@ -8,12 +8,13 @@ typedef struct wgnn_attention_sizes {
     int64_t batches, queries, features, values;
     int64_t keys;  // The most that one query can see.
     int64_t group; // Neighbouring heads that share their keys and values.
-    bool half;
+    bool half, biased;
 } wgnn_attention_sizes;
 
 typedef struct wgnn_attention_form {
     const char *shader;
     int threads, queries, heads; // Of a workgroup.
+    int keys;                    // That it stages at a time, on tensor cores.
     int splits;                  // Workgroups that share a query's keys.
     int lanes;                   // Threads that share a key, in decode.wgsl.
     bool shuffles;               // They are in one subgroup.

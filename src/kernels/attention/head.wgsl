@@ -38,10 +38,13 @@ struct Work {
         let range: vec2u = seen(query, key_count);
         return lt_u(key - range.x + vec4u(0u, 1u, 2u, 3u), vec4u(range.y - range.x));
     }
+    // The keys that all the queries of a workgroup see, given its first.
+    fn seen_by_all(query: u32) -> vec2u { return vec2u(seen(query + ${QUERIES - 1}u, key_count).x, seen(query, key_count).y); }
     fn valid_keys() -> u32 { return key_count; }
     fn last_key() -> u32 { return max(key_count, 1u) - 1u; }
 #else
     fn visible(query: u32, key: u32) -> vec4<bool> { return lt_u(key + vec4u(0u, 1u, 2u, 3u), vec4u(p.keys)); }
+    fn seen_by_all(query: u32) -> vec2u { return vec2u(0u, p.keys); }
     fn valid_keys() -> u32 { return p.keys; }
     fn last_key() -> u32 { return p.keys - 1u; }
 #end
@@ -77,7 +80,7 @@ fn enter(group: u32) -> Work {
 }
 
 // From the products with four keys to their scores. `head` counts from the workgroup's first.
-fn scores(products: vec4f, head: u32, query: u32, key: u32) -> vec4f {
+fn unmasked_scores(products: vec4f, head: u32, query: u32, key: u32) -> vec4f {
     var s: vec4f = products * p.scale;
     #if CAPPED
         #param softcap: f32
@@ -95,7 +98,11 @@ fn scores(products: vec4f, head: u32, query: u32, key: u32) -> vec4f {
             s += added;
         #end
     #end
-    return select(vec4f(LOWEST), s, visible(query, key));
+    return s;
+}
+
+fn scores(products: vec4f, head: u32, query: u32, key: u32) -> vec4f {
+    return select(vec4f(LOWEST), unmasked_scores(products, head, query, key), visible(query, key));
 }
 
 // A loop's bound that a compiler cannot see, and so cannot unroll by.

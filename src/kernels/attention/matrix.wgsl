@@ -1,59 +1,17 @@
 // Flash attention on the matrix units. A subgroup has FM queries, and the workgroup stages 32 keys at a time. Which thread
 // holds which element of a fragment is not defined, so each subgroup has a pad of workgroup memory: the scores go in,
 // PARTS threads turn a row into f16 weights and a factor for the old sums, and those come back as fragments.
-const FRAGMENT_M: u32 = ${FM}u;
-const FRAGMENT_N: u32 = ${FN}u;
-const FRAGMENT_K: u32 = ${FK}u;
 #include kernels/attention/head
-#include kernels/tensor/watch
+#include kernels/tensor/fragments
 #let PARTS = SUBGROUP / FM, EACH = 8 / PARTS, STEPS = ceil_div(D, FK), SUMS = ceil_div(E, FN)
-// In units of 16 bytes. One of padding puts the rows of a fragment in different banks.
 #let q_UNITS = STEPS * FK / 8, k_UNITS = q_UNITS, v_UNITS = SUMS * FN / 8, PITCH = 9
-#let k_START = 0, v_START = 32 * (k_UNITS + 1), PADS = v_START + 32 * (v_UNITS + 1)
+#let v_START = 32 * (k_UNITS + 1), PADS = v_START + 32 * (v_UNITS + 1)
 // With few registers the queries stay in workgroup memory, and keys are fetched only when they are needed.
 #let q_START = LEAN ? PADS + QUERIES * PITCH : 0
 #shared tile: vec4u[${max(PADS + QUERIES * PITCH, q_START + QUERIES * (q_UNITS + 1))}]
+#include kernels/attention/stage
 
-#for i in 0..3
-    #let NAME = i == 0 ? "q" : i == 1 ? "k" : "v", SIZE = i == 2 ? E : D, ROWS = i ? 32 : QUERIES
-    #let UNITS = ${NAME}_UNITS, LOADS = ceil_div(ROWS * UNITS, THREADS)
-    // Features past the end are zero. So are such rows of v, where a weight of zero would not hide an infinity.
-    fn ${NAME}_unit(first: u32, item: u32) -> vec4u {
-        let at: u32 = ${NAME}_row(min(first + item / ${UNITS}u, ${i ? "last_key()" : "p.queries - 1u"}));
-        let lane: u32 = item % ${UNITS}u * 8u;
-        #if NAME == "v"
-            let end: u32 = select(0u, ${SIZE}u, first + item / ${UNITS}u < valid_keys());
-        #else
-            let end: u32 = ${SIZE}u;
-        #end
-        #if ${NAME}_MODE == "f16x8"
-            return select(vec4u(0u), ${NAME}_f16x8(at, min(lane, ${SIZE - 8}u)), lane < end);
-        #else
-            let low: vec4f = ${NAME}_load(at, min(lane, ${(SIZE - 1) / 4 * 4}u));
-            let high: vec4f = ${NAME}_load(at, min(lane + 4u, ${(SIZE - 1) / 4 * 4}u));
-            return pack_f16x8(watched(select(vec4f(0.0), low, lane < end)), watched(select(vec4f(0.0), high, lane + 4u < end)));
-        #end
-    }
-    #for n in 0..LOADS
-        var<private> ${NAME}_next${n}: vec4u = vec4u(0u);
-    #end
-    fn ${NAME}_fetch(first: u32, thread: u32) {
-        #for n in 0..LOADS
-            ${NAME}_next${n} = ${NAME}_unit(first, ${n * THREADS}u + thread);
-        #end
-    }
-    fn ${NAME}_copy(first: u32, thread: u32) {
-        for (var item: u32 = thread; item < rolled(${ROWS * UNITS}u); item += ${THREADS}u) {
-            tile[${${NAME}_START}u + item + item / ${UNITS}u] = ${NAME}_unit(first, item);
-        }
-    }
-    fn ${NAME}_stage(thread: u32) {
-        #for n in 0..LOADS
-            let item${n}: u32 = ${n * THREADS}u + thread;
-            if (item${n} < ${ROWS * UNITS}u) { tile[${${NAME}_START}u + item${n} + item${n} / ${UNITS}u] = ${NAME}_next${n}; }
-        #end
-    }
-#end
+fn key_place(key: u32) -> u32 { return key; }
 
 // Over the threads that share a row.
 #for i in 0..2
@@ -81,12 +39,12 @@ fn run(group: u32, thread: u32) {
     let own: u32 = pad + subgroup_lane() % ${FM}u * ${PITCH}u;
 
     #if LEAN
-        q_copy(work.query, thread);
+        q_copy(work.query, thread, ${q_START}u);
     #else
         q_fetch(work.query, thread);
         k_fetch(work.first_key, thread);
         v_fetch(work.first_key, thread);
-        q_stage(thread);
+        q_stage(thread, 0u);
     #end
     workgroupBarrier();
     #for d in 0..(LEAN ? 0 : STEPS)
@@ -104,12 +62,12 @@ fn run(group: u32, thread: u32) {
     for (var keys: u32 = work.first_key; keys < work.end_key; keys += 32u) {
         workgroupBarrier();
         #if LEAN
-            k_copy(keys, thread);
-            v_copy(keys, thread);
+            k_copy(keys, thread, 0u);
+            v_copy(keys, thread, ${v_START}u);
             workgroupBarrier();
         #else
-            k_stage(thread);
-            v_stage(thread);
+            k_stage(thread, 0u);
+            v_stage(thread, ${v_START}u);
             workgroupBarrier();
             k_fetch(keys + 32u, thread);
             v_fetch(keys + 32u, thread);

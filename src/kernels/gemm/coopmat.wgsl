@@ -1,9 +1,7 @@
 // The main loop on tensor cores: f16 tiles pass through workgroup memory, and each subgroup multiplies TM rows by TN
 // columns as cooperative matrices (fragments), with f32 sums. LOCAL_SPLIT_K slices share every step's depth.
 // With three TAPS, a step's tile of A serves three neighbouring taps of a window, each reading it one row further on.
-const FRAGMENT_M: u32 = ${FM}u;
-const FRAGMENT_N: u32 = ${FN}u;
-const FRAGMENT_K: u32 = ${FK}u;
+#include kernels/tensor/fragments
 #let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / LOCAL_SPLIT_K
 #let SUM_ROWS = TY * FM
 #shared tile: vec4u[${SHARED_SIZE}]

@@ -6,6 +6,7 @@
 
 // Cycles of one compute unit. They were fitted by least squares to the times of every variant and split on the layers
 // of ResNet-50, MobileNetV2, a U-Net and a transformer on an H100, and they only have to get the order right.
+// bench/fit_cost_model.py fits those of the last loop.
 static const struct costs {
     double multiply, read; // For each multiplication, and for each element that a thread or subgroup reads for them.
     double fetch, window;  // For each element of a step's tiles, and more for each of A's if it is behind a window.
@@ -51,13 +52,28 @@ static const struct costs {
                            .operand = 170,
                            .sum = 5400,
                            .sum_each = 0.261},
+    [WGNN_LOOP_REGISTERS] = {.multiply = 0.000386,
+                             .read = 0.00309,
+                             .fetch = 0.0445,
+                             .window = 0.00901,
+                             .finish = 0.179,
+                             .start = 459,
+                             .wait = 199,
+                             .alone = 0.572,
+                             .pass = 83.2,
+                             .operand = 620,
+                             .sum = 5400,
+                             .sum_each = 0.261},
 };
+
+static const double PACK_EACH = 0.6; // For an element of B, which is read and written.
 
 static double workgroup_registers(const wgnn_tiling *t, bool exact) {
     const wgnn_variant *v = &t->v;
-    const bool coopmat = v->loop == WGNN_LOOP_COOPMAT;
+    const int staged_n = v->loop == WGNN_LOOP_REGISTERS ? 0 : v->tile.n;
+    const double per_register = wgnn_loop_uses_tensor_cores(v->loop) ? 2 : 1;
     const double sums = (double)v->tile.m * v->tile.n * v->local_split_k * (exact ? 2 : 1),
-                 fetched = v->prefetch_depth * (v->tile.m + v->taps * v->tile.n) * v->tile.k / (coopmat ? 2.0 : 1.0);
+                 fetched = v->prefetch_depth * (v->tile.m + v->taps * staged_n) * v->tile.k / per_register;
     return 40.0 * t->threads + 1.4 * sums + fetched;
 }
 
@@ -91,7 +107,7 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
     const bool residual = s->residual && splits == 1;
     const double finish = v->tile.m * v->tile.n * c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
     double passes = v->local_split_k > 1 ? 1 : fmax(1, v->thread_tile.m * v->thread_tile.n / 32.0);
-    if (v->loop == WGNN_LOOP_COOPMAT) passes = (double)v->thread_tile.m / caps->adapter.matrix_m;
+    if (wgnn_loop_uses_tensor_cores(v->loop)) passes = (double)v->thread_tile.m / caps->adapter.matrix_m;
 
     const double busy = groups * ((double)steps * step + finish);
     const double life = c->start + (double)steps * (c->wait / v->prefetch_depth + c->alone * step) +
@@ -99,8 +115,11 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
     const double waiting = fmax(1, (ceil(waves) + waves) / 2) * life;
     const double partials = (double)(s->batch * s->m) * (double)(s->n * splits) / caps->compute_units;
     const double split_k_sum = splits > 1 ? c->sum + c->sum_each * partials : 0;
+    const bool packs_each_run = v->loop == WGNN_LOOP_REGISTERS && !s->constant_b;
+    const double elements_of_b = (double)s->batch * (double)s->k * (double)s->n / caps->compute_units;
+    const double packing = packs_each_run ? c->sum + PACK_EACH * elements_of_b : 0;
     // A soft maximum: the time is bound by throughput or by latency, and by both where they are close.
-    return cbrt(busy * busy * busy + waiting * waiting * waiting) + split_k_sum;
+    return cbrt(busy * busy * busy + waiting * waiting * waiting) + split_k_sum + packing;
 }
 
 // A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.
@@ -112,6 +131,16 @@ static size_t rank_for_software(const wgnn_gemm_size *s, wgnn_variant *out) {
     return 2;
 }
 
+bool wgnn_variant_suits(const wgnn_caps *caps, const wgnn_variant *v, const wgnn_gemm_size *s, wgnn_tiling *out) {
+    wgnn_variant oriented = *v;
+    oriented.transposed_a = s->transposed_a;
+    if (!wgnn_variant_fit(caps, &oriented, s->half, out) || (v->taps > 1 && !s->line)) return false;
+    // A bound, since packing pads both sides of each tap.
+    const double packed = (double)s->batch * (double)(s->k + 128L * out->v.taps) * (double)(s->n + 64);
+    const bool has_room = packed <= WGNN_MAX_ELEMENTS && 2 * packed <= (double)caps->adapter.max_tensor_bytes;
+    return v->loop != WGNN_LOOP_REGISTERS || (s->packs_b && has_room);
+}
+
 size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_variant *out, size_t room) {
     static const int splits[] = {1, 2, 3, 4, 6, 9, 16, 24, 36, 64, 128, 256};
     enum { LEAST_DEPTH = 64 }; // Of a split.
@@ -120,10 +149,7 @@ size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_v
     size_t count = 0;
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling t;
-        wgnn_variant oriented = *row;
-        oriented.transposed_a = s->transposed_a;
-        if (!wgnn_variant_fit(caps, &oriented, s->half, &t) || (t.v.taps > 1 && !s->line)) continue;
-        if (would_spill(caps, &t, s->exact)) continue;
+        if (!wgnn_variant_suits(caps, row, s, &t) || would_spill(caps, &t, s->exact)) continue;
         for (size_t i = 0; i < WGNN_COUNT(splits); i++) {
             if (splits[i] > 1 && s->k / splits[i] < wgnn_max(t.v.tile.k, LEAST_DEPTH)) break;
             const double cost = estimate(caps, s, &t, splits[i]);

@@ -12,8 +12,13 @@ typedef struct wgnn_gemm_size {
     bool windowed;  // A is seen through a window of several taps.
     bool scattered; // A has no vectors.
     bool transposed_a;
-    bool residual; // The epilogue reads a tensor as large as the output.
+    bool packs_b;    // B may be copied into the order of its fragments.
+    bool constant_b; // Only once.
+    bool residual;   // The epilogue reads a tensor as large as the output.
 } wgnn_gemm_size;
+
+// wgnn_variant_fit for this GEMM, which the variant may not be able to do.
+bool wgnn_variant_suits(const wgnn_caps *caps, const wgnn_variant *v, const wgnn_gemm_size *size, wgnn_tiling *out);
 
 // The most promising variants that the device can run, with their split-K, best first. Returns their number: at
 // least 1.

@@ -14,6 +14,7 @@ typedef struct wgnn_gemm_op {
     wgnn_packing packing; // If it has bits, `b` is the words of one packed matrix.
     // The operands hold integers from -255 to 255, and their sums are exact in 32 bits. The output may then be I32.
     bool exact;
+    bool shared_b;     // The matrix-vector kernel reads it too, so no other layout of it may be kept.
     bool transposed_a; // `a` lies in memory with M fastest, and is to be read that way.
 } wgnn_gemm_op;
 

@@ -15,7 +15,9 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
                         .n = p->b.shape.dim[p->b.shape.rank - 1],
                         .k = padded_depth(p),
                         .half = !p->exact && (p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16),
-                        .exact = p->exact};
+                        .exact = p->exact,
+                        .packs_b = !p->packing.bits && !p->shared_b};
+    s.constant_b = s.packs_b && wgnn_buffer_is_constant(p->b.buffer);
     for (int i = 0; i < p->window.rank; i++) {
         s.m *= p->output[i];
         s.k *= p->window.axis[i].size;
@@ -77,6 +79,7 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *er
     const bool constant = wgnn_buffer_is_constant(b->buffer), coopmat = job->tiling.v.loop == WGNN_LOOP_COOPMAT;
     const wgnn_dtype type = s->half && (coopmat || constant) ? WGNN_F16 : b->type;
     wgnn_shape flat = WGNN_SHAPE(b->shape.dim[0], b->shape.dim[1], s->k, s->n);
+    if (job->tiling.v.loop == WGNN_LOOP_REGISTERS && wgnn_view_reshape(b, &flat, b)) return WGNN_OK; // To be packed.
     const bool vectors = wgnn_view_has_vectors(b, columns, coopmat ? 8 : 4);
     const bool read_once = !constant && !coopmat && s->m <= 8;
     if (type == b->type && (vectors || read_once) && wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
@@ -94,6 +97,35 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *er
     return WGNN_OK;
 }
 
+// Replaces B by what pack_fragments.wgsl makes of it, as [B0, B1, panels, taps, elements].
+static wgnn_status pack_fragments(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *err) {
+    const wgnn_caps *caps = wgnn_plan_caps(plan);
+    const wgnn_view from = job->p.b;
+    const int64_t panel = 8L * caps->fragments.sharing, panels = wgnn_ceil_div(job->size.n, panel);
+    const int64_t depth = wgnn_round_up(job->k, wgnn_max(job->tiling.v.tile.k, 64)), taps = job->tiling.v.taps;
+    const wgnn_shape whole = WGNN_SHAPE(from.shape.dim[0], from.shape.dim[1], panels, taps, depth * panel);
+    wgnn_shape room = whole;
+    for (int axis = 0; axis < 2; axis++)
+        if (!from.stride[axis]) room.dim[axis] = 1;
+    wgnn_view packed;
+    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F16, &room, WGNN_ROW_MAJOR, &packed, err));
+    wgnn_view_broadcast(&packed, &whole, &job->p.b);
+
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/gemm/pack_fragments");
+    wgnn_launch_fragments(&l, caps);
+    wgnn_launch_view(&l, "b", &from, WGNN_NO_LANES);
+    wgnn_launch_f16x8(&l, "packed", &packed, 4);
+    wgnn_launch_param(&l, "n", job->size.n);
+    wgnn_launch_param(&l, "k", job->k);
+    wgnn_launch_param(&l, "steps", depth / caps->adapter.matrix_k);
+    wgnn_launch_param(&l, "taps", taps);
+    wgnn_launch_param(&l, "panels", panels);
+    wgnn_launch_param(&l, "batch1", room.dim[1]);
+    const int64_t groups = wgnn_view_count(&packed) / panel / caps->adapter.matrix_k;
+    return wgnn_launch_add(&l, plan, groups, (int)caps->adapter.subgroup_size, err);
+}
+
 wgnn_status wgnn_gemm_pack_matrix(wgnn_plan *plan, wgnn_view *b, wgnn_dtype type, wgnn_error *err) {
     if (type == b->type && wgnn_view_has_vectors(b, 1, 4)) return WGNN_OK;
     const wgnn_shape room = WGNN_SHAPE(1, 1, b->shape.dim[0], wgnn_round_up(b->shape.dim[1], 8));
@@ -103,6 +135,21 @@ wgnn_status wgnn_gemm_pack_matrix(wgnn_plan *plan, wgnn_view *b, wgnn_dtype type
     WGNN_TRY(repack(plan, &batch, type, room, false, err));
     wgnn_view_reshape(&batch, &WGNN_SHAPE(room.dim[2], room.dim[3]), b);
     return WGNN_OK;
+}
+
+// Makes *a, which is [1, 1, images, input..., C], a dense copy of shape `room`, with four channels.
+static wgnn_status pad_channels(wgnn_plan *plan, wgnn_view *a, wgnn_dtype type, const wgnn_shape *room,
+                                wgnn_error *err) {
+    enum { THREADS = 128 };
+    const int last = room->rank - 1;
+    wgnn_launch l;
+    wgnn_launch_begin(&l, "kernels/gemm/pad_channels");
+    wgnn_launch_view(&l, "x", a, last);
+    WGNN_TRY(wgnn_view_temporary(plan, type, room, WGNN_ROW_MAJOR, a, err));
+    wgnn_launch_view(&l, "y", a, last);
+    wgnn_launch_define(&l, "AXES", last);
+    wgnn_launch_param(&l, "pixels", wgnn_view_count(a) / 4);
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(a) / 4, THREADS), THREADS, err);
 }
 
 // A large A that is read several times over is worth a copy in which it has vectors.
@@ -117,7 +164,8 @@ static wgnn_status prepare_a(wgnn_plan *plan, wgnn_gemm_problem *p, const wgnn_g
     wgnn_shape room = a.shape;
     room.dim[last] = wgnn_round_up(depth, 4);
     if (!has_room(plan, &a, type, room)) return WGNN_OK;
-    WGNN_TRY(repack(plan, &a, type, room, depth % 4 != 0, err));
+    const bool is_photo = depth < 4 && p->window.rank && s->batch == 1;
+    WGNN_TRY(is_photo ? pad_channels(plan, &a, type, &room, err) : repack(plan, &a, type, room, depth % 4 != 0, err));
     p->a = wgnn_view_move_axis(&a, last, WGNN_A_DEPTH);
     return WGNN_OK;
 }
@@ -140,9 +188,7 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
                                   wgnn_gemm_job *job, wgnn_error *err) {
     const wgnn_gemm_size s = wgnn_gemm_measure(p);
     *job = (wgnn_gemm_job){.p = *p, .size = s, .depth = padded_depth(p), .m = s.m, .k = s.k};
-    wgnn_variant oriented = *variant;
-    oriented.transposed_a = s.transposed_a;
-    if (!wgnn_variant_fit(wgnn_plan_caps(plan), &oriented, s.half, &job->tiling) || (job->tiling.v.taps > 1 && !s.line))
+    if (!wgnn_variant_suits(wgnn_plan_caps(plan), variant, &s, &job->tiling))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or this matmul",
                          wgnn_variant_name(variant).name);
     // With a cache line of channels at a time, a tap finds most of its pixels where the tap before left them.
@@ -154,5 +200,5 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
     if (!packed) WGNN_TRY(prepare_b(plan, job, err));
     if (!p->only_if) WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);
-    return WGNN_OK;
+    return variant->loop == WGNN_LOOP_REGISTERS ? pack_fragments(plan, job, err) : WGNN_OK;
 }

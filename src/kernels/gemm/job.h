@@ -8,7 +8,7 @@
 enum { WGNN_A_ROWS = 2, WGNN_A_DEPTH = 3, WGNN_A_SPATIAL = 4 }; // Axes of A.
 
 typedef struct wgnn_gemm_job {
-    wgnn_gemm_problem p; // B has become [B0, B1, K, N or more].
+    wgnn_gemm_problem p; // B has become [B0, B1, K, N or more], or fragments for the loop that keeps it in registers.
     wgnn_gemm_size size;
     wgnn_tiling tiling;
     int64_t depth; // Of one tap along K.

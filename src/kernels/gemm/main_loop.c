@@ -3,8 +3,8 @@
 // A workgroup computes one tile of the output. It steps along K, and at each step fetches a tile of A and one of B and
 // multiplies them into sums that stay in registers; the epilogue then runs on the sums. Four things plug in:
 //     the loader of A   a matrix (load_dense.wgsl), or an image behind a window for implicit GEMM (load_window.wgsl)
-//     the loader of B   floats (load_floats.wgsl), or quantised weights that stay packed (load_packed.wgsl)
-//     the inner loop    direct.wgsl, tiled.wgsl, or coopmat.wgsl on tensor cores
+//     the loader of B   floats (load_floats.wgsl, load_fragments.wgsl), or quantised weights (load_packed.wgsl)
+//     the inner loop    direct.wgsl, tiled.wgsl, or on tensor cores coopmat.wgsl and registers.wgsl
 //     the epilogue      kernels/tensor/sink.wgsl
 // The tuner or the cost model picks a variant, job.c brings the operands into the form that it reads, and this file
 // describes the result to the shader. Where there are too few tiles to fill the GPU, split-K gives each tile to several
@@ -35,7 +35,7 @@ static void describe_window(wgnn_launch *l, const wgnn_gemm_job *job) {
     wgnn_launch_param(l, "channels", job->depth);
 }
 
-static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const wgnn_tiling *t) {
+static void describe_tiling(wgnn_launch *l, const wgnn_caps *caps, const wgnn_tiling *t) {
     const wgnn_variant *v = &t->v;
     const struct {
         const char *name;
@@ -55,10 +55,8 @@ static void describe_tiling(wgnn_launch *l, const wgnn_adapter *adapter, const w
                    {"B_START", t->shared.b_start},
                    {"STEP", t->shared.step},
                    {"SUM_PITCH", t->shared.sum_pitch},
-                   {"SHARED_SIZE", t->shared.size},
-                   {"FM", adapter->matrix_m},
-                   {"FN", adapter->matrix_n},
-                   {"FK", adapter->matrix_k}};
+                   {"SHARED_SIZE", t->shared.size}};
+    if (wgnn_loop_uses_tensor_cores(v->loop)) wgnn_launch_fragments(l, caps);
     for (size_t i = 0; i < sizeof defines / sizeof *defines; i++)
         wgnn_launch_define(l, defines[i].name, defines[i].value);
     static const char *const fetches[] = {"early", "guarded", "late"};
@@ -72,12 +70,17 @@ static void bind_operands(wgnn_launch *l, const wgnn_gemm_job *job) {
     // Tensor cores always take B as f16x8. The tiled loop takes both operands so, or neither.
     const bool a_has_f16x8 = wgnn_view_has_f16x8(&p->a, WGNN_A_DEPTH);
     const bool both_have_f16x8 = a_has_f16x8 && !packed && wgnn_view_has_f16x8(&p->b, 3);
-    const bool b_as_f16x8 = loop == WGNN_LOOP_COOPMAT || (loop == WGNN_LOOP_TILED && both_have_f16x8);
+    const bool b_as_f16x8 = wgnn_loop_uses_tensor_cores(loop) || (loop == WGNN_LOOP_TILED && both_have_f16x8);
     (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "a", &p->a, WGNN_A_DEPTH);
     wgnn_launch_define(l, "PROLOGUE", p->prologue.buffer != NULL);
     if (p->prologue.buffer) wgnn_launch_view(l, "affine", &p->prologue, 1);
     wgnn_launch_define_text(l, "B_LOADER", packed ? "packed" : "floats");
-    if (packed) {
+    if (loop == WGNN_LOOP_REGISTERS) {
+        wgnn_launch_define_text(l, "B_LOADER", "fragments");
+        wgnn_launch_f16x8(l, "b", &p->b, 4);
+        static const char *const strides[] = {"b_stride0", "b_stride1", "b_panel", "b_tap"};
+        for (int i = 0; i < 4; i++) wgnn_launch_param(l, strides[i], p->b.stride[i] / 8);
+    } else if (packed) {
         wgnn_launch_packed(l, "b", &p->packing, &p->words);
         const int64_t units = wgnn_view_count(&p->words) / 4;
         wgnn_launch_param(l, "b_stride0", 0);
@@ -88,16 +91,17 @@ static void bind_operands(wgnn_launch *l, const wgnn_gemm_job *job) {
     }
 }
 
-static wgnn_status bind_sink(wgnn_launch *l, const wgnn_sink *out, bool exact, wgnn_error *err) {
+static wgnn_status bind_sink(wgnn_launch *l, const wgnn_sink *out, bool exact, bool pairs, wgnn_error *err) {
     wgnn_launch_define_text(l, "SUM", exact ? "vec4i" : "vec4f");
-    return wgnn_launch_sink(l, out, err);
+    return (pairs ? wgnn_launch_sink_of_pairs : wgnn_launch_sink)(l, out, err);
 }
 
 static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_t k_per_split, wgnn_error *err) {
     const wgnn_gemm_problem *p = &job->p;
     const wgnn_gemm_size *s = &job->size;
     const wgnn_tiling *t = &job->tiling;
-    static const char *const shaders[] = {"kernels/gemm/direct", "kernels/gemm/tiled", "kernels/gemm/coopmat"};
+    static const char *const shaders[] = {"kernels/gemm/direct", "kernels/gemm/tiled", "kernels/gemm/coopmat",
+                                          "kernels/gemm/registers"};
     const int64_t tiles_m = wgnn_ceil_div(job->m, t->v.tile.m - t->v.taps + 1),
                   tiles_n = wgnn_ceil_div(s->n, t->v.tile.n);
     wgnn_launch l;
@@ -110,9 +114,9 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_
         wgnn_launch_buffer(&l, "only_if", p->only_if, 0, sizeof(uint32_t));
         wgnn_launch_label(&l, "fallback %s", wgnn_variant_name(&t->v).name);
     }
-    WGNN_TRY(bind_sink(&l, &p->out, s->exact, err));
+    WGNN_TRY(bind_sink(&l, &p->out, s->exact, t->v.loop == WGNN_LOOP_REGISTERS, err));
     describe_window(&l, job);
-    describe_tiling(&l, &wgnn_plan_caps(plan)->adapter, t);
+    describe_tiling(&l, wgnn_plan_caps(plan), t);
     wgnn_launch_define(&l, "BATCHED", s->batch > 1);
     wgnn_launch_define(&l, "K_TAIL", job->k % t->v.tile.k != 0);
     wgnn_launch_param(&l, "batch0", p->a.shape.dim[0]);
@@ -136,7 +140,7 @@ static wgnn_status launch_split_k_sum(wgnn_plan *plan, const wgnn_view *partial,
     wgnn_launch_begin(&l, "kernels/gemm/split_k_sum");
     l.bytes = wgnn_view_bytes(partial);
     wgnn_launch_buffer(&l, "partial", partial->buffer, 0, (uint64_t)l.bytes);
-    WGNN_TRY(bind_sink(&l, out, partial->type == WGNN_I32, err));
+    WGNN_TRY(bind_sink(&l, out, partial->type == WGNN_I32, false, err));
     wgnn_launch_param(&l, "vectors", vectors);
     wgnn_launch_param(&l, "items", items);
     wgnn_launch_param(&l, "splits", partial->shape.dim[0]);
@@ -167,6 +171,7 @@ static void describe(const void *op, wgnn_key *key) {
     const wgnn_gemm_problem *p = op;
     wgnn_key_add(key, p->window.axis, (size_t)p->window.rank * sizeof *p->window.axis);
     if (p->transposed_a) wgnn_key_add_string(key, "transposed");
+    if (p->shared_b) wgnn_key_add_string(key, "shared");
 }
 
 static size_t list(const wgnn_caps *caps, const void *op, wgnn_choice *choices) {

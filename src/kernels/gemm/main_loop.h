@@ -20,7 +20,7 @@ typedef struct wgnn_gemm_problem {
     wgnn_packing packing;
     wgnn_view words;
     wgnn_view prologue;   // As in wgnn_conv_op.
-    bool exact;           // As in wgnn_gemm_op.
+    bool exact, shared_b; // As in wgnn_gemm_op.
     wgnn_buffer *only_if; // NULL, or a word that is 0 in the runs that are to skip this, which are expected to be most.
     const char *variant;  // NULL: the fastest.
 } wgnn_gemm_problem;

@@ -3,10 +3,14 @@
 // becomes two of f32, and only on its way into `tile`: converting it sooner would mean waiting for the fetch.
 #if WIDTH == 8 && a_MODE != "f16x8"
     #include kernels/tensor/watch
+    // The watch is a branch, and would keep the loads from being in flight together.
+    fn narrowed(low: vec4f, high: vec4f) -> vec4u {
+        return ${a_TYPE == "f16" ? "pack_f16x8(low, high)" : "pack_f16x8(watched(low), watched(high))"};
+    }
 #end
 #let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "f16x8" : "quad"
 #let A_ROWS = A_TRANSPOSED ? BK : BM, A_ACROSS = (A_TRANSPOSED ? BM : BK) / WIDTH
-#let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN)
+#let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN), STAGES_B = B_LOADER != "fragments"
 #let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
 
 #for i in 0..A_SLOTS
@@ -40,7 +44,9 @@ fn prepare(t: Tile, thread: u32) {
     #for i in 0..PROLOGUE * WIDTH / 4
         var<private> held_affine${set}_${i}: Affine;
     #end
-    #include kernels/gemm/stage_${B_LOADER} SET = set
+    #if STAGES_B
+        #include kernels/gemm/stage_${B_LOADER} SET = set
+    #end
 
     fn fetch${set}(t: Tile, thread: u32, k: u32) {
         let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
@@ -54,18 +60,20 @@ fn prepare(t: Tile, thread: u32) {
             #if A_TRANSPOSED
                 let at${i}: vec2u = vec2u(k + min(thread / ${A_ACROSS}u + ${i * A_DOWN}u, ${BK - 1}u), thread % ${A_ACROSS}u * ${WIDTH}u);
                 #if WIDTH == 8 && a_MODE != "f16x8"
-                    held_a${set}_${i} = pack_f16x8(watched(fetch_transposed_quad(t, at${i}.x, at${i}.y)),
-                                                   watched(fetch_transposed_quad(t, at${i}.x, at${i}.y + 4u)));
+                    held_a${set}_${i} = narrowed(fetch_transposed_quad(t, at${i}.x, at${i}.y),
+                                                 fetch_transposed_quad(t, at${i}.x, at${i}.y + 4u));
                 #else
                     held_a${set}_${i} = fetch_transposed_${KIND}(t, at${i}.x, at${i}.y);
                 #end
             #elif WIDTH == 8 && a_MODE != "f16x8"
-                held_a${set}_${i} = pack_f16x8(watched(fetch_a_quad(row${i}, column)), watched(fetch_a_quad(row${i}, next)));
+                held_a${set}_${i} = narrowed(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
             #else
                 held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
             #end
         #end
-        fetch_b${set}(t, thread, k, lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u));
+        #if STAGES_B
+            fetch_b${set}(t, thread, k, lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u));
+        #end
     }
 
     fn stage${set}(thread: u32, base: u32) {
@@ -77,6 +85,8 @@ fn prepare(t: Tile, thread: u32) {
                 put(thread, base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
             }
         #end
-        stage_b${set}(thread, base);
+        #if STAGES_B
+            stage_b${set}(thread, base);
+        #end
     }
 #end

@@ -85,3 +85,9 @@ fn store_in(t: Tile, row: u32, column: u32, finished: ${out_TYPE == "i32" ? "vec
         store(t.row + result_row(t, row), t.n + column, finished);
     }
 }
+
+fn store_pair_in(t: Tile, row: u32, column: u32, low: vec4f, high: vec4f) {
+    if (result_row(t, row) < p.rows && t.n + column < p.n) {
+        store_pair(t.row + result_row(t, row), t.n + column, p.n, low, high);
+    }
+}

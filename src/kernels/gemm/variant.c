@@ -8,7 +8,7 @@
 
 enum { UNIT_BYTES = 16 };
 
-// Out of some 200 that were timed on an H100, these are the ones that some common layer would miss.
+// Out of some 250 that were timed on an H100 or H200, these are the ones that some common layer would miss.
 // clang-format off
 const wgnn_variant wgnn_variants[] = {
     {.loop = WGNN_LOOP_DIRECT, .tile = {64, 32, 4}, .thread_tile = {8, 8}, .cost = 2.00},
@@ -41,12 +41,31 @@ const wgnn_variant wgnn_variants[] = {
      .fetch = WGNN_FETCH_GUARDED, .cost = 0.98},
     {.loop = WGNN_LOOP_COOPMAT, .tile = {16, 16, 256}, .subgroup_tile = {16, 16}, .local_split_k = 8, .buffers = 2,
      .prefetch_depth = 3, .cost = 1.39},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 128, 32}, .subgroup_tile = {128, 32}, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.03},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {256, 64, 32}, .subgroup_tile = {128, 32}, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.27},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 128, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 0.83},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {256, 32, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.41},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 256, 64}, .subgroup_tile = {128, 32}, .buffers = 2, .cost = 0.87},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 128, 64}, .subgroup_tile = {96, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.94},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 256, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.73},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 128, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.96},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {32, 128, 128}, .subgroup_tile = {32, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.81},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 64, 64}, .subgroup_tile = {32, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.90},
     {0},
 };
 // clang-format on
 
 wgnn_choice wgnn_variant_name(const wgnn_variant *v) {
-    static const char *const loops[] = {"direct", "tiled", "coopmat"};
+    static const char *const loops[] = {"direct", "tiled", "coopmat", "registers"};
     wgnn_choice c;
     const int length = snprintf(c.name, sizeof c.name, "%s-%dx%dx%d-%dx%d%s", loops[v->loop], v->tile.m, v->tile.n,
                                 v->tile.k, v->thread_tile.m, v->thread_tile.n, v->taps > 1 ? "-taps" : "");
@@ -77,8 +96,10 @@ static wgnn_shared_layout shared_layout(const wgnn_variant *v, int fragment_m) {
         s.sum_pitch += 2;
         sum_rows = m / v->subgroup_tile.m * fragment_m; // One row of fragments from each subgroup at a time.
     }
+    if (v->loop == WGNN_LOOP_REGISTERS) s.a_pitch = k / 8 + 1;
     if (v->transposed_a && s.a_pitch) s.a_pitch = v->loop == WGNN_LOOP_TILED ? m / 4 : m / 8 + 1;
-    s.b_start = (v->transposed_a ? k : m) * s.a_pitch;
+    // Later taps read past A's tile, for rows that are dropped. Without a tile of B, that takes padding.
+    s.b_start = (v->transposed_a ? k : m + (s.b_pitch ? 0 : v->taps - 1)) * s.a_pitch;
     s.step = s.b_start + v->taps * k * s.b_pitch;
     s.size = (int)wgnn_max((int64_t)v->buffers * s.step, (int64_t)v->local_split_k * sum_rows * s.sum_pitch);
     return s;
@@ -119,6 +140,18 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
         threads *= (int)a->subgroup_size;
         const bool threads_cover_whole_rows = threads % (v.tile.n / 4) == 0 && threads % (v.tile.k / 8) == 0;
         if (!threads_cover_whole_rows || (v.transposed_a && threads % (v.tile.m / 8))) return false;
+    }
+    if (v.loop == WGNN_LOOP_REGISTERS) {
+        if (!half || !caps->fragments.sharing || v.transposed_a) return false;
+        // Rows are written for panels of 32 columns. Where a panel has more fragments, a subgroup has fewer rows of
+        // them.
+        const int side = (int)a->matrix_m, panel = 8 * caps->fragments.sharing, down = v.tile.m / v.subgroup_tile.m;
+        v.subgroup_tile.m = (int)wgnn_ceil_div(v.subgroup_tile.m / 16 * 2, panel / side) * side;
+        v.subgroup_tile.n = v.subgroup_tile.n * panel / 32;
+        v.tile.m = v.subgroup_tile.m * down;
+        v.tile.n = v.tile.n * panel / 32;
+        v.tile.k = v.tile.k * side / 16;
+        threads *= (int)a->subgroup_size;
     }
     const wgnn_shared_layout shared = shared_layout(&v, (int)a->matrix_m);
     *out = (wgnn_tiling){.v = v, .shared = shared, .threads = threads, .shared_bytes = shared.size * UNIT_BYTES};

@@ -4,7 +4,9 @@
 
 #include "kernels/tuner/tuner.h"
 
-typedef enum wgnn_loop { WGNN_LOOP_DIRECT, WGNN_LOOP_TILED, WGNN_LOOP_COOPMAT } wgnn_loop;
+typedef enum wgnn_loop { WGNN_LOOP_DIRECT, WGNN_LOOP_TILED, WGNN_LOOP_COOPMAT, WGNN_LOOP_REGISTERS } wgnn_loop;
+
+static inline bool wgnn_loop_uses_tensor_cores(wgnn_loop loop) { return loop >= WGNN_LOOP_COOPMAT; }
 
 // Where the loop asks for a later step. Without a branch the compiler can mix the loads with the arithmetic, at the
 // price of fetching the last step twice, which a short sum notices.

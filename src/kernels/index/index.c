@@ -52,7 +52,10 @@ wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const 
     wgnn_launch_begin(&l, "kernels/index/take");
     WGNN_TRY(bind_spread(&l, out, &s, err));
     const wgnn_view from = wgnn_view_permute(x, s.axes), positions = wgnn_view_permute(&index->view, s.axes);
-    wgnn_launch_view(&l, "x", &from, WGNN_NO_LANES);
+    const bool one_index = positions.shape.dim[s.last] == 1 || !positions.stride[s.last];
+    const bool vectors =
+        s.place[axis] != s.last && one_index && wgnn_dtype_size(x->type) < 8 && wgnn_view_has_vectors(&from, s.last, 4);
+    wgnn_launch_view(&l, "x", &from, vectors ? s.last : WGNN_NO_LANES);
     wgnn_launch_indices(&l, index, &positions, x->shape.dim[axis]);
     wgnn_launch_param(&l, wgnn_launch_text(&l, "x_stride%d", s.place[axis]), 0);
     wgnn_launch_param(&l, "axis_stride", x->shape.dim[axis] > 1 ? x->stride[axis] : 0);

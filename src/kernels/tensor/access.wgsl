@@ -20,6 +20,16 @@
 
 #if MODE == "f16x8"
     fn ${NAME}_f16x8(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 3u]; }
+    #if WRITTEN
+        fn ${NAME}_load(at: u32, lane: u32) -> vec4f {
+            let unit: vec4u = ${NAME}_f16x8(at, lane);
+            let words: vec2u = select(unit.xy, unit.zw, lane % 8u != 0u);
+            return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
+        }
+        fn ${NAME}_store_pair(at: u32, lane: u32, low: vec4f, high: vec4f) {
+            ${NAME}[(p.${NAME}_origin + at + lane) >> 3u] = pack_f16x8(watched(low), watched(high));
+        }
+    #end
 #elif MODE == "vector"
     fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} { return ${FOUR}(${NAME}[(p.${NAME}_origin + at + lane) >> 2u]); }
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }

@@ -114,3 +114,27 @@ wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *
     for (int i = 1; i <= s.epilogue.last; i++) define_term(l, &s.epilogue, i);
     return WGNN_OK;
 }
+
+wgnn_status wgnn_launch_sink_of_pairs(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err) {
+    WGNN_TRY(wgnn_launch_sink(l, sink, err));
+    if (wgnn_view_has_f16x8(&sink->view, sink->view.shape.rank - 1)) wgnn_launch_define_text(l, "out_MODE", "f16x8");
+    return WGNN_OK;
+}
+
+void wgnn_launch_fragments(wgnn_launch *l, const wgnn_caps *caps) {
+    static const char *const operands[] = {"A", "B", "SUM"};
+    const wgnn_adapter *a = &caps->adapter;
+    const int sharing = caps->fragments.sharing;
+    wgnn_launch_define(l, "FM", a->matrix_m);
+    wgnn_launch_define(l, "FN", a->matrix_n);
+    wgnn_launch_define(l, "FK", a->matrix_k);
+    wgnn_launch_define(l, "SHARING", sharing);
+    if (!sharing) return;
+    wgnn_launch_define(l, "LANE_RUN", 8 / sharing);
+    wgnn_launch_define(l, "LANE_COLUMNS", a->matrix_n / sharing);
+    wgnn_launch_define(l, "LANE_ROWS", a->matrix_m * sharing / a->subgroup_size);
+    wgnn_launch_define(l, "ROW_STEP", a->subgroup_size / sharing);
+    for (int i = 0; i < 3; i++)
+        for (int slot = 0; slot < WGNN_FRAGMENT_SLOTS; slot++)
+            wgnn_launch_define(l, wgnn_launch_text(l, "%s_AT%d", operands[i], slot), caps->fragments.elements[i][slot]);
+}

@@ -19,5 +19,10 @@ void wgnn_launch_f16x8(wgnn_launch *l, const char *name, const wgnn_view *v, int
 
 // The sink's last axis is its columns, and the row-major index over the other axes is its row.
 wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err);
+// The same, for a kernel that stores with store_pair.
+wgnn_status wgnn_launch_sink_of_pairs(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err);
+
+// Describes the device's fragments, for fragments.wgsl.
+void wgnn_launch_fragments(wgnn_launch *l, const wgnn_caps *caps);
 
 #endif

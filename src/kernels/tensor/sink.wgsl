@@ -78,4 +78,14 @@ fn finish(row: u32, column: u32, t0: vec4f) -> ${FINISHED} {
 
 fn store(row: u32, column: u32, finished: ${FINISHED}) { out_store(out_offset(place_of(row)), column, finished); }
 
+// Two neighbouring vectors, from a multiple of 8. The second is left out unless it starts before the column `end`.
+fn store_pair(row: u32, column: u32, end: u32, low: ${FINISHED}, high: ${FINISHED}) {
+    #if out_MODE == "f16x8"
+        out_store_pair(out_offset(place_of(row)), column, low, high);
+    #else
+        store(row, column, low);
+        if (column + 4u < end) { store(row, column + 4u, high); }
+    #end
+}
+
 fn emit(row: u32, column: u32, result: vec4f) { store(row, column, finish(row, column, result)); }

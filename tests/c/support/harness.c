@@ -1,5 +1,6 @@
 #include "support/harness.h"
 #include "base/dtype.h"
+#include "kernels/gemm/variant.h"
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,4 +134,9 @@ void test_expect(const test_tensor *got, const double *want, const double *bound
             fail_msg("%s: element %lld of %s is %.9g, expected %.9g within %.3g", what, (long long)i,
                      wgnn_shape_text(&got->view.shape).text, value, want[i], bound);
     }
+}
+
+bool test_is_affordable(const wgnn_variant *row) {
+    const bool last_of_its_kind = row[1].loop != row->loop || row[1].taps != row->taps;
+    return row->loop != WGNN_LOOP_REGISTERS || test_adapter()->kind != WGNN_ADAPTER_SOFTWARE || last_of_its_kind;
 }

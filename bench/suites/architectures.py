@@ -1,0 +1,124 @@
+"""Fourteen of today's architectures in f16, resident, against PyTorch at its best.
+
+That is the faster of torch.compile with frozen weights and TorchScript's optimize_for_inference, each replayed as a
+CUDA graph. Compiling takes up to a minute a model, so give `--timeout 600`.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness import cuda, ours
+from harness.measure import TOLERANCE, check, median_ms
+from harness.rows import BACKENDS, SIDES, Measures, Result, Row, Settings, Trial
+from zoo.files import Work, prepare
+
+__all__ = ["prepare", "rows", "summarise"]
+
+PHOTO = [(3, 224, 224)]
+# The batch size, and the shapes of one item's inputs.
+MODELS: dict[str, tuple[int, list[tuple[int, ...]]]] = {
+    "resnet50": (32, [*PHOTO]),
+    "mobilenet_v2": (32, [*PHOTO]),
+    "efficientnet_b0": (32, [*PHOTO]),
+    "convnext_tiny": (32, [*PHOTO]),
+    "densenet121": (32, [*PHOTO]),
+    "swin_t": (32, [*PHOTO]),
+    "vit_b_16": (32, [*PHOTO]),
+    "detector": (8, [(3, 640, 640)]),
+    "upscaler": (1, [(3, 256, 256)]),
+    "unet": (8, [(3, 512, 512)]),
+    "bert_base": (32, [(128,)]),
+    "whisper_encoder": (1, [(80, 3000)]),
+    "diffusion_unet": (2, [(4, 64, 64), (320,), (77, 768)]),
+    "vae_decoder": (1, [(4, 64, 64)]),
+}
+
+
+class Architecture(Work):
+    """A model of published.build. A batch has two distinct items, since expected outputs come from a CPU."""
+
+    def file(self, ending: str) -> Path:
+        return self.cache / f"architecture-{self.model}{ending}"
+
+    def items(self) -> list[NDArray[Any]]:
+        random = np.random.default_rng(0)
+        shapes = [(min(self.batch, 2), *shape) for shape in MODELS[self.model][1]]
+        if self.model == "bert_base":
+            return [random.integers(1, 30522, shapes[0])]
+        return [random.standard_normal(shape, np.float32) for shape in shapes]
+
+    def inputs(self) -> list[NDArray[Any]]:
+        return [self._spread(items) for items in self.items()]
+
+    def write_expected(self, path: Path) -> None:
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(self.file(".onnx"), providers=["CPUExecutionProvider"])
+        feeds = {port.name: items for port, items in zip(session.get_inputs(), self.items(), strict=True)}
+        np.save(path, session.run(None, feeds)[0])
+
+    def write_onnx(self, path: Path) -> None:
+        import torch
+
+        from zoo import published
+
+        torch.set_num_threads(4)
+        example = tuple(torch.from_numpy(items[:1]) for items in self.items())
+        published.export(self.model, example, self.file(".pt"), path, dynamo=False)
+
+
+def time_wgnn(work: Architecture, settings: Settings, backend: str) -> Measures:
+    import wgnn
+
+    with wgnn.Model(work.file(".onnx"), ours.device(backend), precision=work.precision) as model:
+        error = check(model.run(work.inputs())[0], work.expected(), TOLERANCE["f16"])
+        measures = {"error": error, "resident_ms": median_ms(model.replay, settings.runs), **ours.dispatches(model)}
+        kernels: Counter[str] = Counter()
+        for timing in model.profile() if settings.profile else ():
+            kernels[f"{timing.kernel}, us"] += round(1e3 * timing.ms)
+        return measures | dict(kernels.most_common(8))
+
+
+def time_torch(work: Architecture, runs: int) -> Measures:
+    from zoo import published
+
+    torch = cuda.torch_on_gpu()
+    torch.compiler.reset()
+    inputs = [torch.from_numpy(values).cuda() for values in work.inputs()]
+    inputs = [x.half() if x.is_floating_point() else x for x in inputs]
+    inputs = [x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x for x in inputs]
+    forms: dict[str, Callable[[Any], Any]] = {
+        "compiled": lambda network: torch.compile(network, options={"freezing": True}),
+        "scripted": lambda network: torch.jit.optimize_for_inference(torch.jit.trace(network, tuple(inputs))),
+    }
+    errors, times = [], {}
+    for name, optimise in forms.items():
+        with torch.no_grad():
+            network = optimise(published.in_half(work.model, work.file(".pt")))
+        replay, output = cuda.capture(partial(network, *inputs))
+        errors.append(check(output.float().cpu().numpy(), work.expected(), TOLERANCE["f16"]))
+        times[f"{name}, us"] = 1e3 * median_ms(replay, runs)
+    return {"error": max(errors), "resident_ms": min(times.values()) / 1e3, **times}
+
+
+def rows(settings: Settings) -> list[Row]:
+    found = []
+    for model, (batch, _) in MODELS.items():
+        work = Architecture(model, batch, "f16", settings.cache)
+        trials: dict[str, Trial] = {backend: partial(time_wgnn, work, settings, backend) for backend in BACKENDS}
+        found.append(Row(f"{model} b{batch}", trials | {"torch": partial(time_torch, work, settings.runs)}, work))
+    return found
+
+
+def summarise(results: list[Result]) -> list[Result]:
+    """Only a side that ran every model has a mean."""
+    times = {side: [r.measures[side]["resident_ms"] for r in results if side in r.measures] for side in SIDES}
+    means = {side: {"resident_ms": geometric_mean(ms)} for side, ms in times.items() if len(ms) == len(MODELS)}
+    return [Result("architectures", "architectures, geometric mean", measures=means)]

@@ -1,0 +1,30 @@
+// B goes from memory straight into the lanes that multiply it, as pack_fragments.wgsl has left it. A Panel is what a
+// lane holds of FK rows and 8 * SHARING columns.
+#include kernels/tensor/fragments
+#input b: vec4u
+#param n, b_panel, b_tap: u32
+
+struct Panel {
+    #for j in 0..8 * SHARING / FN
+        slots${j}: vec4u,
+    #end
+}
+
+// Where this lane's part of the panel with that first column starts. Panels past the edge repeat the last.
+fn b_start(matrix: u32, column: u32) -> u32 {
+    return matrix + min(column, p.n - 1u) / ${8 * SHARING}u * p.b_panel + subgroup_lane();
+}
+
+// The rows from k + further on. `further` is a constant, which becomes part of the instruction.
+fn b_fetch(start: u32, tap: u32, k: u32, further: u32) -> Panel {
+    let at: u32 = start + tap * p.b_tap + k * ${SHARING}u;
+    return Panel(
+        #for j in 0..8 * SHARING / FN
+            ${j ? "," : ""} b[at + further * ${SHARING}u + ${j * SUBGROUP}u]
+        #end
+    );
+}
+
+#for j in 0..8 * SHARING / FN
+    fn b_slots${j}(panel: Panel) -> vec4u { return panel.slots${j}; }
+#end
