@@ -1,11 +1,16 @@
 """Fourteen of today's architectures in f16, resident, against PyTorch at its best.
 
 That is the faster of torch.compile with frozen weights and TorchScript's optimize_for_inference, each replayed as a
-CUDA graph. Compiling takes up to a minute a model, so give `--timeout 600`.
+CUDA graph. Compiling takes up to a few minutes a model, so the suite starts by doing that in a process for each, side
+by side, which then take turns to be timed. Give it `--timeout 900`.
 """
 
+import json
+import multiprocessing
+import os
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -17,9 +22,8 @@ from numpy.typing import NDArray
 from harness import cuda, ours
 from harness.measure import TOLERANCE, check, median_ms
 from harness.rows import BACKENDS, SIDES, Measures, Result, Row, Settings, Trial
-from zoo.files import Work, prepare
-
-__all__ = ["prepare", "rows", "summarise"]
+from zoo import files
+from zoo.files import Work
 
 PHOTO = [(3, 224, 224)]
 # The batch size, and the shapes of one item's inputs.
@@ -86,26 +90,75 @@ def time_wgnn(work: Architecture, settings: Settings, backend: str) -> Measures:
         return measures | dict(kernels.most_common(8))
 
 
-def time_torch(work: Architecture, runs: int) -> Measures:
-    from zoo import published
+def time_forms(work: Architecture, runs: int, all_compiled: Any, turn: Any) -> Measures:
+    """Runs in a process of its own. A form that fails is left out, unless both do."""
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # The other cores have models of their own.
+    forms: dict[str, Callable[[], Any]] = {}
+    failures = []
+    try:
+        from zoo import published
 
-    torch = cuda.torch_on_gpu()
-    torch.compiler.reset()
-    inputs = [torch.from_numpy(values).cuda() for values in work.inputs()]
-    inputs = [x.half() if x.is_floating_point() else x for x in inputs]
-    inputs = [x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x for x in inputs]
-    forms: dict[str, Callable[[Any], Any]] = {
-        "compiled": lambda network: torch.compile(network, options={"freezing": True}),
-        "scripted": lambda network: torch.jit.optimize_for_inference(torch.jit.trace(network, tuple(inputs))),
-    }
-    errors, times = [], {}
-    for name, optimise in forms.items():
-        with torch.no_grad():
-            network = optimise(published.in_half(work.model, work.file(".pt")))
-        replay, output = cuda.capture(partial(network, *inputs))
-        errors.append(check(output.float().cpu().numpy(), work.expected(), TOLERANCE["f16"]))
-        times[f"{name}, us"] = 1e3 * median_ms(replay, runs)
-    return {"error": max(errors), "resident_ms": min(times.values()) / 1e3, **times}
+        torch = cuda.torch_on_gpu()
+        torch.set_num_threads(1)
+        inputs = [torch.from_numpy(values).cuda() for values in work.inputs()]
+        inputs = [x.half() if x.is_floating_point() else x for x in inputs]
+        inputs = [x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x for x in inputs]
+        optimisers: dict[str, Callable[[Any], Any]] = {
+            "compiled": lambda network: torch.compile(network, options={"freezing": True}),
+            "scripted": lambda network: torch.jit.optimize_for_inference(torch.jit.trace(network, tuple(inputs))),
+        }
+        for name, optimise in optimisers.items():
+            try:
+                with torch.no_grad():
+                    optimised = optimise(published.in_half(work.model, work.file(".pt")))
+                    for _ in range(3):
+                        optimised(*inputs)
+                forms[name] = partial(optimised, *inputs)
+            except Exception as failure:
+                failures.append(f"{name}: {failure!r}"[:300])
+        torch.cuda.synchronize()
+    finally:
+        all_compiled.wait()
+
+    def measure(form: Callable[[], Any]) -> tuple[float, float]:
+        replay, output = cuda.capture(form)
+        error = check(output.float().cpu().numpy(), work.expected(), TOLERANCE["f16"])
+        return median_ms(replay, runs), error
+
+    results = {}
+    with turn, ThreadPoolExecutor(1) as thread:  # cuDNN keeps its choices by thread, and made these on a busy card.
+        for name, form in forms.items():
+            try:
+                results[name] = thread.submit(measure, form).result()
+            except Exception as failure:
+                failures.append(f"{name}: {failure!r}"[:300])
+    if failures:
+        print(f"{work.model}: {'; '.join(failures)}", flush=True)
+    best_ms, error = min(results.values())
+    return {"error": error, "resident_ms": best_ms} | {f"{name}, us": 1e3 * ms for name, (ms, _) in results.items()}
+
+
+def prepare(rows: list[Row], settings: Settings) -> None:
+    """Makes the models' files, and times PyTorch on as many at once as there are cores."""
+    files.prepare(rows, settings)
+    works = [row.work for row in rows if "torch" in row.trials and isinstance(row.work, Architecture)]
+    context, cores = multiprocessing.get_context("spawn"), os.cpu_count() or 1
+    for work in works:
+        work.file("-torch.json").unlink(missing_ok=True)
+    for together in (works[first : first + cores] for first in range(0, len(works), cores)):
+        with context.Manager() as manager, ProcessPoolExecutor(len(together), context) as pool:
+            shared = manager.Barrier(len(together)), manager.Lock()
+            jobs = {work: pool.submit(time_forms, work, settings.runs, *shared) for work in together}
+            for work, job in jobs.items():
+                if failure := job.exception():
+                    print(f"PyTorch on {work.model}: {failure!r}"[:300], flush=True)
+                else:
+                    work.file("-torch.json").write_text(json.dumps(job.result()))
+
+
+def time_torch(work: Architecture) -> Measures:
+    cuda.torch_on_gpu()
+    return dict(json.loads(work.file("-torch.json").read_text()))
 
 
 def rows(settings: Settings) -> list[Row]:
@@ -113,7 +166,7 @@ def rows(settings: Settings) -> list[Row]:
     for model, (batch, _) in MODELS.items():
         work = Architecture(model, batch, "f16", settings.cache)
         trials: dict[str, Trial] = {backend: partial(time_wgnn, work, settings, backend) for backend in BACKENDS}
-        found.append(Row(f"{model} b{batch}", trials | {"torch": partial(time_torch, work, settings.runs)}, work))
+        found.append(Row(f"{model} b{batch}", trials | {"torch": partial(time_torch, work)}, work))
     return found
 
 
