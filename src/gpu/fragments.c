@@ -69,7 +69,7 @@ wgnn_status wgnn_probe_fragments(wgnn_device *dev, wgnn_error *err) {
     wgnn_caps *caps = &dev->self.caps;
     const uint32_t side = caps->adapter.matrix_m, lanes = caps->adapter.subgroup_size;
     const bool square = side && caps->adapter.matrix_n == side && caps->adapter.matrix_k == side;
-    if (!square || side * side != lanes * EACH) return WGNN_OK;
+    if (!square || !((side == 16 && lanes == 32) || (side == 8 && lanes == 8))) return WGNN_OK;
 
     findings f = {0};
     wgnn_key key = {0};

@@ -53,6 +53,23 @@ static void broadcasts_across_layouts(void **state) {
     }
 }
 
+static void gelu_is_right_to_the_last_bit_of_f16(void **state) {
+    (void)state;
+    if (!test_adapter()->has_f16) skip();
+    const test_tensor x = test_input(WGNN_F32, WGNN_SHAPE(4096), WGNN_ROW_MAJOR, -9, 9);
+    const double special[] = {0, 1e-3, -1e-3, -25, 6e4, -1e30, INFINITY, NAN};
+    for (size_t i = 0; i < WGNN_COUNT(special); i++) x.values[i] = special[i];
+    test_upload(&x);
+    const test_tensor y = test_output(WGNN_F16, x.view.shape, WGNN_ROW_MAJOR);
+    wgnn_sink sink = {.view = y.view};
+    wgnn_expr_unary(&sink.epilogue, "gelu", wgnn_expr_load(&sink.epilogue, &x.view));
+    run(&sink);
+    double *want = test_doubles(x.count);
+    for (int64_t i = 0; i < x.count; i++) want[i] = x.values[i] * erfc(-x.values[i] / sqrt(2)) / 2;
+    test_expect(&y, want, NULL, "gelu");
+    test_reset();
+}
+
 static void copies_backwards_in_every_type(void **state) {
     (void)state;
     const wgnn_dtype types[] = {WGNN_F32, WGNN_I32, WGNN_I64};
@@ -94,9 +111,8 @@ static void refuses_an_operand_of_another_shape(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(broadcasts_across_layouts),
-        cmocka_unit_test(copies_backwards_in_every_type),
-        cmocka_unit_test(works_in_place_and_within_one_buffer),
+        cmocka_unit_test(broadcasts_across_layouts),           cmocka_unit_test(gelu_is_right_to_the_last_bit_of_f16),
+        cmocka_unit_test(copies_backwards_in_every_type),      cmocka_unit_test(works_in_place_and_within_one_buffer),
         cmocka_unit_test(refuses_an_operand_of_another_shape),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);

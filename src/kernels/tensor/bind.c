@@ -1,6 +1,7 @@
 // Turning views and sinks into the defines, parameters and buffers of a launch.
 #include "kernels/tensor/bind.h"
 #include "kernels/tensor/sink.h"
+#include <string.h>
 
 static const char *type_name(wgnn_dtype type) {
     switch (type) {
@@ -111,6 +112,9 @@ wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *
     wgnn_launch_define(l, "OPERANDS", s.epilogue.operand_count);
     wgnn_launch_define(l, "TERMS", s.epilogue.last + 1);
     for (int i = 0; i < s.epilogue.operand_count; i++) bind_operand(l, i, &s.epilogue.operands[i], &s.view);
+    struct wgnn_expr_term *last = &s.epilogue.terms[s.epilogue.last];
+    if (s.view.type == WGNN_F16 && last->kind == WGNN_TERM_CALL && strcmp(last->function, "gelu") == 0)
+        last->function = "gelu_for_f16";
     for (int i = 1; i <= s.epilogue.last; i++) define_term(l, &s.epilogue, i);
     return WGNN_OK;
 }

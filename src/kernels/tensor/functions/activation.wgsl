@@ -50,6 +50,15 @@ fn gelu_f32(x: vec4f) -> vec4f {
     return x * select(1.0 - tail, tail, lt_f(x, vec4f(0.0)));
 }
 
+// For a result that is rounded to f16 next, in half the instructions. The fit is of the logarithm of the tail, whose
+// relative error is 3e-6 for as long as the result is a normal f16. Beyond that it falls ever faster.
+fn gelu_for_f16_f32(x: vec4f) -> vec4f {
+    let z: vec4f = min(abs(x), vec4f(20.0));
+    let upper: vec4f = 0.008376066 + z * (-0.00088936629 + z * (5.5253247e-5 - z * 1.4533883e-6));
+    let tail: vec4f = exp2(z * (-1.1511938 + z * (-0.45863901 + z * (-0.053742658 + z * upper))) - 1.0);
+    return x * select(1.0 - tail, tail, lt_f(x, vec4f(0.0)));
+}
+
 fn thresholded_relu_f32(x: vec4f, alpha: vec4f) -> vec4f { return select(vec4f(0.0), x, lt_f(alpha, x)); }
 fn elu_f32(x: vec4f, alpha: vec4f) -> vec4f {
     return select(x, alpha * exp_less_one(min(x, vec4f(0.0))), lt_f(x, vec4f(0.0)));
