@@ -51,7 +51,7 @@ def build(target: Target, package: str) -> None:
         return
     print(f"Building {package} for {target.name}", flush=True)
     options = [*OPTIONS[package].split(), "-DBUILD_SHARED_LIBS=OFF", "-DCMAKE_BUILD_TYPE=MinSizeRel"]
-    options += [f"-DCMAKE_INSTALL_PREFIX={target.prefix}", "-DCMAKE_INSTALL_LIBDIR=lib"]
+    options += [f"-DCMAKE_INSTALL_PREFIX={target.prefix}", "-DCMAKE_INSTALL_LIBDIR:PATH=lib"]
     options += ["-DCMAKE_POLICY_VERSION_MINIMUM=3.5", "-DCMAKE_POSITION_INDEPENDENT_CODE=ON"]
     source, own_project = debian.source(SUITE, package), Path(__file__).parent / package
     with tempfile.TemporaryDirectory() as tree:

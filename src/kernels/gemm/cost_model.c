@@ -77,10 +77,9 @@ static double workgroup_registers(const wgnn_tiling *t, bool exact) {
     return 40.0 * t->threads + 1.4 * sums + fetched;
 }
 
-// Without tensor cores, Mesa's compilers take up to a third more than NVIDIA's.
+// Mesa's compilers take up to a third more than the estimate, which is for NVIDIA's.
 static bool would_spill(const wgnn_caps *caps, const wgnn_tiling *t, bool exact) {
-    const double margin = t->v.loop == WGNN_LOOP_DIRECT || t->v.loop == WGNN_LOOP_TILED ? 1.3 : 1;
-    return !wgnn_family_has_registers(&caps->family, margin * workgroup_registers(t, exact) / t->threads);
+    return !wgnn_family_has_registers(&caps->family, 1.3 * workgroup_registers(t, exact) / t->threads);
 }
 
 // Registers and workgroup memory decide how many workgroups can hide one another's latency.
