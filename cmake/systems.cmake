@@ -22,6 +22,7 @@ if(WIN32)
   endforeach()
 elseif(APPLE)
   set(origin @loader_path)
+  set(CMAKE_SHARED_MODULE_CREATE_C_FLAGS -dynamiclib) # Zig cannot link a bundle, and dlopen takes either.
 elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Unlike DT_RUNPATH, DT_RPATH also serves a dlopen that a sanitizer has intercepted.
   add_link_options(LINKER:--disable-new-dtags)

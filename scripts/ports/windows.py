@@ -69,7 +69,7 @@ def jobs(quick: bool) -> list[Job]:
     built = wheels.build(WINDOWS, programs)
     dist, models = wheels.distribution(WINDOWS, built), model_cases()
     start_wine()
-    python = python_with(wheels.wheel(dist), ["cffi", "numpy", "pytest", *([] if quick else ["rasterio", "tqdm"])])
+    python = python_with(wheels.wheel(dist), ["cffi", "numpy", "pytest", *([] if quick else ["onnxruntime", "rasterio", "tqdm"])])
     pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", "tests/ports/installed_wheel.py"]
     found = [
         Job("the wheel", [WINE, python, *pytest], {"WGNN_MODELS": f"Z:{models[0]}", "PYTHONPATH": "", "WINEPATH": ""})

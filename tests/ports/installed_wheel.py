@@ -32,6 +32,20 @@ def test_a_session_with_paths_and_variables_beyond_ascii(tmp_path, monkeypatch):
     assert list((tmp_path / "\u7f13\u5b58" / "spirv").iterdir())
 
 
+def test_the_plugin_for_onnx_runtime():
+    onnxruntime = pytest.importorskip("onnxruntime")
+    from wgnn import ort
+
+    path, given = MODELS / "unet/model.onnx", {"x": np.linspace(-1, 1, 192, dtype=np.float32).reshape(1, 3, 8, 8)}
+    (expected,) = onnxruntime.InferenceSession(path).run(None, given)
+    ort.install()
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = onnxruntime.InferenceSession(path, options)
+    assert session.get_providers()[0] == "WgnnExecutionProvider"
+    np.testing.assert_allclose(session.run(None, given)[0], expected, atol=1e-5)
+
+
 def command(*arguments):
     return subprocess.run([Path(sys.prefix, "Scripts/wgnn.exe"), *arguments], input=b"", capture_output=True)
 
