@@ -4,9 +4,9 @@ import base64
 import json
 import os
 import queue
-import signal
 import subprocess
 import threading
+from contextlib import suppress
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -95,7 +95,7 @@ def firefox(profile):
         "HOME": str(profile),
     }
     return [
-        web_tools.install("firefox") / "bin/firefox",
+        web_tools.install("firefox") / "bin/FirefoxApp/firefox",
         "--headless",
         "--no-remote",
         "--profile",
@@ -119,12 +119,11 @@ class Browser:
                 env=os.environ | environment,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
             )
         self.hung = False
 
     def close(self):
-        os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()  # Its other processes follow.
         self.process.wait()
         self.server.shutdown()
 
@@ -134,6 +133,15 @@ class Browser:
         self.server.mounts[mount] = path.parent
         return f"/{mount}/{path.name}"
 
+    def answer(self, seconds):
+        for _ in range(seconds):
+            with suppress(queue.Empty):
+                return self.server.results.get(timeout=1)
+            if self.process.poll() is not None:
+                break
+        self.hung = True
+        raise AssertionError(f"{self.name} did not answer:\n{self.log.read_text(errors='replace')[-2000:]}")
+
     def run(self, script, seconds=120, **given):
         """Runs the body of an async function in the page. Arrays cross as tensors, and paths as URLs."""
         assert not self.hung, "the browser stopped answering in an earlier test"
@@ -141,11 +149,7 @@ class Browser:
         self.server.jobs.put(
             json.dumps(job, default=lambda v: self.url(v) if isinstance(v, Path) else encode(v)).encode()
         )
-        try:
-            result = json.loads(self.server.results.get(timeout=seconds), object_hook=decode)
-        except queue.Empty:
-            self.hung = True
-            raise AssertionError(f"{self.name} did not answer:\n{self.log.read_text()[-2000:]}") from None
+        result = json.loads(self.answer(seconds), object_hook=decode)
         assert not result["complaints"], "\n".join(result["complaints"])
         return result.get("value")
 

@@ -1,9 +1,12 @@
 """Published models and decoders give in a browser what ONNX Runtime or NumPy gives."""
 
+import os
+
 import decoders
 import numpy as np
 import onnx
 import pytest
+from graphs import Graph, oracle
 from onnx import numpy_helper
 
 MODELS = (
@@ -70,6 +73,17 @@ def test_quantised(chromium, cases, name):
             np.testing.assert_array_equal(got, wanted)
 
 
+def test_functions_where_wgsl_leaves_them_open(page, tmp_path):
+    g = Graph(opset=20)
+    x = g.input(np.float32([np.nan, np.inf, -np.inf, 0, -0.0, -2, 2, 1, -1, 100, -100, 1e30]))
+    names = "Log Sqrt Exp Reciprocal Sigmoid Tanh Sin Cos Asin Acos Atan Sinh Cosh Asinh Acosh Atanh Softplus Sign"
+    model = g.model(*(getattr(g, name)(x) for name in names.split()), g.Pow(x, 3.0), g.Div(x, [0.0]))
+    onnx.save(model, tmp_path / "functions.onnx")
+    script = "return Object.values(await (await ort.InferenceSession.create(model)).run({ x0 }));"
+    got = page.run(script, model=tmp_path / "functions.onnx", **g.feeds)
+    np.testing.assert_allclose(got, oracle(model, g.feeds), rtol=1e-3, atol=1e-5)
+
+
 def assert_greedy(weights, prompt, drawn):
     """Each token is the likeliest after those before it."""
     logits = decoders.reference(weights, prompt + drawn[:-1], len(drawn))
@@ -82,6 +96,23 @@ GENERATE = """
     for await (const token of session.generate(prompt, { maxTokens: 40 })) drawn.push(token);
     await session.release();
     return [drawn, onGpu().count];"""
+
+
+@pytest.mark.skipif(not os.environ.get("WGNN_WEB_LARGE"), reason="takes minutes and 8 GB; set WGNN_WEB_LARGE=1")
+def test_a_billion_weights_pass_through_a_small_heap(chromium, tmp_path):
+    weights = decoders.Weights(decoders.LLAMA_1B, np.float16, int4=True)
+    script = """
+        const { instantiate } = WebAssembly;
+        let instance;
+        WebAssembly.instantiate = async (...given) => instance = await instantiate(...given);
+        const session = await ort.InferenceSession.create(model, { precision: "f32" });
+        const drawn = await Array.fromAsync(session.generate([5], { maxTokens: 2 }));
+        return [drawn, instance.exports.memory.buffer.byteLength, (await session.memory()).gpuBytes];"""
+    model = decoders.save("gqa", weights, tmp_path / "decoder.onnx")
+    drawn, heap, on_gpu = chromium.run(script, seconds=1200, model=model)
+    print(f"{(tmp_path / 'decoder.onnx.data').stat().st_size} bytes of weights, {heap} of heap, {on_gpu} on the GPU")
+    assert heap < 128 << 20 and on_gpu > 600e6
+    assert_greedy(weights, [5], drawn)
 
 
 @pytest.mark.parametrize(("form", "int4"), [("gqa", True), ("concat", False)])

@@ -62,3 +62,15 @@ export async function explain(device: GPUDevice, doing: string, cause: unknown):
   return loss.error ??
     new WgnnError("internal", `WebGPU failed while ${doing}: ${(cause as Error).message}`, { cause });
 }
+
+const NEEDS_NUDGING = /Firefox\//.test(globalThis.navigator?.userAgent ?? "");
+
+/**
+ * Waits for the GPU. Firefox looks for finished work only every 100 ms, or when something is submitted, so there it is
+ * given empty submissions meanwhile: a small run then takes 4 ms rather than 100.
+ */
+export function promptly<T>(device: GPUDevice, work: Promise<T>): Promise<T> {
+  if (!NEEDS_NUDGING) return work;
+  const timer = setInterval(() => device.queue.submit([]), 1);
+  return work.finally(() => clearInterval(timer));
+}

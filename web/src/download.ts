@@ -35,6 +35,8 @@ async function download(url: string, { onProgress, signal }: DownloadOptions): P
     if (loaded - gathered >= 16 << 20) [blobs[blobs.length], pieces, gathered] = [new Blob(pieces), [], loaded];
     onProgress?.({ url, loaded, total: loaded <= stated ? stated : undefined });
   }
+  // Firefox may pass a cut connection off as the end. Another origin's length may be that of a compressed body.
+  if (loaded < stated && response.type === "basic") throw new Error(`it ended after ${loaded} of ${stated} bytes`);
   if (loaded !== stated) onProgress?.({ url, loaded, total: loaded });
   return new Blob([...blobs, ...pieces]);
 }

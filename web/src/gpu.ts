@@ -4,7 +4,7 @@
 // before the event loop runs again, and submissions count as ended only once their scopes have come back empty. Such an
 // error could belong to any run in flight, so it ends the session as a lost device does. What an application can
 // recover from is waited for on the spot: a large buffer, a buffer of its own, and compiling.
-import { explain, factsOf, lossOf, nameOf } from "./device.ts";
+import { explain, factsOf, lossOf, nameOf, promptly } from "./device.ts";
 import { WgnnError } from "./error.ts";
 import type { Heap } from "./heap.ts";
 
@@ -112,7 +112,7 @@ export class Gpu {
 
   /** Resolves when polling again may tell something new. */
   async progress(): Promise<void> {
-    await this.#inFlight[0];
+    if (this.#inFlight.length) await promptly(this.device, this.#inFlight[0]);
   }
 
   /** Frees everything, for a C side that never will. */
@@ -206,6 +206,7 @@ export class Gpu {
   }
 
   write(to: number, offset: number, data: number, bytes: number): void {
+    this.#checkAlive();
     this.#guarded.queue.writeBuffer(this.#copyable(to, COPY_DST), offset, this.heap.bytes(data, bytes));
   }
 

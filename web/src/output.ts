@@ -1,5 +1,5 @@
 // An output that a run has left on the GPU.
-import { explain } from "./device.ts";
+import { explain, promptly } from "./device.ts";
 import { DOWNLOAD_USAGE, MAP_READ, TENSOR_USAGE } from "./gpu.ts";
 import type { Instance } from "./instance.ts";
 import { type GpuData, type TensorType, type TypedArray, TYPES } from "./tensor.ts";
@@ -43,7 +43,7 @@ export class DeviceOutput implements GpuData {
     const { rows, bytes } = this.#locate(),
       staging = this.#denseCopy(DOWNLOAD_USAGE);
     try {
-      await staging.mapAsync(MAP_READ);
+      await promptly(this.instance.gpu.device, staging.mapAsync(MAP_READ));
       return new TYPES[this.type].array(staging.getMappedRange().slice(0, rows * bytes));
     } catch (cause) {
       throw await explain(this.instance.gpu.device, "reading a tensor", cause);

@@ -43,7 +43,11 @@ fn neg_f32(x: vec4f) -> vec4f { return opaque(-x); }
 fn abs_f32(x: vec4f) -> vec4f { return abs(x); }
 fn sqrt_f32(x: vec4f) -> vec4f { return opaque(sqrt(x)); }
 fn exp_f32(x: vec4f) -> vec4f { return keep_nan(x, exp(x)); }
-fn log_f32(x: vec4f) -> vec4f { return keep_nan(x, log(x)); }
+// WGSL leaves the logarithm of anything but a positive number open, and SwiftShader gives log(|x|) and -88.
+fn log_f32(x: vec4f) -> vec4f {
+    let outside: vec4f = select(vec4f(not_a_number()), vec4f(-infinity()), eq_f(x, vec4f(0.0)));
+    return keep_nan(x, select(outside, log(x), lt_f(vec4f(0.0), x)));
+}
 fn reciprocal_f32(x: vec4f) -> vec4f { return 1.0 / x; }
 fn sign_f32(x: vec4f) -> vec4f { return keep_nan(x, sign(x)); }
 fn floor_f32(x: vec4f) -> vec4f { return floor(x); }
