@@ -70,7 +70,7 @@ target_include_directories(wgnn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 set_target_properties(wgnn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(wgnn PRIVATE LINKER:-z,nodelete) # It may register an exit handler, which dlclose would not remove.
-  target_link_options(wgnn PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(wgnn PRIVATE LINKER:--version-script,${PROJECT_SOURCE_DIR}/cmake/exports.map)
 endif()
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)

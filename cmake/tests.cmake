@@ -16,7 +16,7 @@ endif()
 
 file(GLOB programs CONFIGURE_DEPENDS tests/c/test_*.c)
 if(WIN32)
-  list(FILTER programs EXCLUDE REGEX "test_(device|exit)\\.c$") # They fork.
+  list(FILTER programs EXCLUDE REGEX "test_(device|endurance|exit)\\.c$") # They fork, or measure glibc's heap.
 endif()
 foreach(source ${programs})
   get_filename_component(name ${source} NAME_WE)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from ports import debian, mesa, wheels
 from ports.targets import ARM
 from ports.testing import Job, finish, model_cases, run_all
@@ -11,7 +13,14 @@ from run_tests import BACKENDS
 def main() -> None:
     qemu = debian.unpack(debian.PORTS / "qemu", "bookworm", "qemu-user-static") / "usr/bin/qemu-aarch64-static"
     root = debian.unpack(debian.PORTS / "arm/root", mesa.SUITES, "mesa-vulkan-drivers", "arm64", dependencies=True)
-    command = [qemu, "-L", root, "-cpu", "cortex-a72", wheels.distribution(ARM, wheels.build(ARM)) / "bin/wgnn"]
+    command: list[str | Path] = [
+        qemu,
+        "-L",
+        root,
+        "-cpu",
+        "cortex-a72",
+        wheels.distribution(ARM, wheels.build(ARM)) / "bin/wgnn",
+    ]
     environment = {
         "VK_DRIVER_FILES": str(mesa.driver_file(root / "usr/lib/aarch64-linux-gnu/libvulkan_lvp.so")),
         "WGNN_CACHE_DIR": str(wheels.BUILDS / "arm/cache"),

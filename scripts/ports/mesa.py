@@ -45,12 +45,15 @@ def build_intel_shim(shim: Path) -> None:
             sys.executable, "--root-user-action=ignore", "--target", temporary, f"mako=={pins('on-demand')['mako']}"
         )
         for step in (
-            [scripts / "gen_wa_helpers.py", scripts / "mesa_defs.json", "intel_wa.h", "intel_wa.c"],
-            [scripts / "intel_device_info_gen_h.py", "intel_device_info_gen.h"],
+            [
+                scripts / "gen_wa_helpers.py",
+                scripts / "mesa_defs.json",
+                generated / "intel_wa.h",
+                generated / "intel_wa.c",
+            ],
+            [scripts / "intel_device_info_gen_h.py", generated / "intel_device_info_gen.h"],
         ):
-            subprocess.run(
-                [sys.executable, *step], cwd=generated, env=os.environ | {"PYTHONPATH": temporary}, check=True
-            )
+            subprocess.run([sys.executable, *step], env=os.environ | {"PYTHONPATH": temporary}, check=True)
         (work / "git_sha1.h").write_text('#define MESA_GIT_SHA1 ""\n')
         folders = [root / part for root in (work, source) for part in ("", "intel", "intel/dev", "util", "../include")]
         folders += [FOLDER / "usr/include", FOLDER / "usr/include/libdrm"]
@@ -78,7 +81,8 @@ def environment(gpu: str) -> dict[str, str]:
     return {
         "VK_DRIVER_FILES": str(driver_file(LIB / f"libvulkan_{driver}.so")),
         "LD_LIBRARY_PATH": str(LIB),
-        "LD_PRELOAD": f"{shim}:{LIB}/libdrm.so.2:{LIB}/libdrm_amdgpu.so.1",  # The stand-ins do not reach conda's libdrm.
+        # The stand-ins do not reach conda's libdrm.
+        "LD_PRELOAD": f"{shim}:{LIB}/libdrm.so.2:{LIB}/libdrm_amdgpu.so.1",
         "AMDGPU_GPU_ID" if driver == "radeon" else "INTEL_STUB_GPU_PLATFORM": name,
         "MESA_SHADER_CACHE_DISABLE": "true",
         "NODEVICE_SELECT": "1",

@@ -16,7 +16,7 @@ from setup_deps import ROOT, conda_tool, create_environment, fetch_rattler, pins
 
 FOLDER = debian.PORTS / WINDOWS.name
 WINE, WINESERVER = "/usr/lib/wine/wine64", "/usr/lib/wine/wineserver64"
-FORKING = {"test_device", "test_exit"}
+POSIX_ONLY = {"test_device", "test_endurance", "test_exit"}
 QUICK = ["test_platform", "test_plan", "test_transfer"]
 ENVIRONMENT = {
     "WINEPREFIX": str(FOLDER / "wine"),
@@ -64,12 +64,14 @@ def python_with(wheel: Path, packages: list[str]) -> Path:
 
 
 def jobs(quick: bool) -> list[Job]:
-    every = sorted({source.stem for source in ROOT.glob("tests/c/test_*.c")} - FORKING)
+    every = sorted({source.stem for source in ROOT.glob("tests/c/test_*.c")} - POSIX_ONLY)
     programs = QUICK if quick else every
     built = wheels.build(WINDOWS, programs)
     dist, models = wheels.distribution(WINDOWS, built), model_cases()
     start_wine()
-    python = python_with(wheels.wheel(dist), ["cffi", "numpy", "pytest", *([] if quick else ["onnxruntime", "rasterio", "tqdm"])])
+    python = python_with(
+        wheels.wheel(dist), ["cffi", "numpy", "pytest", *([] if quick else ["onnxruntime", "rasterio", "tqdm"])]
+    )
     pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", "tests/ports/installed_wheel.py"]
     found = [
         Job("the wheel", [WINE, python, *pytest], {"WGNN_MODELS": f"Z:{models[0]}", "PYTHONPATH": "", "WINEPATH": ""})

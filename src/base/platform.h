@@ -8,7 +8,7 @@
 
 #ifdef _WIN32
 #define WGNN_PATH_SEPARATORS "/\\:"
-const char *wgnn_getenv(const char *name); // In UTF-8. The value lasts until this thread's next call.
+const char *wgnn_getenv(const char *name); // As getenv, but in UTF-8, and it sees what other C libraries have set.
 #else
 #define WGNN_PATH_SEPARATORS "/"
 #define wgnn_getenv getenv

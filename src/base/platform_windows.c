@@ -35,12 +35,31 @@ static bool system_path(const char *path, wchar_t out[LONGEST_PATH]) {
     return true;
 }
 
+// Keeps one copy of each distinct value until the process ends.
+static const char *interned(const char *value) {
+    static SRWLOCK lock = SRWLOCK_INIT;
+    static struct kept {
+        struct kept *next;
+        char text[];
+    } *all;
+    AcquireSRWLockExclusive(&lock);
+    struct kept *found = all;
+    while (found && strcmp(found->text, value) != 0) found = found->next;
+    if (!found && (found = HeapAlloc(GetProcessHeap(), 0, sizeof *found + strlen(value) + 1))) {
+        strcpy(found->text, value);
+        found->next = all;
+        all = found;
+    }
+    ReleaseSRWLockExclusive(&lock);
+    return found ? found->text : NULL;
+}
+
 const char *wgnn_getenv(const char *name) {
-    static _Thread_local char value[3 * LONGEST_PATH];
+    char value[3 * LONGEST_PATH];
     wchar_t wide_name[LONGEST_PATH], wide[LONGEST_PATH] = L"";
     SetLastError(ERROR_SUCCESS);
     if (!widen(name, wide_name) || GetEnvironmentVariableW(wide_name, wide, LONGEST_PATH) >= LONGEST_PATH) return NULL;
-    return GetLastError() != ERROR_ENVVAR_NOT_FOUND && narrow(wide, value, sizeof value) ? value : NULL;
+    return GetLastError() != ERROR_ENVVAR_NOT_FOUND && narrow(wide, value, sizeof value) ? interned(value) : NULL;
 }
 
 double wgnn_seconds(void) {

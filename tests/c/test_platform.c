@@ -43,7 +43,9 @@ static void variables_are_read_as_they_are_now(void **state) {
     (void)state;
     assert_null(wgnn_getenv("WGNN_TEST_VARIABLE"));
     setenv("WGNN_TEST_VARIABLE", "set", 1);
-    assert_string_equal(wgnn_getenv("WGNN_TEST_VARIABLE"), "set");
+    const char *value = wgnn_getenv("WGNN_TEST_VARIABLE");
+    assert_non_null(wgnn_getenv("PATH"));
+    assert_string_equal(value, "set");
 }
 
 typedef struct meeting {
