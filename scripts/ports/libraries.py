@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from make_dist import PATCHELF
 from ports import debian
 from ports.targets import Target, cmake
 from setup_deps import PREFIX, pins
@@ -73,6 +74,8 @@ def fetch_wgpu(target: Target) -> None:
                 (target.prefix / "include" / header).write_bytes(wheel.read(f"wgpu/resources/{header}"))
             library.parent.mkdir(exist_ok=True)
             library.write_bytes(wheel.read(next(name for name in wheel.namelist() if "wgpu_native-release" in name)))
+    if target.system == "Linux":  # Without a soname, Zig would record the library's whole path.
+        subprocess.run([PATCHELF, "--set-soname", library.name, library], check=True)
 
 
 def install(target: Target, tests: bool) -> list[str]:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from make_dist import HEADER_ONLY, copy_licences, ship_loader
+from make_dist import HEADER_ONLY, LIBRARY, PATCHELF, copy_licences, output_of, ship_loader
 from ports import debian, libraries
 from ports.targets import LINUX, TARGETS, Target, cmake
 from setup_deps import PREFIX, ROOT
@@ -48,6 +48,8 @@ def distribution(target: Target, built: Path) -> Path:
     copy_licences(dist / "licenses", dist, PREFIX, HEADER_ONLY | {"wgpu-native"})
     wgpu = libraries.WGPU[target.system]
     shutil.copy(target.prefix / wgpu, dist / wgpu)
+    if target.system == "Linux" and "/" in output_of(PATCHELF, "--print-needed", dist / "lib" / LIBRARY):
+        sys.exit(f"{LIBRARY} needs a library by its path on this machine")
     if target == LINUX:  # conda-forge builds it for a glibc that is older still.
         ship_loader(PREFIX, dist / "lib")
     for package in libraries.shipped(target):

@@ -12,10 +12,12 @@ from ports import debian, wheels
 from ports.targets import MINGW, WINDOWS
 from ports.testing import LAVAPIPE, Job, c_test, finish, model_cases, run, run_all
 from run_tests import BACKENDS
-from setup_deps import ROOT, conda_tool, create_environment, fetch_rattler, pins, pip_install
+from setup_deps import PREFIX, ROOT, conda_tool, create_environment, fetch_rattler, pins, pip_install
 
 FOLDER = debian.PORTS / WINDOWS.name
 WINE, WINESERVER = "/usr/lib/wine/wine64", "/usr/lib/wine/wineserver64"
+# Wine's OpenGL may otherwise load the system's copies of lavapipe's libraries first, and they are too old for it.
+PRELOAD = {"LD_PRELOAD": str(PREFIX / "lib/libvulkan_lvp.so")}
 POSIX_ONLY = {"test_device", "test_endurance", "test_exit"}
 QUICK = ["test_platform", "test_plan", "test_transfer"]
 ENVIRONMENT = {
@@ -32,9 +34,16 @@ ENVIRONMENT = {
 }
 
 
+def stop_wine() -> None:
+    """Ends the server of our own prefix, and its programs."""
+    for option in ("--kill", "--wait"):
+        subprocess.run([WINESERVER, option], check=False)
+
+
 def start_wine() -> None:
     random = FOLDER / "wine/drive_c/windows/system32/bcryptprimitives.dll"
     Path(ENVIRONMENT["WINEPREFIX"]).mkdir(parents=True, exist_ok=True)
+    stop_wine()  # One that is left over would be on another display.
     quiet = subprocess.DEVNULL  # Its services outlive it, and would hold a pipe open.
     subprocess.run([WINESERVER, "--persistent"], stdout=quiet, stderr=quiet, check=False)
     subprocess.run([WINE, "wineboot", "--init"], stdout=quiet, stderr=quiet, check=True)
@@ -74,7 +83,11 @@ def jobs(quick: bool) -> list[Job]:
     )
     pytest = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--noconftest", "tests/ports/installed_wheel.py"]
     found = [
-        Job("the wheel", [WINE, python, *pytest], {"WGNN_MODELS": f"Z:{models[0]}", "PYTHONPATH": "", "WINEPATH": ""})
+        Job(
+            "the wheel",
+            [WINE, python, *pytest],
+            {"WGNN_MODELS": f"Z:{models[0]}", "PYTHONPATH": "", "WINEPATH": ""} | PRELOAD,
+        )
     ]
     for backend in BACKENDS:
         chosen = {"WGNN_BACKEND": backend}
@@ -96,7 +109,7 @@ def main() -> None:
     try:
         finish(run_all(jobs(args.quick)))
     finally:
-        subprocess.run([WINESERVER, "--kill"], check=False)  # That of our own prefix.
+        stop_wine()
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,11 +33,13 @@ def test_a_session_with_paths_and_variables_beyond_ascii(tmp_path, monkeypatch):
     assert list((tmp_path / "\u7f13\u5b58" / "spirv").iterdir())
 
 
-def test_the_plugin_for_onnx_runtime():
+def test_the_plugin_for_onnx_runtime(tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     from wgnn import ort
 
-    path, given = MODELS / "unet/model.onnx", {"x": np.linspace(-1, 1, 192, dtype=np.float32).reshape(1, 3, 8, 8)}
+    # With a plugin, ONNX Runtime itself refuses a path that the code page cannot spell.
+    path = shutil.copytree(MODELS / "unet", tmp_path / "unet", copy_function=shutil.copyfile) / "model.onnx"
+    given = {"x": np.linspace(-1, 1, 192, dtype=np.float32).reshape(1, 3, 8, 8)}
     (expected,) = onnxruntime.InferenceSession(path).run(None, given)
     ort.install()
     options = onnxruntime.SessionOptions()
