@@ -10,6 +10,7 @@
 static const struct costs {
     double multiply, read; // For each multiplication, and for each element that a thread or subgroup reads for them.
     double fetch, window;  // For each element of a step's tiles, and more for each of A's if it is behind a window.
+    double decode;         // For each quantised weight, each time that it is decoded.
     double finish;         // For each output.
     double start, wait;    // Latencies: of a workgroup, and of a step's fetch.
     double alone;          // The share of a step's work that a workgroup cannot overlap with its own waiting.
@@ -44,6 +45,7 @@ static const struct costs {
                            .read = 0.00603,
                            .fetch = 0.0794,
                            .window = 0.0165,
+                           .decode = 0.15,
                            .finish = 0.217,
                            .start = 1180,
                            .wait = 341,
@@ -56,6 +58,7 @@ static const struct costs {
                              .read = 0.00309,
                              .fetch = 0.0445,
                              .window = 0.00901,
+                             .decode = 0.04,
                              .finish = 0.179,
                              .start = 459,
                              .wait = 199,
@@ -102,7 +105,9 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
                               (c->multiply + c->read / v->thread_tile.m + c->read / v->thread_tile.n);
     const double addressing = (s->windowed ? 1 : 0) + (s->scattered ? 3 : 0);
     const double fetches = (v->tile.m + v->taps * v->tile.n) * c->fetch + v->tile.m * c->window * addressing;
-    const double step = v->cost * v->tile.k * (multiplies + fetches);
+    const int decoders = v->loop == WGNN_LOOP_REGISTERS ? v->tile.m / v->subgroup_tile.m : 1;
+    const double decoding = s->quantised_b ? decoders * v->tile.n * c->decode : 0;
+    const double step = v->tile.k * (v->cost * (multiplies + fetches) + decoding);
     const bool residual = s->residual && splits == 1;
     const double finish = v->tile.m * v->tile.n * c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
     double passes = v->local_split_k > 1 ? 1 : fmax(1, v->thread_tile.m * v->thread_tile.n / 32.0);
@@ -114,7 +119,7 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
     const double waiting = fmax(1, (ceil(waves) + waves) / 2) * life;
     const double partials = (double)(s->batch * s->m) * (double)(s->n * splits) / caps->compute_units;
     const double split_k_sum = splits > 1 ? c->sum + c->sum_each * partials : 0;
-    const bool packs_each_run = v->loop == WGNN_LOOP_REGISTERS && !s->constant_b;
+    const bool packs_each_run = v->loop == WGNN_LOOP_REGISTERS && s->packs_b && !s->constant_b;
     const double elements_of_b = (double)s->batch * (double)s->k * (double)s->n / caps->compute_units;
     const double packing = packs_each_run ? c->sum + PACK_EACH * elements_of_b : 0;
     // A soft maximum: the time is bound by throughput or by latency, and by both where they are close.
@@ -137,7 +142,7 @@ bool wgnn_variant_suits(const wgnn_caps *caps, const wgnn_variant *v, const wgnn
     // A bound, since packing pads both sides of each tap.
     const double packed = (double)s->batch * (double)(s->k + 128L * out->v.taps) * (double)(s->n + 64);
     const bool has_room = packed <= WGNN_MAX_ELEMENTS && 2 * packed <= (double)caps->adapter.max_tensor_bytes;
-    return v->loop != WGNN_LOOP_REGISTERS || (s->packs_b && has_room);
+    return v->loop != WGNN_LOOP_REGISTERS || s->quantised_b || (s->packs_b && has_room);
 }
 
 size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_variant *out, size_t room) {

@@ -16,6 +16,7 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
                         .k = padded_depth(p),
                         .half = !p->exact && (p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16),
                         .exact = p->exact,
+                        .quantised_b = p->packing.bits != 0,
                         .packs_b = !p->packing.bits && !p->shared_b};
     s.constant_b = s.packs_b && wgnn_buffer_is_constant(p->b.buffer);
     for (int i = 0; i < p->window.rank; i++) {
@@ -200,5 +201,5 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
     if (!packed) WGNN_TRY(prepare_b(plan, job, err));
     if (!p->only_if) WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);
-    return variant->loop == WGNN_LOOP_REGISTERS ? pack_fragments(plan, job, err) : WGNN_OK;
+    return variant->loop == WGNN_LOOP_REGISTERS && !packed ? pack_fragments(plan, job, err) : WGNN_OK;
 }

@@ -74,14 +74,16 @@ static void bind_operands(wgnn_launch *l, const wgnn_gemm_job *job) {
     (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "a", &p->a, WGNN_A_DEPTH);
     wgnn_launch_define(l, "PROLOGUE", p->prologue.buffer != NULL);
     if (p->prologue.buffer) wgnn_launch_view(l, "affine", &p->prologue, 1);
-    wgnn_launch_define_text(l, "B_LOADER", packed ? "packed" : "floats");
-    if (loop == WGNN_LOOP_REGISTERS) {
-        wgnn_launch_define_text(l, "B_LOADER", "fragments");
+    static const char *const loaders[2][2] = {{"floats", "packed"}, {"fragments", "packed_fragments"}};
+    wgnn_launch_define_text(l, "B_LOADER", loaders[loop == WGNN_LOOP_REGISTERS][packed]);
+    if (loop == WGNN_LOOP_REGISTERS && !packed) {
         wgnn_launch_f16x8(l, "b", &p->b, 4);
         static const char *const strides[] = {"b_stride0", "b_stride1", "b_panel", "b_tap"};
         for (int i = 0; i < 4; i++) wgnn_launch_param(l, strides[i], p->b.stride[i] / 8);
     } else if (packed) {
         wgnn_launch_packed(l, "b", &p->packing, &p->words);
+        if (loop == WGNN_LOOP_REGISTERS)
+            wgnn_launch_buffer(l, "b_pairs", p->words.buffer, 0, (uint64_t)wgnn_view_bytes(&p->words));
         const int64_t units = wgnn_view_count(&p->words) / 4;
         wgnn_launch_param(l, "b_stride0", 0);
         wgnn_launch_param(l, "b_stride1", p->packing.n > job->size.n ? units / p->a.shape.dim[1] : 0);

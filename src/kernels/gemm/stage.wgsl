@@ -10,7 +10,7 @@
 #end
 #let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "f16x8" : "quad"
 #let A_ROWS = A_TRANSPOSED ? BK : BM, A_ACROSS = (A_TRANSPOSED ? BM : BK) / WIDTH
-#let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN), STAGES_B = B_LOADER != "fragments"
+#let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN), STAGES_B = B_LOADER == "floats" || B_LOADER == "packed"
 #let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
 
 #for i in 0..A_SLOTS

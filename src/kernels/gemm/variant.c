@@ -50,6 +50,8 @@ const wgnn_variant wgnn_variants[] = {
     {.loop = WGNN_LOOP_REGISTERS, .tile = {256, 32, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
      .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.41},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 256, 64}, .subgroup_tile = {128, 32}, .buffers = 2, .cost = 0.87},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 128, 64}, .subgroup_tile = {128, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 1.00},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 128, 64}, .subgroup_tile = {96, 32}, .buffers = 2,
      .fetch = WGNN_FETCH_LATE, .cost = 0.94},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 256, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
