@@ -40,6 +40,10 @@ class ConvGradient(Case):
     def flops(self) -> float:
         return self.conv.flops()
 
+    def points(self) -> Points:
+        """Fewer of the weights, since each is a sum over the whole batch."""
+        return tuple(axis[: 24 if self.of == "w" else None] for axis in super().points())
+
     def operands(self) -> dict[str, NDArray[np.float32]]:
         return {"dy": noise(self.conv.output, 2), "x": noise(self.conv.x), "w": noise(self.conv.w, 1)}
 

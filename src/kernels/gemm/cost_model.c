@@ -145,8 +145,17 @@ bool wgnn_variant_suits(const wgnn_caps *caps, const wgnn_variant *v, const wgnn
     return v->loop != WGNN_LOOP_REGISTERS || s->quantised_b || (s->packs_b && has_room);
 }
 
+// The index-th split-K that is worth an estimate. They rise, and end in 0. A transposed A comes with a gradient of
+// weights, whose few tiles and long sum leave it to split-K to give every compute unit the same number of workgroups.
+static int split_to_try(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgnn_variant *v, int index) {
+    static const int usual[] = {1, 2, 3, 4, 6, 9, 16, 24, 36, 64, 128, 256, 0}, to_a_unit[] = {1, 2, 4, 8, 0};
+    if (!s->transposed_a || !index) return usual[index];
+    const int64_t tiles = s->batch * wgnn_ceil_div(s->m, v->tile.m) * wgnn_ceil_div(s->n, v->tile.n);
+    const int64_t groups = (int64_t)to_a_unit[index - 1] * caps->compute_units;
+    return groups ? (int)wgnn_max(groups / tiles, 1) : 0;
+}
+
 size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_variant *out, size_t room) {
-    static const int splits[] = {1, 2, 3, 4, 6, 9, 16, 24, 36, 64, 128, 256};
     enum { LEAST_DEPTH = 64 }; // Of a split.
     if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return rank_for_software(s, out);
     double costs[WGNN_MOST_CHOICES] = {0};
@@ -154,9 +163,11 @@ size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_v
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling t;
         if (!wgnn_variant_suits(caps, row, s, &t) || would_spill(caps, &t, s->exact)) continue;
-        for (size_t i = 0; i < WGNN_COUNT(splits); i++) {
-            if (splits[i] > 1 && s->k / splits[i] < wgnn_max(t.v.tile.k, LEAST_DEPTH)) break;
-            const double cost = estimate(caps, s, &t, splits[i]);
+        for (int i = 0, splits = 0; split_to_try(caps, s, &t.v, i); i++) {
+            if (splits == split_to_try(caps, s, &t.v, i)) continue;
+            splits = split_to_try(caps, s, &t.v, i);
+            if (splits > 1 && s->k / splits < wgnn_max(t.v.tile.k, LEAST_DEPTH)) break;
+            const double cost = estimate(caps, s, &t, splits);
             if (count == room && count && cost >= costs[count - 1]) continue;
             size_t place = count < room ? count++ : count - 1;
             for (; place > 0 && cost < costs[place - 1]; place--) {
@@ -165,7 +176,7 @@ size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_v
             }
             costs[place] = cost;
             out[place] = *row;
-            out[place].split_k = splits[i];
+            out[place].split_k = splits;
         }
     }
     while (count > 1 && costs[count - 1] > 2 * costs[0]) count--;
