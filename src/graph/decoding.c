@@ -76,7 +76,8 @@ static wgnn_status emit_append(wgnn_emission *e) {
         e->results[0] = e->in[0];
     } else {
         WGNN_TRY(wgnn_emission_result(e, 0, e->out.view.type, &cache->shape));
-        WGNN_TRY(wgnn_plan_copy(e->plan, &e->in[0], &e->results[0], e->err));
+        const bool replaces_all = e->self->arg[1]->count == cache->count;
+        if (!replaces_all) WGNN_TRY(wgnn_plan_copy(e->plan, &e->in[0], &e->results[0], e->err));
     }
     wgnn_append_op op = {
         .x = e->in[1], .position = e->in[2], .rotation = p->rotation, .cosine = e->in[3], .sine = e->in[4]};
