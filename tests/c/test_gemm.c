@@ -149,6 +149,10 @@ static void refusals(void **state) {
     op.b = wgnn_view_move_axis(&a.view, 0, 1);
     op.variant = "tiled-3x5x7-1x1";
     ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_INVALID, "no variant 'tiled-3x5x7");
+    op.variant = "registers-64x64x64-32x32"; // It would keep a second copy of a decoder's weights.
+    op.shared_b = true;
+    op.a.type = WGNN_F16;
+    ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_UNSUPPORTED, "does not suit");
     op.a.type = WGNN_I32;
     ASSERT_FAILS(wgnn_plan_gemm(test_plan(), &op, &test_error), WGNN_UNSUPPORTED, "int32");
     test_reset();
