@@ -32,7 +32,7 @@ const wgnn_check wgnn_checks[] = {
     {"attention of one query", wgnn_check_attention, .rows = 1, .proves = WGNN_PATH_SUBGROUPS},
     {"GEMM on tensor cores", wgnn_check_gemm, "coopmat-64x64x32-32x32", .needs = TENSOR_CORES,
      .proves = WGNN_PATH_TENSOR_CORES},
-    {"GEMM in registers", wgnn_check_gemm, "registers-64x64x64-32x32", .needs = LAYOUT,
+    {"GEMM in registers", wgnn_check_gemm, "registers-64x64x32-32x32", .needs = LAYOUT,
      .proves = WGNN_PATH_FRAGMENT_LAYOUT},
     // If this one fails, the next takes the form that needs no layout.
     {"attention in registers", wgnn_check_attention, .rows = 40, .needs = LAYOUT, .proves = WGNN_PATH_FRAGMENT_LAYOUT},

@@ -257,6 +257,15 @@ def test_shifted_windows_take_one_gather_each_way(device, options, channels):
     assert kernels.count("take") == 2 and kernels[-1] == "take"
 
 
+@pytest.mark.parametrize("causal", [0, 1])
+def test_attention_over_many_keys(device, causal):
+    """Most of them need no mask, and have a loop of their own."""
+    g = Graph(opset=23)
+    q, k, v = (g.input(g.normal(1, 2, 531, 8)) for _ in range(3))
+    y = g.Attention(q, k, v, is_causal=causal, scale=1.0)
+    assert_close(g.load(device, y, precision="f16").run(g.feeds), oracle(g.model(y), g.feeds), 1e-2)
+
+
 def test_masked_scores_that_are_stored_keep_their_range_in_f16(device):
     g = Graph()
     scores = g.MatMul(g.input(g.normal(1, 520, 4)), g.input(g.normal(1, 4, 520)))

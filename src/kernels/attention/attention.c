@@ -34,6 +34,7 @@ static void define_form(wgnn_launch *l, const wgnn_attention_form *f, const wgnn
     wgnn_launch_define(l, "LANES", f->lanes);
     wgnn_launch_define(l, "SHUFFLES", f->shuffles);
     wgnn_launch_define(l, "LEAN", f->lean);
+    wgnn_launch_define(l, "PEELED", f->peeled);
     wgnn_launch_define(l, "KEYS", f->keys);
     if (f->tensor_cores) wgnn_launch_fragments(l, caps);
 }

@@ -44,7 +44,8 @@ static bool choose_registers(const wgnn_caps *caps, const wgnn_attention_sizes *
                              .keys = (int)wgnn_max(s->keys > 8L * side ? 4L * side : 2L * side, fewest_keys),
                              .heads = 1,
                              .splits = 1,
-                             .tensor_cores = true};
+                             .tensor_cores = true,
+                             .peeled = fragments == 2 && s->keys >= 32L * side};
     while (f.keys > fewest_keys && registers_bytes(a, s, &f) > a->workgroup_bytes) f.keys /= 2;
     if (registers_bytes(a, s, &f) > a->workgroup_bytes) return false;
     *out = f;

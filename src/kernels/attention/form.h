@@ -19,7 +19,8 @@ typedef struct wgnn_attention_form {
     int lanes;                   // Threads that share a key, in decode.wgsl.
     bool shuffles;               // They are in one subgroup.
     bool tensor_cores;
-    bool lean; // Registers are short, so loops stay rolled and nothing is fetched ahead.
+    bool peeled; // The keys are so many that a second copy of the loop pays.
+    bool lean;   // Registers are short, so loops stay rolled and nothing is fetched ahead.
 } wgnn_attention_form;
 
 wgnn_attention_form wgnn_attention_choose(const wgnn_caps *caps, const wgnn_attention_sizes *sizes);

@@ -41,9 +41,9 @@ fn run(group: u32, thread: u32) {
     #if LEAN
         q_copy(work.query, thread, ${q_START}u);
     #else
-        q_fetch(work.query, thread);
-        k_fetch(work.first_key, thread);
-        v_fetch(work.first_key, thread);
+        q_fetch(work.query, thread, false);
+        k_fetch(work.first_key, thread, false);
+        v_fetch(work.first_key, thread, false);
         q_stage(thread, 0u);
     #end
     workgroupBarrier();
@@ -69,8 +69,8 @@ fn run(group: u32, thread: u32) {
             k_stage(thread, 0u);
             v_stage(thread, ${v_START}u);
             workgroupBarrier();
-            k_fetch(keys + 32u, thread);
-            v_fetch(keys + 32u, thread);
+            k_fetch(keys + 32u, thread, false);
+            v_fetch(keys + 32u, thread, false);
         #end
         #for j in 0..32 / FN
             var products${j}: fragment_sum = fragment_sum(zero);

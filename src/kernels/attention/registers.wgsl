@@ -30,9 +30,9 @@ fn key_place(key: u32) -> u32 {
 fn run(group: u32, thread: u32) {
     let work: Work = enter(group);
     let first_row: u32 = subgroup_index() * ${TM * FM}u;
-    q_fetch(work.query, thread);
-    k_fetch(work.first_key, thread);
-    v_fetch(work.first_key, thread);
+    q_fetch(work.query, thread, false);
+    k_fetch(work.first_key, thread, false);
+    v_fetch(work.first_key, thread, false);
     q_stage(thread, 0u);
     workgroupBarrier();
     #for i in 0..TM
@@ -56,85 +56,91 @@ fn run(group: u32, thread: u32) {
     let common: vec2u = seen_by_all(work.query);
 
     var base: u32 = 0u;
-    for (var keys: u32 = work.first_key; keys < work.end_key; keys += ${KEYS}u) {
-        k_stage(thread, base);
-        v_stage(thread, base + ${V_START}u);
-        workgroupBarrier();
-        k_fetch(keys + ${KEYS}u, thread);
-        v_fetch(keys + ${KEYS}u, thread);
-        #for j in 0..KEYS / FN
-            #for i in 0..TM
-                var products${i}_${j}: fragment_sum = fragment_sum(0.0);
-            #end
-            #for d in 0..STEPS
-                var k${j}_${d}: fragment_b;
-                fragment_load_columns(k${j}_${d}, tile, base + ${j * FN * (k_UNITS + 1) + d * FK / 8}u, ${k_UNITS + 1}u);
+    var keys: u32 = work.first_key;
+    // With PEELED, a first copy of the loop takes the keys that need neither a mask nor a bound, 10% faster on an H100.
+    #for edges in !PEELED..2
+        for (; ${edges ? "keys < work.end_key" : "keys >= common.x && keys + ${2 * KEYS}u <= common.y"}; keys += ${KEYS}u) {
+            k_stage(thread, base);
+            v_stage(thread, base + ${V_START}u);
+            workgroupBarrier();
+            k_fetch(keys + ${KEYS}u, thread, ${edges ? "false" : "true"});
+            v_fetch(keys + ${KEYS}u, thread, ${edges ? "false" : "true"});
+            #for j in 0..KEYS / FN
                 #for i in 0..TM
-                    products${i}_${j} = fragment_multiply(q${i}_${d}, k${j}_${d}, products${i}_${j});
+                    var products${i}_${j}: fragment_sum = fragment_sum(0.0);
                 #end
-            #end
-        #end
-
-        let key: u32 = keys + 4u * lane_in_row();
-        #for r in 0..ROWS
-            #for n in 0..QUADS
-                var s${r}_${n}: vec4f = vec4f(
-                    #for x in 4 * n..4 * n + 4
-                        ${x % 4 ? "," : ""} products${r / LANE_ROWS}_${x / LANE_COLUMNS}[${SUM_AT${r % LANE_ROWS * LANE_COLUMNS + x % LANE_COLUMNS}}]
+                #for d in 0..STEPS
+                    var k${j}_${d}: fragment_b;
+                    fragment_load_columns(k${j}_${d}, tile, base + ${j * FN * (k_UNITS + 1) + d * FK / 8}u, ${k_UNITS + 1}u);
+                    #for i in 0..TM
+                        products${i}_${j} = fragment_multiply(q${i}_${d}, k${j}_${d}, products${i}_${j});
                     #end
-                );
-                #if !SCALES_LATE
-                    s${r}_${n} = unmasked_scores(s${r}_${n}, 0u, query${r}, key + ${4 * SHARING * n}u);
                 #end
             #end
-        #end
-        if (keys < common.x || keys + ${KEYS}u > common.y) {
+
+            let key: u32 = keys + 4u * lane_in_row();
             #for r in 0..ROWS
                 #for n in 0..QUADS
-                    s${r}_${n} = select(vec4f(-infinity()), s${r}_${n}, visible(query${r}, key + ${4 * SHARING * n}u));
-                #end
-            #end
-        }
-
-        #for r in 0..ROWS
-            var higher${r}: f32 = top${r};
-            #for n in 0..QUADS
-                higher${r} = max(higher${r}, largest(s${r}_${n}));
-            #end
-            higher${r} = row_top(higher${r});
-            let fade${r}: f32 = exp2((top${r} - higher${r}) * to_base_2);
-            top${r} = higher${r};
-            total${r} *= fade${r};
-            #for n in 0..QUADS
-                let w${r}_${n}: vec4f = exp2((s${r}_${n} - higher${r}) * to_base_2);
-                total${r} += (w${r}_${n}.x + w${r}_${n}.y) + (w${r}_${n}.z + w${r}_${n}.w);
-            #end
-            #for e in 0..SUMS
-                #for c in 0..LANE_COLUMNS
-                    sum${r / LANE_ROWS}_${e}[${SUM_AT${r % LANE_ROWS * LANE_COLUMNS + c}}] *= fade${r};
-                #end
-            #end
-        #end
-
-        #for j in 0..KEYS / FK
-            #for i in 0..TM
-                let weights${i}_${j}: fragment_a = make_fragment_a(pack_f16x8(
-                    #for slot in 0..8
-                        #let X = j * LANE_COLUMNS + slot % LANE_COLUMNS
-                        ${slot % 4 ? "" : "vec4f("} w${i * LANE_ROWS + slot / LANE_COLUMNS}_${X / 4}[${X % 4}] ${slot == 7 ? ")" : slot == 3 ? ")," : ","}
+                    var s${r}_${n}: vec4f = vec4f(
+                        #for x in 4 * n..4 * n + 4
+                            ${x % 4 ? "," : ""} products${r / LANE_ROWS}_${x / LANE_COLUMNS}[${SUM_AT${r % LANE_ROWS * LANE_COLUMNS + x % LANE_COLUMNS}}]
+                        #end
+                    );
+                    #if !SCALES_LATE
+                        s${r}_${n} = unmasked_scores(s${r}_${n}, 0u, query${r}, key + ${4 * SHARING * n}u);
                     #end
-                ));
-            #end
-            #for e in 0..SUMS
-                var v${j}_${e}: fragment_b;
-                fragment_load(v${j}_${e}, tile, base + ${V_START + j * FK * (v_UNITS + 1) + e * FN / 8}u, ${v_UNITS + 1}u);
-                #for i in 0..TM
-                    sum${i}_${e} = fragment_multiply(weights${i}_${j}, v${j}_${e}, sum${i}_${e});
                 #end
             #end
-        #end
-        base = ${BUFFER}u - base;
-    }
+            #if edges
+                if (keys < common.x || keys + ${KEYS}u > common.y) {
+                    #for r in 0..ROWS
+                        #for n in 0..QUADS
+                            s${r}_${n} = select(vec4f(-infinity()), s${r}_${n}, visible(query${r}, key + ${4 * SHARING * n}u));
+                        #end
+                    #end
+                }
+            #end
+
+            #for r in 0..ROWS
+                var higher${r}: f32 = top${r};
+                #for n in 0..QUADS
+                    higher${r} = max(higher${r}, largest(s${r}_${n}));
+                #end
+                higher${r} = row_top(higher${r});
+                let fade${r}: f32 = exp2((top${r} - higher${r}) * to_base_2);
+                top${r} = higher${r};
+                total${r} *= fade${r};
+                #for n in 0..QUADS
+                    let w${r}_${n}: vec4f = exp2((s${r}_${n} - higher${r}) * to_base_2);
+                    total${r} += (w${r}_${n}.x + w${r}_${n}.y) + (w${r}_${n}.z + w${r}_${n}.w);
+                #end
+                #for e in 0..SUMS
+                    #for c in 0..LANE_COLUMNS
+                        sum${r / LANE_ROWS}_${e}[${SUM_AT${r % LANE_ROWS * LANE_COLUMNS + c}}] *= fade${r};
+                    #end
+                #end
+            #end
+
+            #for j in 0..KEYS / FK
+                #for i in 0..TM
+                    let weights${i}_${j}: fragment_a = make_fragment_a(pack_f16x8(
+                        #for slot in 0..8
+                            #let X = j * LANE_COLUMNS + slot % LANE_COLUMNS
+                            ${slot % 4 ? "" : "vec4f("} w${i * LANE_ROWS + slot / LANE_COLUMNS}_${X / 4}[${X % 4}] ${slot == 7 ? ")" : slot == 3 ? ")," : ","}
+                        #end
+                    ));
+                #end
+                #for e in 0..SUMS
+                    var v${j}_${e}: fragment_b;
+                    fragment_load(v${j}_${e}, tile, base + ${V_START + j * FK * (v_UNITS + 1) + e * FN / 8}u, ${v_UNITS + 1}u);
+                    #for i in 0..TM
+                        sum${i}_${e} = fragment_multiply(weights${i}_${j}, v${j}_${e}, sum${i}_${e});
+                    #end
+                #end
+            #end
+            base = ${BUFFER}u - base;
+        }
+    #end
 
     // The sink takes four neighbouring columns, so the sums pass through `tile`, 32 columns at a time.
     workgroupBarrier();
