@@ -33,7 +33,7 @@ set(exports _wgnn_alloc_raw _wgnn_free _wgnn_device_close _wgnn_device_counter _
 list(JOIN exports , exports)
 # The stack comes first, so that overflowing it traps.
 target_link_options(linked PRIVATE -Os --no-entry -Wno-version-check -sSTANDALONE_WASM -sEXPORTED_FUNCTIONS=${exports}
-                    -sERROR_ON_UNDEFINED_SYMBOLS=0 -sWARN_ON_UNDEFINED_SYMBOLS=0 -sALLOW_MEMORY_GROWTH
+                    -sALLOW_MEMORY_GROWTH
                     -sMAXIMUM_MEMORY=${heap_bytes} -sINITIAL_HEAP=8MB -sSTACK_SIZE=4MB -Wl,--stack-first)
 
 # Asyncify lets the imports that start with "wait" suspend the caller in any browser, with or without JSPI.

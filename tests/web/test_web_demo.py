@@ -1,6 +1,7 @@
 """The demo page, in a frame, given files as a visitor would drop them."""
 
 import json
+import re
 
 import decoders
 import numpy as np
@@ -77,7 +78,7 @@ def test_the_tokenizer_merges_pairs_and_keeps_text_as_text(chromium):
     assert ids[:3] == [ord("a") - 33, 257, 256] and max(ids) < 258 and back == text
 
 
-def test_a_chat_streams_and_stops(chromium, tmp_path):
+def test_a_chat_streams_and_stops_and_is_benchmarked(chromium, tmp_path):
     weights = decoders.Weights(decoders.Architecture(1, 64, 4, 2, 96, 258 + 2, positions=1024))
     model = decoders.save("gqa", weights, tmp_path / "model.onnx")
     (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer()))
@@ -88,9 +89,13 @@ def test_a_chat_streams_and_stops(chromium, tmp_path):
         await until(() => /a second/.test(byId("chat-log").textContent) || byId("chat-status").ariaBusy === "false");
         byId("chat-send").click();
         await idle();
-        return [byId("chat-status").textContent, ...[...byId("chat-log").children].map((turn) => turn.textContent)];"""
-    status, question, answer = chromium.run(OPEN + script, view="chat", model=model, question=MARKUP)
+        byId("benchmark-start").click();
+        await until(() => byId("benchmark-status").ariaBusy === "false");
+        const lists = ["chat-log", "benchmark-figures"].map((id) => [...byId(id).children].map((x) => x.textContent));
+        return [byId("chat-status").textContent + byId("benchmark-status").textContent, ...lists];"""
+    status, (question, answer), figures = chromium.run(OPEN + script, view="chat", model=model, question=MARKUP)
     assert not status and question == MARKUP and answer.index("First token after") > 0
+    assert re.match(r"[\d.]+tokens a second", figures[1]) and re.match(r"(\d+) of \1checks pass", figures[2])
 
 
 def test_it_says_so_when_there_is_no_webgpu(chromium):

@@ -13,7 +13,7 @@ const SYSTEM = "You are a helpful assistant.", MOST_TOKENS = 512;
 
 /** From the times at which the tokens came. The first is left out, since it waits for the prompt. */
 export function tokenRate(times: number[]): string {
-  return (1e3 * (times.length - 1) / (times.at(-1)! - times[0])).toPrecision(3);
+  return String(Number((1e3 * (times.length - 1) / (times.at(-1)! - times[0])).toPrecision(3)));
 }
 
 export class ChatView {

@@ -17,6 +17,8 @@ export interface DownloadOptions {
   signal?: AbortSignal;
 }
 
+const GATHERED_BYTES = 16 << 20;
+
 export function isUrl(source: unknown): source is string | URL {
   return typeof source === "string" || source instanceof URL;
 }
@@ -27,12 +29,11 @@ async function download(url: string, { onProgress, signal }: DownloadOptions): P
   const stated = response.headers.has("Content-Encoding") ? 0 : Number(response.headers.get("Content-Length"));
   let loaded = 0;
   // A Blob that is made from a failing stream would not tell why, so the pieces are gathered here.
-  const blobs: Blob[] = [], reader = response.body?.getReader();
-  let pieces: Uint8Array<ArrayBuffer>[] = [], gathered = 0;
+  const blobs: Blob[] = [], pieces: Uint8Array<ArrayBuffer>[] = [], reader = response.body?.getReader();
   for (let next; (next = await reader?.read()) && !next.done;) {
     pieces.push(next.value);
     loaded += next.value.length;
-    if (loaded - gathered >= 16 << 20) [blobs[blobs.length], pieces, gathered] = [new Blob(pieces), [], loaded];
+    if (loaded >= (blobs.length + 1) * GATHERED_BYTES) blobs.push(new Blob(pieces.splice(0)));
     onProgress?.({ url, loaded, total: loaded <= stated ? stated : undefined });
   }
   // Firefox may pass a cut connection off as the end. Another origin's length may be that of a compressed body.

@@ -26,13 +26,15 @@ const cache = new Map<string, Blob>();
 export class Files {
   readonly #sources = new Map<string, FileSource>();
   readonly #paged: { address: number; blob: Blob }[] = [];
+  readonly #downloading: DownloadOptions;
   #opened = new Blob();
   #nextAddress = PAGED_START;
   #budget: number;
   #modelName = "";
   #modelUrl?: URL;
 
-  constructor(readonly heap: Heap, readonly options: FileOptions) {
+  constructor(readonly heap: Heap, options: FileOptions) {
+    this.#downloading = { onProgress: options.onProgress, signal: options.signal };
     this.#budget = options.heapBudget ?? 128 << 20;
     for (const entry of options.externalData ?? []) {
       const { path, data } = typeof entry === "string" ? { path: entry, data: entry } : entry;
@@ -42,7 +44,7 @@ export class Files {
 
   /** Gives the path by which the model can be opened, which error messages will quote. */
   async addModel(source: FileSource): Promise<string> {
-    let blob = await blobOf(source, this.options);
+    let blob = await blobOf(source, this.#downloading);
     if (isUrl(source) && !/^(blob|data):/.test(String(source))) this.#modelUrl = new URL(source, location.href);
     const name = source instanceof File ? source.name : this.#modelUrl?.pathname;
     this.#modelName = name?.split("/").at(-1) || "the model";
@@ -73,7 +75,7 @@ export class Files {
     const path = this.heap.text(pathAt), cached = cache.get(path);
     if (cached) return this.#open(cached, false, file);
     if (path.startsWith("/")) throw new WgnnError("io", "it is not in the cache");
-    return blobOf(this.#sourceOf(path), this.options).then((blob) => {
+    return blobOf(this.#sourceOf(path), this.#downloading).then((blob) => {
       const paged = path !== this.#modelName && blob.size > Math.max(this.#budget, SMALL_FILE_BYTES);
       if (!paged) this.#budget -= blob.size;
       this.#open(blob, paged, file);

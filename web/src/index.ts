@@ -1,9 +1,12 @@
 // The package's public names.
-export { env } from "./env.ts";
-export { WgnnError } from "./error.ts";
-export { selftest } from "./selftest.ts";
-export { InferenceSession } from "./session.ts";
-export { Tensor } from "./tensor.ts";
+import { env } from "./env.ts";
+import { WgnnError } from "./error.ts";
+import { selftest } from "./selftest.ts";
+import { InferenceSession } from "./session.ts";
+import { Tensor } from "./tensor.ts";
+
+export { env, InferenceSession, selftest, Tensor, WgnnError };
+export default { env, InferenceSession, selftest, Tensor, WgnnError };
 
 export type { FileSource, Progress } from "./download.ts";
 export type { Env } from "./env.ts";
