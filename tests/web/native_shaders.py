@@ -39,7 +39,8 @@ def training():
     grad.lstm(ones(2, 1, 4), None, weights, ones(2, 1, 4), lengths=np.int32([1]))
 
 
-def detection():
+def images():
+    functional.conv2d(ones(1, 3, 256, 256), ones(32, 3, 7, 7))
     g = Graph()
     g.load(wgnn.default_device(), g.RoiAlign(g.input(ones(1, 2, 8, 8)), g.input(ones(1, 4)), [0])).run(g.feeds)
 
@@ -60,5 +61,5 @@ def tuning():
 
 
 if __name__ == "__main__":
-    for use in (sheaves, training, detection, tiling, tuning):
+    for use in (sheaves, training, images, tiling, tuning):
         use()

@@ -11,7 +11,9 @@ from graphs import Graph, assert_close, oracle
 from manual import ROOT
 
 SOURCE = ROOT / "src"
-NOT_WGSL = {"kernels/gemm/coopmat", "kernels/attention/matrix"}  # Tensor cores, which only Vulkan has.
+# These are for tensor cores, which only Vulkan has.
+NOT_WGSL = {"gpu/fragment_probe", "kernels/attention/matrix", "kernels/attention/registers"}
+NOT_WGSL |= {"kernels/gemm/coopmat", "kernels/gemm/pack_fragments", "kernels/gemm/registers"}
 RECORD = """
     const shaders = [], { createShaderModule } = GPUDevice.prototype;
     GPUDevice.prototype.createShaderModule = function (descriptor) {
