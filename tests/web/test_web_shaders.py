@@ -84,10 +84,9 @@ def run_as_a_card(page, folder):
 
 def run_selftest(page):
     checks, shaders = page.run(RECORD + "return [await Array.fromAsync(ort.selftest()), shaders];", seconds=300)
-    assert not [check for check in checks if check["outcome"] == "failed"]
-    assert all(
-        check["outcome"] == "passed" for check in checks if "f16" not in check["name"] and "cores" not in check["name"]
-    )
+    others = [check for check in checks if check["outcome"] != "passed"]
+    assert all(check["outcome"] == "skipped" and check["message"].startswith("needs ") for check in others), others
+    assert len(others) < len(checks) / 2
     return shaders
 
 
