@@ -1,4 +1,4 @@
-"""Batches from the host with several runs in flight, beside the two things that they overlap: uploading and computing."""
+"""Batches from the host with several runs in flight, beside the two things that overlap: uploading and computing."""
 
 import time
 from collections import deque

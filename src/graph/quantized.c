@@ -201,10 +201,11 @@ wgnn_lazy *wgnn_lazy_pack(wgnn_lazy *x, int column_axis) {
     pack_params p;
     const bool possible = plan_packing(x, column_axis, &q, &p);
     assert(possible);
+    if (!possible) return &t->failed;
     // A loop reads the same weights at every iteration.
     wgnn_lazy **known = wgnn_trace_memo(
         t, (wgnn_memo_key){&kernel, q.codes, q.scale, p.column_axis + 2 * (int64_t)(q.zero ? q.zero->id : 0)});
-    if (*known || !possible) return *known ? *known : &t->failed;
+    if (*known) return *known;
     wgnn_lazy *args[2] = {q.scale ? q.scale : wgnn_lazy_full(t, WGNN_F32, &WGNN_SHAPE(1, 1), 1)};
     if (p.packing.zeros != WGNN_ZEROS_UNIFORM) args[1] = wgnn_lazy_cast(q.zero, WGNN_F32);
     const wgnn_shape shape = wgnn_packed_shape(&p.packing);

@@ -47,7 +47,7 @@ static launch_config choose_config(const wgnn_caps *caps, const wgnn_matvec_op *
     const int64_t most_threads =
         wgnn_min(wgnn_min(caps->workgroup_threads, 512), caps->adapter.workgroup_bytes / SHARED_BYTES_PER_THREAD);
     // More slices than fill the GPU only have more to add up.
-    const int64_t filling = (int64_t)caps->compute_units * THREADS_PER_UNIT / panels;
+    const int64_t filling = (int64_t)caps->compute_units * THREADS_PER_UNIT / wgnn_max(panels, 1);
     if (op->weights[0].packing.bits) {
         c.slices =
             power_of_two(LEAST_SLICES, wgnn_ceil_div(k, WGNN_PANEL), wgnn_min(wgnn_max(filling, 16), 256 / sides));
