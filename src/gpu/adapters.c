@@ -139,6 +139,9 @@ wgnn_status wgnn_adapter_choose(wgnn_device *dev, const wgnn_device_desc *desc, 
     WGNN_TRY(backend_from_environment(&s.wanted, err));
     const char *wanted = desc->adapter ? desc->adapter : wgnn_getenv("WGNN_DEVICE");
     if (!wanted) wanted = "";
+    // Loading a driver takes as long as starting the shader compiler, so they are done side by side.
+    const wgnn_backend_ops *likely = wgnn_backend_find(s.wanted ? s.wanted : WGNN_BACKEND_VULKAN);
+    if (dev->first_start && likely && likely->warm_up) dev->warming = wgnn_thread_start(likely->warm_up, NULL);
 
     const wgnn_candidate *best = NULL;
     wgnn_error seen = {0}; // The adapters that did not match.

@@ -102,6 +102,8 @@ typedef struct wgnn_backend_ops {
     bool exclusive_writes; // A dispatch may not bind a buffer as read-only and as writable.
     bool event_driven;     // Work is only seen to end while the host is waiting, so spinning is of no use.
 
+    // Optional. Does the shader compiler's one-time work, on a thread of its own and with no device.
+    void (*warm_up)(void *unused);
     wgnn_status (*connect)(wgnn_connection *c, wgnn_error *err);
     void (*disconnect)(wgnn_connection *c);
     wgnn_status (*open)(wgnn_device *dev, wgnn_error *err);                 // dev->self is the adapter.
@@ -150,6 +152,8 @@ struct wgnn_device {
     wgnn_text cache_folder; // Empty: no cache.
     uint64_t cache_limit;   // Bytes of each kind of entry. 0: no limit.
     bool baseline;          // The driver is asked for no optional feature and no raised limit.
+    bool first_start;       // Shaders will have to be compiled as it opens.
+    wgnn_thread *warming;   // Runs the back end's warm_up until the device is open.
     wgnn_budget budget;
     uint64_t memory_limit;  // 0: the driver's.
     uint64_t host_limit;    // For results, and for buffers too if they are in the host's memory.

@@ -41,6 +41,21 @@ void *wgnn_cache_load(const wgnn_device *dev, const char *kind, wgnn_key key, si
     return contents;
 }
 
+static void note_entry(void *found, const wgnn_file_info *file) {
+    (void)file;
+    *(bool *)found = true;
+}
+
+bool wgnn_cache_has_any(const wgnn_device *dev, const char *kind) {
+    if (!dev->cache_folder.length) return false;
+    bool found = false;
+    wgnn_text path = {0};
+    wgnn_text_format(&path, "%s/%s", dev->cache_folder.data, kind);
+    if (!path.failed) wgnn_folder_visit(path.data, note_entry, &found);
+    wgnn_text_free(&path);
+    return found;
+}
+
 bool wgnn_cache_store(const wgnn_device *dev, const char *kind, wgnn_key key, const void *data, size_t bytes) {
     wgnn_text path = {0}, file = {0};
     bool stored = locate(dev, kind, &key, &path);

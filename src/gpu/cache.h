@@ -10,5 +10,7 @@
 // Returns the contents, to be released with wgnn_free, or NULL.
 void *wgnn_cache_load(const wgnn_device *dev, const char *kind, wgnn_key key, size_t *bytes);
 bool wgnn_cache_store(const wgnn_device *dev, const char *kind, wgnn_key key, const void *data, size_t bytes);
+// Whether any device has stored an entry of this kind. It needs only the device's cache folder.
+bool wgnn_cache_has_any(const wgnn_device *dev, const char *kind);
 
 #endif

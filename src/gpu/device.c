@@ -1,5 +1,6 @@
 #include "base/shape.h"
 #include "gpu/adapters.h"
+#include "gpu/cache.h"
 #include "gpu/fast_paths.h"
 #include "gpu/fragments.h"
 #include "gpu/pipeline.h"
@@ -127,6 +128,8 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_de
     WGNN_TRY(read_number("WGNN_SUBMISSION_US", &submission_us, err));
     WGNN_TRY(read_number("WGNN_CACHE_MIB", &cache_mib, err));
     dev->cache_limit = (uint64_t)cache_mib << 20;
+    const bool trusted = is_set("WGNN_TRUST_DRIVER");
+    dev->first_start = prove && !trusted && !wgnn_cache_has_any(dev, "verdicts");
 
     if (desc->webgpu_device) {
         if (desc->backend != WGNN_BACKEND_DEFAULT && desc->backend != WGNN_BACKEND_WEBGPU)
@@ -146,7 +149,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_de
     if (submission_us >= 0) dev->budget.seconds = submission_us ? 1e-6 * (double)submission_us : INFINITY;
     guess_from_family(&dev->self.caps);
 
-    if (!is_set("WGNN_TRUST_DRIVER")) WGNN_TRY(try_driver(dev, desc->webgpu_device != NULL, prove, err));
+    if (!trusted) WGNN_TRY(try_driver(dev, desc->webgpu_device != NULL, prove, err));
     if (dev->self.caps.adapter.kind == WGNN_ADAPTER_SOFTWARE) dev->mapping_limit = wgnn_host_mappings() / 4 * 3;
     // The system promises more memory than it has, and ends a process that takes it at its word.
     dev->host_limit = wgnn_host_memory() / 4 * 3;
@@ -165,6 +168,8 @@ wgnn_status wgnn_device_create(const wgnn_device_desc *desc, wgnn_device_proof *
     dev->process = wgnn_process_id();
     atomic_init(&dev->references, 1);
     const wgnn_status st = start(dev, &d, prove, err);
+    wgnn_thread_join(dev->warming);
+    dev->warming = NULL;
     if (st) {
         wgnn_device_close(dev);
         return st;

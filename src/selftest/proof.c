@@ -32,28 +32,29 @@ static bool recall(const wgnn_device *dev, wgnn_key key, uint64_t *failed) {
     return found;
 }
 
-// In one plan the shaders compile side by side, and the device keeps them. Each check's own run reports any failure.
-static void compile_together(wgnn_device *dev) {
+// In one plan the shaders compile side by side, and the GPU is waited for once. The device keeps the pipelines, so if
+// this fails, running each check alone to find the culprit costs little more.
+static bool all_pass_together(wgnn_device *dev) {
+    if (!wgnn_fast_paths_on(wgnn_device_caps(dev))) return true;
     wgnn_fixture *f = NULL;
-    if (!wgnn_fixture_create(dev, &f, NULL)) {
-        for (const wgnn_check *check = wgnn_checks; check->name; check++)
-            if (is_due(dev, check)) check->add(f, check, NULL);
-        wgnn_plan_compile(f->plan, NULL);
-    }
+    wgnn_status st = wgnn_fixture_create(dev, &f, NULL);
+    for (const wgnn_check *check = wgnn_checks; check->name && !st; check++)
+        if (is_due(dev, check)) st = check->add(f, check, NULL);
+    if (!st) st = wgnn_fixture_verify(f, NULL);
     wgnn_fixture_free(f);
+    return !st;
 }
 
 wgnn_status wgnn_prove_fast_paths(wgnn_device *dev, wgnn_error *err) {
-    if (!wgnn_fast_paths_on(wgnn_device_caps(dev))) return WGNN_OK;
     const wgnn_key key = verdict_key(dev);
     uint64_t failed = 0;
     const bool known = recall(dev, key, &failed);
-    if (!known) compile_together(dev);
+    const bool one_by_one = !known && !all_pass_together(dev);
     for (const wgnn_check *check = wgnn_checks; check->name; check++) {
         assert(check - wgnn_checks < 64);
         const uint64_t bit = UINT64_C(1) << (check - wgnn_checks);
         wgnn_error why;
-        if (!known && is_due(dev, check) && wgnn_check_run(dev, check, &why)) {
+        if (one_by_one && is_due(dev, check) && wgnn_check_run(dev, check, &why)) {
             // These say nothing about the path.
             if (why.status == WGNN_OUT_OF_MEMORY || why.status == WGNN_DEVICE_LOST)
                 return wgnn_fail(err, why.status, "%s", why.message);

@@ -14,11 +14,12 @@ static struct fault {
     const char *word, *replacement; // In every shader; of one length. With no replacement, the compiler refuses.
     wgnn_status refusal;
 } fault;
-static int compiled;
+static int compiled, batches;
 static uint32_t offered;
 static char folder[96];
 
 static wgnn_status miscompile(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, wgnn_error *err) {
+    batches++;
     for (size_t i = 0; i < count; i++, compiled++) {
         wgnn_shader *shader = &pipelines[i]->shader;
         for (char *at = shader->source.data; fault.word && (at = strstr(at, fault.word)); at++) {
@@ -40,7 +41,7 @@ static wgnn_status prove_with_fault(wgnn_device *dev, wgnn_error *err) {
 
 static wgnn_status open_with(struct fault wanted, const char *cache, wgnn_device **dev) {
     fault = wanted;
-    compiled = 0;
+    compiled = batches = 0;
     return wgnn_device_create(WGNN_DEVICE_DESC(.cache_dir = cache), prove_with_fault, dev, &test_error);
 }
 
@@ -76,9 +77,19 @@ static int forget_verdicts(void **state) {
 static void a_sound_driver_keeps_every_path_and_is_proved_once(void **state) {
     (void)state;
     expect_off(sound, folder, 0, "");
-    assert_true(compiled > 0 || !offered);
+    assert_int_equal(batches, offered != 0);
     expect_off(sound, folder, 0, "");
     assert_int_equal(compiled, 0);
+}
+
+static void only_a_first_start_warms_the_compiler_up(void **state) {
+    (void)state;
+    for (int earlier = 0; earlier < 2; earlier++) {
+        wgnn_device *dev = NULL;
+        ASSERT_OK(open_with(sound, folder, &dev));
+        assert_int_equal(dev->first_start, !earlier);
+        wgnn_device_close(dev);
+    }
 }
 
 static void wrong_subgroups_go_with_what_builds_on_them_and_stay_off(void **state) {
@@ -152,6 +163,7 @@ static int find_paths(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(a_sound_driver_keeps_every_path_and_is_proved_once, forget_verdicts),
+        cmocka_unit_test_setup(only_a_first_start_warms_the_compiler_up, forget_verdicts),
         cmocka_unit_test_setup(wrong_subgroups_go_with_what_builds_on_them_and_stay_off, forget_verdicts),
         cmocka_unit_test_setup(wrong_tensor_cores_go_alone, forget_verdicts),
         cmocka_unit_test_setup(a_wrong_fragment_layout_leaves_the_tensor_cores_on, forget_verdicts),

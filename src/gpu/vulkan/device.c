@@ -93,6 +93,7 @@ static void vulkan_close(wgnn_device *dev) {
 
 const wgnn_backend_ops wgnn_vulkan = {
     .id = WGNN_BACKEND_VULKAN,
+    .warm_up = wgnn_spirv_warm_up,
     .connect = vulkan_connect,
     .disconnect = vulkan_disconnect,
     .open = vulkan_open,

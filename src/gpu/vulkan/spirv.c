@@ -63,19 +63,23 @@ static void append_module(wgnn_text *spirv, const uint32_t *words, size_t count,
     append_words(spirv, words + entry_end, count - entry_end);
 }
 
+static glslang_input_t input_for(const char *glsl) {
+    return (glslang_input_t){.language = GLSLANG_SOURCE_GLSL,
+                             .stage = GLSLANG_STAGE_COMPUTE,
+                             .client = GLSLANG_CLIENT_VULKAN,
+                             .client_version = GLSLANG_TARGET_VULKAN_1_1,
+                             .target_language = GLSLANG_TARGET_SPV,
+                             .target_language_version = GLSLANG_TARGET_SPV_1_3,
+                             .code = glsl,
+                             .default_version = 450,
+                             .default_profile = GLSLANG_NO_PROFILE,
+                             .messages = GLSLANG_MSG_SPV_RULES_BIT | GLSLANG_MSG_VULKAN_RULES_BIT,
+                             .resource = glslang_default_resource()};
+}
+
 static wgnn_status compile(const wgnn_shader *shader, const char *glsl, const wgnn_float_controls *controls,
                            wgnn_text *spirv, wgnn_error *err) {
-    const glslang_input_t input = {.language = GLSLANG_SOURCE_GLSL,
-                                   .stage = GLSLANG_STAGE_COMPUTE,
-                                   .client = GLSLANG_CLIENT_VULKAN,
-                                   .client_version = GLSLANG_TARGET_VULKAN_1_1,
-                                   .target_language = GLSLANG_TARGET_SPV,
-                                   .target_language_version = GLSLANG_TARGET_SPV_1_3,
-                                   .code = glsl,
-                                   .default_version = 450,
-                                   .default_profile = GLSLANG_NO_PROFILE,
-                                   .messages = GLSLANG_MSG_SPV_RULES_BIT | GLSLANG_MSG_VULKAN_RULES_BIT,
-                                   .resource = glslang_default_resource()};
+    const glslang_input_t input = input_for(glsl);
     glslang_shader_t *stage = glslang_shader_create(&input);
     glslang_program_t *program = glslang_program_create();
     wgnn_status st = WGNN_OK;
@@ -110,4 +114,13 @@ wgnn_status wgnn_spirv_compile(const wgnn_shader *shader, bool push, const wgnn_
     if (!st) st = compile(shader, glsl.data, controls, spirv, err);
     wgnn_text_free(&glsl);
     return st;
+}
+
+void wgnn_spirv_warm_up(void *unused) {
+    (void)unused;
+    glslang_initialize_process();
+    const glslang_input_t input = input_for("#version 450\nvoid main() {}\n");
+    glslang_shader_t *stage = glslang_shader_create(&input);
+    glslang_shader_preprocess(stage, &input);
+    glslang_shader_delete(stage);
 }

@@ -15,5 +15,7 @@ wgnn_status wgnn_translate(const wgnn_shader *shader, bool push, wgnn_text *glsl
 // Appends the words of the module to `spirv`. Any thread may call this.
 wgnn_status wgnn_spirv_compile(const wgnn_shader *shader, bool push, const wgnn_float_controls *controls,
                                wgnn_text *spirv, wgnn_error *err);
+// Has glslang make its tables of built-in functions, which the first compilation would otherwise wait for.
+void wgnn_spirv_warm_up(void *unused);
 
 #endif
