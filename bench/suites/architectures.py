@@ -43,6 +43,7 @@ MODELS: dict[str, tuple[int, list[tuple[int, ...]]]] = {
     "diffusion_unet": (2, [(4, 64, 64), (320,), (77, 768)]),
     "vae_decoder": (1, [(4, 64, 64)]),
 }
+LATENCY = ("resnet50", 1)  # One more row, which is left out of the mean.
 
 
 class Architecture(Work):
@@ -50,6 +51,9 @@ class Architecture(Work):
 
     def file(self, ending: str) -> Path:
         return self.cache / f"architecture-{self.model}{ending}"
+
+    def torch_times(self) -> Path:
+        return self.file(f"-b{self.batch}-torch.json")
 
     def items(self) -> list[NDArray[Any]]:
         random = np.random.default_rng(0)
@@ -144,7 +148,7 @@ def prepare(rows: list[Row], settings: Settings) -> None:
     works = [row.work for row in rows if "torch" in row.trials and isinstance(row.work, Architecture)]
     context, cores = multiprocessing.get_context("spawn"), os.cpu_count() or 1
     for work in works:
-        work.file("-torch.json").unlink(missing_ok=True)
+        work.torch_times().unlink(missing_ok=True)
     for together in (works[first : first + cores] for first in range(0, len(works), cores)):
         with context.Manager() as manager, ProcessPoolExecutor(len(together), context) as pool:
             shared = manager.Barrier(len(together)), manager.Lock()
@@ -153,17 +157,17 @@ def prepare(rows: list[Row], settings: Settings) -> None:
                 if failure := job.exception():
                     print(f"PyTorch on {work.model}: {failure!r}"[:300], flush=True)
                 else:
-                    work.file("-torch.json").write_text(json.dumps(job.result()))
+                    work.torch_times().write_text(json.dumps(job.result()))
 
 
 def time_torch(work: Architecture) -> Measures:
     cuda.torch_on_gpu()
-    return dict(json.loads(work.file("-torch.json").read_text()))
+    return dict(json.loads(work.torch_times().read_text()))
 
 
 def rows(settings: Settings) -> list[Row]:
     found = []
-    for model, (batch, _) in MODELS.items():
+    for model, batch in [*((model, batch) for model, (batch, _) in MODELS.items()), LATENCY]:
         work = Architecture(model, batch, "f16", settings.cache)
         trials: dict[str, Trial] = {backend: partial(time_wgnn, work, settings, backend) for backend in BACKENDS}
         found.append(Row(f"{model} b{batch}", trials | {"torch": partial(time_torch, work)}, work))
@@ -172,6 +176,7 @@ def rows(settings: Settings) -> list[Row]:
 
 def summarise(results: list[Result]) -> list[Result]:
     """Only a side that ran every model has a mean."""
+    results = [r for r in results if r.name != "{} b{}".format(*LATENCY)]
     times = {side: [r.measures[side]["resident_ms"] for r in results if side in r.measures] for side in SIDES}
     means = {side: {"resident_ms": geometric_mean(ms)} for side, ms in times.items() if len(ms) == len(MODELS)}
     return [Result("architectures", "architectures, geometric mean", measures=means)]
