@@ -81,7 +81,8 @@ static wgnn_lazy *first_of_its_kind(wgnn_lazy *term) {
     wgnn_memo_key key = {.purpose = &purpose, .first = mask->arg[2]};
     memcpy(&key.number, numbers, sizeof numbers);
     wgnn_lazy **known = wgnn_trace_memo(term->trace, key);
-    if (!*known) *known = mask;
+    const bool alike = *known && (*known)->type == mask->type && wgnn_shape_equal(&(*known)->shape, &mask->shape);
+    if (!alike) *known = mask;
     return *known; // It broadcasts as the term does.
 }
 

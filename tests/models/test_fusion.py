@@ -226,6 +226,17 @@ def test_masks_of_attention_apply_in_their_order(device, masking):
     assert dispatches(model)[-1].startswith("attention")
 
 
+def test_attentions_of_different_ranks_share_a_condition(device):
+    g, outputs = Graph(), []
+    allowed = g.input(np.tri(3, 5, dtype=bool))
+    for batch in ((2, 2), (2,)):
+        ones = np.ones([1] * (len(batch) + 2))
+        scores = g.MatMul(g.input(g.normal(*batch, 3, 4)), g.input(g.normal(*batch, 4, 5)))
+        weights = g.Softmax(g.Add(scores, g.Where(allowed, 0 * ones, -9 * ones)))
+        outputs.append(g.MatMul(weights, g.input(g.normal(*batch, 5, 4))))
+    g.check(device, *outputs)
+
+
 @pytest.mark.parametrize("options", PRECISIONS)
 def test_windows_of_several_images_share_one_mask(device, options):
     g, (images, windows, heads, length) = Graph(), (3, 4, 2, 9)
