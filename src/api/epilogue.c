@@ -4,7 +4,7 @@
 static const struct {
     const char *value, *slope;
 } activations[] = {
-    [WGNN_ACTIVATION_RELU] = {"relu", "relu_slope"}, [WGNN_ACTIVATION_GELU_TANH] = {"gelu_tanh", "gelu_tanh_slope"},
+    [WGNN_ACTIVATION_RELU] = {"relu", NULL},         [WGNN_ACTIVATION_GELU_TANH] = {"gelu_tanh", "gelu_tanh_slope"},
     [WGNN_ACTIVATION_SILU] = {"silu", "silu_slope"}, [WGNN_ACTIVATION_SIGMOID] = {"sigmoid", "sigmoid_slope"},
     [WGNN_ACTIVATION_TANH] = {"tanh", "tanh_slope"}, [WGNN_ACTIVATION_LEAKY_RELU] = {"leaky_relu", "leaky_relu_slope"},
     [WGNN_ACTIVATION_GELU] = {"gelu", "gelu_slope"},
@@ -34,23 +34,31 @@ void wgnn_epilogue_standardise(wgnn_expr *e, const wgnn_view *variance, float ep
     wgnn_expr_binary(e, "div", value, wgnn_expr_unary(e, "sqrt", padded));
 }
 
-static wgnn_status call(wgnn_expr *e, wgnn_activation activation, float alpha, bool slope, wgnn_error *err) {
+static wgnn_status check_activation(wgnn_activation activation, float alpha, wgnn_error *err) {
     WGNN_TRY(wgnn_expect_choice("activation", (int)activation, (int)WGNN_COUNT(activations) - 1, err));
-    if (!isfinite(alpha)) return wgnn_fail(err, WGNN_INVALID, "alpha is %g; it has to be finite", (double)alpha);
-    if (activation == WGNN_ACTIVATION_NONE) return WGNN_OK;
+    return isfinite(alpha) ? WGNN_OK : wgnn_fail(err, WGNN_INVALID, "alpha is %g; it has to be finite", (double)alpha);
+}
+
+static void call(wgnn_expr *e, const char *function, wgnn_activation activation, float alpha) {
     const wgnn_term value = e->last;
     const wgnn_term second =
         activation == WGNN_ACTIVATION_LEAKY_RELU ? wgnn_expr_float(e, wgnn_field_or(alpha, 0.01F)) : WGNN_NO_TERM;
-    wgnn_expr_binary(e, slope ? activations[activation].slope : activations[activation].value, value, second);
-    return WGNN_OK;
+    wgnn_expr_binary(e, function, value, second);
 }
 
 wgnn_status wgnn_epilogue_activate(wgnn_expr *e, wgnn_activation activation, float alpha, wgnn_error *err) {
-    return call(e, activation, alpha, false, err);
+    WGNN_TRY(check_activation(activation, alpha, err));
+    if (activation != WGNN_ACTIVATION_NONE) call(e, activations[activation].value, activation, alpha);
+    return WGNN_OK;
 }
 
-wgnn_status wgnn_epilogue_slope(wgnn_expr *e, wgnn_activation activation, float alpha, wgnn_error *err) {
-    return call(e, activation, alpha, true, err);
+wgnn_status wgnn_epilogue_gradient(wgnn_expr *e, wgnn_activation activation, float alpha, const wgnn_view *dy,
+                                   wgnn_error *err) {
+    WGNN_TRY(check_activation(activation, alpha, err));
+    const bool selects = activation == WGNN_ACTIVATION_RELU;
+    if (!selects) call(e, activations[activation].slope, activation, alpha);
+    wgnn_epilogue_apply(e, selects ? "relu_gradient" : "mul", dy);
+    return WGNN_OK;
 }
 
 wgnn_status wgnn_epilogue_finish(wgnn_sink *sink, wgnn_activation activation, float alpha, const wgnn_tensor *residual,

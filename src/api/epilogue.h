@@ -16,8 +16,9 @@ void wgnn_epilogue_scale(wgnn_expr *e, float factor);
 // last = last / sqrt(variance + epsilon).
 void wgnn_epilogue_standardise(wgnn_expr *e, const wgnn_view *variance, float epsilon);
 wgnn_status wgnn_epilogue_activate(wgnn_expr *e, wgnn_activation activation, float alpha, wgnn_error *err);
-// The derivative instead. There has to be an activation.
-wgnn_status wgnn_epilogue_slope(wgnn_expr *e, wgnn_activation activation, float alpha, wgnn_error *err);
+// last = dy f'(last). There has to be an activation.
+wgnn_status wgnn_epilogue_gradient(wgnn_expr *e, wgnn_activation activation, float alpha, const wgnn_view *dy,
+                                   wgnn_error *err);
 // The activation and an optional residual of the sink's shape.
 wgnn_status wgnn_epilogue_finish(wgnn_sink *sink, wgnn_activation activation, float alpha, const wgnn_tensor *residual,
                                  wgnn_residual_order order, wgnn_error *err);

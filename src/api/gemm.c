@@ -119,8 +119,7 @@ static wgnn_status plan_backward(wgnn_plan *plan, const void *desc, wgnn_error *
     if (d->activation == WGNN_ACTIVATION_NONE) return plan_gradients(plan, d, &forward, d->dy->view, err);
 
     // The forward product again, whose epilogue gives dz = dy f'(z).
-    WGNN_TRY(wgnn_epilogue_slope(&forward.out.epilogue, d->activation, d->alpha, err));
-    wgnn_epilogue_apply(&forward.out.epilogue, "mul", &d->dy->view);
+    WGNN_TRY(wgnn_epilogue_gradient(&forward.out.epilogue, d->activation, d->alpha, &d->dy->view, err));
     WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, &y, WGNN_ROW_MAJOR, &forward.out.view, err));
     WGNN_TRY(wgnn_plan_gemm(plan, &forward, err));
     return plan_gradients(plan, d, &forward, forward.out.view, err);

@@ -58,9 +58,7 @@ static wgnn_status express_g(wgnn_expr *e, const norm *n, wgnn_error *err) {
     }
     centred(e, n, &n->gain);
     wgnn_epilogue_apply(e, "add", &n->shift);
-    WGNN_TRY(wgnn_epilogue_slope(e, n->activation, n->alpha, err));
-    wgnn_epilogue_apply(e, "mul", &n->dy);
-    return WGNN_OK;
+    return wgnn_epilogue_gradient(e, n->activation, n->alpha, &n->dy, err);
 }
 
 static wgnn_status take_sums(wgnn_plan *plan, norm *n, wgnn_error *err) {

@@ -57,8 +57,7 @@ static wgnn_status plan_activate_backward(wgnn_plan *plan, const void *desc, wgn
         return wgnn_plan_store(plan, &d->dy->view, &d->dx->view, d->accumulate, err);
     wgnn_sink out = {.view = d->dx->view};
     wgnn_expr_load(&out.epilogue, &d->x->view);
-    WGNN_TRY(wgnn_epilogue_slope(&out.epilogue, d->activation, d->alpha, err));
-    wgnn_epilogue_apply(&out.epilogue, "mul", &d->dy->view);
+    WGNN_TRY(wgnn_epilogue_gradient(&out.epilogue, d->activation, d->alpha, &d->dy->view, err));
     wgnn_sink_accumulate(&out, d->accumulate);
     return wgnn_plan_elementwise(plan, &out, err);
 }

@@ -71,6 +71,23 @@ def test_activations_in_place(gpu, activation):
     dy.expect(dy.values * slope(activation, x.values), 4 * EPS)
 
 
+def test_relu_stops_an_infinite_gradient_where_it_is_off(gpu):
+    """That of sqrt(relu(x)) is one. Each call below has ReLU's input equal to x."""
+    x, dy, dx = gpu.tensor([[-1, 0, 4, -2]]), gpu.tensor([[np.inf, np.inf, 0.25, np.nan]]), gpu.output((1, 4))
+    statistics = {"running_mean": gpu.tensor(np.zeros(4)), "running_variance": gpu.tensor(np.full(4, 0.5))}
+    calls = {
+        "activate_backward": {"x": x, "dx": dx},
+        "gemm_backward": {"a": x, "b": gpu.tensor(np.eye(4)), "da": dx},
+        "batch_norm_backward": {"x": x, "dx": dx, "epsilon": 0.5, **statistics},
+    }
+    for kernel, fields in calls.items():
+        gpu.call(kernel, dy=dy, activation="relu", **fields)
+        dx.expect([[0, 0, 0.25, 0]], EPS)
+    weights = {"input_weights": [gpu.tensor(np.eye(4))], "hidden_weights": [gpu.tensor(np.zeros((4, 4)))]}
+    gpu.call("rnn_backward", cell="relu", x=x, dy=dy, dx=dx, **weights)
+    dx.expect([[0, 0, 0.25, 0]], EPS)
+
+
 def test_an_activation(way):
     x, dy = way.random((3, 8), spread=3), way.random((3, 8))
     want = {"dx": dy.values * np.where(x.values > 0, 1, 0.25)}

@@ -53,7 +53,7 @@ fn run(group: u32, thread: u32) {
                              dh * tanh_f32(c).x * slope.w);
         let earlier: vec2f = vec2f(0.0, dc * gate.y);
     #elif GATES == 1
-        var d: vec4f = dh * ${CELL}_slope_f32(sums);
+        var d: vec4f = ${CELL == "relu" ? "relu_gradient_f32(sums, vec4f(dh))" : "dh * tanh_slope_f32(sums)"};
         let earlier: vec2f = vec2f(0.0);
     #elif PHASE == 0
         let argument: vec4f = vec4f(sums.z ${CELL == "gru" ? "+ gate.x * kept" : ""});

@@ -1,7 +1,9 @@
 // The derivatives of the activations in functions.wgsl, which includes this file.
 
 fn leaky_relu_slope_f32(x: vec4f, alpha: vec4f) -> vec4f { return keep_nan(x, select(alpha, vec4f(1.0), lt_f(vec4f(0.0), x))); }
-fn relu_slope_f32(x: vec4f) -> vec4f { return leaky_relu_slope_f32(x, vec4f(0.0)); }
+
+// ReLU selects its gradient, since dy may be infinite just where it is shut off, as under a square root or a logarithm.
+fn relu_gradient_f32(x: vec4f, dy: vec4f) -> vec4f { return keep_nan(x, select(vec4f(0.0), dy, lt_f(vec4f(0.0), x))); }
 
 // s (1 - s) for the logistic s, without the cancellation in 1 - s.
 fn sigmoid_slope_f32(x: vec4f) -> vec4f {
