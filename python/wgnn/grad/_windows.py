@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from wgnn.functional._call import Array, Like, Sizes
 from wgnn.functional._windows import avg_pool_fields, conv_fields, max_pool_fields
@@ -25,88 +25,43 @@ def _weight(input: Array, size: Sequence[int], grad_output: Array, geometry: dic
     return c.one("conv", "dw", shape_of("weight_size", size, rank), x=c.need("input", rank), **geometry)
 
 
-def conv1d_input(
-    input_size: Sequence[int],
-    weight: Array,
-    grad_output: Like,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-    **into: Unpack[Into],
-) -> Like:
-    geometry = conv_fields(1, stride, padding, dilation, groups)
-    return cast(Like, _input(input_size, weight, grad_output, geometry, into))
+class _Conv(NamedTuple):
+    """The gradients of a convolution along so many axes."""
+
+    axes: int
+
+    def input(
+        self,
+        input_size: Sequence[int],
+        weight: Array,
+        grad_output: Like,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        **into: Unpack[Into],
+    ) -> Like:
+        geometry = conv_fields(self.axes, stride, padding, dilation, groups)
+        return cast(Like, _input(input_size, weight, grad_output, geometry, into))
+
+    def weight(
+        self,
+        input: Array,
+        weight_size: Sequence[int],
+        grad_output: Like,
+        stride: Sizes = 1,
+        padding: Sizes | str = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        **into: Unpack[Into],
+    ) -> Like:
+        geometry = conv_fields(self.axes, stride, padding, dilation, groups)
+        return cast(Like, _weight(input, weight_size, grad_output, geometry, into))
 
 
-def conv1d_weight(
-    input: Array,
-    weight_size: Sequence[int],
-    grad_output: Like,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-    **into: Unpack[Into],
-) -> Like:
-    geometry = conv_fields(1, stride, padding, dilation, groups)
-    return cast(Like, _weight(input, weight_size, grad_output, geometry, into))
-
-
-def conv2d_input(
-    input_size: Sequence[int],
-    weight: Array,
-    grad_output: Like,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-    **into: Unpack[Into],
-) -> Like:
-    geometry = conv_fields(2, stride, padding, dilation, groups)
-    return cast(Like, _input(input_size, weight, grad_output, geometry, into))
-
-
-def conv2d_weight(
-    input: Array,
-    weight_size: Sequence[int],
-    grad_output: Like,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-    **into: Unpack[Into],
-) -> Like:
-    geometry = conv_fields(2, stride, padding, dilation, groups)
-    return cast(Like, _weight(input, weight_size, grad_output, geometry, into))
-
-
-def conv3d_input(
-    input_size: Sequence[int],
-    weight: Array,
-    grad_output: Like,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-    **into: Unpack[Into],
-) -> Like:
-    geometry = conv_fields(3, stride, padding, dilation, groups)
-    return cast(Like, _input(input_size, weight, grad_output, geometry, into))
-
-
-def conv3d_weight(
-    input: Array,
-    weight_size: Sequence[int],
-    grad_output: Like,
-    stride: Sizes = 1,
-    padding: Sizes | str = 0,
-    dilation: Sizes = 1,
-    groups: int = 1,
-    **into: Unpack[Into],
-) -> Like:
-    geometry = conv_fields(3, stride, padding, dilation, groups)
-    return cast(Like, _weight(input, weight_size, grad_output, geometry, into))
+conv1d_input, conv1d_weight = _Conv(1).input, _Conv(1).weight
+conv2d_input, conv2d_weight = _Conv(2).input, _Conv(2).weight
+conv3d_input, conv3d_weight = _Conv(3).input, _Conv(3).weight
 
 
 def conv_transpose2d_input(
