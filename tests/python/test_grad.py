@@ -49,6 +49,18 @@ def test_mistakes_are_named():
         grad.adamw_step(X, X, X, X, 0)
 
 
+def test_a_step_that_cannot_update_everything_updates_nothing():
+    frozen = np.broadcast_to(np.float32(0), W.shape)
+    for param in (W.copy(), wgnn.Tensor(W)):
+        with pytest.raises(ValueError, match="momentum_buffer is read-only"):
+            grad.sgd_step(param, W, frozen, lr=1, momentum=0.9)
+        with pytest.raises(ValueError, match="exp_avg_sq is read-only"):
+            grad.adamw_step(param, W, np.zeros_like(W), frozen, 1)
+        np.testing.assert_array_equal(param, W)
+    with pytest.raises(ValueError, match="param is read-only"):
+        grad.sgd_step(np.float32(1), np.float32(1), lr=1)
+
+
 def test_dropout_gives_its_own_gradient():
     y, ones = grad.dropout(X, 0.5, seed=1, step=2), wgnn.Tensor(np.ones_like(X))
     close(y, X * grad.dropout(ones, 0.5, seed=1, step=2).numpy())

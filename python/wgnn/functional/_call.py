@@ -1,7 +1,8 @@
 """Turns the arguments of one Python call into the descriptor of a kernel."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -127,13 +128,18 @@ class Call:
     def result(self, tensor: Tensor) -> Any:
         return tensor if isinstance(self._given[self._first], Tensor) else tensor.numpy()
 
-    def write_back(self, name: str) -> None:
-        """Brings a NumPy argument up to date with what the kernel did to its copy."""
-        given = self._given[name]
-        if isinstance(given, np.ndarray):
-            if not given.flags.writeable:
+    @contextmanager
+    def updating(self, *names: str) -> Iterator[None]:
+        """Around a kernel that writes to these arguments. NumPy ones are then brought up to date with their copies."""
+        arrays: dict[str, Any] = {
+            name: given for name in names if isinstance(given := self._given[name], np.ndarray | np.generic)
+        }
+        for name, array in arrays.items():
+            if not array.flags.writeable:
                 raise ValueError(f"{name} is read-only, and this call writes to it")
-            given[...] = self._tensors[name].numpy()
+        yield
+        for name, array in arrays.items():
+            array[...] = self._tensors[name].numpy()
 
 
 def _pointers(fields: dict[str, Any]) -> dict[str, Any]:

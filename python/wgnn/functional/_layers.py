@@ -14,8 +14,8 @@ def _activate(input: Array, activation: str, inplace: bool = False, negative_slo
     c = Call(input=input)
     if not inplace or isinstance(input, np.generic):
         return c.run("activate", x=c.input, **fields)
-    c.start("activate", x=c.input, y=c.input, **fields)
-    c.write_back("input")
+    with c.updating("input"):
+        c.start("activate", x=c.input, y=c.input, **fields)
     return input
 
 
@@ -83,11 +83,10 @@ def batch_norm(
     c = Call(input=input, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias, out=out)
     statistic = c.get if training else c.need
     fields |= {"running_mean": statistic("running_mean", 1), "running_variance": statistic("running_var", 1)}
-    y = c.run("batch_norm", x=c.need("input", *range(2, 9)), scale=c.get("weight", 1), shift=c.get("bias", 1), **fields)
-    if training:
-        c.write_back("running_mean")
-        c.write_back("running_var")
-    return cast(Like, y)
+    fields |= {"x": c.need("input", *range(2, 9)), "scale": c.get("weight", 1), "shift": c.get("bias", 1)}
+    updated = ("running_mean", "running_var") if training else ()
+    with c.updating(*updated):
+        return cast(Like, c.run("batch_norm", **fields))
 
 
 def last_axes(input: Tensor, normalized_shape: Sizes) -> int:

@@ -35,9 +35,8 @@ def sgd_step(
     c = Call(param=param, grad=grad, momentum_buffer=momentum_buffer)
     fields = {"learning_rate": real("lr", lr), "momentum": real("momentum", momentum), "nesterov": bool(nesterov)}
     fields |= {"weight_decay": real("weight_decay", weight_decay)}
-    c.start("sgd", w=c.input, dw=c.need("grad"), velocity=c.get("momentum_buffer"), **fields)
-    c.write_back("param")
-    c.write_back("momentum_buffer")
+    with c.updating("param", "momentum_buffer"):
+        c.start("sgd", w=c.input, dw=c.need("grad"), velocity=c.get("momentum_buffer"), **fields)
 
 
 def adamw_step(
@@ -58,6 +57,5 @@ def adamw_step(
     tensors = {"dw": "grad", "first_moment": "exp_avg", "second_moment": "exp_avg_sq", "step": "step"}
     fields = {"learning_rate": real("lr", lr), "weight_decay": real("weight_decay", weight_decay)}
     fields |= {"beta1": real("betas", betas[0]), "beta2": real("betas", betas[1]), "epsilon": real("eps", eps)}
-    c.start("adamw", w=c.input, **{field: c.need(name) for field, name in tensors.items()}, **fields)
-    for name in ("param", "exp_avg", "exp_avg_sq"):
-        c.write_back(name)
+    with c.updating("param", "exp_avg", "exp_avg_sq"):
+        c.start("adamw", w=c.input, **{field: c.need(name) for field, name in tensors.items()}, **fields)
