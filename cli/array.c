@@ -19,7 +19,7 @@ size_t array_count(const wgnn_array *array) { return product(array, 1); }
 
 size_t array_bytes(const wgnn_array *array) { return product(array, wgnn_dtype_size(array->type)); }
 
-bool is_float(wgnn_dtype type) { return type == WGNN_F16 || type == WGNN_F32 || type == WGNN_F64; }
+bool is_float(wgnn_dtype type) { return type == WGNN_F16 || type == WGNN_BF16 || type == WGNN_F32 || type == WGNN_F64; }
 
 double array_value(const wgnn_array *array, size_t index) {
     if (array->type == WGNN_F32) return ((const float *)array->data)[index];

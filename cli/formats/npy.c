@@ -107,7 +107,19 @@ wgnn_status npy_decode(const file_bytes *file, wgnn_array *out, wgnn_error *err)
     return WGNN_OK;
 }
 
+// NumPy has no bfloat16, and float32 holds each of its values.
+static wgnn_status write_widened(const char *path, const wgnn_array *array, wgnn_error *err) {
+    wgnn_array wide = *array;
+    wide.type = WGNN_F32;
+    TRY(array_allocate(&wide, path, err));
+    wgnn_status st = wgnn_convert((void *)wide.data, wide.type, array->data, array->type, array_count(array), err);
+    if (!st) st = npy_write(path, &wide, err);
+    array_free(&wide);
+    return st;
+}
+
 wgnn_status npy_write(const char *path, const wgnn_array *array, wgnn_error *err) {
+    if (array->type == WGNN_BF16) return write_widened(path, array, err);
     const char *code = NULL;
     for (size_t i = 0; i < COUNT(types); i++)
         if (types[i].type == array->type) code = types[i].code;

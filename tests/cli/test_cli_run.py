@@ -2,9 +2,11 @@
 
 import io
 
+import ml_dtypes
 import numpy as np
 import pytest
 from onnx import numpy_helper
+from PIL import Image
 from small_models import LFS_POINTER, difference, echo
 
 A = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -48,6 +50,15 @@ def test_every_form_of_npy(run, tmp_path):
     outputs = run(model, "-i", *(write(tmp_path / f"{i}.npy", content) for i, (content, _) in enumerate(forms)))
     for got, (_, want) in zip(outputs, forms, strict=True):
         np.testing.assert_array_equal(got, want, strict=True)
+
+
+def test_bfloat16_is_a_float_like_the_others(run, tmp_path):
+    model = echo(tmp_path / "m.onnx", [A.shape, (1, 3, 1, 1)], [ml_dtypes.bfloat16] * 2)
+    values = (A + 1) / 3
+    Image.new("RGB", (1, 1), (255, 51, 0)).save(tmp_path / "photo.png")
+    outputs = run(model, "-i", write(tmp_path / "a.npy", values), tmp_path / "photo.png")
+    for got, want in zip(outputs, (values, np.reshape([1, 0.2, 0], (1, 3, 1, 1))), strict=True):
+        np.testing.assert_array_equal(got, want.astype(ml_dtypes.bfloat16).astype(np.float32), strict=True)
 
 
 BAD_FILES = {
