@@ -22,7 +22,7 @@ typedef struct wgnn_run_output {
     const char *name;
     wgnn_tensor *tensor; // NULL, or a tensor of the output's type and shape that receives it.
     uint32_t on_device;  // Without a tensor: keep it on the device, for wgnn_run_tensor, rather than read it back.
-    uint32_t reserved;
+    uint32_t reserved;   // Zero.
 } wgnn_run_output;
 
 // Draws a language model's next tokens on the GPU. All zeros takes the likeliest.
@@ -49,7 +49,7 @@ typedef struct wgnn_run_desc {
     size_t output_count;
     // Give long work to the GPU a part at a time, so that wgnn_run_cancel can stop it. It then needs polls or a wait.
     uint32_t cancellable;
-    uint32_t reserved;
+    uint32_t reserved;             // Zero.
     const wgnn_sampling *sampling; // May be NULL.
 } wgnn_run_desc;
 #define WGNN_RUN_DESC(...) WGNN_DESC(wgnn_run_desc, __VA_ARGS__)

@@ -33,19 +33,12 @@ static wgnn_status read_desc(const wgnn_api_kernel *k, const void *theirs, any_d
     return WGNN_OK;
 }
 
-static bool overlap(const wgnn_tensor *a, const wgnn_tensor *b) {
-    const int64_t first = a->view.offset * (int64_t)wgnn_dtype_size(a->view.type);
-    const int64_t second = b->view.offset * (int64_t)wgnn_dtype_size(b->view.type);
-    return wgnn_buffer_same(a->view.buffer, b->view.buffer) &&
-           wgnn_max(first, second) < wgnn_min(first + (int64_t)a->bytes, second + (int64_t)b->bytes);
-}
-
 static wgnn_status check_output(const wgnn_api_kernel *k, wgnn_tensor *const *tensors, size_t index, wgnn_error *err) {
     const wgnn_tensor_field *field = &k->fields[index];
     if (wgnn_buffer_is_constant(tensors[index]->view.buffer))
         return wgnn_fail(err, WGNN_INVALID, "%s is packed, so it cannot be written", field->name);
     for (size_t i = 0; k->fields[i].name; i++) {
-        if (i == index || !tensors[i] || !overlap(tensors[index], tensors[i])) continue;
+        if (i == index || !tensors[i] || !wgnn_view_overlaps(&tensors[index]->view, &tensors[i]->view)) continue;
         bool may_be = false;
         for (size_t n = 0; n < WGNN_COUNT(field->may_be) && field->may_be[n]; n++)
             may_be |= strcmp(field->may_be[n], k->fields[i].name) == 0;

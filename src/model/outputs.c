@@ -1,5 +1,5 @@
 // The end of a run: which outputs the application wants, and getting each to where it wants it.
-#include "api/objects.h"
+#include "api/call.h"
 #include "model/model.h"
 #include <float.h>
 #include <string.h>
@@ -15,13 +15,6 @@ bool wgnn_execution_writes(const wgnn_execution *e, const wgnn_buffer *buffer) {
     return false;
 }
 
-static bool overlap(const wgnn_view *a, const wgnn_view *b) {
-    const int64_t size_a = (int64_t)wgnn_dtype_size(a->type), size_b = (int64_t)wgnn_dtype_size(b->type);
-    return wgnn_buffer_same(a->buffer, b->buffer) &&
-           wgnn_max(a->offset * size_a, b->offset * size_b) <
-               wgnn_min((a->offset + wgnn_view_count(a)) * size_a, (b->offset + wgnn_view_count(b)) * size_b);
-}
-
 static wgnn_status bind_tensor(wgnn_execution *e, wgnn_request *request, const wgnn_run_output *output) {
     const wgnn_tensor *t = output->tensor;
     if (t->dev != e->model->dev)
@@ -31,7 +24,7 @@ static wgnn_status bind_tensor(wgnn_execution *e, wgnn_request *request, const w
                          output->name);
     WGNN_TRY(wgnn_tensor_prepare(t, WGNN_USE_WRITE, e->err));
     for (size_t i = 0; e->tensor_count && i < e->graph->out_count; i++)
-        if (overlap(&e->requests[i].tensor, &t->view))
+        if (wgnn_view_overlaps(&e->requests[i].tensor, &t->view))
             return wgnn_fail(e->err, WGNN_INVALID, "the tensors for outputs '%s' and '%s' overlap",
                              e->model->network.outputs[i].name, output->name);
     if (!t->borrowed) wgnn_buffer_spoil(t->view.buffer, false);
@@ -83,6 +76,7 @@ static wgnn_status request_tokens(wgnn_execution *e, const wgnn_sampling *given)
 
 wgnn_status wgnn_execution_request_outputs(wgnn_execution *e, const wgnn_run_desc *desc) {
     const wgnn_model *model = e->model;
+    WGNN_TRY(wgnn_expect_reserved(desc->reserved, e->err));
     if (desc->output_count && !desc->outputs) return wgnn_fail(e->err, WGNN_INVALID, "the list of outputs is NULL");
     for (size_t i = 0; i < e->input_count; i++)
         if (model->states[i].output)
@@ -90,6 +84,7 @@ wgnn_status wgnn_execution_request_outputs(wgnn_execution *e, const wgnn_run_des
     e->array_count = desc->output_count ? desc->output_count : e->graph->out_count;
     for (size_t i = 0, index = 0; i < e->array_count; i++) {
         const wgnn_run_output *output = desc->output_count ? &desc->outputs[i] : &(wgnn_run_output){0};
+        WGNN_TRY(wgnn_expect_reserved(output->reserved, e->err));
         if (desc->output_count) WGNN_TRY(find_output(e, output->name, &index));
         wgnn_request *request = &e->requests[desc->output_count ? index : i];
         request->position = i + 1;

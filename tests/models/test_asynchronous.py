@@ -94,6 +94,21 @@ def test_tensor_that_does_not_fit_is_refused(device):
     assert model.run(g.feeds, [b, a])[1].tolist() == [-1, -2]
 
 
+@pytest.mark.parametrize("where", ["desc", "output"])
+def test_reserved_field_is_refused(device, where):
+    g = Graph()
+    y = g.Neg(g.input(np.float32([1]), "x"))
+    model, name, ffi = g.load(device, y), wgnn.ffi.new("char[]", y.encode()), wgnn.ffi
+    output = ffi.new("wgnn_run_output *", {"name": name, "reserved": where == "output"})
+    fields = {"outputs": output, "output_count": 1, "reserved": where == "desc"}
+    desc, error = (
+        ffi.new("wgnn_run_desc *", {"struct_size": ffi.sizeof("wgnn_run_desc"), **fields}),
+        ffi.new("wgnn_error *"),
+    )
+    assert wgnn.lib.wgnn_model_submit(model.handle, desc, ffi.new("wgnn_run **"), error) == wgnn.lib.WGNN_UNSUPPORTED
+    assert b"reserved" in ffi.string(error.message)
+
+
 def test_only_the_outputs_asked_for_are_computed(device):
     g = Graph()
     x = g.input(np.float32([1, 2]))

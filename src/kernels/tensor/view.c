@@ -59,6 +59,13 @@ bool wgnn_view_equal(const wgnn_view *a, const wgnn_view *b) {
            wgnn_shape_equal(&a->shape, &b->shape) && same_strides(a, b);
 }
 
+bool wgnn_view_overlaps(const wgnn_view *a, const wgnn_view *b) {
+    const int64_t size_a = (int64_t)wgnn_dtype_size(a->type), size_b = (int64_t)wgnn_dtype_size(b->type);
+    return wgnn_buffer_same(a->buffer, b->buffer) &&
+           wgnn_max(a->offset * size_a, b->offset * size_b) <
+               wgnn_min((a->offset + wgnn_view_count(a)) * size_a, (b->offset + wgnn_view_count(b)) * size_b);
+}
+
 void wgnn_view_span(const wgnn_view *v, int64_t *first, int64_t *end) {
     *first = v->offset;
     *end = v->offset + 1;

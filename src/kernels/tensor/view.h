@@ -33,6 +33,7 @@ static inline int64_t wgnn_view_count(const wgnn_view *v) { return wgnn_shape_co
 double wgnn_view_bytes(const wgnn_view *v);
 bool wgnn_view_is_dense(const wgnn_view *v, wgnn_order order);
 bool wgnn_view_equal(const wgnn_view *a, const wgnn_view *b);
+bool wgnn_view_overlaps(const wgnn_view *a, const wgnn_view *b); // Both are dense, in either order.
 // The elements of the buffer from *first up to, but not including, *end hold the whole view, which is not empty.
 void wgnn_view_span(const wgnn_view *v, int64_t *first, int64_t *end);
 // The permutation that puts the axes in the order in which they lie in memory, with those of size 1 first.
