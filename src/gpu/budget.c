@@ -15,7 +15,7 @@ enum { BYTE = 16, ITERATION = 32, LEAST_ITERATIONS = 16 };
 wgnn_budget wgnn_budget_guess(const wgnn_caps *caps) {
     const wgnn_adapter_kind kind = caps->adapter.kind;
     if (kind == WGNN_ADAPTER_SOFTWARE) return (wgnn_budget){INFINITY, weakest_speed, true};
-    const double unit = caps->adapter.matrix_m ? 2 * unit_speed : unit_speed; // Only recent cards have matrix units.
+    const double unit = caps->adapter.matrix_m ? 2 * unit_speed : unit_speed; // Only recent cards have tensor cores.
     if (caps->compute_units) return (wgnn_budget){budget_seconds, caps->compute_units * unit, true};
     return (wgnn_budget){budget_seconds, kind == WGNN_ADAPTER_DISCRETE ? discrete_speed : weakest_speed, false};
 }

@@ -76,3 +76,7 @@ void wgnn_launch_buffer(wgnn_launch *l, const char *name, wgnn_buffer *buffer, u
     set(l, (wgnn_launch_value){
                .name = name, .kind = WGNN_VALUE_BUFFER, .number = (int64_t)offset, .bytes = bytes, .buffer = buffer});
 }
+
+void wgnn_launch_whole(wgnn_launch *l, const char *name, wgnn_buffer *buffer) {
+    wgnn_launch_buffer(l, name, buffer, 0, wgnn_buffer_size(buffer));
+}

@@ -47,6 +47,7 @@ void wgnn_launch_param_float(wgnn_launch *l, const char *name, float value);
 
 // The offset is a multiple of WGNN_BINDING_ALIGN.
 void wgnn_launch_buffer(wgnn_launch *l, const char *name, wgnn_buffer *buffer, uint64_t offset, uint64_t bytes);
+void wgnn_launch_whole(wgnn_launch *l, const char *name, wgnn_buffer *buffer);
 
 // The value of that kind and name, or NULL.
 const wgnn_launch_value *wgnn_launch_find(const wgnn_launch *l, int kind, const char *name);
@@ -56,9 +57,12 @@ const wgnn_launch_value *wgnn_launch_find(const wgnn_launch *l, int kind, const 
 // Work that would outlast a watchdog becomes several dispatches, each with a range of the groups.
 wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, wgnn_error *err);
 
-// The same for threads that take `steps` steps in order; l->iterations is for one step. If they would outlast a
-// watchdog, STAGED is 1, and each of several dispatches takes the steps from the parameter `stage_start` up to
-// `stage_end`.
+// With a thread for each item. The last group may have threads to spare, so the count is also the parameter `items`.
+wgnn_status wgnn_launch_add_items(wgnn_launch *l, wgnn_plan *plan, int64_t items, int threads, wgnn_error *err);
+
+// As wgnn_launch_add, for threads that take `steps` steps in order; l->iterations is for one step. If they would
+// outlast a watchdog, STAGED is 1, and each of several dispatches takes the steps from the parameter `stage_start` up
+// to `stage_end`.
 wgnn_status wgnn_launch_add_serial(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int threads, int64_t steps,
                                    wgnn_error *err);
 

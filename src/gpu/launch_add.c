@@ -162,6 +162,11 @@ wgnn_status wgnn_launch_add(wgnn_launch *l, wgnn_plan *plan, int64_t groups, int
     return add_slices(l, plan, groups, threads, MOST_PARTS, err);
 }
 
+wgnn_status wgnn_launch_add_items(wgnn_launch *l, wgnn_plan *plan, int64_t items, int threads, wgnn_error *err) {
+    wgnn_launch_param(l, "items", items);
+    return wgnn_launch_add(l, plan, wgnn_ceil_div(items, threads), threads, err);
+}
+
 wgnn_status wgnn_launch_repeat(wgnn_plan *plan, size_t first, size_t end, const wgnn_change *changes, size_t count,
                                wgnn_error *err) {
     WGNN_TRY(wgnn_plan_expect(plan, (int64_t)(end - first), err));

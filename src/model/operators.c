@@ -12,15 +12,13 @@ static int by_name(const void *a, const void *b) {
 // `known` marks the values that follow from constants and shapes alone.
 static wgnn_operator_use classify(const wgnn_node *node, bool *known) {
     wgnn_operator_use use = {node->type, node->unsupported, 1, node->op != NULL};
-    const char *host_inputs = node->op && node->op->host_inputs ? node->op->host_inputs : "";
     for (size_t i = 0; i < node->in_count; i++) {
         if (!node->in[i] || node->in[i]->constant || known[node->in[i]->id]) continue;
         use.planned &= wgnn_word_index("Shape Size SequenceLength", node->type) >= 0;
-        use.steered |= i < WGNN_CALL_SLOTS && strchr(host_inputs, '0' + (int)i);
+        use.steered |= node->op && wgnn_op_reads_on_host(node->op, i);
     }
     if (wgnn_op_is_random(node)) use.planned = false;
-    bool has_subgraph = false;
-    for (const wgnn_attribute *a = node->attributes; a; a = a->next) has_subgraph |= a->kind == WGNN_ATTRIBUTE_GRAPH;
+    const bool has_subgraph = wgnn_node_has_subgraph(node);
     for (size_t i = 0; i < node->out_count; i++)
         if (node->out[i]) known[node->out[i]->id] = use.planned && !has_subgraph;
     return use;

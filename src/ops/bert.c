@@ -1,5 +1,5 @@
 // The layers of an encoder, as ONNX Runtime's transformer optimiser writes them.
-#include "ops/op.h"
+#include "ops/heads.h"
 
 static wgnn_lazy *layer_norm(wgnn_call *c, wgnn_lazy *x, wgnn_lazy *scale, wgnn_lazy *shift) {
     const uint32_t axes = 1U << wgnn_call_axis(c, -1, x->shape.rank);
@@ -106,7 +106,7 @@ static wgnn_lazy *attention(wgnn_call *c) {
         scores = wgnn_lazy_where(causal, scores, wgnn_lazy_like(scores, -INFINITY));
     }
     wgnn_lazy *y = wgnn_lazy_matmul(wgnn_lazy_softmax(scores, 1U << 3, false), qkv[2]);
-    return wgnn_lazy_merge(wgnn_lazy_move_axis(y, 1, 2), 2, 2);
+    return wgnn_heads_join(y);
 }
 
 const wgnn_op wgnn_ops_bert[] = {

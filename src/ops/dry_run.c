@@ -73,12 +73,6 @@ static wgnn_status settle(dry_run *d, wgnn_node *node) {
     return node->unsupported ? WGNN_OK : wgnn_fail_memory(d->err);
 }
 
-static bool has_subgraph(const wgnn_node *node) {
-    for (const wgnn_attribute *a = node->attributes; a; a = a->next)
-        if (a->kind == WGNN_ATTRIBUTE_GRAPH) return true;
-    return false;
-}
-
 static wgnn_status run_graph(dry_run *d, const wgnn_graph *graph);
 
 // A body's inputs stand for the node's, place by place.
@@ -96,7 +90,7 @@ static wgnn_status run_subgraphs(dry_run *d, const wgnn_node *node) {
 
 static wgnn_status run_node(dry_run *d, wgnn_node *node) {
     wgnn_trace *t = &d->trace;
-    if (has_subgraph(node)) return run_subgraphs(d, node);
+    if (wgnn_node_has_subgraph(node)) return run_subgraphs(d, node);
     if (node->unsupported) {
         d->guessing = true;
         return WGNN_OK;

@@ -204,10 +204,8 @@ static wgnn_lazy *elementwise(wgnn_call *c) {
 }
 
 static bool is_elementwise(const wgnn_node *node) {
-    extern const wgnn_op wgnn_ops_elementwise[];
-    const wgnn_op *op = wgnn_ops_elementwise;
-    while (op->name && op != node->op) op++;
-    return op->name && !wgnn_node_attribute(node, "axis") && strcmp(op->name, "CastLike") != 0;
+    return wgnn_op_is_elementwise(node->op) && !wgnn_node_attribute(node, "axis") &&
+           strcmp(node->op->name, "CastLike") != 0;
 }
 
 static bool makes_high_rank(const wgnn_call *c) {

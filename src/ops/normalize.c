@@ -65,20 +65,15 @@ static wgnn_lazy *instance_norm(wgnn_call *c) {
 static wgnn_lazy *layer_norm(wgnn_call *c) {
     wgnn_lazy *x = c->in[0];
     const uint32_t axes = wgnn_axes_from(x, wgnn_call_axis_attribute(c, -1));
-    if (wgnn_call_wants(c, 1) || wgnn_call_wants(c, 2)) {
+    const bool rms = c->node->op->number[0] != 0;
+    if (!rms && (wgnn_call_wants(c, 1) || wgnn_call_wants(c, 2))) {
         const wgnn_dtype stash = wgnn_call_type(c, "stash_type", WGNN_F32);
         wgnn_lazy *wide = wgnn_lazy_widen(x), *mean = wgnn_lazy_reduce(wide, WGNN_REDUCE_MEAN, axes);
         c->out[1] = wgnn_lazy_cast(mean, stash);
         c->out[2] = wgnn_lazy_cast(inverse_deviation(c, variance_about(wide, mean, axes)), stash);
     }
-    wgnn_lazy *y = wgnn_lazy_normalize(x, axes, epsilon(c), c->node->op->number[0] != 0);
+    wgnn_lazy *y = wgnn_lazy_normalize(x, axes, epsilon(c), rms);
     return affine(wgnn_lazy_cast(y, c->in[1]->type), c->in[1], c->in[2]);
-}
-
-static wgnn_lazy *simplified_layer_norm(wgnn_call *c) {
-    const uint32_t axes = wgnn_axes_from(c->in[0], wgnn_call_axis_attribute(c, -1));
-    wgnn_lazy *y = wgnn_lazy_normalize(c->in[0], axes, epsilon(c), true);
-    return wgnn_lazy_mul(wgnn_lazy_cast(y, c->in[1]->type), c->in[1]);
 }
 
 // The sum of the input, the skip and the bias is an output too: the next layer's residual.
@@ -180,7 +175,7 @@ const wgnn_op wgnn_ops_normalize[] = {
     {"InstanceNormalization", 3, 3, "epsilon", instance_norm},
     {"LayerNormalization", 2, 3, "axis epsilon stash_type", layer_norm},
     {"RMSNormalization", 2, 2, "axis epsilon stash_type", layer_norm, NULL, {1}},
-    {"SimplifiedLayerNormalization", 2, 2, "axis epsilon stash_type", simplified_layer_norm},
+    {"SimplifiedLayerNormalization", 2, 2, "axis epsilon stash_type", layer_norm, NULL, {1}},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, "epsilon", skip_simplified_layer_norm},
     {"Softmax", 1, 1, "axis flatten", softmax},
     {"LogSoftmax", 1, 1, "axis flatten", softmax, NULL, {1}},

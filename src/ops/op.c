@@ -66,6 +66,22 @@ int wgnn_word_index(const char *words, const char *word) {
 
 bool wgnn_op_reads(const wgnn_op *op, const char *attribute) { return wgnn_word_index(op->attributes, attribute) >= 0; }
 
+bool wgnn_op_reads_on_host(const wgnn_op *op, size_t input) {
+    return op->host_inputs && input < 10 && strchr(op->host_inputs, '0' + (int)input);
+}
+
+bool wgnn_op_is_elementwise(const wgnn_op *op) {
+    for (const wgnn_op *row = wgnn_ops_elementwise; row->name; row++)
+        if (row == op) return true;
+    return false;
+}
+
+bool wgnn_node_has_subgraph(const wgnn_node *node) {
+    for (const wgnn_attribute *a = node->attributes; a; a = a->next)
+        if (a->kind == WGNN_ATTRIBUTE_GRAPH) return true;
+    return false;
+}
+
 wgnn_status wgnn_op_check_inputs(const wgnn_node *node, wgnn_error *err) {
     const wgnn_op *op = node->op;
     if (node->in_count > (size_t)op->most_inputs)

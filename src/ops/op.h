@@ -39,7 +39,10 @@ const wgnn_op *wgnn_op_at(size_t index); // NULL past the end.
 const wgnn_op *wgnn_op_find(const char *name);
 // The window of a GroupQueryAttention whose cache slides, or else 0.
 int64_t wgnn_node_sliding_window(const wgnn_node *node);
+bool wgnn_node_has_subgraph(const wgnn_node *node);
 bool wgnn_op_reads(const wgnn_op *op, const char *attribute);
+bool wgnn_op_reads_on_host(const wgnn_op *op, size_t input);
+bool wgnn_op_is_elementwise(const wgnn_op *op); // Whether it is a row of ops/elementwise.c.
 static inline bool wgnn_op_is_random(const wgnn_node *node) {
     return node->op && node->op->random && node->in_count == (size_t)node->op->most_inputs;
 }

@@ -59,11 +59,6 @@ wgnn_lazy *wgnn_symbol_length(wgnn_symbol *n, int64_t least, int64_t most) {
     return x;
 }
 
-static bool is_read_on_host(const wgnn_call *c, size_t input) {
-    const char *digits = c->node->op->host_inputs;
-    return digits && input < 10 && strchr(digits, '0' + (int)input);
-}
-
 void wgnn_symbolic_run_padded(wgnn_call *c, const wgnn_symbol *n) {
     wgnn_trace *t = c->trace;
     wgnn_call shadow;
@@ -71,9 +66,9 @@ void wgnn_symbolic_run_padded(wgnn_call *c, const wgnn_symbol *n) {
     for (size_t i = 0; i < c->node->in_count; i++) {
         wgnn_lazy *x = shadow.in[i] = c->in[i];
         if (wgnn_variable_axes(x)) {
-            if (is_read_on_host(c, i)) wgnn_symbolic_refuse(c);
+            if (wgnn_op_reads_on_host(c->node->op, i)) wgnn_symbolic_refuse(c);
             shadow.in[i] = wgnn_lazy_device(t, x->type, &x->symbolic->least, NULL);
-        } else if (is_read_on_host(c, i)) {
+        } else if (wgnn_op_reads_on_host(c->node->op, i)) {
             shadow.in[i] = wgnn_values_at(x, WGNN_LEAST);
             c->in[i] = wgnn_values_at(x, WGNN_MOST);
         }
@@ -151,14 +146,13 @@ static bool run_at_ends(wgnn_call *c, const wgnn_symbol *n) {
 }
 
 void wgnn_symbolic_run(wgnn_call *c, wgnn_symbol *n) {
-    bool variable = false, linear = false, linear_on_host = false, loops = false;
+    bool variable = false, linear = false, linear_on_host = false;
     for (size_t i = 0; i < c->node->in_count; i++) {
         variable |= wgnn_variable_axes(c->in[i]) != 0;
         linear |= is_linear(c->in[i]);
-        linear_on_host |= is_linear(c->in[i]) && is_read_on_host(c, i);
+        linear_on_host |= is_linear(c->in[i]) && wgnn_op_reads_on_host(c->node->op, i);
     }
-    for (const wgnn_attribute *a = c->node->attributes; a; a = a->next)
-        loops |= a->kind == WGNN_ATTRIBUTE_GRAPH && strcmp(c->node->op->name, "If") != 0;
+    const bool loops = wgnn_node_has_subgraph(c->node) && strcmp(c->node->op->name, "If") != 0;
     if (linear && keeps_linear(c) && run_at_ends(c, n)) return;
     // Otherwise values that are linear in n are ordinary numbers on the device.
     const bool needs_rule = variable || linear_on_host || loops;

@@ -2,8 +2,6 @@
 #include "graph/decoding.h"
 #include "ops/symbolic.h"
 
-extern const wgnn_op wgnn_ops_elementwise[];
-
 // Whether padding meets only padding as x is broadcast to y, on all but the last `skipped` axes.
 static bool lines_up(const wgnn_lazy *x, const wgnn_lazy *y, int skipped) {
     const int shift = y->shape.rank - x->shape.rank;
@@ -295,7 +293,5 @@ wgnn_symbolic_rule *wgnn_symbolic_rule_for(const wgnn_op *op) {
     };
     for (size_t i = 0; i < WGNN_COUNT(rules); i++)
         if (wgnn_word_index(rules[i].operators, op->name) >= 0) return rules[i].rule;
-    for (const wgnn_op *row = wgnn_ops_elementwise; row->name; row++)
-        if (row == op) return elementwise;
-    return NULL;
+    return wgnn_op_is_elementwise(op) ? elementwise : NULL;
 }

@@ -3,15 +3,12 @@
 // combines or enlarges those afterwards.
 #include "tiler/meaning.h"
 #include "graph/indexing.h"
+#include "graph/patterns.h"
 #include "tiler/harness.h"
 #include <math.h>
 #include <string.h>
 
 enum { MOST_CLASSES = 1 << 16, MEASUREMENTS = 0 };
-
-static bool is_call(const wgnn_lazy *y, const char *function) {
-    return y->kind == WGNN_LAZY_CALL && !strcmp(y->function, function);
-}
 
 static int64_t classes_of_table(const wgnn_lazy *table) {
     if (table->count > MOST_CLASSES) return WGNN_TILER_UNCOUNTED;

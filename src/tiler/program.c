@@ -14,10 +14,6 @@ typedef struct job_words {
 } job_words;
 enum { JOB_WORDS = sizeof(job_words) / sizeof(uint32_t) };
 
-static void bind(wgnn_launch *l, const char *name, wgnn_buffer *buffer) {
-    wgnn_launch_buffer(l, name, buffer, 0, wgnn_buffer_size(buffer));
-}
-
 static void begin(wgnn_launch *l, const wgnn_tiler *t, const char *shader, wgnn_dtype type) {
     const bool is_signed = type == WGNN_I8 || type == WGNN_I16 || type == WGNN_I32;
     wgnn_launch_begin(l, shader);
@@ -25,12 +21,11 @@ static void begin(wgnn_launch *l, const wgnn_tiler *t, const char *shader, wgnn_
     wgnn_launch_define(l, "BYTES", (int64_t)wgnn_dtype_size(type));
     wgnn_launch_define_text(l, "KIND", wgnn_dtype_is_float(type) ? "float" : is_signed ? "signed" : "unsigned");
     wgnn_launch_define(l, "INTERLEAVED", t->desc.interleaved != 0);
-    bind(l, "jobs", t->program.jobs);
+    wgnn_launch_whole(l, "jobs", t->program.jobs);
 }
 
 static wgnn_status launch(wgnn_launch *l, const wgnn_tiler *t, int64_t each, wgnn_error *err) {
-    wgnn_launch_param(l, "items", t->tiling.batch * each);
-    return wgnn_launch_add(l, t->program.plan, wgnn_ceil_div(t->tiling.batch * each, THREADS), THREADS, err);
+    return wgnn_launch_add_items(l, t->program.plan, t->tiling.batch * each, THREADS, err);
 }
 
 static wgnn_status add_unpack(const wgnn_tiler *t, wgnn_buffer *image, wgnn_buffer *valid, wgnn_error *err) {
@@ -39,14 +34,14 @@ static wgnn_status add_unpack(const wgnn_tiler *t, wgnn_buffer *image, wgnn_buff
     const wgnn_grid *g = t->tiling.grid;
     wgnn_launch l;
     begin(&l, t, "tiler/unpack", d->type);
-    bind(&l, "pixels", p->pixels);
-    bind(&l, "image", image);
-    bind(&l, "valid", valid);
+    wgnn_launch_whole(&l, "pixels", p->pixels);
+    wgnn_launch_whole(&l, "image", image);
+    wgnn_launch_whole(&l, "valid", valid);
     wgnn_launch_define(&l, "SCALED", t->factors != NULL);
     if (t->factors) {
         wgnn_buffer *factors = NULL;
         WGNN_TRY(wgnn_plan_constant(p->plan, t->factors, 3 * sizeof(float) * d->bands, NULL, &factors, err));
-        bind(&l, "factors", factors);
+        wgnn_launch_whole(&l, "factors", factors);
     }
     uint32_t nodata[2] = {0};
     if (d->missing && d->nodata != 0) wgnn_element_set_float(nodata, d->type, 0, d->nodata);
@@ -78,9 +73,9 @@ static wgnn_status add_finish(const wgnn_tiler *t, wgnn_buffer *outputs, wgnn_bu
     const wgnn_tiler_program *p = &t->program;
     wgnn_launch l;
     begin(&l, t, "tiler/finish", d->output_type);
-    bind(&l, "outputs", p->store ? p->store : outputs);
-    bind(&l, "valid", valid);
-    bind(&l, "cells", p->cells);
+    wgnn_launch_whole(&l, "outputs", p->store ? p->store : outputs);
+    wgnn_launch_whole(&l, "valid", valid);
+    wgnn_launch_whole(&l, "cells", p->cells);
     wgnn_launch_define(&l, "BLENDED", p->store != NULL);
     wgnn_launch_define_text(&l, "RESULT", (const char *[]){"values", "argmax", "threshold"}[d->result]);
     wgnn_launch_param_float(&l, "threshold", at_most(d->threshold));

@@ -1,8 +1,12 @@
 """Makes pose graphs as g2o text, and evaluates and solves them in float64."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+
+PUBLISHED = Path(os.environ.get("WGNN_POSE_GRAPHS", Path(__file__).resolve().parents[3] / "shared/data/sheaf"))
 
 
 def turn(values):

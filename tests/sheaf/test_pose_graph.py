@@ -1,7 +1,6 @@
 """wgnn.PoseGraph against a float64 optimiser with numerical Jacobians, and against GTSAM."""
 
 import locale
-import os
 import re
 import shutil
 import subprocess
@@ -12,12 +11,11 @@ import numpy as np
 import pose_graphs
 import pytest
 from numpy.testing import assert_allclose
-from pose_graphs import angles, logarithm, turn
+from pose_graphs import PUBLISHED, angles, logarithm, turn
 
 import wgnn
 from wgnn import PoseGraph
 
-PUBLISHED = Path(os.environ.get("WGNN_POSE_GRAPHS", Path(__file__).resolve().parents[3] / "shared/data/sheaf"))
 SAMPLES = Path(gtsam.__file__).parent / "Data"
 UTM = np.array([512_345.678, 5_412_345.678, 312.5])
 TAGS = {

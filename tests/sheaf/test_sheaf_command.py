@@ -1,18 +1,15 @@
 """wgnn sheaf: made-up pose graphs against float64, files as people save them, and published graphs where present."""
 
 import json
-import os
 import re
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pose_graphs
 import pytest
+from pose_graphs import PUBLISHED
 
-ROOT = Path(__file__).resolve().parents[2]
-PUBLISHED = Path(os.environ.get("WGNN_POSE_GRAPHS", ROOT.parent / "shared" / "data" / "sheaf"))
 TIDY = pose_graphs.laps(2, lap=8)
 
 

@@ -1,4 +1,4 @@
-// Flash attention on the matrix units. A subgroup has FM queries, and the workgroup stages 32 keys at a time. Which thread
+// Flash attention on the tensor cores. A subgroup has FM queries, and the workgroup stages 32 keys at a time. Which thread
 // holds which element of a fragment is not defined, so each subgroup has a pad of workgroup memory: the scores go in,
 // PARTS threads turn a row into f16 weights and a factor for the old sums, and those come back as fragments.
 #include kernels/attention/head

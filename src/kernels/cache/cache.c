@@ -3,11 +3,6 @@
 
 enum { THREADS = 128 };
 
-static wgnn_status launch_items(wgnn_launch *l, wgnn_plan *plan, int64_t items, wgnn_error *err) {
-    wgnn_launch_param(l, "items", items);
-    return wgnn_launch_add(l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
-}
-
 static void bind_angles(wgnn_launch *l, const char *name, const wgnn_view *angles, wgnn_shape shape, int lanes) {
     wgnn_view wide;
     shape.dim[3] = angles->shape.dim[angles->shape.rank - 1];
@@ -37,7 +32,7 @@ wgnn_status wgnn_plan_append(wgnn_plan *plan, const wgnn_append_op *op, wgnn_err
         wgnn_launch_param(&l, "pairs", op->rotation.features / 2);
     }
     l.bytes = 2 * wgnn_view_bytes(&op->x);
-    return launch_items(&l, plan, wgnn_view_count(&op->x) / width, err);
+    return wgnn_launch_add_items(&l, plan, wgnn_view_count(&op->x) / width, THREADS, err);
 }
 
 wgnn_status wgnn_plan_check_positions(wgnn_plan *plan, const wgnn_indices *positions, int64_t last,
@@ -49,5 +44,5 @@ wgnn_status wgnn_plan_check_positions(wgnn_plan *plan, const wgnn_indices *posit
     wgnn_launch_view(&l, "fault", &positions->fault, WGNN_NO_LANES);
     wgnn_launch_param(&l, "code", positions->code);
     wgnn_launch_param(&l, "last", last);
-    return launch_items(&l, plan, wgnn_view_count(out), err);
+    return wgnn_launch_add_items(&l, plan, wgnn_view_count(out), THREADS, err);
 }

@@ -22,7 +22,7 @@ static wgnn_status convert(wgnn_plan *plan, const wgnn_view *host, const wgnn_vi
     wgnn_launch_define_text(&l, "TYPE", wgnn_dtype_name(host->type));
     wgnn_launch_buffer(&l, "host", host->buffer, (uint64_t)(host->offset * size - skipped),
                        (uint64_t)(skipped + bytes));
-    wgnn_launch_buffer(&l, "wide", wide->buffer, 0, wgnn_buffer_size(wide->buffer));
+    wgnn_launch_whole(&l, "wide", wide->buffer);
     wgnn_launch_param(&l, "first_word", skipped / 4);
     wgnn_launch_param(&l, "words", words);
     wgnn_launch_param(&l, "last_mask", bytes % 4 ? (INT64_C(1) << bytes % 4 * 8) - 1 : UINT32_MAX);

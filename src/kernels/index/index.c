@@ -4,11 +4,6 @@
 
 enum { THREADS = 128 };
 
-static wgnn_status launch_items(wgnn_launch *l, wgnn_plan *plan, int64_t items, wgnn_error *err) {
-    wgnn_launch_param(l, "items", items);
-    return wgnn_launch_add(l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
-}
-
 void wgnn_launch_indices(wgnn_launch *l, const wgnn_indices *index, const wgnn_view *view, int64_t size) {
     wgnn_launch_view(l, "index", view, WGNN_NO_LANES);
     wgnn_launch_param(l, "limit", size);
@@ -60,7 +55,7 @@ wgnn_status wgnn_plan_take(wgnn_plan *plan, const wgnn_view *x, int axis, const 
     wgnn_launch_param(&l, wgnn_launch_text(&l, "x_stride%d", s.place[axis]), 0);
     wgnn_launch_param(&l, "axis_stride", x->shape.dim[axis] > 1 ? x->stride[axis] : 0);
     l.bytes = 2 * wgnn_view_bytes(&out->view);
-    return launch_items(&l, plan, s.items, err);
+    return wgnn_launch_add_items(&l, plan, s.items, THREADS, err);
 }
 
 wgnn_status wgnn_plan_resample(wgnn_plan *plan, const wgnn_view *x, const wgnn_resampling *how, const wgnn_view *table,
@@ -79,7 +74,7 @@ wgnn_status wgnn_plan_resample(wgnn_plan *plan, const wgnn_view *x, const wgnn_r
     wgnn_launch_param(&l, "b_taps", how->taps[1]);
     wgnn_launch_param(&l, "b_start", out->view.shape.dim[how->axis[0]] * how->taps[0]);
     l.flops = 2 * (double)(wgnn_view_count(&out->view) * how->taps[0]) * (double)how->taps[1];
-    return launch_items(&l, plan, s.items, err);
+    return wgnn_launch_add_items(&l, plan, s.items, THREADS, err);
 }
 
 // For lines.wgsl: a thread for each element of the shape, or for each line.

@@ -105,8 +105,7 @@ static wgnn_status launch(wgnn_plan *plan, wgnn_pool_op *op, int rows, wgnn_erro
     wgnn_launch_define(&l, "SOLID", !rows || x->shape.dim[2] > 1 || d->size > 1 || d->pad_before || out.dim[2] > 1);
     wgnn_launch_param(&l, "vectors", vectors);
     wgnn_launch_param(&l, "bands", bands);
-    wgnn_launch_param(&l, "items", items);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, items, THREADS, err);
 }
 
 wgnn_status wgnn_plan_pool(wgnn_plan *plan, const wgnn_pool_op *op, wgnn_error *err) {
@@ -134,7 +133,7 @@ static wgnn_status launch_gradient(wgnn_plan *plan, const wgnn_pool_op *op, wgnn
     wgnn_launch_view(&l, "x", &op->x, 1);
     wgnn_launch_view(&l, "dy", dy, 1);
     if (dx) WGNN_TRY(wgnn_launch_sink(&l, dx, err));
-    if (winners) wgnn_launch_buffer(&l, "winners", winners, 0, wgnn_buffer_size(winners));
+    if (winners) wgnn_launch_whole(&l, "winners", winners);
     wgnn_launch_define(&l, "CHOOSING", !dx);
     wgnn_launch_define(&l, "AVERAGE", op->average);
     wgnn_launch_define(&l, "PLANAR", op->x.stride[1] != 1);
@@ -144,8 +143,7 @@ static wgnn_status launch_gradient(wgnn_plan *plan, const wgnn_pool_op *op, wgnn
     wgnn_launch_param(&l, "windows", wgnn_view_count(dy) / channels);
     wgnn_launch_param(&l, "vectors", vectors);
     wgnn_launch_param(&l, "rows", rows);
-    wgnn_launch_param(&l, "items", rows * vectors);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(rows * vectors, THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, rows * vectors, THREADS, err);
 }
 
 wgnn_status wgnn_plan_pool_gradient(wgnn_plan *plan, const wgnn_pool_op *op, const wgnn_view *dx, bool accumulate,

@@ -13,7 +13,7 @@ static void begin(wgnn_launch *l, const wgnn_view *x, const char *step, wgnn_buf
     wgnn_launch_view(l, "x", x, 0);
     wgnn_launch_param(l, "count", x->shape.dim[0]);
     wgnn_launch_param(l, "parts", parts);
-    if (ranges) wgnn_launch_buffer(l, "ranges", ranges, 0, wgnn_buffer_size(ranges));
+    if (ranges) wgnn_launch_whole(l, "ranges", ranges);
 }
 
 wgnn_status wgnn_plan_dynamic_quantize(wgnn_plan *plan, const wgnn_dynamic_quantize_op *op, wgnn_error *err) {

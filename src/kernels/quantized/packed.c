@@ -49,7 +49,7 @@ wgnn_status wgnn_plan_pack(wgnn_plan *plan, const wgnn_pack_op *op, wgnn_error *
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/quantized/pack");
     wgnn_launch_packed(&l, "out", p, &op->out);
-    wgnn_launch_buffer(&l, "codes", codes->buffer, 0, wgnn_buffer_size(codes->buffer));
+    wgnn_launch_whole(&l, "codes", codes->buffer);
     wgnn_launch_view(&l, "scales", &op->scales, WGNN_NO_LANES);
     if (op->zeros.buffer) wgnn_launch_view(&l, "zeros", &op->zeros, WGNN_NO_LANES);
     wgnn_launch_param(&l, "origin", codes->offset);
@@ -61,8 +61,7 @@ wgnn_status wgnn_plan_pack(wgnn_plan *plan, const wgnn_pack_op *op, wgnn_error *
     wgnn_launch_param(&l, "last_block", layout_of(p).blocks - 1);
     wgnn_launch_param(&l, "raise", op->is_signed ? 1 << (p->bits - 1) : 0);
     wgnn_launch_param(&l, "words", op->out.shape.dim[1]);
-    wgnn_launch_param(&l, "items", wgnn_view_count(&op->out));
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(&op->out), THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, wgnn_view_count(&op->out), THREADS, err);
 }
 
 wgnn_status wgnn_plan_packed_gather(wgnn_plan *plan, const wgnn_packing *packing, const wgnn_view *words,
@@ -77,6 +76,5 @@ wgnn_status wgnn_plan_packed_gather(wgnn_plan *plan, const wgnn_packing *packing
     WGNN_TRY(wgnn_launch_sink(&l, out, err));
     wgnn_launch_param(&l, "k", packing->k);
     wgnn_launch_param(&l, "vectors", vectors);
-    wgnn_launch_param(&l, "items", items);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, items, THREADS, err);
 }

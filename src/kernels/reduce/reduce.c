@@ -53,7 +53,7 @@ static void begin(wgnn_launch *l, const job *j, const char *shader, const char *
     wgnn_launch_define(l, "STATISTICS", j->statistics != NULL);
     wgnn_launch_param_float(l, "shrink", (float)exp2(-ceil(log2((double)j->layout.count))));
     wgnn_launch_param_float(l, "epsilon", j->task->op.epsilon);
-    if (j->statistics) wgnn_launch_buffer(l, "statistics", j->statistics, 0, wgnn_buffer_size(j->statistics));
+    if (j->statistics) wgnn_launch_whole(l, "statistics", j->statistics);
 }
 
 // Reads x, or with `merged` parts the buffer of parts. Writes that buffer unless this is the last step.
@@ -66,7 +66,7 @@ static wgnn_status accumulate_once(const job *j, wgnn_reduce_config config, wgnn
     wgnn_launch_define(&l, "GROUPED", merged && j->members);
     wgnn_launch_param(&l, "members", j->members);
     wgnn_launch_param(&l, "merged", merged);
-    if (parts) wgnn_launch_buffer(&l, "parts", parts, 0, wgnn_buffer_size(parts));
+    if (parts) wgnn_launch_whole(&l, "parts", parts);
     if (!merged) wgnn_launch_view(&l, "x", &j->layout.x, j->layout.x.shape.rank - 1);
     if (config.splits == 1 && !j->statistics) WGNN_TRY(wgnn_launch_sink(&l, &j->layout.out, err));
     return wgnn_reduce_launch(&l, j->plan, &j->layout, config, err);

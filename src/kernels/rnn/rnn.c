@@ -150,8 +150,7 @@ wgnn_status wgnn_plan_blank(wgnn_plan *plan, const wgnn_view *lengths, const wgn
     wgnn_launch_label(&l, "rnn blank");
     wgnn_launch_view(&l, "lengths", lengths, WGNN_NO_LANES);
     wgnn_launch_view(&l, "y", y, WGNN_NO_LANES);
-    wgnn_launch_param(&l, "items", wgnn_view_count(y));
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(y), THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, wgnn_view_count(y), THREADS, err);
 }
 
 static wgnn_status normalize(wgnn_plan *plan, const wgnn_recursion *r, wgnn_error *err) {

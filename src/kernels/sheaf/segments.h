@@ -31,11 +31,6 @@ void wgnn_segments_free(wgnn_segments *rows);
 wgnn_status wgnn_launch_segmented_reduce(wgnn_launch *l, wgnn_plan *plan, const wgnn_segments *rows, int lanes,
                                          wgnn_buffer *out, int64_t size, int64_t slot_size, wgnn_error *err);
 
-// What all the sheaf kernels do with their buffers, which hold one array each.
-static inline void wgnn_launch_whole(wgnn_launch *l, const char *name, wgnn_buffer *buffer) {
-    wgnn_launch_buffer(l, name, buffer, 0, wgnn_buffer_size(buffer));
-}
-
 static inline wgnn_view wgnn_view_floats(wgnn_buffer *buffer, int64_t first, int64_t count, int64_t step) {
     return (wgnn_view){.buffer = buffer, .type = WGNN_F32, .shape = {1, {count}}, .offset = first, .stride = {step}};
 }

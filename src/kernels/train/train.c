@@ -35,11 +35,10 @@ wgnn_status wgnn_plan_dropout(wgnn_plan *plan, const wgnn_dropout_op *op, wgnn_e
     wgnn_launch_param(&l, "pixels", channels_last ? count / shape->dim[0] / columns : 1);
     wgnn_launch_param(&l, "columns", columns);
     wgnn_launch_param(&l, "vectors", vectors);
-    wgnn_launch_param(&l, "items", items);
     wgnn_launch_param(&l, "seed", op->seed);
     wgnn_launch_param_float(&l, "probability", op->probability);
     wgnn_launch_param_float(&l, "gain", op->probability < 1 ? 1 / (1 - op->probability) : 0);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, items, THREADS, err);
 }
 
 // The elements of a dense view, in the order in which they lie.
@@ -65,7 +64,6 @@ wgnn_status wgnn_plan_optimizer(wgnn_plan *plan, const wgnn_optimizer_op *op, wg
     bind_optional(&l, "schedule", &op->schedule, WGNN_NO_LANES);
     bind_optional(&l, "gradient_scale", &op->gradient_scale, WGNN_NO_LANES);
     wgnn_launch_define(&l, "NESTEROV", op->nesterov);
-    wgnn_launch_param(&l, "items", items);
     wgnn_launch_param_float(&l, "learning_rate", op->learning_rate);
     wgnn_launch_param_float(&l, "weight_decay", op->weight_decay);
     wgnn_launch_param_float(&l, "epsilon", op->epsilon);
@@ -75,5 +73,5 @@ wgnn_status wgnn_plan_optimizer(wgnn_plan *plan, const wgnn_optimizer_op *op, wg
         wgnn_launch_param_float(&l, wgnn_launch_text(&l, "rest%d", i), 1 - beta);
         wgnn_launch_param_float(&l, wgnn_launch_text(&l, "log_beta%d", i), fmaxf(logf(beta), -100));
     }
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, items, THREADS, err);
 }
