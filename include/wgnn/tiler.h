@@ -123,7 +123,7 @@ typedef struct wgnn_tiler_run_desc {
     // with blending each rectangle also computes the windows above it and to its left.
     const wgnn_rect *regions;
     size_t region_count;
-    size_t readers; // How many reads may be under way at once. 0: one.
+    size_t readers; // How many reads may be under way at once, of which at most 64 are. 0: one.
 } wgnn_tiler_run_desc;
 #define WGNN_TILER_RUN_DESC(...) WGNN_DESC(wgnn_tiler_run_desc, __VA_ARGS__)
 

@@ -1,6 +1,6 @@
 """Neural networks on any GPU, with no CUDA.
 
-What a module lists in __all__ is public and will keep working. A module without that list is internal.
+What a module lists in __all__ is public. A module without that list is internal.
 """
 
 from wgnn import capi, functional, grad, ort, raster, sheaf
