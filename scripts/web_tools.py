@@ -4,9 +4,10 @@ import fcntl
 import os
 import shutil
 import subprocess
-import sys
+from ctypes.util import find_library
 from pathlib import Path
 
+from ports import debian
 from setup_deps import DEPS, ROOT, conda_tool, create_environment, fetch_rattler, pins
 
 TOOLS = DEPS / "web"
@@ -40,12 +41,13 @@ def deno(*arguments: str | Path, folder: Path = ROOT / "web") -> "subprocess.Com
 def chromium() -> str:
     """The system's, since conda-forge has none. Root gets Debian's installed."""
     found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if found:
-        return found
-    if os.geteuid() or not shutil.which("apt-get"):
-        sys.exit("the browser's tests need Chromium: sudo apt-get install chromium")
-    print("Installing Debian's chromium", flush=True)
-    for step in (["update"], ["install", "--yes", "--no-install-recommends", "chromium", "fonts-dejavu-core"]):
-        quiet = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-        subprocess.run(["apt-get", "-qq", *step], env=quiet, stdout=subprocess.DEVNULL, check=True)
-    return "chromium"
+    if not found:
+        debian.require("chromium fonts-dejavu-core")
+    return found or "chromium"
+
+
+def firefox() -> Path:
+    """conda-forge's, which links to the system's desktop libraries even when it is headless."""
+    if not all(map(find_library, ("gtk-3", "asound", "X11-xcb"))):
+        debian.require("libgtk-3-0 libasound2 libx11-xcb1")
+    return install("firefox") / "bin/FirefoxApp/firefox"

@@ -94,13 +94,7 @@ def firefox(profile):
         "LD_PRELOAD": f"{PREFIX}/lib/libstdc++.so.6:{PREFIX}/lib/libvulkan.so.1",
         "HOME": str(profile),
     }
-    return [
-        web_tools.install("firefox") / "bin/FirefoxApp/firefox",
-        "--headless",
-        "--no-remote",
-        "--profile",
-        profile,
-    ], environment
+    return [web_tools.firefox(), "--headless", "--no-remote", "--profile", profile], environment
 
 
 class Browser:
