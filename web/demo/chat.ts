@@ -89,7 +89,7 @@ export class ChatView {
       tokens.push(token);
       times.push(performance.now());
       text.append(decoder.decode(tokenizer.bytesOf(token), { stream: true }));
-      const rate = times.length > 1 ? `, then ${tokenRate(times)} a second` : "";
+      const rate = times.length > 1 ? `, then ${tokenRate(times)} tokens a second` : "";
       speed.textContent = `First token after ${duration(times[0] - asked)}${rate}`;
       this.#log.scrollTop = this.#log.scrollHeight;
       if (signal.aborted) break;

@@ -1,4 +1,4 @@
-// The model that a view has chosen, which is loaded when it is first needed, and again after a lost device.
+// The model that a view has chosen, which is loaded when it is first needed, and again after a lost device or a crash.
 import { InferenceSession, type SessionOptions, WgnnError } from "wgnn";
 import type { Status } from "./page.ts";
 
@@ -29,7 +29,7 @@ export class Choice {
     try {
       return await job(session);
     } catch (error) {
-      if (error instanceof WgnnError && error.code === "device-lost") await this.release();
+      if (error instanceof WgnnError && ["device-lost", "internal"].includes(error.code)) await this.release();
       throw error;
     }
   }

@@ -17,9 +17,9 @@ function showView(): void {
 }
 
 function showGpu({ adapterInfo, features }: GPUDevice): void {
-  const name = adapterInfo.description || `${adapterInfo.vendor} ${adapterInfo.architecture}`.trim() || "Your GPU";
+  const name = adapterInfo.description || `${adapterInfo.vendor} ${adapterInfo.architecture}`.trim();
   byId("gpu").append(
-    element("li", "", adapterInfo.isFallbackAdapter ? `${name}: no GPU, so slow` : name),
+    element("li", "", adapterInfo.isFallbackAdapter ? "Slow: a software driver, not a GPU" : name || "Your GPU"),
     ...Object.entries(FEATURES).map(([label, feature]) =>
       element("li", features.has(feature) ? "passed" : "skipped", label)
     ),

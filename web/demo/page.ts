@@ -20,7 +20,7 @@ export function duration(ms: number): string {
 }
 
 export function percent(share: number): string {
-  return `${(100 * share).toFixed(1)}%`;
+  return share > 0 && share < 0.0005 ? "< 0.1%" : `${(100 * share).toFixed(1)}%`;
 }
 
 export function figure(value: string, meaning: string): HTMLElement {
@@ -30,7 +30,7 @@ export function figure(value: string, meaning: string): HTMLElement {
 /** A name and a value above a bar that is `filled` from 0 to 1. */
 export function shareRow(name: string, detail: string, value: string, filled: number): HTMLElement {
   const fill = element("div", "");
-  fill.style.width = percent(filled);
+  fill.style.width = `${100 * filled}%`;
   const label = element("span", "", name, element("small", "", detail));
   label.title = `${name} ${detail}`;
   return element("div", "share", label, element("span", "", value), element("div", "bar", fill));
