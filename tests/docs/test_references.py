@@ -29,7 +29,7 @@ def code(page):
     return spans + [line.removeprefix("$ ").partition(" #")[0] for line in shell.splitlines()]
 
 
-@every_page
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md", "CONTRIBUTING.md"])
 def test_links(page):
     for target in links(page):
         name, _, anchor = target.partition("#")
