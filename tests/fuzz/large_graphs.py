@@ -59,7 +59,7 @@ def branches_on_views(g, x, nodes):
     """Each takes one row off a tensor, and one step along a chain of constants that the host cannot compute."""
     rows, constant = g.input(g.normal(nodes, 8)), g.normal(8)
     for index in range(nodes // 10):
-        rows, constant = g.Slice(rows, [1], [nodes]), g.Sin(constant)
+        rows, constant = g.Slice(rows, [1], [nodes]), g.Softsign(constant)
         then, otherwise = Graph(prefix=f"t{index}_"), Graph(prefix=f"e{index}_")
         graphs = {"then_branch": then.graph(then.Neg(x)), "else_branch": otherwise.graph(otherwise.Identity(x))}
         x = g.If(g.Greater(g.ReduceSum(g.Mul(g.Gather(rows, 0), constant)), 0.0), **graphs)
