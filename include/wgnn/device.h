@@ -39,7 +39,7 @@ typedef struct wgnn_adapter {
     uint32_t workgroup_bytes;
     uint64_t max_tensor_bytes;
     // Fast paths that the driver offers and wgnn leaves unused, as "path: reason; path: reason", or "". Only an open
-    // device's adapter accounts for WGNN_DISABLE, and for the paths that failed their proof as it opened.
+    // device's adapter accounts for WGNN_DISABLE, and for the paths that have failed their proof.
     const char *switched_off;
 } wgnn_adapter;
 

@@ -83,9 +83,10 @@ typedef struct wgnn_candidate {
     // caps.adapter points at these only once the candidate has stopped moving.
     char name[256], driver[256], switched_off[384];
     uint64_t driver_version;
-    uint32_t push_bytes;  // Parameters up to this size need no buffer.
-    bool doubt_subgroups; // Their size is to be tried before it is believed.
-    void *handle;         // The back end's; lasts as long as the connection.
+    uint32_t push_bytes;    // Parameters up to this size need no buffer.
+    uint32_t int8_matrix_k; // For the caps, once the fragment layout is known.
+    bool doubt_subgroups;   // Their size is to be tried before it is believed.
+    void *handle;           // The back end's; lasts as long as the connection.
 } wgnn_candidate;
 
 // A back end's view of the system.

@@ -181,7 +181,7 @@ wgnn_status wgnn_device_create(const wgnn_device_desc *desc, wgnn_device_proof *
 void wgnn_device_close(wgnn_device *dev) {
     if (!dev || dev->process != wgnn_process_id() || atomic_fetch_sub(&dev->references, 1) > 1) return;
     for (size_t i = 0; i < dev->attachments.count; i++) {
-        dev->attachments.at[i].kind->release(dev->attachments.at[i].state);
+        if (dev->attachments.at[i].kind->release) dev->attachments.at[i].kind->release(dev->attachments.at[i].state);
         wgnn_free(dev->attachments.at[i].state);
     }
     wgnn_free(dev->attachments.at);

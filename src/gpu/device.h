@@ -26,6 +26,8 @@ typedef struct wgnn_caps {
     uint32_t unit_shared_bytes; // Workgroup memory for all the workgroups on one compute unit; an estimate too.
     bool rounds_to_nearest_f16; // Otherwise a conversion may give either neighbour, and shaders round first.
     wgnn_fragment_layout fragments;
+    // The depth of int8 fragments, whose sums are as large as those of f16. 0: none. With them, tensors can be I8.
+    uint32_t int8_matrix_k;
 } wgnn_caps;
 
 // wgnn_device_open is this with the proof of the fast paths, which takes kernels. `prove` may be NULL.
@@ -62,7 +64,7 @@ typedef enum wgnn_use { WGNN_USE_READ, WGNN_USE_WRITE, WGNN_USE_DOWNLOAD } wgnn_
 // State that a higher layer keeps for each device. `kind` is a static object whose address names the state.
 typedef struct wgnn_attachment {
     size_t size;
-    void (*release)(void *state); // Called as the device closes; frees what the state holds, not the state.
+    void (*release)(void *state); // Optional. As the device closes, frees what the state holds, not the state.
     void (*reclaim)(void *state); // Optional. Gives back the device memory that it only keeps for speed.
     // Optional. Completes any work of its own that could still disturb this use of the buffer, or be disturbed by it.
     void (*settle)(void *state, const struct wgnn_buffer *buffer, wgnn_use use);

@@ -84,5 +84,7 @@ wgnn_status wgnn_probe_fragments(wgnn_device *dev, wgnn_error *err) {
         wgnn_cache_store(dev, "pipelines", key, &f, sizeof f);
     }
     caps->fragments = interpret(&f, side, lanes);
+    // Integer sums are taken to lie as the floats do, which is proved before they are used.
+    if (caps->fragments.sharing) caps->int8_matrix_k = dev->self.int8_matrix_k;
     return WGNN_OK;
 }

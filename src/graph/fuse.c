@@ -13,6 +13,7 @@
 //
 // To fuse a pattern that is not "kernel, then elementwise", rewrite it into a primitive: see graph/rewrite.c.
 #include "graph/fuse.h"
+#include "graph/patterns.h"
 #include "graph/promotions.h"
 #include <assert.h>
 
@@ -60,6 +61,8 @@ bool wgnn_lowering_is_half(const wgnn_lazy *x) {
 }
 
 wgnn_dtype wgnn_lowering_storage(const wgnn_lazy *x) {
+    const wgnn_group *g = x->lowering->group;
+    if (x->is_int8 && g && (!g->kernel || g->kernel->kernel->stores_int8)) return WGNN_I8;
     if (x->type != WGNN_F32 && x->type != WGNN_F16) return wgnn_dtype_storage(x->trace->caps, x->type);
     return wgnn_lowering_is_half(x) && !x->lowering->precise ? WGNN_F16 : WGNN_F32;
 }
@@ -170,6 +173,7 @@ static bool admit(wgnn_group *g, wgnn_lazy *x, int depth) {
     const wgnn_lazy *wanted = g->root->lowering->source;
     const wgnn_shape *shape = depth ? &g->views[depth - 1]->arg[0]->shape : &g->root->shape;
     if (x->constant != g->root->constant || !wgnn_shape_equal(&x->shape, shape)) return false;
+    if (is_call(x, "dequantize")) return absorb(g, x, depth); // Codes are better stored than what they stand for.
     if (x->kind == WGNN_LAZY_CALL) return (!s->source || s->source == wanted) && absorb(g, x, depth);
     if (s->source != wanted || depth != g->view_count) return false;
     if (is_invertible(x)) return s->passes && x->trace->rewrites && admit_view(g, x);

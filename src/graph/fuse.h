@@ -35,6 +35,7 @@ typedef struct wgnn_lowering {
     bool precise;                   // It is stored in f32, whatever its arithmetic.
     bool large;                     // It may be beyond the range of f16, and so is precise. See graph/promotions.h.
     bool masked;                    // It may hold a mask of attention, and so is precise.
+    bool after_int8;                // It comes from an int8 kernel.
     const wgnn_lazy *source;        // The kernel that it would like to be the epilogue of.
     wgnn_group *group;              // That it belongs to; before that is decided, that of its readers.
     int depth;                      // How many of the group's views lie between it and the root.

@@ -59,7 +59,7 @@ static wgnn_status emit_pool(wgnn_emission *e) {
     return wgnn_plan_pool(e->plan, &(wgnn_pool_op){e->in[0], e->out, p->window, p->average, p->count_padding}, e->err);
 }
 
-const wgnn_kernel wgnn_kernel_pool = {.layout = WGNN_LAYOUT_OF_INPUT, .emit = emit_pool};
+const wgnn_kernel wgnn_kernel_pool = {.layout = WGNN_LAYOUT_OF_INPUT, .stores_int8 = true, .emit = emit_pool};
 
 wgnn_lazy *wgnn_lazy_pool(wgnn_lazy *x, const wgnn_pool_params *params, const wgnn_shape *shape) {
     if (!wgnn_lazy_need_float(x)) return &x->trace->failed;

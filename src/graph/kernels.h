@@ -39,6 +39,7 @@ typedef struct wgnn_kernel {
         WGNN_LAYOUT_OWN, // It takes no sink, and makes its results itself.
     } layout;
     bool makes_activation; // Whatever its arguments are.
+    bool stores_int8;      // Its sink may be I8.
     bool checks_indices;
     const char *fault; // What a failed check means, if not that an index is out of range.
     wgnn_status (*emit)(wgnn_emission *e);

@@ -37,6 +37,7 @@ typedef struct wgnn_lazy {
     bool activation; // It comes from float inputs or from products, unlike a mask or a position. Only these become f16.
     bool keep_f32;   // The user asked for that.
     bool shared;     // More than one node reads it.
+    bool is_int8;    // A float that is a whole number from -128 to 127, and may be stored as a byte: see graph/int8.c.
     bool is_value;   // A node has given it, or it is an input.
     bool in_place;   // DEVICE: a cache that wgnn_lazy_append may write where it is.
     bool high_rank;  // A SEQUENCE that stands for a tensor of too many axes: see ops/high_rank.c.
@@ -45,6 +46,7 @@ typedef struct wgnn_lazy {
     const void *data;                       // HOST: dense, row-major and not aligned.
     const wgnn_key *key;                    // HOST: names the data, if that belongs to the network.
     const struct wgnn_quantized *quantized; // If it is a dequantised constant, its parts.
+    const struct wgnn_quantized *folded;    // The same, if it was so small that it is HOST now.
     union {
         struct { // DEVICE: dense and row-major, in a buffer or else in a slot of the run.
             wgnn_buffer *buffer;

@@ -392,6 +392,7 @@ static wgnn_status finish_root(lowerer *l, const wgnn_lazy *x, const root_place 
 static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
     WGNN_TRY(find_order(l, roots, count));
     if (wgnn_split_oversized(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
+    if (wgnn_use_int8(l->order.at, l->order.count, wgnn_plan_device(l->plan))) WGNN_TRY(find_order(l, roots, count));
     if (wgnn_use_packed_weights(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     if (wgnn_use_prologues(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     if (wgnn_use_matvec(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));

@@ -3,15 +3,7 @@
 #include "graph/patterns.h"
 #include <assert.h>
 
-// Codes that the host has, and where the elements of some view of them lie. The view counts codes.
-typedef struct stored_codes {
-    const wgnn_lazy *host;
-    int bits;
-    bool is_signed;
-    wgnn_view view;
-} stored_codes;
-
-static bool find_codes(const wgnn_lazy *x, int depth, stored_codes *out) {
+static bool find_codes(const wgnn_lazy *x, int depth, wgnn_stored_codes *out) {
     enum { MOST_VIEWS = 8 };
     if (x->type != WGNN_U8 && x->type != WGNN_I8) return false;
     if (x->kind == WGNN_LAZY_RESHAPE || x->kind == WGNN_LAZY_PERMUTE || x->kind == WGNN_LAZY_SLICE)
@@ -19,10 +11,10 @@ static bool find_codes(const wgnn_lazy *x, int depth, stored_codes *out) {
     double bits = 8;
     const bool fields = is_call(x, "field_of") || is_call(x, "signed_field_of");
     if (fields) wgnn_lazy_is_number(x->arg[2], &bits);
-    *out = (stored_codes){.host = fields ? x->arg[0] : x,
-                          .bits = (int)bits,
-                          .is_signed = x->type == WGNN_I8,
-                          .view = wgnn_view_dense(NULL, x->type, &x->shape, WGNN_ROW_MAJOR)};
+    *out = (wgnn_stored_codes){.host = fields ? x->arg[0] : x,
+                               .bits = (int)bits,
+                               .is_signed = x->type == WGNN_I8,
+                               .view = wgnn_view_dense(NULL, x->type, &x->shape, WGNN_ROW_MAJOR)};
     return x->count && out->host->kind == WGNN_LAZY_HOST;
 }
 
@@ -72,12 +64,13 @@ wgnn_lazy *wgnn_lazy_dequantize(const wgnn_quantized *q) {
     // Rewrites move scales about, and an integer matmul has to stay as it is made.
     if (!y->constant && wgnn_lazy_is_number(q->scale, &scale) && scale == 1) return y;
     y = wgnn_lazy_mul(y, per_position(q, q->scale));
-    stored_codes stored;
-    if (!y->constant || !is_call(y, "mul") || !find_codes(q->codes, 0, &stored)) return y;
+    wgnn_stored_codes stored;
+    const bool folded = y->kind == WGNN_LAZY_HOST;
+    if (!y->constant || !(folded || is_call(y, "mul")) || !find_codes(q->codes, 0, &stored)) return y;
     wgnn_quantized *parts = wgnn_trace_alloc(t, 1, sizeof *parts);
     if (!parts) return &t->failed;
     *parts = *q;
-    y->quantized = parts;
+    *(folded ? &y->folded : &y->quantized) = parts;
     return y;
 }
 
@@ -92,7 +85,7 @@ wgnn_lazy *wgnn_lazy_exact(wgnn_lazy *product) {
 bool wgnn_lazy_find_quantized(wgnn_lazy *x, wgnn_quantized *out, bool *transposed) {
     enum { MOST_STEPS = 8 };
     *transposed = false;
-    stored_codes stored;
+    wgnn_stored_codes stored;
     if (x->shape.rank < 2 || !x->constant) return false;
     if (find_codes(x, 0, &stored)) {
         *out = (wgnn_quantized){.codes = x};
@@ -111,7 +104,7 @@ bool wgnn_lazy_find_quantized(wgnn_lazy *x, wgnn_quantized *out, bool *transpose
 // The parameters of the kernel that packs. Its arguments are the scales, and any zero points.
 typedef struct pack_params {
     wgnn_packing packing;
-    stored_codes codes; // [N, taps, channels]
+    wgnn_stored_codes codes; // [N, taps, channels]
     int column_axis;
 } pack_params;
 
@@ -163,8 +156,30 @@ bool wgnn_lazy_find_packing(wgnn_lazy *x, int column_axis, wgnn_packing *out) {
     return true;
 }
 
+static bool is_all(const wgnn_lazy *x, double value) {
+    if (!wgnn_lazy_is_readable(x) || !wgnn_trace_work(x->trace, x->count, WGNN_WORK_LIST)) return false;
+    for (size_t i = 0; i < (size_t)x->count; i++)
+        if (wgnn_element_float(x->data, x->type, i) != value) return false;
+    return true;
+}
+
+bool wgnn_lazy_find_symmetric(wgnn_lazy *x, int column_axis, wgnn_stored_codes *codes, wgnn_lazy **scale) {
+    wgnn_quantized q;
+    bool transposed = false;
+    if (x->folded) {
+        q = *x->folded;
+    } else if (!wgnn_lazy_find_quantized(x, &q, &transposed)) {
+        return false;
+    }
+    if (q.block || !q.scale || !find_codes(q.codes, 0, codes) || codes->bits != 8) return false;
+    if (!suits_columns(&q, q.scale, transposed ? 1 - column_axis : column_axis)) return false;
+    if (transposed) codes->view = wgnn_view_move_axis(&codes->view, 0, 1);
+    *scale = q.scale;
+    return q.zero ? is_all(q.zero, codes->is_signed ? 0 : 128) : codes->is_signed;
+}
+
 // The bytes that hold the codes go to the device as they are, and leave it once they are packed.
-static wgnn_status upload_codes(wgnn_emission *e, const stored_codes *codes, wgnn_view *out) {
+wgnn_status wgnn_emission_upload_codes(wgnn_emission *e, const wgnn_stored_codes *codes, bool centred, wgnn_view *out) {
     int64_t first = 0, end = 0;
     wgnn_view_span(&codes->view, &first, &end);
     const int64_t per_byte = 8 / codes->bits, start = first / per_byte;
@@ -172,9 +187,17 @@ static wgnn_status upload_codes(wgnn_emission *e, const stored_codes *codes, wgn
     wgnn_key_add_int(&key, start);
     *out = codes->view;
     out->offset -= start * per_byte;
-    return wgnn_plan_constant(e->plan, (const char *)codes->host->data + start,
-                              (size_t)(wgnn_ceil_div(end, per_byte) - start), codes->host->key ? &key : NULL,
-                              &out->buffer, e->err);
+    const uint8_t *bytes = (const uint8_t *)codes->host->data + start;
+    const int64_t count = wgnn_ceil_div(end, per_byte) - start;
+    if (centred && !codes->is_signed) {
+        uint8_t *lowered = wgnn_trace_table(e->self->trace, count, 1, WGNN_WORK_LIST);
+        if (!lowered) return e->self->trace->status;
+        for (int64_t i = 0; i < count; i++) lowered[i] = bytes[i] ^ 0x80U;
+        bytes = lowered;
+        out->type = WGNN_I8;
+        wgnn_key_add_string(&key, "centred");
+    }
+    return wgnn_plan_constant(e->plan, bytes, (size_t)count, codes->host->key ? &key : NULL, &out->buffer, e->err);
 }
 
 // A scale or a zero point as [N, blocks].
@@ -188,7 +211,7 @@ static wgnn_status emit_pack(wgnn_emission *e) {
     const pack_params *p = e->self->params;
     wgnn_pack_op op = {.packing = p->packing, .is_signed = p->codes.is_signed, .scales = by_column(e->in[0], p)};
     if (e->in[1].buffer) op.zeros = by_column(e->in[1], p);
-    WGNN_TRY(upload_codes(e, &p->codes, &op.codes));
+    WGNN_TRY(wgnn_emission_upload_codes(e, &p->codes, false, &op.codes));
     WGNN_TRY(wgnn_emission_result(e, 0, WGNN_I32, &e->self->shape));
     op.out = e->results[0];
     return wgnn_plan_pack(e->plan, &op, e->err);

@@ -15,6 +15,14 @@ typedef struct wgnn_quantized {
     int64_t block; // Positions on that axis that share a scale; 0 if no axis is in blocks.
 } wgnn_quantized;
 
+// Codes that the host has, and where the elements of some view of them lie. The view counts codes.
+typedef struct wgnn_stored_codes {
+    const wgnn_lazy *host;
+    int bits;
+    bool is_signed;
+    wgnn_view view;
+} wgnn_stored_codes;
+
 // The fields of `bits` each, lowest first, that a tensor of bytes or of int32 words holds: int8 or uint8, on one axis.
 wgnn_lazy *wgnn_lazy_fields(wgnn_lazy *x, int bits, bool is_signed);
 // From a value for each block of an axis to values that broadcast to its `length` positions.
@@ -35,5 +43,10 @@ bool wgnn_lazy_find_quantized(wgnn_lazy *x, wgnn_quantized *out, bool *transpose
 bool wgnn_lazy_find_packing(wgnn_lazy *x, int column_axis, wgnn_packing *out);
 // The words of that packed matrix.
 wgnn_lazy *wgnn_lazy_pack(wgnn_lazy *x, int column_axis);
+// Whether x is 8-bit weights whose zero point is the middle of their range, with one scale or one for each position on
+// that axis. If so, gives their codes in the shape of x, and that scale.
+bool wgnn_lazy_find_symmetric(wgnn_lazy *x, int column_axis, wgnn_stored_codes *codes, wgnn_lazy **scale);
+// Makes the codes a constant of the plan. `centred` takes 128 off unsigned ones of 8 bits, which makes them int8.
+wgnn_status wgnn_emission_upload_codes(wgnn_emission *e, const wgnn_stored_codes *codes, bool centred, wgnn_view *out);
 
 #endif

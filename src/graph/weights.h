@@ -4,16 +4,19 @@
 
 #include "graph/quantized.h"
 
-// All three take tensors as wgnn_fuse does, with `uses` and `reader` set, and change some in place into others of the
-// same value. They return true if they did: what the roots depend on then has to be listed afresh. Gives matmuls,
-// convolutions and gathers of quantised constants their packed weights, and integer ones exact sums.
+// All four take tensors as wgnn_fuse does, with `uses` and `reader` set, and change some in place into others of the
+// same value. They return true if they did: what the roots depend on then has to be listed afresh.
+// Gives matmuls and convolutions of 8-bit activations and weights to the tensor cores, where the device can do that.
+bool wgnn_use_int8(wgnn_lazy *const *order, size_t count, wgnn_device *dev);
+// Gives the other matmuls, convolutions and gathers of quantised constants their packed weights, and integer ones exact
+// sums.
 bool wgnn_use_packed_weights(wgnn_lazy *const *order, size_t count);
-// Turns matmuls of a few rows into matrix-vector kernels, and merges those. The first has to have been called.
+// Turns matmuls of a few rows into matrix-vector kernels, and merges those. The last has to have been called.
 bool wgnn_use_matvec(wgnn_lazy *const *order, size_t count);
 // Gives 1x1 convolutions the batch norm and ReLU before them, where those would take a dispatch.
 bool wgnn_use_prologues(wgnn_lazy *const *order, size_t count);
 
-// The parameters of the kernels that the first makes.
+// The parameters of the kernels that wgnn_use_packed_weights makes.
 typedef struct wgnn_weights_params {
     wgnn_packing packing;
     bool exact;

@@ -1,4 +1,5 @@
 // Pooling, and its reverse.
+#include "graph/quantized.h"
 #include "ops/window.h"
 
 static wgnn_lazy *pool(wgnn_call *c, wgnn_lazy *x, wgnn_pool_params *p) {
@@ -48,12 +49,12 @@ static wgnn_lazy *max_pool_indices(wgnn_call *c, wgnn_lazy *x, const wgnn_window
 
 static wgnn_lazy *max_pool(wgnn_call *c) {
     const wgnn_dtype type = c->in[0]->type;
-    wgnn_lazy *x = type == WGNN_U8 || type == WGNN_I8 ? wgnn_lazy_cast(c->in[0], WGNN_F32) : c->in[0];
+    wgnn_lazy *x = type == WGNN_U8 || type == WGNN_I8 ? wgnn_lazy_from_codes(c->in[0]) : c->in[0];
     wgnn_pool_params p = {0};
     wgnn_lazy *y = pool(c, x, &p);
     WGNN_CALL_CHECK(c);
     if (wgnn_call_wants(c, 1)) c->out[1] = max_pool_indices(c, x, &p.window, &y->shape);
-    return wgnn_lazy_cast(y, type);
+    return type == WGNN_U8 || type == WGNN_I8 ? wgnn_lazy_to_codes(y, type) : wgnn_lazy_cast(y, type);
 }
 
 static wgnn_lazy *global_pool(wgnn_call *c) {

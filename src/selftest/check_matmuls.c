@@ -6,6 +6,7 @@
 #include "kernels/gemm/matvec.h"
 #include "kernels/gemm/variant.h"
 #include "kernels/rnn/rnn.h"
+#include "kernels/tensor/sink.h"
 #include "selftest/checks.h"
 #include <math.h>
 #include <string.h>
@@ -94,6 +95,48 @@ wgnn_status wgnn_check_quantized(wgnn_fixture *f, const wgnn_check *check, wgnn_
     const wgnn_gemm_op gemm = {
         .a = a.view, .b = pack.out, .packing = pack.packing, .out.view = product(f, &a, weights.at, N).view};
     return wgnn_plan_gemm(f->plan, &gemm, err);
+}
+
+static wgnn_known random_bytes(wgnn_fixture *f, wgnn_shape shape) {
+    const wgnn_known k = wgnn_fixture_input(f, WGNN_I8, shape);
+    for (int64_t i = wgnn_shape_count(&shape); i-- > 0;) {
+        f->seed = f->seed * 1664525U + 1013904223U;
+        k.at[i] = (f->seed >> 24) - 128.0;
+    }
+    return k;
+}
+
+// A padded window along a line of pixels, whose sums are stored as they are, and then requantised into bytes.
+wgnn_status wgnn_check_int8(wgnn_fixture *f, const wgnn_check *check, wgnn_error *err) {
+    (void)check;
+    enum { CHANNELS = 80, TAPS = 3, X_ZERO = -37, Y_ZERO = 5, STEP = 1024 };
+    const wgnn_known x = random_bytes(f, WGNN_SHAPE(1, M, CHANNELS)),
+                     w = random_bytes(f, WGNN_SHAPE(N, CHANNELS, TAPS));
+    const wgnn_known sums = wgnn_fixture_output(f, WGNN_I32, WGNN_SHAPE(1, M, N), 0);
+    const wgnn_known codes = wgnn_fixture_output(f, WGNN_I8, WGNN_SHAPE(1, M, N), 0);
+    for (int i = 0; i < M * N; i++) {
+        for (int j = 0; j < CHANNELS * TAPS; j++) {
+            const int pixel = i / N + j % TAPS - 1;
+            if (pixel < 0 || pixel >= M) continue;
+            sums.at[i] += (x.at[pixel * CHANNELS + j / TAPS] - X_ZERO) * w.at[i % N * CHANNELS * TAPS + j];
+        }
+        codes.at[i] = fmin(fmax(nearbyint(sums.at[i] / STEP) + Y_ZERO, INT8_MIN), INT8_MAX);
+    }
+    wgnn_conv_op op = {.x = wgnn_view_move_axis(&x.view, 2, 1),
+                       .w = w.view,
+                       .out.view = wgnn_view_move_axis(&sums.view, 2, 1),
+                       .window = {1, {{.size = TAPS, .stride = 1, .dilation = 1, .pad_before = 1, .pad_after = 1}}},
+                       .groups = 1,
+                       .algorithm = "implicit_gemm",
+                       .variant = "registers-64x64x32-32x32",
+                       .int8 = {.on = true, .a_zero = X_ZERO}};
+    wgnn_sink_take_integers(&op.out);
+    WGNN_TRY(wgnn_plan_conv(f->plan, &op, err));
+    op.out = (wgnn_sink){.view = wgnn_view_move_axis(&codes.view, 2, 1)};
+    wgnn_expr *e = &op.out.epilogue;
+    const wgnn_term factor = wgnn_expr_float(e, 1.0F / STEP), zero = wgnn_expr_float(e, Y_ZERO);
+    wgnn_expr_call(e, "requantize", WGNN_F32, WGNN_RESULT, factor, zero);
+    return wgnn_plan_conv(f->plan, &op, err);
 }
 
 // A padded 3x3 window, on an image that is stored channels-last.

@@ -47,6 +47,7 @@ const wgnn_check wgnn_checks[] = {
     {"LSTM", wgnn_check_lstm},
     {"non-maximum suppression", wgnn_check_suppression},
     {"sheaf energy", wgnn_check_sheaf},
+    {"int8 on tensor cores", wgnn_check_int8, .needs = LAYOUT | WGNN_PATH_INT8, .proves_on_use = WGNN_PATH_INT8},
     {0},
 };
 
@@ -54,13 +55,15 @@ bool wgnn_check_applies(const wgnn_device *dev, const wgnn_check *check) {
     return (wgnn_fast_paths_on(wgnn_device_caps(dev)) & check->needs) == check->needs;
 }
 
-static const char *need_of(const wgnn_check *check) {
-    if (check->needs & WGNN_PATH_FRAGMENT_LAYOUT) return "tensor cores with a known fragment layout";
-    return check->needs & WGNN_PATH_TENSOR_CORES ? "tensor cores" : "f16";
+static const char *need_of(const wgnn_device *dev, const wgnn_check *check) {
+    const uint32_t missing = check->needs & ~wgnn_fast_paths_on(wgnn_device_caps(dev));
+    if (missing & WGNN_PATH_TENSOR_CORES) return "tensor cores";
+    if (missing & WGNN_PATH_FRAGMENT_LAYOUT) return "tensor cores with a known fragment layout";
+    return missing & WGNN_PATH_INT8 ? "int8 tensor cores" : "f16";
 }
 
 wgnn_status wgnn_check_run(wgnn_device *dev, const wgnn_check *check, wgnn_error *err) {
-    if (!wgnn_check_applies(dev, check)) return wgnn_fail(err, WGNN_UNSUPPORTED, "needs %s", need_of(check));
+    if (!wgnn_check_applies(dev, check)) return wgnn_fail(err, WGNN_UNSUPPORTED, "needs %s", need_of(dev, check));
     wgnn_fixture *f = NULL;
     wgnn_status st = wgnn_fixture_create(dev, &f, err);
     if (!st) st = check->add(f, check, err);

@@ -14,6 +14,7 @@ typedef struct wgnn_check {
     uint32_t needs;     // Fast paths. With WGNN_PATH_F16 among them, its tensors are f16.
     // If set, it also runs as a device first opens, and this path is switched off unless it passes.
     wgnn_fast_path proves;
+    wgnn_fast_path proves_on_use; // The same, but not until a model wants the path.
 } wgnn_check;
 
 // Ends with a row of zeros. A path's proofs come before those of the paths that build on it.
@@ -31,8 +32,8 @@ typedef wgnn_status wgnn_check_add(wgnn_fixture *f, const wgnn_check *check, wgn
 wgnn_check_add wgnn_check_f16_rounding, wgnn_check_functions, wgnn_check_wide_types, wgnn_check_indexing,
     wgnn_check_rotary, wgnn_check_sampling, wgnn_check_suppression;
 // check_matmuls.c
-wgnn_check_add wgnn_check_gemm, wgnn_check_gemm_variants, wgnn_check_matvec, wgnn_check_quantized, wgnn_check_conv,
-    wgnn_check_weight_gradient, wgnn_check_attention, wgnn_check_lstm;
+wgnn_check_add wgnn_check_gemm, wgnn_check_gemm_variants, wgnn_check_matvec, wgnn_check_quantized, wgnn_check_int8,
+    wgnn_check_conv, wgnn_check_weight_gradient, wgnn_check_attention, wgnn_check_lstm;
 // check_reductions.c
 wgnn_check_add wgnn_check_sum, wgnn_check_normalization, wgnn_check_pooling, wgnn_check_sheaf;
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { SIDE_BYTES = 1 << 20, MOST_VALUES = SIDE_BYTES }; // No element has fewer than two bytes.
+enum { SIDE_BYTES = 1 << 20, MOST_VALUES = SIDE_BYTES };
 
 wgnn_status wgnn_fixture_create(wgnn_device *dev, wgnn_fixture **out, wgnn_error *err) {
     wgnn_fixture *f = *out = wgnn_alloc(1, sizeof *f);
@@ -41,7 +41,7 @@ static struct wgnn_fixture_tensor *add(wgnn_fixture *f, struct wgnn_fixture_side
     t->known.view.offset = (int64_t)side->used / size;
     side->used += (size_t)wgnn_round_up(count * size, WGNN_BINDING_ALIGN);
     f->values_used += (size_t)count;
-    assert(side->used <= SIDE_BYTES);
+    assert(side->used <= SIDE_BYTES && f->values_used <= MOST_VALUES);
     return t;
 }
 

@@ -68,6 +68,32 @@ wgnn_status wgnn_prove_fast_paths(wgnn_device *dev, wgnn_error *err) {
     return WGNN_OK;
 }
 
+static wgnn_status prove_with(wgnn_device *dev, const wgnn_check *check, wgnn_error *err) {
+    wgnn_key key = verdict_key(dev);
+    wgnn_key_add_string(&key, check->name);
+    uint64_t failed = 0;
+    wgnn_error why;
+    if (!recall(dev, key, &failed)) {
+        const wgnn_status st = wgnn_check_run(dev, check, &why);
+        if (st == WGNN_OUT_OF_MEMORY || st == WGNN_DEVICE_LOST) return wgnn_fail(err, st, "%s", why.message);
+        failed = st != WGNN_OK;
+        wgnn_cache_store(dev, "verdicts", key, &failed, sizeof failed);
+    }
+    wgnn_error_set(&why, WGNN_INTERNAL, "failed the check '%s'", check->name);
+    if (failed) wgnn_fast_path_switch_off(dev, check->proves_on_use, why.message);
+    return WGNN_OK;
+}
+
+wgnn_status wgnn_prove_before_use(wgnn_device *dev, wgnn_fast_path path, wgnn_error *err) {
+    static const wgnn_attachment kind = {.size = sizeof(uint32_t)};
+    uint32_t *tried = wgnn_device_attachment(dev, &kind);
+    if (!tried) return wgnn_fail_memory(err);
+    for (const wgnn_check *check = wgnn_checks; check->name && !(*tried & path); check++)
+        if (check->proves_on_use == path && wgnn_check_applies(dev, check)) WGNN_TRY(prove_with(dev, check, err));
+    *tried |= path;
+    return WGNN_OK;
+}
+
 wgnn_status wgnn_device_open(const wgnn_device_desc *desc, wgnn_device **out, wgnn_error *err) {
     return wgnn_device_create(desc, wgnn_prove_fast_paths, out, err);
 }

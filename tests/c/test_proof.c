@@ -110,8 +110,23 @@ static void wrong_tensor_cores_go_alone(void **state) {
 static void a_wrong_fragment_layout_leaves_the_tensor_cores_on(void **state) {
     (void)state;
     if (!(offered & WGNN_PATH_FRAGMENT_LAYOUT)) skip();
-    expect_off((struct fault){"= pair1.x", "= pair1.y"}, folder, WGNN_PATH_FRAGMENT_LAYOUT,
+    expect_off((struct fault){"= pair1.x", "= pair1.y"}, folder, WGNN_PATH_FRAGMENT_LAYOUT | WGNN_PATH_INT8,
                "fragment_layout: failed the check 'GEMM in registers'");
+}
+
+static void wrong_int8_goes_when_it_is_first_wanted_and_stays_off(void **state) {
+    (void)state;
+    if (!(offered & WGNN_PATH_INT8)) skip();
+    for (int again = 0; again < 2; again++) {
+        wgnn_device *dev = NULL;
+        ASSERT_OK(open_with(again ? sound : (struct fault){"-p.a_zero", " p.a_zero"}, folder, &dev));
+        assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered);
+        ASSERT_OK(wgnn_prove_before_use(dev, WGNN_PATH_INT8, &test_error));
+        assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered & ~WGNN_PATH_INT8);
+        assert_non_null(strstr(wgnn_device_adapter(dev)->switched_off, "int8: failed the check"));
+        assert_int_equal(compiled == 0, again);
+        wgnn_device_close(dev);
+    }
 }
 
 static void a_path_that_does_not_compile_goes(void **state) {
@@ -167,6 +182,7 @@ int main(void) {
         cmocka_unit_test_setup(wrong_subgroups_go_with_what_builds_on_them_and_stay_off, forget_verdicts),
         cmocka_unit_test_setup(wrong_tensor_cores_go_alone, forget_verdicts),
         cmocka_unit_test_setup(a_wrong_fragment_layout_leaves_the_tensor_cores_on, forget_verdicts),
+        cmocka_unit_test_setup(wrong_int8_goes_when_it_is_first_wanted_and_stays_off, forget_verdicts),
         cmocka_unit_test_setup(a_path_that_does_not_compile_goes, forget_verdicts),
         cmocka_unit_test_setup(lack_of_memory_is_no_verdict, forget_verdicts),
         cmocka_unit_test(the_selftest_names_a_wrong_element),

@@ -18,7 +18,7 @@ MAY_INCLUDE = {
     "sheaf": CORE,
     "pose": {"wgnn", "base"},  # It solves through the public sheaf calls.
     "selftest": CORE,
-    "graph": CORE,
+    "graph": CORE | {"selftest"},
     "ops": CORE | {"graph"},
     "onnx": {"wgnn", "base", "graph", "ops"},
     "model": CORE | {"api", "graph", "ops", "onnx"},

@@ -36,6 +36,7 @@ static void note_features(const char *wgsl, wgnn_shader *s) {
         s->uses_f16 |= wgnn_token_is(t, "f16") || wgnn_token_is(t, "vec2h") || wgnn_token_is(t, "vec4h");
         s->uses_subgroups |= strncmp(t.at, "subgroup", 8) == 0;
         s->uses_matrices |= strncmp(t.at, "fragment_", 9) == 0;
+        s->uses_int8 |= wgnn_token_is(t, "int8") || wgnn_token_is(t, "fragment_b_int8");
     }
     s->uses_f16 |= s->uses_matrices;
     s->uses_subgroups |= s->uses_matrices;

@@ -31,7 +31,7 @@ typedef struct wgnn_shader {
     WGNN_LIST(wgnn_shader_param) params;
     size_t param_bytes; // A multiple of 16.
     size_t shared_bytes;
-    bool uses_f16, uses_subgroups, uses_matrices;
+    bool uses_f16, uses_subgroups, uses_matrices, uses_int8;
 } wgnn_shader;
 
 // `out` starts as all zeros, and is to be freed after a failure too. Bit i of `writable` declares input i read_write.

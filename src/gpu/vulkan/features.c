@@ -8,6 +8,7 @@
 enum {
     DRIVER,
     FLOAT16,
+    STORAGE8,
     FLOAT_CONTROLS,
     SUBGROUP_SIZE,
     COOPMAT,
@@ -24,6 +25,7 @@ enum {
 static const char *const extension_names[EXTENSIONS] = {
     [DRIVER] = "VK_KHR_driver_properties",
     [FLOAT16] = "VK_KHR_shader_float16_int8",
+    [STORAGE8] = "VK_KHR_8bit_storage",
     [FLOAT_CONTROLS] = "VK_KHR_shader_float_controls",
     [SUBGROUP_SIZE] = "VK_EXT_subgroup_size_control",
     [COOPMAT] = "VK_KHR_cooperative_matrix",
@@ -44,6 +46,7 @@ typedef struct device_report {
     VkPhysicalDeviceShaderCorePropertiesAMD amd;
     VkPhysicalDeviceFeatures2 features;
     VkPhysicalDevice16BitStorageFeatures storage16;
+    VkPhysicalDevice8BitStorageFeatures storage8;
     VkPhysicalDeviceShaderFloat16Int8Features float16;
     VkPhysicalDeviceSubgroupSizeControlFeatures size_control;
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
@@ -99,6 +102,7 @@ static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu
           s->has[INTEGER_DOTS]);
     in->GetPhysicalDeviceProperties2(gpu, &s->traits.properties);
     chain(&s->features, &s->storage16, DEVICE_TYPE(16BIT_STORAGE_FEATURES), true);
+    chain(&s->features, &s->storage8, DEVICE_TYPE(8BIT_STORAGE_FEATURES), s->has[STORAGE8]);
     chain(&s->features, &s->float16, DEVICE_TYPE(SHADER_FLOAT16_INT8_FEATURES), s->has[FLOAT16]);
     chain(&s->features, &s->size_control, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES), s->has[SUBGROUP_SIZE]);
     chain(&s->features, &s->matrix, DEVICE_TYPE(COOPERATIVE_MATRIX_FEATURES_KHR), s->has[COOPMAT]);
@@ -170,8 +174,18 @@ static bool has_memory_model(const device_report *s) {
     return s->memory_model.vulkanMemoryModel && s->memory_model.vulkanMemoryModelDeviceScope;
 }
 
-// Takes the largest fragment, up to 16 a side, that multiplies f16 and sums in f32.
-static void find_fragment(const wgnn_vk_instance *in, VkPhysicalDevice gpu, wgnn_adapter *a) {
+// Kernels are written for NVIDIA's 16x16x32 and lavapipe's 8x8x8.
+static bool suits_int8_kernels(const VkCooperativeMatrixPropertiesKHR *m, const wgnn_adapter *a) {
+    const bool types = m->AType == VK_COMPONENT_TYPE_SINT8_KHR && m->BType == m->AType &&
+                       m->CType == VK_COMPONENT_TYPE_SINT32_KHR && m->ResultType == m->CType;
+    const bool sizes = m->MSize == a->matrix_m && m->NSize == a->matrix_n && m->KSize == (m->MSize == 16 ? 32 : 8);
+    return types && sizes && m->scope == VK_SCOPE_SUBGROUP_KHR && !m->saturatingAccumulation;
+}
+
+// Takes the largest fragment, up to 16 a side, that multiplies f16 and sums in f32, and its like for int8.
+static void find_fragments(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const device_report *s,
+                           wgnn_candidate *c) {
+    wgnn_adapter *a = &c->caps.adapter;
     VkCooperativeMatrixPropertiesKHR all[128];
     uint32_t count = WGNN_COUNT(all);
     for (uint32_t i = 0; i < count; i++)
@@ -191,6 +205,9 @@ static void find_fragment(const wgnn_vk_instance *in, VkPhysicalDevice gpu, wgnn
         a->matrix_n = m->NSize;
         a->matrix_k = m->KSize;
     }
+    const bool has_bytes = s->float16.shaderInt8 && s->storage8.storageBuffer8BitAccess;
+    for (const VkCooperativeMatrixPropertiesKHR *m = all; m < all + count && has_bytes; m++)
+        if (suits_int8_kernels(m, a)) c->int8_matrix_k = m->KSize;
 }
 
 static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu, const device_report *s) {
@@ -208,7 +225,7 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
                                     .workgroup_bytes = p->limits.maxComputeSharedMemorySize,
                                     .max_tensor_bytes = wgnn_vk_largest_tensor(&s->traits)};
     const bool has_matrices = s->matrix.cooperativeMatrix && has_memory_model(s) && wgnn_vk_trusts_matrices(&s->traits);
-    if (c.caps.adapter.has_f16 && c.caps.adapter.subgroup_size && has_matrices) find_fragment(in, gpu, &c.caps.adapter);
+    if (c.caps.adapter.has_f16 && c.caps.adapter.subgroup_size && has_matrices) find_fragments(in, gpu, s, &c);
     if (s->matrix.cooperativeMatrix && !wgnn_vk_trusts_matrices(&s->traits))
         snprintf(c.switched_off, sizeof c.switched_off, "tensor_cores: emulated or slow on this family of GPUs");
     c.caps.workgroup_threads =
@@ -236,11 +253,13 @@ wgnn_status wgnn_vk_add_candidate(wgnn_connection *c, VkPhysicalDevice gpu, wgnn
 
 // The chained features go back as they came, less those that not every adapter with their neighbours has: the
 // validation layer then reports a shader that needs one. The core ones stay off: robust buffer access is among them.
-static void drop_unused(device_report *s, bool f16) {
+static void drop_unused(device_report *s, bool f16, bool int8) {
     s->features.features = (VkPhysicalDeviceFeatures){0};
     s->storage16.storageBuffer16BitAccess &= f16;
     s->storage16.uniformAndStorageBuffer16BitAccess = s->storage16.storagePushConstant16 = VK_FALSE;
-    s->storage16.storageInputOutput16 = s->float16.shaderInt8 = VK_FALSE;
+    s->storage16.storageInputOutput16 = VK_FALSE;
+    s->float16.shaderInt8 = s->storage8.storageBuffer8BitAccess = int8;
+    s->storage8.uniformAndStorageBuffer8BitAccess = s->storage8.storagePushConstant8 = VK_FALSE;
     s->matrix.cooperativeMatrixRobustBufferAccess = VK_FALSE;
     s->memory_model.vulkanMemoryModel = s->memory_model.vulkanMemoryModelDeviceScope = has_memory_model(s);
     s->memory_model.vulkanMemoryModelAvailabilityVisibilityChains &= s->memory_model.vulkanMemoryModel;
@@ -252,7 +271,7 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
     VkPhysicalDevice gpu = dev->self.handle;
     device_report s;
     WGNN_TRY(query_device(in, gpu, dev->baseline, &s, err));
-    drop_unused(&s, dev->self.caps.adapter.has_f16);
+    drop_unused(&s, dev->self.caps.adapter.has_f16, dev->self.int8_matrix_k != 0);
     const char *extensions[EXTENSIONS];
     const float priority = 1;
     VkDeviceQueueCreateInfo queues[2];

@@ -3,6 +3,10 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #extension GL_EXT_shader_16bit_storage : require
 #endif
+#if USES_INT8
+#extension GL_EXT_shader_explicit_arithmetic_types_int8 : require
+#extension GL_EXT_shader_8bit_storage : require
+#endif
 #if USES_SUBGROUPS
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
@@ -151,7 +155,14 @@ uint high_product(uint a, uint b) {
 #define w_fragment_a coopmat<float16_t, gl_ScopeSubgroup, w_FRAGMENT_M, w_FRAGMENT_K, gl_MatrixUseA>
 #define w_fragment_b coopmat<float16_t, gl_ScopeSubgroup, w_FRAGMENT_K, w_FRAGMENT_N, gl_MatrixUseB>
 #define w_fragment_sum coopmat<float, gl_ScopeSubgroup, w_FRAGMENT_M, w_FRAGMENT_N, gl_MatrixUseAccumulator>
+#define w_fragment_a_int8 coopmat<int8_t, gl_ScopeSubgroup, w_FRAGMENT_M, w_FRAGMENT_K, gl_MatrixUseA>
+#define w_fragment_b_int8 coopmat<int8_t, gl_ScopeSubgroup, w_FRAGMENT_K, w_FRAGMENT_N, gl_MatrixUseB>
+#define w_fragment_sum_int8 coopmat<int, gl_ScopeSubgroup, w_FRAGMENT_M, w_FRAGMENT_N, gl_MatrixUseAccumulator>
 #define w_fragment_load(to, array, at, stride) coopMatLoad(to, array, at, stride, gl_CooperativeMatrixLayoutRowMajor)
 #define w_fragment_load_columns(to, array, at, stride) coopMatLoad(to, array, at, stride, gl_CooperativeMatrixLayoutColumnMajor)
 #define w_fragment_store(from, array, at, stride) coopMatStore(from, array, at, stride, gl_CooperativeMatrixLayoutRowMajor)
 #define w_fragment_multiply coopMatMulAdd
+
+// Signed bytes, which WGSL lacks too.
+#define w_int8 int8_t
+#define w_bytes_of(word) unpack8(int(word))

@@ -286,8 +286,9 @@ wgnn_status wgnn_translate(const wgnn_shader *shader, bool push, wgnn_text *glsl
                     .prelude = wgnn_source_find("gpu/vulkan/prelude", ".glsl"),
                     .push = push};
     while (t.token.kind) item(&t);
-    wgnn_text_format(glsl, "#version 450\n#define USES_F16 %d\n#define USES_SUBGROUPS %d\n#define USES_MATRICES %d\n%s",
-                     shader->uses_f16, shader->uses_subgroups, shader->uses_matrices, t.prelude);
+    wgnn_text_format(glsl, "#version 450\n#define USES_F16 %d\n#define USES_SUBGROUPS %d\n#define USES_MATRICES %d\n",
+                     shader->uses_f16, shader->uses_subgroups, shader->uses_matrices);
+    wgnn_text_format(glsl, "#define USES_INT8 %d\n%s", shader->uses_int8, t.prelude);
     for (int i = 0; i < SECTIONS; i++) {
         wgnn_text_append(glsl, t.sections[i].data, t.sections[i].length);
         glsl->failed |= t.sections[i].failed;

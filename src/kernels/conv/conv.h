@@ -2,7 +2,7 @@
 #ifndef WGNN_KERNELS_CONV_H
 #define WGNN_KERNELS_CONV_H
 
-#include "kernels/quantized/packed.h"
+#include "kernels/gemm/gemm.h"
 #include "kernels/tensor/window.h"
 
 // Any strides will do, and channels-last is fastest. Sums are f32. If x or the output is F16 the multiplications may be
@@ -23,7 +23,8 @@ typedef struct wgnn_conv_op {
     // Unless it has no buffer, x stands for relu(x * scale + shift), and this is those two as a dense F32 [2, C]. That
     // takes one group, a 1x1 window without padding, and a multiple of 8 channels.
     wgnn_view prologue;
-    bool exact; // As in wgnn_gemm_op.
+    bool exact;             // As in wgnn_gemm_op.
+    wgnn_int8_product int8; // That takes one group. Padding stands for the zero point.
     // For wgnn_conv_with_fallback: one word that a transform sets if an input is extreme, and without which implicit
     // GEMM does nothing.
     wgnn_buffer *extreme;

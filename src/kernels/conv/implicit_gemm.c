@@ -28,6 +28,7 @@ static wgnn_status plan(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err
                            .words = op->words,
                            .prologue = op->prologue,
                            .exact = op->exact,
+                           .int8 = op->int8,
                            .only_if = op->extreme,
                            .variant = op->variant};
     for (int i = 0; i < spatial; i++) p.output[i] = op->out.view.shape.dim[2 + i];

@@ -70,13 +70,17 @@ static const struct costs {
 };
 
 static const double PACK_EACH = 0.6; // For an element of B, which is read and written.
+static const double INT8_FINISH = 2; // An epilogue that requantises, against one for f16.
+
+// An int8 step is costed as the f16 step of as many bytes.
+static int depth_in_f16(const wgnn_variant *v) { return v->int8 ? v->tile.k / 2 : v->tile.k; }
 
 static double workgroup_registers(const wgnn_tiling *t, bool exact) {
     const wgnn_variant *v = &t->v;
     const int staged_n = v->loop == WGNN_LOOP_REGISTERS ? 0 : v->tile.n;
     const double per_register = wgnn_loop_uses_tensor_cores(v->loop) ? 2 : 1;
-    const double sums = (double)v->tile.m * v->tile.n * v->local_split_k * (exact ? 2 : 1),
-                 fetched = v->prefetch_depth * (v->tile.m + v->taps * staged_n) * v->tile.k / per_register;
+    const double sums = (double)v->tile.m * v->tile.n * v->local_split_k * (exact && !v->int8 ? 2 : 1),
+                 fetched = v->prefetch_depth * (v->tile.m + v->taps * staged_n) * depth_in_f16(v) / per_register;
     return 40.0 * t->threads + 1.4 * sums + fetched;
 }
 
@@ -107,9 +111,10 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
     const double fetches = (v->tile.m + v->taps * v->tile.n) * c->fetch + v->tile.m * c->window * addressing;
     const int decoders = v->loop == WGNN_LOOP_REGISTERS ? v->tile.m / v->subgroup_tile.m : 1;
     const double decoding = s->quantised_b ? decoders * v->tile.n * c->decode : 0;
-    const double step = v->tile.k * (v->cost * (multiplies + fetches) + decoding);
+    const double step = depth_in_f16(v) * (v->cost * (multiplies + fetches) + decoding);
     const bool residual = s->residual && splits == 1;
-    const double finish = v->tile.m * v->tile.n * c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
+    const double each_output = v->int8 && splits == 1 ? INT8_FINISH * c->finish : c->finish;
+    const double finish = v->tile.m * v->tile.n * each_output * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
     double passes = v->local_split_k > 1 ? 1 : fmax(1, v->thread_tile.m * v->thread_tile.n / 32.0);
     if (wgnn_loop_uses_tensor_cores(v->loop)) passes = (double)v->thread_tile.m / caps->adapter.matrix_m;
 
@@ -128,6 +133,7 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
 
 // A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.
 static size_t rank_for_software(const wgnn_gemm_size *s, wgnn_variant *out) {
+    if (s->int8) return wgnn_variant_find("registers-64x64x32-32x32", out);
     const bool large = s->m >= 16 && (double)s->batch * (double)s->m * (double)s->n * (double)s->k > 4e6;
     const wgnn_variant *large_tile = &wgnn_variants[0], *small_tile = &wgnn_variants[s->transposed_a ? 2 : 1];
     out[0] = large ? *large_tile : *small_tile;
@@ -138,9 +144,12 @@ static size_t rank_for_software(const wgnn_gemm_size *s, wgnn_variant *out) {
 bool wgnn_variant_suits(const wgnn_caps *caps, const wgnn_variant *v, const wgnn_gemm_size *s, wgnn_tiling *out) {
     wgnn_variant oriented = *v;
     oriented.transposed_a = s->transposed_a;
+    oriented.int8 = s->int8;
     if (!wgnn_variant_fit(caps, &oriented, s->half, out) || (v->taps > 1 && !s->line)) return false;
     // A bound, since packing pads both sides of each tap.
-    const double packed = (double)s->batch * (double)(s->k + 128L * out->v.taps) * (double)(s->n + 64);
+    const int64_t matrices = s->int8 ? 1 : s->batch;
+    const double packed =
+        (double)matrices * (double)(s->k + (s->int8 ? 256L : 128L) * out->v.taps) * (double)(s->n + 64);
     const bool has_room = packed <= WGNN_MAX_ELEMENTS && 2 * packed <= (double)caps->adapter.max_tensor_bytes;
     return v->loop != WGNN_LOOP_REGISTERS || s->quantised_b || (s->packs_b && has_room);
 }

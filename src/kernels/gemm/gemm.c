@@ -31,8 +31,12 @@ static void merge_batches(wgnn_gemm_problem *p) {
 }
 
 wgnn_status wgnn_plan_gemm(wgnn_plan *plan, const wgnn_gemm_op *op, wgnn_error *err) {
-    wgnn_gemm_problem p = {
-        .variant = op->variant, .packing = op->packing, .words = op->b, .exact = op->exact, .shared_b = op->shared_b};
+    wgnn_gemm_problem p = {.variant = op->variant,
+                           .packing = op->packing,
+                           .words = op->b,
+                           .exact = op->exact,
+                           .shared_b = op->shared_b,
+                           .int8 = op->int8};
     const wgnn_view given_b = op->packing.bits ? wgnn_packed_outline(&WGNN_SHAPE(op->packing.k, op->packing.n)) : op->b;
     WGNN_TRY(wgnn_sink_prepare(&op->out, &p.out, err));
     const wgnn_shape *shape = &p.out.view.shape;

@@ -4,6 +4,13 @@
 
 #include "kernels/quantized/packed.h"
 
+// Multiplication on int8 tensor cores, which the device has to have. Both operands are I8, and B is one matrix.
+// The product is (A - a_zero) B, exact in 32 bits. The output may be I32.
+typedef struct wgnn_int8_product {
+    bool on;
+    int a_zero;
+} wgnn_int8_product;
+
 // out = epilogue(a b). Any strides will do, so a transpose is a view. Sums are f32. If `a` or the output is F16
 // the multiplications may be too, whatever the type of `b`; otherwise they are f32.
 typedef struct wgnn_gemm_op {
@@ -14,6 +21,7 @@ typedef struct wgnn_gemm_op {
     wgnn_packing packing; // If it has bits, `b` is the words of one packed matrix.
     // The operands hold integers from -255 to 255, and their sums are exact in 32 bits. The output may then be I32.
     bool exact;
+    wgnn_int8_product int8;
     bool shared_b;     // The matrix-vector kernel reads it too, so no other layout of it may be kept.
     bool transposed_a; // `a` lies in memory with M fastest, and is to be read that way.
 } wgnn_gemm_op;

@@ -1,6 +1,7 @@
 // Bringing the operands of a GEMM into the form that a variant reads: packing B, and copying an A without vectors.
 #include "kernels/gemm/job.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/reduce/reduce.h"
 #include "kernels/tensor/bind.h"
 #include <assert.h>
 
@@ -14,8 +15,9 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
                         .m = p->a.shape.dim[WGNN_A_ROWS],
                         .n = p->b.shape.dim[p->b.shape.rank - 1],
                         .k = padded_depth(p),
-                        .half = !p->exact && (p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16),
-                        .exact = p->exact,
+                        .half = !p->exact && !p->int8.on && (p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16),
+                        .exact = p->exact || p->int8.on,
+                        .int8 = p->int8.on,
                         .quantised_b = p->packing.bits != 0,
                         .packs_b = !p->packing.bits && !p->shared_b};
     s.constant_b = s.packs_b && wgnn_buffer_is_constant(p->b.buffer);
@@ -66,7 +68,7 @@ static bool has_room(const wgnn_plan *plan, const wgnn_view *v, wgnn_dtype type,
            (uint64_t)count * wgnn_dtype_size(type) <= wgnn_plan_caps(plan)->adapter.max_tensor_bytes;
 }
 
-// Constant weights are packed only once, and alike for every tile.
+// Constant weights are packed only once, and alike for every tile. Those of int8 pass through F16, to be summed.
 static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *err) {
     const wgnn_gemm_size *s = &job->size;
     wgnn_view *b = &job->p.b;
@@ -78,9 +80,10 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *er
     const int columns = b->shape.rank - 1;
     if (job->tiling.v.taps > 1) *b = wgnn_view_move_axis(b, columns - 2, 2);
     const bool constant = wgnn_buffer_is_constant(b->buffer), coopmat = job->tiling.v.loop == WGNN_LOOP_COOPMAT;
-    const wgnn_dtype type = s->half && (coopmat || constant) ? WGNN_F16 : b->type;
+    const wgnn_dtype type = s->int8 || (s->half && (coopmat || constant)) ? WGNN_F16 : b->type;
     wgnn_shape flat = WGNN_SHAPE(b->shape.dim[0], b->shape.dim[1], s->k, s->n);
-    if (job->tiling.v.loop == WGNN_LOOP_REGISTERS && wgnn_view_reshape(b, &flat, b)) return WGNN_OK; // To be packed.
+    const bool to_be_packed = job->tiling.v.loop == WGNN_LOOP_REGISTERS;
+    if (to_be_packed && !s->int8 && wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
     const bool vectors = wgnn_view_has_vectors(b, columns, coopmat ? 8 : 4);
     const bool read_once = !constant && !coopmat && s->m <= 8;
     if (type == b->type && (vectors || read_once) && wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
@@ -98,32 +101,46 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *er
     return WGNN_OK;
 }
 
+// (A - zero) B is A B less zero times these. With at most 65,536 terms they are exact in f32.
+static wgnn_status sum_columns(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *err) {
+    wgnn_view b = job->p.b;
+    b.shape = WGNN_SHAPE(1, 1, job->size.k, job->size.n);
+    const wgnn_shape row = WGNN_SHAPE(1, 1, 1, job->size.n);
+    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F32, &row, WGNN_ROW_MAJOR, &job->column_sums, err));
+    return wgnn_plan_reduce(plan, WGNN_REDUCE_SUM, &b, &(wgnn_sink){.view = job->column_sums}, err);
+}
+
 // Replaces B by what pack_fragments.wgsl makes of it, as [B0, B1, panels, taps, elements].
 static wgnn_status pack_fragments(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *err) {
     const wgnn_caps *caps = wgnn_plan_caps(plan);
     const wgnn_view from = job->p.b;
     const int64_t panel = 8L * caps->fragments.sharing, panels = wgnn_ceil_div(job->size.n, panel);
-    const int64_t depth = wgnn_round_up(job->k, wgnn_max(job->tiling.v.tile.k, 64)), taps = job->tiling.v.taps;
+    const bool int8 = job->size.int8;
+    const int64_t fragment_k = int8 ? caps->int8_matrix_k : caps->adapter.matrix_k;
+    const int64_t depth = wgnn_round_up(job->k, wgnn_max(job->tiling.v.tile.k, int8 ? 128 : 64)),
+                  taps = job->tiling.v.taps;
     const wgnn_shape whole = WGNN_SHAPE(from.shape.dim[0], from.shape.dim[1], panels, taps, depth * panel);
     wgnn_shape room = whole;
     for (int axis = 0; axis < 2; axis++)
         if (!from.stride[axis]) room.dim[axis] = 1;
     wgnn_view packed;
-    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F16, &room, WGNN_ROW_MAJOR, &packed, err));
+    WGNN_TRY(wgnn_view_temporary(plan, int8 ? WGNN_I8 : WGNN_F16, &room, WGNN_ROW_MAJOR, &packed, err));
     wgnn_view_broadcast(&packed, &whole, &job->p.b);
 
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/gemm/pack_fragments");
     wgnn_launch_fragments(&l, caps);
+    wgnn_launch_define(&l, "INT8", int8);
+    wgnn_launch_define(&l, "FK", fragment_k);
     wgnn_launch_view(&l, "b", &from, WGNN_NO_LANES);
-    wgnn_launch_f16x8(&l, "packed", &packed, 4);
+    wgnn_launch_view(&l, "packed", &packed, WGNN_NO_LANES);
     wgnn_launch_param(&l, "n", job->size.n);
     wgnn_launch_param(&l, "k", job->k);
-    wgnn_launch_param(&l, "steps", depth / caps->adapter.matrix_k);
+    wgnn_launch_param(&l, "steps", depth / fragment_k);
     wgnn_launch_param(&l, "taps", taps);
     wgnn_launch_param(&l, "panels", panels);
     wgnn_launch_param(&l, "batch1", room.dim[1]);
-    const int64_t groups = wgnn_view_count(&packed) / panel / caps->adapter.matrix_k;
+    const int64_t groups = wgnn_view_count(&packed) / panel / fragment_k;
     return wgnn_launch_add(&l, plan, groups, (int)caps->adapter.subgroup_size, err);
 }
 
@@ -160,7 +177,7 @@ static wgnn_status prepare_a(wgnn_plan *plan, wgnn_gemm_problem *p, const wgnn_g
     if (wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 4) || reads < 3 * elements || reads < 8e6) return WGNN_OK;
     const int last = p->a.shape.rank - 1;
     const int64_t depth = p->a.shape.dim[WGNN_A_DEPTH];
-    const wgnn_dtype type = s->half ? WGNN_F16 : WGNN_F32;
+    const wgnn_dtype type = s->int8 ? WGNN_I8 : s->half ? WGNN_F16 : WGNN_F32;
     wgnn_view a = wgnn_view_move_axis(&p->a, WGNN_A_DEPTH, last);
     wgnn_shape room = a.shape;
     room.dim[last] = wgnn_round_up(depth, 4);
@@ -193,12 +210,13 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
         return wgnn_fail(err, WGNN_UNSUPPORTED, "variant %s does not suit this adapter or this matmul",
                          wgnn_variant_name(variant).name);
     // With a cache line of channels at a time, a tap finds most of its pixels where the tap before left them.
-    const int64_t cache_line = s.half ? 64 : 32;
+    const int64_t cache_line = s.int8 ? 128 : s.half ? 64 : 32;
     const bool packed = p->packing.bits != 0;
     assert(!packed || p->packing.k == s.k);
     const bool taps_along_k = s.windowed && !s.transposed_a;
     if (taps_along_k && !packed && p->a.shape.dim[WGNN_A_DEPTH] % cache_line == 0) job->chunk = cache_line;
     if (!packed) WGNN_TRY(prepare_b(plan, job, err));
+    if (s.int8) WGNN_TRY(sum_columns(plan, job, err));
     if (!p->only_if) WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);
     return variant->loop == WGNN_LOOP_REGISTERS && !packed ? pack_fragments(plan, job, err) : WGNN_OK;

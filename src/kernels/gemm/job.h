@@ -11,7 +11,8 @@ typedef struct wgnn_gemm_job {
     wgnn_gemm_problem p; // B has become [B0, B1, K, N or more], or fragments for the loop that keeps it in registers.
     wgnn_gemm_size size;
     wgnn_tiling tiling;
-    int64_t depth; // Of one tap along K.
+    wgnn_view column_sums; // For int8: of B, as F32 [1, 1, 1, N].
+    int64_t depth;         // Of one tap along K.
     int64_t chunk; // K runs over this many channels, then the taps, then the chunks. 0: all channels come first.
     int64_t m, k;  // As the loop counts them; where taps share rows of A, with gaps in M and without those taps in K.
 } wgnn_gemm_job;

@@ -29,7 +29,7 @@ for (var k: u32 = t.k; k < t.k_end; k += ${PREFETCH_DEPTH * BK}u) {
             fetch${set}(t, thread, min(k + ${(set + PREFETCH_DEPTH) * BK}u, last));
         #end
         multiply(thread, base);
-        #if SUM == "vec4i"
+        #if SUM == "vec4i" && !INT8
             end_step(t, k + ${set * BK}u);
         #end
         #if BUFFERS == 2

@@ -1,12 +1,14 @@
 // B goes from memory straight into the lanes that multiply it, as pack_fragments.wgsl has left it. A Panel is what a
 // lane holds of FK rows and 8 * SHARING columns.
 #include kernels/tensor/fragments
-#input b: vec4u
+// A lane's SLOTS of a fragment are one load, and FK rows of a panel take PANEL_LOADS of those.
+#let SLOTS = INT8 && FK == 8 ? "vec2u" : "vec4u", PANEL_LOADS = 8 * SHARING / FN * SUBGROUP
+#input b: ${SLOTS}
 #param n, b_panel, b_tap: u32
 
 struct Panel {
     #for j in 0..8 * SHARING / FN
-        slots${j}: vec4u,
+        slots${j}: ${SLOTS},
     #end
 }
 
@@ -17,14 +19,24 @@ fn b_start(matrix: u32, column: u32) -> u32 {
 
 // The rows from k + further on. `further` is a constant, which becomes part of the instruction.
 fn b_fetch(start: u32, tap: u32, k: u32, further: u32) -> Panel {
-    let at: u32 = start + tap * p.b_tap + k * ${SHARING}u;
+    let at: u32 = start + tap * p.b_tap + k * ${PANEL_LOADS / FK}u;
     return Panel(
         #for j in 0..8 * SHARING / FN
-            ${j ? "," : ""} b[at + further * ${SHARING}u + ${j * SUBGROUP}u]
+            ${j ? "," : ""} b[at + further * ${PANEL_LOADS / FK}u + ${j * SUBGROUP}u]
         #end
     );
 }
 
 #for j in 0..8 * SHARING / FN
-    fn b_slots${j}(panel: Panel) -> vec4u { return panel.slots${j}; }
+    fn b_slots${j}(panel: Panel) -> ${SLOTS} { return panel.slots${j}; }
+#end
+
+#if INT8
+    fn make_fragment_b_int8(slots: ${SLOTS}) -> fragment_b_int8 {
+        var f: fragment_b_int8;
+        #for e in 0..FK * FN / SUBGROUP
+            f[${e}] = bytes_of(slots[${e / 4}])[${e % 4}];
+        #end
+        return f;
+    }
 #end

@@ -6,6 +6,7 @@
 //     the loader of B   floats (load_floats.wgsl, load_fragments.wgsl), or quantised weights (load_packed.wgsl)
 //     the inner loop    direct.wgsl, tiled.wgsl, or on tensor cores coopmat.wgsl and registers.wgsl
 //     the epilogue      kernels/tensor/sink.wgsl
+// The last loop also multiplies int8, whose tiles have as many bytes as those of f16.
 // The tuner or the cost model picks a variant, job.c brings the operands into the form that it reads, and this file
 // describes the result to the shader. Where there are too few tiles to fill the GPU, split-K gives each tile to several
 // workgroups, and split_k_sum.wgsl adds their partial sums in a fixed order and runs the epilogue.
@@ -45,6 +46,7 @@ static void describe_tiling(wgnn_launch *l, const wgnn_caps *caps, const wgnn_ti
                    {"BK", v->tile.k},
                    {"TAPS", v->taps},
                    {"A_TRANSPOSED", v->transposed_a},
+                   {"INT8", v->int8},
                    {"TM", v->thread_tile.m},
                    {"TN", v->thread_tile.n},
                    {"LOCAL_SPLIT_K", v->local_split_k},
@@ -57,13 +59,23 @@ static void describe_tiling(wgnn_launch *l, const wgnn_caps *caps, const wgnn_ti
                    {"SUM_PITCH", t->shared.sum_pitch},
                    {"SHARED_SIZE", t->shared.size}};
     if (wgnn_loop_uses_tensor_cores(v->loop)) wgnn_launch_fragments(l, caps);
+    if (v->int8) wgnn_launch_define(l, "FK", caps->int8_matrix_k);
     for (size_t i = 0; i < sizeof defines / sizeof *defines; i++)
         wgnn_launch_define(l, defines[i].name, defines[i].value);
     static const char *const fetches[] = {"early", "guarded", "late"};
     wgnn_launch_define_text(l, "FETCH", fetches[v->fetch]);
 }
 
-static void bind_operands(wgnn_launch *l, const wgnn_gemm_job *job) {
+static void bind_int8_a(wgnn_launch *l, const wgnn_gemm_job *job) {
+    const wgnn_gemm_problem *p = &job->p;
+    (wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 16) ? wgnn_launch_i8x16 : wgnn_launch_view)(l, "a", &p->a,
+                                                                                            WGNN_A_DEPTH);
+    wgnn_launch_param(l, "a_zero", p->int8.a_zero);
+    wgnn_launch_param(l, "a_padding", (int64_t)(uint8_t)p->int8.a_zero * 0x01010101);
+    wgnn_launch_view(l, "column_sums", &job->column_sums, 3);
+}
+
+static void bind_operands(wgnn_launch *l, const wgnn_caps *caps, const wgnn_gemm_job *job) {
     const wgnn_gemm_problem *p = &job->p;
     const wgnn_loop loop = job->tiling.v.loop;
     const bool packed = p->packing.bits != 0;
@@ -71,15 +83,21 @@ static void bind_operands(wgnn_launch *l, const wgnn_gemm_job *job) {
     const bool a_has_f16x8 = wgnn_view_has_f16x8(&p->a, WGNN_A_DEPTH);
     const bool both_have_f16x8 = a_has_f16x8 && !packed && wgnn_view_has_f16x8(&p->b, 3);
     const bool b_as_f16x8 = wgnn_loop_uses_tensor_cores(loop) || (loop == WGNN_LOOP_TILED && both_have_f16x8);
-    (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "a", &p->a, WGNN_A_DEPTH);
+    if (job->size.int8) {
+        bind_int8_a(l, job);
+    } else {
+        (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "a", &p->a, WGNN_A_DEPTH);
+    }
     wgnn_launch_define(l, "PROLOGUE", p->prologue.buffer != NULL);
     if (p->prologue.buffer) wgnn_launch_view(l, "affine", &p->prologue, 1);
     static const char *const loaders[2][2] = {{"floats", "packed"}, {"fragments", "packed_fragments"}};
     wgnn_launch_define_text(l, "B_LOADER", loaders[loop == WGNN_LOOP_REGISTERS][packed]);
     if (loop == WGNN_LOOP_REGISTERS && !packed) {
-        wgnn_launch_f16x8(l, "b", &p->b, 4);
+        wgnn_launch_view(l, "b", &p->b, WGNN_NO_LANES);
+        const int64_t in_lane =
+            job->size.int8 ? caps->int8_matrix_k * WGNN_FRAGMENT_SLOTS / caps->adapter.matrix_k : WGNN_FRAGMENT_SLOTS;
         static const char *const strides[] = {"b_stride0", "b_stride1", "b_panel", "b_tap"};
-        for (int i = 0; i < 4; i++) wgnn_launch_param(l, strides[i], p->b.stride[i] / 8);
+        for (int i = 0; i < 4; i++) wgnn_launch_param(l, strides[i], p->b.stride[i] / in_lane);
     } else if (packed) {
         wgnn_launch_packed(l, "b", &p->packing, &p->words);
         if (loop == WGNN_LOOP_REGISTERS)
@@ -108,9 +126,9 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_
                   tiles_n = wgnn_ceil_div(s->n, t->v.tile.n);
     wgnn_launch l;
     wgnn_launch_begin(&l, shaders[t->v.loop]);
-    wgnn_launch_label(&l, "%s%s", wgnn_variant_name(&t->v).name, p->packing.bits ? " packed" : "");
+    wgnn_launch_label(&l, "%s%s", wgnn_variant_name(&t->v).name, p->packing.bits ? " packed" : s->int8 ? " int8" : "");
     l.flops = 2.0 * (double)s->batch * (double)s->m * (double)s->n * (double)s->k;
-    bind_operands(&l, job);
+    bind_operands(&l, wgnn_plan_caps(plan), job);
     wgnn_launch_define(&l, "CONDITIONAL", p->only_if != NULL);
     if (p->only_if) {
         wgnn_launch_buffer(&l, "only_if", p->only_if, 0, sizeof(uint32_t));
@@ -162,7 +180,7 @@ static wgnn_status plan_variant(wgnn_plan *plan, const wgnn_gemm_problem *proble
 
     const wgnn_shape partials = WGNN_SHAPE(v->split_k, job.size.batch * job.size.m, wgnn_round_up(job.size.n, 4));
     job.p.out = (wgnn_sink){0};
-    const wgnn_dtype type = problem->exact ? WGNN_I32 : WGNN_F32;
+    const wgnn_dtype type = job.size.exact ? WGNN_I32 : WGNN_F32;
     WGNN_TRY(wgnn_view_temporary(plan, type, &partials, WGNN_ROW_MAJOR, &job.p.out.view, err));
     wgnn_sink_take_integers(&job.p.out);
     WGNN_TRY(launch_loop(plan, &job, k_per_split, err));
@@ -198,14 +216,15 @@ wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *proble
                                       .list = list,
                                       .plan = plan_choice};
     const wgnn_dtype types[] = {problem->a.type, problem->b.type};
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2 && !problem->int8.on; i++)
         if (types[i] != WGNN_F32 && types[i] != WGNN_F16)
             return wgnn_fail(err, WGNN_UNSUPPORTED, "a matmul of %s is not supported", wgnn_dtype_name(types[i]));
     const int64_t terms = wgnn_gemm_measure(problem).k;
     if (terms > WGNN_MAX_ELEMENTS / 2)
         return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", terms);
     if (problem->variant) return plan_choice(plan, problem, problem->variant, err);
-    const bool tunable = !problem->packing.bits && !problem->exact && !problem->only_if && !problem->prologue.buffer;
+    const bool tunable = !problem->packing.bits && !problem->exact && !problem->int8.on && !problem->only_if &&
+                         !problem->prologue.buffer;
     if (tunable) return wgnn_plan_fastest(plan, &kind, problem, err);
     wgnn_choice choices[WGNN_MOST_CHOICES]; // The tuner times plain runs on random floats.
     list(wgnn_plan_caps(plan), problem, choices);

@@ -2,7 +2,7 @@
 #ifndef WGNN_KERNELS_GEMM_MAIN_LOOP_H
 #define WGNN_KERNELS_GEMM_MAIN_LOOP_H
 
-#include "kernels/quantized/packed.h"
+#include "kernels/gemm/gemm.h"
 #include "kernels/tensor/window.h"
 
 // Both operands start with the same two batch axes, and may have any strides. No size is 0.
@@ -21,6 +21,7 @@ typedef struct wgnn_gemm_problem {
     wgnn_view words;
     wgnn_view prologue;   // As in wgnn_conv_op.
     bool exact, shared_b; // As in wgnn_gemm_op.
+    wgnn_int8_product int8;
     wgnn_buffer *only_if; // NULL, or a word that is 0 in the runs that are to skip this, which are expected to be most.
     const char *variant;  // NULL: the fastest.
 } wgnn_gemm_problem;

@@ -8,7 +8,8 @@
         return ${a_TYPE == "f16" ? "pack_f16x8(low, high)" : "pack_f16x8(watched(low), watched(high))"};
     }
 #end
-#let UNIT = WIDTH == 8 ? "vec4u" : "vec4f", KIND = WIDTH == 8 ? "f16x8" : "quad"
+#let UNIT = WIDTH == 4 ? "vec4f" : "vec4u", KIND = WIDTH == 16 ? "i8x16" : WIDTH == 8 ? "f16x8" : "quad"
+#let BY_WORDS = WIDTH == 16 && a_MODE != "i8x16"
 #let A_ROWS = A_TRANSPOSED ? BK : BM, A_ACROSS = (A_TRANSPOSED ? BM : BK) / WIDTH
 #let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN), STAGES_B = B_LOADER == "floats" || B_LOADER == "packed"
 #let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
@@ -24,6 +25,9 @@ fn put(thread: u32, row: u32, across: u32, unit: ${UNIT}) {
         let halves: vec4u = select(unit, unit.zwxy, turn == 1u);
         tile[row + 2u * across + turn] = vec4f(unpack2x16float(halves.x), unpack2x16float(halves.y));
         tile[row + 2u * across + 1u - turn] = vec4f(unpack2x16float(halves.z), unpack2x16float(halves.w));
+    #elif WIDTH == 16 && FK == 8
+        tile[2u * (row + across)] = unit.xy;
+        tile[2u * (row + across) + 1u] = unit.zw;
     #else
         tile[row + across] = unit;
     #end
@@ -53,6 +57,9 @@ fn prepare(t: Tile, thread: u32) {
         #if WIDTH == 8 && a_MODE != "f16x8"
             let next: Column = a_column(column.k + 4u);
         #end
+        #for word in 1..BY_WORDS ? 4 : 1
+            let column${word}: Column = a_column(column.k + ${4 * word}u);
+        #end
         #for i in 0..PROLOGUE * WIDTH / 4
             held_affine${set}_${i} = fetch_affine(column.k + ${4 * i}u);
         #end
@@ -67,6 +74,9 @@ fn prepare(t: Tile, thread: u32) {
                 #end
             #elif WIDTH == 8 && a_MODE != "f16x8"
                 held_a${set}_${i} = narrowed(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
+            #elif BY_WORDS
+                held_a${set}_${i} = vec4u(fetch_a_i8x4(row${i}, column), fetch_a_i8x4(row${i}, column1),
+                                          fetch_a_i8x4(row${i}, column2), fetch_a_i8x4(row${i}, column3));
             #else
                 held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
             #end

@@ -63,6 +63,21 @@ fn lane_of(t: Tile, column: u32, width: u32) -> u32 { return min(t.n + column, (
     }
 #end
 
+#if INT8
+    // The padding holds the zero point, like any other pixel that stands for 0. Past the end of K, B is zero.
+    #param a_padding: u32
+    #for wide in 0..2
+        #let NAME = wide ? "i8x16" : "i8x4", TYPE = wide ? "vec4u" : "u32"
+        fn fetch_a_${NAME}(row: Row, column: Column) -> ${TYPE} {
+            var v: ${TYPE} = ${TYPE}(p.a_padding);
+            if (${K_TAIL ? "column.k < p.k &&" : ""} a_inside(row, column)) {
+                v = a_${NAME}(row.at + column.at, column.lane);
+            }
+            return v;
+        }
+    #end
+#end
+
 // The row of the result that a row of the tile is, which is p.rows or more if there is none. Where TAPS share rows of
 // A, a line of A is longer than a line of outputs, and the tile's last rows are there only to be read.
 fn result_row(t: Tile, row: u32) -> u32 {
@@ -76,17 +91,18 @@ fn result_row(t: Tile, row: u32) -> u32 {
     #end
 }
 
-fn finish_in(t: Tile, row: u32, column: u32, sum: ${SUM}) -> ${out_TYPE == "i32" ? "vec4i" : "vec4f"} {
+#let FINISHED = out_TYPE == "i32" ? "vec4i" : "vec4f"
+fn finish_in(t: Tile, row: u32, column: u32, sum: ${SUM}) -> ${FINISHED} {
     return finish_sum(t.row + min(result_row(t, row), p.rows - 1u), lane_of(t, column, 4u), sum);
 }
 
-fn store_in(t: Tile, row: u32, column: u32, finished: ${out_TYPE == "i32" ? "vec4i" : "vec4f"}) {
+fn store_in(t: Tile, row: u32, column: u32, finished: ${FINISHED}) {
     if (result_row(t, row) < p.rows && t.n + column < p.n) {
         store(t.row + result_row(t, row), t.n + column, finished);
     }
 }
 
-fn store_pair_in(t: Tile, row: u32, column: u32, low: vec4f, high: vec4f) {
+fn store_pair_in(t: Tile, row: u32, column: u32, low: ${FINISHED}, high: ${FINISHED}) {
     if (result_row(t, row) < p.rows && t.n + column < p.n) {
         store_pair(t.row + result_row(t, row), t.n + column, p.n, low, high);
     }

@@ -109,7 +109,7 @@ static wgnn_shared_layout shared_layout(const wgnn_variant *v, int fragment_m) {
         s.sum_pitch += 2;
         sum_rows = m / v->subgroup_tile.m * fragment_m; // One row of fragments from each subgroup at a time.
     }
-    if (v->loop == WGNN_LOOP_REGISTERS) s.a_pitch = k / 8 + 1;
+    if (v->loop == WGNN_LOOP_REGISTERS) s.a_pitch = k / (v->int8 ? 16 : 8) + 1;
     if (v->transposed_a && s.a_pitch) s.a_pitch = v->loop == WGNN_LOOP_TILED ? m / 4 : m / 8 + 1;
     // Later taps read past A's tile, for rows that are dropped. Without a tile of B, that takes padding.
     s.b_start = (v->transposed_a ? k : m + (s.b_pitch ? 0 : v->taps - 1)) * s.a_pitch;
@@ -139,6 +139,7 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
     v.taps = at_least_one(v.taps);
     v.split_k = at_least_one(v.split_k);
     if (v.transposed_a && (v.taps > 1 || v.thread_tile.m % 4)) return false;
+    if (v.int8 && (v.loop != WGNN_LOOP_REGISTERS || !caps->int8_matrix_k)) return false;
     if (a->backend == WGNN_BACKEND_WEBGPU) adapt_to_webgpu(a, half, &v);
     int threads = v.tile.m / v.thread_tile.m * (v.tile.n / v.thread_tile.n) * v.local_split_k;
     if (v.loop == WGNN_LOOP_COOPMAT) {
@@ -155,7 +156,7 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
         if (!threads_cover_whole_rows || (v.transposed_a && threads % (v.tile.m / 8))) return false;
     }
     if (v.loop == WGNN_LOOP_REGISTERS) {
-        if (!half || !caps->fragments.sharing || v.transposed_a) return false;
+        if (!(half || v.int8) || !caps->fragments.sharing || v.transposed_a) return false;
         // Rows are written for panels of 32 columns. Where a panel has more fragments, a subgroup has fewer rows of
         // them.
         const int side = (int)a->matrix_m, panel = 8 * caps->fragments.sharing, down = v.tile.m / v.subgroup_tile.m;
@@ -163,7 +164,7 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
         v.subgroup_tile.n = v.subgroup_tile.n * panel / 32;
         v.tile.m = v.subgroup_tile.m * down;
         v.tile.n = v.tile.n * panel / 32;
-        v.tile.k = v.tile.k * side / 16;
+        v.tile.k = v.tile.k * (v.int8 ? (int)caps->int8_matrix_k : side) / 16;
         threads *= (int)a->subgroup_size;
     }
     const wgnn_shared_layout shared = shared_layout(&v, (int)a->matrix_m);

@@ -37,6 +37,7 @@ typedef struct wgnn_variant {
     double cost;       // Of its steps, relative to what the cost model expects of their shape.
     int split_k;       // Split-K across workgroups. With more than one, a second dispatch sums their results.
     bool transposed_a; // Like split_k, not in the table. A's tile then lies with K down and M across.
+    bool int8;         // Nor is this. A step keeps its number of fragments, which on a GPU are twice as deep.
 } wgnn_variant;
 
 // Ends with a row of zeros. The first three are for software adapters: a large tile, a small one, and a small one for a

@@ -3,10 +3,12 @@
 // and `lane` is a multiple of 4 below its size. Lanes past that size load as zero and are not stored.
 #include kernels/tensor/lanes
 #let TYPE = ${NAME}_TYPE, MODE = ${NAME}_MODE
-#let MATHS = TYPE == "f16" ? "f32" : TYPE
+#let MATHS = TYPE == "f16" || TYPE == "i8" ? "f32" : TYPE
 #let ONE = TYPE == "i64" ? "vec2u" : MATHS
 #let FOUR = TYPE == "i64" ? "Longs" : TYPE == "i32" ? "vec4i" : "vec4f"
 #let STORED = MODE == "f16x8" ? "vec4u" : MODE == "vector" ? (TYPE == "f16" ? "vec4h" : FOUR) : TYPE == "f16" ? "f16" : ONE
+#let BYTES = MODE == "i8x16" ? "vec4u" : MODE == "i8x8" ? "vec2u" : MODE == "vector" ? "u32" : "int8"
+#let STORED = TYPE == "i8" ? BYTES : STORED
 #if WRITTEN
     #output ${NAME}: ${STORED}
 #else
@@ -30,6 +32,17 @@
             ${NAME}[(p.${NAME}_origin + at + lane) >> 3u] = pack_f16x8(watched(low), watched(high));
         }
     #end
+#elif MODE == "i8x16"
+    fn ${NAME}_i8x16(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 4u]; }
+#elif MODE == "i8x8"
+    fn ${NAME}_store_pair(at: u32, lane: u32, low: vec4f, high: vec4f) {
+        ${NAME}[(p.${NAME}_origin + at + lane) >> 3u] = vec2u(pack_i8x4(low), pack_i8x4(high));
+    }
+#elif MODE == "vector" && TYPE == "i8"
+    fn ${NAME}_i8x4(at: u32, lane: u32) -> u32 { return ${NAME}[(p.${NAME}_origin + at + lane) >> 2u]; }
+    fn ${NAME}_load(at: u32, lane: u32) -> vec4f { return unpack_i8x4(${NAME}_i8x4(at, lane)); }
+    fn ${NAME}_get(at: u32) -> f32 { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }
+    fn ${NAME}_store(at: u32, lane: u32, v: vec4f) { ${NAME}[(p.${NAME}_origin + at + lane) >> 2u] = pack_i8x4(v); }
 #elif MODE == "vector"
     fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} { return ${FOUR}(${NAME}[(p.${NAME}_origin + at + lane) >> 2u]); }
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }
@@ -56,6 +69,7 @@
         return gather_${MATHS}(${NAME}_get(at + lane * p.${NAME}_step), ${NAME}_lane(at, lane + 1u),
                                ${NAME}_lane(at, lane + 2u), ${NAME}_lane(at, lane + 3u));
     }
+    fn ${NAME}_i8x4(at: u32, lane: u32) -> u32 { return pack_i8x4(${NAME}_load(at, lane)); }
     fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) {
         #for i in 0..4
             if (lane + ${i}u < p.${NAME}_lanes) {

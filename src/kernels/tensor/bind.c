@@ -7,6 +7,7 @@ static const char *type_name(wgnn_dtype type) {
     switch (type) {
     case WGNN_F32: return "f32";
     case WGNN_F16: return "f16";
+    case WGNN_I8: return "i8";
     case WGNN_I32: return "i32";
     case WGNN_I64: return "i64";
     case WGNN_U64: return "u64";
@@ -39,8 +40,7 @@ static void bind(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_
     const int64_t start = first * size / WGNN_BINDING_ALIGN * WGNN_BINDING_ALIGN;
     wgnn_launch_buffer(l, name, v->buffer, (uint64_t)start, (uint64_t)(end * size - start));
     wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_TYPE", name), storage_name(v->type));
-    wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_MATHS", name),
-                            type_name(v->type == WGNN_F16 ? WGNN_F32 : v->type));
+    wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_MATHS", name), type_name(wgnn_loaded_type(v->type)));
     wgnn_launch_define_text(l, wgnn_launch_text(l, "%s_MODE", name), mode);
     wgnn_launch_param(l, wgnn_launch_text(l, "%s_origin", name), v->offset - start / size);
     if (lane_axis != WGNN_NO_LANES) {
@@ -65,6 +65,10 @@ void wgnn_launch_view(wgnn_launch *l, const char *name, const wgnn_view *v, int 
 
 void wgnn_launch_f16x8(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis) {
     bind(l, name, v, lane_axis, "f16x8");
+}
+
+void wgnn_launch_i8x16(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis) {
+    bind(l, name, v, lane_axis, "i8x16");
 }
 
 static void bind_operand(wgnn_launch *l, int index, const wgnn_view *v, const wgnn_view *out) {
@@ -121,7 +125,9 @@ wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *
 
 wgnn_status wgnn_launch_sink_of_pairs(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err) {
     WGNN_TRY(wgnn_launch_sink(l, sink, err));
-    if (wgnn_view_has_f16x8(&sink->view, sink->view.shape.rank - 1)) wgnn_launch_define_text(l, "out_MODE", "f16x8");
+    if (!wgnn_view_has_vectors(&sink->view, sink->view.shape.rank - 1, 8)) return WGNN_OK;
+    if (sink->view.type == WGNN_F16) wgnn_launch_define_text(l, "out_MODE", "f16x8");
+    if (sink->view.type == WGNN_I8) wgnn_launch_define_text(l, "out_MODE", "i8x8");
     return WGNN_OK;
 }
 

@@ -16,6 +16,8 @@ bool wgnn_view_has_f16x8(const wgnn_view *v, int axis); // Vectors of eight f16.
 void wgnn_launch_view(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis);
 // For an F16 view that has vectors of 8 along `lane_axis`, which NAME_f16x8 then moves as they are.
 void wgnn_launch_f16x8(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis);
+// The same for an I8 input with vectors of 16, and NAME_i8x16.
+void wgnn_launch_i8x16(wgnn_launch *l, const char *name, const wgnn_view *v, int lane_axis);
 
 // The sink's last axis is its columns, and the row-major index over the other axes is its row.
 wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err);

@@ -17,7 +17,7 @@ wgnn_term wgnn_expr_load(wgnn_expr *e, const wgnn_view *operand) {
     } else if (index == e->operand_count) {
         e->operands[e->operand_count++] = *operand;
     }
-    const wgnn_dtype type = operand->type == WGNN_F16 ? WGNN_F32 : operand->type;
+    const wgnn_dtype type = wgnn_loaded_type(operand->type);
     return append(e, (struct wgnn_expr_term){.kind = WGNN_TERM_OPERAND, .type = type, .argument = {index}});
 }
 

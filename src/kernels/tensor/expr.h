@@ -12,6 +12,12 @@ enum { WGNN_EXPR_OPERANDS = 5, WGNN_EXPR_ROOM = 8, WGNN_EXPR_TERMS = 40 };
 typedef int wgnn_term;
 enum { WGNN_RESULT = 0, WGNN_NO_TERM = -1 };
 
+// The type in which kernels work on a view's elements. An I8 view is a compact way to keep floats that are known to be
+// whole numbers from -128 to 127, on a device that has int8 fragments.
+static inline wgnn_dtype wgnn_loaded_type(wgnn_dtype stored) {
+    return stored == WGNN_F16 || stored == WGNN_I8 ? WGNN_F32 : stored;
+}
+
 // All zeros is the expression that passes the result through. The term made last is the one that is stored, converted
 // to the output's type if one is F32 and the other F16. No term is F16: such operands widen as they load.
 typedef struct wgnn_expr {

@@ -26,3 +26,12 @@ fn pack_f16x8(low: vec4f, high: vec4f) -> vec4u {
     let second: vec4f = ready_for_f16(high);
     return vec4u(pack2x16float(first.xy), pack2x16float(first.zw), pack2x16float(second.xy), pack2x16float(second.zw));
 }
+
+// Four whole numbers from -128 to 127, as they lie in memory. Added to 2^23, each is the low byte of a float, which
+// spares a conversion that takes as long as eight additions. The shifts push out all the exponents but the first.
+fn pack_i8x4(v: vec4f) -> u32 {
+    let raised: vec4u = bitcast<vec4u>(v + 8388736.0);
+    return (raised.x - 0x4b000000u + (raised.y << 8u) + (raised.z << 16u) + (raised.w << 24u)) ^ 0x80808080u;
+}
+
+fn unpack_i8x4(word: u32) -> vec4f { return vec4f(bitcast<vec4i>(vec4u(word) << vec4u(24u, 16u, 8u, 0u)) >> vec4u(24u)); }

@@ -13,7 +13,7 @@ wgnn_status wgnn_sink_prepare(const wgnn_sink *sink, wgnn_sink *out, wgnn_error 
                          wgnn_shape_text(&shape).text, WGNN_MAX_ELEMENTS);
     if (sink->epilogue.full) return wgnn_fail(err, WGNN_INTERNAL, "an epilogue is too long");
     const wgnn_dtype made = wgnn_expr_type(&sink->epilogue, sink->epilogue.last);
-    if (made != (sink->view.type == WGNN_F16 ? WGNN_F32 : sink->view.type))
+    if (made != wgnn_loaded_type(sink->view.type))
         return wgnn_fail(err, WGNN_UNSUPPORTED, "this kernel gives %s, but its output is %s", wgnn_dtype_name(made),
                          wgnn_dtype_name(sink->view.type));
     if (out != sink) *out = *sink;
@@ -37,7 +37,7 @@ wgnn_sink wgnn_sink_of(const wgnn_view *view, bool accumulate) {
 
 void wgnn_sink_take_integers(wgnn_sink *sink) {
     const wgnn_dtype type = sink->view.type;
-    if (type != WGNN_F32 && type != WGNN_F16) wgnn_expr_int(&sink->epilogue, type, 0); // Only its type matters.
+    if (wgnn_loaded_type(type) != WGNN_F32) wgnn_expr_int(&sink->epilogue, type, 0); // Only its type matters.
 }
 
 void wgnn_sink_permute(wgnn_sink *sink, const int *axes) {

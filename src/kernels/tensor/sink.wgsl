@@ -80,7 +80,7 @@ fn store(row: u32, column: u32, finished: ${FINISHED}) { out_store(out_offset(pl
 
 // Two neighbouring vectors, from a multiple of 8. The second is left out unless it starts before the column `end`.
 fn store_pair(row: u32, column: u32, end: u32, low: ${FINISHED}, high: ${FINISHED}) {
-    #if out_MODE == "f16x8"
+    #if out_MODE == "f16x8" || out_MODE == "i8x8"
         out_store_pair(out_offset(place_of(row)), column, low, high);
     #else
         store(row, column, low);

@@ -56,6 +56,16 @@ fn ceil_f32(x: vec4f) -> vec4f { return ceil(x); }
 fn saturate_f32(x: vec4f, low: vec4f, high: vec4f) -> vec4f { return clamp(select(x, vec4f(0.0), is_nan(x)), low, high); }
 fn round_f32(x: vec4f) -> vec4f { return round(x); }
 
+// For graph/int8.c. The codes are int8, which for uint8 means less an `offset` of 128.
+fn signed_code_f32(x: vec4f, offset: vec4f) -> vec4f { return saturate_f32(x, offset - 128.0, offset + 127.0) - offset; }
+fn signed_code_i32(x: vec4i, offset: vec4f) -> vec4f { return vec4f(x) - offset; }
+fn dequantize_f32(code: vec4f, zero: vec4f, scale: vec4f) -> vec4f { return (code - zero) * scale; }
+// Adding 1.5 * 2^23 rounds to even. Where x is too large for that, it saturates anyway.
+fn requantize_f32(x: vec4f, factor: vec4f, zero: vec4f) -> vec4f {
+    let rounded: vec4f = opaque(fma(x, factor, vec4f(12582912.0)));
+    return clamp(rounded + (zero - 12582912.0), vec4f(-128.0), vec4f(127.0));
+}
+
 // The magnitude of a finite x is its significand times 2^(its exponent field - 150).
 fn exponent_field(x: vec4f) -> vec4u { return max(bitcast<vec4u>(abs(x)) >> vec4u(23u), vec4u(1u)); }
 fn significand(x: vec4f) -> vec4u { return bitcast<vec4u>(abs(x)) - ((exponent_field(x) - vec4u(1u)) << vec4u(23u)); }
