@@ -265,6 +265,16 @@ def test_detector_head(device):
     g.check(device, chosen, pooled)
 
 
+@pytest.mark.parametrize("mode", ["avg", "max"])
+def test_a_bin_of_any_size_takes_a_sample_for_each_pixel(device, mode):
+    g = Graph()
+    boxes = np.float32([[0, 0, 1500, 3], [-4000, -1, 700, 2], [10, -2000, 12, 3000], [2000, 0, 6000, 3]])
+    x = g.input(g.normal(1, 2, 3, 1500) + (2 if mode == "avg" else -9))
+    pooled = g.RoiAlign(x, g.input(boxes), [0, 0, 0, 0], mode=mode)
+    got, want = g.load(device, pooled).run(g.feeds)[0], oracle(g.model(pooled), g.feeds)[0]
+    np.testing.assert_allclose(got, want, rtol=1e-3)
+
+
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
 @pytest.mark.parametrize("corners", [0, 1])
 def test_grid_sample(device, padding, corners):

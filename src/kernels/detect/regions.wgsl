@@ -34,17 +34,27 @@ fn run(group: u32, thread: u32) {
     let box: vec4f = regions_load(region * p.regions_stride0, 0u) * p.scale - 0.5 * f32(p.half_pixel);
     let extent: vec2f = select(max(box.zw - box.xy, vec2f(1.0)), box.zw - box.xy, p.half_pixel != 0u);
     let bin_size: vec2f = extent / vec2f(f32(p.out_size3), f32(p.out_size2));
-    // The margin keeps an inexact division from adding a sample, and the bound keeps a wild region from hanging.
-    let grid: vec2f = select(clamp(ceil(bin_size * 0.9999995), vec2f(0.0), vec2f(1024.0)), vec2f(f32(p.samples)), p.samples != 0u);
+    // The margin keeps an inexact division from adding a sample.
+    let grid: vec2f = select(max(ceil(bin_size * 0.9999995), vec2f(0.0)), vec2f(f32(p.samples)), p.samples != 0u);
+    // However large the region, its samples are over half a pixel apart, so only so many can fall on the image.
+    let most: vec2u = select(2u * vec2u(p.x_size3, p.x_size2) + 8u, vec2u(p.samples), p.samples != 0u);
+    let before: vec2f = floor(((-1.0 - box.xy) / bin_size - vec2f(bin)) * grid) - 1.0;
+    let first: vec2f = vec2f(select(0.0, clamp(before.x, 0.0, grid.x), grid.x > f32(most.x)),
+                             select(0.0, clamp(before.y, 0.0, grid.y), grid.y > f32(most.y)));
+    let count: vec2u = min(vec2u(min(grid - first, vec2f(most))), most);
     let plane: u32 = min(u32(images_get(region * p.images_stride0)), p.x_size0 - 1u) * p.x_stride0 + channel * p.x_stride1;
+    let skips_zeros: bool = f32(count.x) < grid.x || f32(count.y) < grid.y;
     var total: f32 = 0.0;
-    for (var y: f32 = 0.0; y < grid.y; y += 1.0) {
-        for (var across: f32 = 0.0; across < grid.x; across += 1.0) {
-            let v: vec4f = terms(plane, box.xy + (vec2f(bin) + (vec2f(across, y) + 0.5) / grid) * bin_size);
+    for (var y: u32 = 0u; y < count.y; y++) {
+        var line: f32 = 0.0;
+        for (var across: u32 = 0u; across < count.x; across++) {
+            let place: vec2f = first + vec2f(f32(across), f32(y)) + 0.5;
+            let v: vec4f = terms(plane, box.xy + (vec2f(bin) + place / grid) * bin_size);
             let largest: f32 = max(max(v.x, v.y), max(v.z, v.w));
-            total = select(total + (v.x + v.y + v.z + v.w) / (grid.x * grid.y),
-                           select(max(total, largest), largest, y + across == 0.0), p.maximum != 0u);
+            line += (v.x + v.y + v.z + v.w) / (grid.x * grid.y);
+            if (p.maximum != 0u) { total = select(max(total, largest), largest, y + across == 0u && !skips_zeros); }
         }
+        if (p.maximum == 0u) { total += line; }
     }
     out_set(region * p.out_stride0 + channel * p.out_stride1 + bin.y * p.out_stride2 + bin.x * p.out_stride3, total);
 }
