@@ -145,8 +145,8 @@ static wgnn_status extend_and_refine(wgnn_sheaf *s, const wgnn_sheaf_solve_desc 
     const uint32_t before = out->iterations;
     WGNN_TRY(solve(s, extend, desc, out, err));
     const uint32_t spent = out->iterations - before;
-    // The default tolerance is near all that f32 can give, and there a smaller drift already shows in the states.
-    const bool drifted = out->residual > (desc->tolerance != 0 ? 10.0F : 1.0F) * tolerance_of(desc);
+    // At the default tolerance the residual is mostly the states' rounding, which hides a smooth error far above it.
+    const bool drifted = desc->tolerance == 0 || out->residual > 10 * tolerance_of(desc);
     if (!out->converged || !drifted || spent < ILL_CONDITIONED || spent == desc->max_iterations) return WGNN_OK;
     wgnn_sheaf_solve_desc rest = *desc;
     rest.max_iterations = desc->max_iterations ? desc->max_iterations - spent : 0;
