@@ -11,16 +11,30 @@ from harness.rows import Result
 SERIES = {
     "vulkan": ("wgnn, Vulkan", "#0b6bcb"),
     "webgpu": ("wgnn, WebGPU", "#8fc1f0"),
-    "torch": ("PyTorch fused (cuDNN, cuBLAS)", "#8a8f98"),
+    "torch": ("PyTorch (CUDA)", "#8a8f98"),
 }
-TITLES = {"resnet50": "ResNet-50", "mobilenet_v2": "MobileNetV2", "unet": "U-Net", "gemm 4096": "GEMM 4096³"}
+TITLES = {
+    "resnet50": "ResNet-50",
+    "mobilenet_v2": "MobileNetV2",
+    "efficientnet_b0": "EfficientNet-B0",
+    "convnext_tiny": "ConvNeXt-T",
+    "densenet121": "DenseNet-121",
+    "swin_t": "Swin-T",
+    "vit_b_16": "ViT-B/16",
+    "detector": "Detector",
+    "upscaler": "Upscaler",
+    "unet": "U-Net",
+    "bert_base": "BERT-base",
+    "whisper_encoder": "Whisper's encoder",
+    "diffusion_unet": "Diffusion U-Net",
+    "vae_decoder": "VAE decoder",
+}
 WIDTH, LEFT, LONGEST_BAR, BAR, GAP, TOP = 780, 220, 420, 14, 12, 70
 
 
 def title(name: str) -> str:
-    for short, full in TITLES.items():
-        name = name.replace(short, full)
-    return re.sub(r" (f\d\d)$", r", \1", re.sub(r" b(\d+) ", r", batch \1 ", name))
+    model, *details = name.split()
+    return ", ".join([TITLES.get(model, model), *(re.sub(r"^b(\d+)$", r"batch \1", detail) for detail in details)])
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:
