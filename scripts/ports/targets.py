@@ -56,7 +56,8 @@ def _zig(target: Target) -> dict[str, str | Path]:
     version = pins("on-demand")["ziglang"]
     folder = debian.PORTS / "zig"
     if not (folder / f"ziglang-{version}.dist-info").exists():
-        pip_install(sys.executable, "--upgrade", "--target", str(folder), f"ziglang=={version}")
+        options = ["--root-user-action=ignore", "--upgrade", "--target", str(folder)]
+        pip_install(sys.executable, *options, f"ziglang=={version}")
     compiling = f"-target {target.triple}"
     tools = {"C_COMPILER": f"cc {compiling}", "CXX_COMPILER": f"c++ {compiling}", "AR": "ar", "RANLIB": "ranlib"}
     settings: dict[str, str | Path] = {f"{kind}_LINKER_FLAGS": "-s" for kind in ("EXE", "SHARED", "MODULE")}

@@ -21,8 +21,9 @@ static inline size_t wgnn_folder_length(const char *path) {
     return length;
 }
 
-double wgnn_seconds(void);       // From a monotonic clock.
-void wgnn_sleep(double seconds); // Less than one.
+double wgnn_seconds(void);        // From a monotonic clock.
+double wgnn_thread_seconds(void); // The CPU time that this thread has had.
+void wgnn_sleep(double seconds);  // Less than one.
 int64_t wgnn_process_id(void);
 size_t wgnn_host_cores(void);      // Those that this thread may run on; at least 1.
 uint64_t wgnn_host_memory(void);   // In bytes: the machine's, or a container's share of it. UINT64_MAX if unknown.

@@ -26,11 +26,15 @@
 #define CACHE_IN_HOME ".cache"
 #endif
 
-double wgnn_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+static double read_clock(clockid_t clock) {
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
+
+double wgnn_seconds(void) { return read_clock(CLOCK_MONOTONIC); }
+
+double wgnn_thread_seconds(void) { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 void wgnn_sleep(double seconds) { nanosleep(&(struct timespec){.tv_nsec = (long)(seconds * 1e9)}, NULL); }
 

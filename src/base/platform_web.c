@@ -15,6 +15,7 @@ IMPORT("files", "waitRead") wgnn_status host_read_file(void *to, wgnn_error *err
 IMPORT("files", "store") void host_store(const char *path, const void *data, size_t size);
 
 double wgnn_seconds(void) { return host_seconds(); }
+double wgnn_thread_seconds(void) { return host_seconds(); }
 void wgnn_sleep(double seconds) { host_sleep(seconds); }
 int64_t wgnn_process_id(void) { return 1; }
 size_t wgnn_host_cores(void) { return 1; }

@@ -69,6 +69,15 @@ double wgnn_seconds(void) {
     return (double)now.QuadPart / (double)frequency.QuadPart;
 }
 
+static uint64_t joined(DWORD high, DWORD low) { return (uint64_t)high << 32 | low; }
+
+double wgnn_thread_seconds(void) {
+    FILETIME created, ended, kernel, user;
+    if (!GetThreadTimes(GetCurrentThread(), &created, &ended, &kernel, &user)) return 0;
+    return 1e-7 * (double)(joined(kernel.dwHighDateTime, kernel.dwLowDateTime) +
+                           joined(user.dwHighDateTime, user.dwLowDateTime));
+}
+
 // Sleep would round up to the scheduler's tick of 16 ms.
 void wgnn_sleep(double seconds) {
     enum { HIGH_RESOLUTION = 2 };
@@ -217,8 +226,6 @@ static HANDLE open_existing(const char *path, DWORD access) {
     if (!system_path(path, wide)) return INVALID_HANDLE_VALUE;
     return CreateFileW(wide, access, SHARE_ALL, NULL, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
 }
-
-static uint64_t joined(DWORD high, DWORD low) { return (uint64_t)high << 32 | low; }
 
 static wgnn_status read_file(HANDLE file, const char *path, wgnn_file *out, wgnn_error *err) {
     BY_HANDLE_FILE_INFORMATION before, after;

@@ -1,10 +1,9 @@
 """Runs the benchmark's kinds of model once each, so that their pipelines are compiled. The results are not read.
 
-It prints the share of a core that it had. With --quick it keeps to a few.
+With --quick it keeps to a few.
 """
 
 import sys
-import time
 from dataclasses import replace
 
 import architectures
@@ -51,6 +50,4 @@ def main():
 
 
 if __name__ == "__main__":
-    started = time.monotonic()
     main()
-    print(min(time.process_time() / (time.monotonic() - started), 1))

@@ -104,10 +104,10 @@ static void compile_one(void *context, size_t index) {
     wgnn_error why;
     pipeline->handle = wgnn_alloc(1, sizeof(wgnn_vk_pipeline));
     const wgnn_vk *vk = b->dev->handle;
-    const double start = wgnn_seconds();
+    const double start = wgnn_thread_seconds();
     const wgnn_status st =
         pipeline->handle ? build(b->dev, &pipeline->shader, pipeline->handle, &why) : wgnn_fail_memory(&why);
-    if (!st && vk->dumps_statistics) wgnn_vk_dump_statistics(vk, pipeline, wgnn_seconds() - start);
+    if (!st && vk->dumps_statistics) wgnn_vk_dump_statistics(vk, pipeline, wgnn_thread_seconds() - start);
     if (!st) return;
     if (pipeline->handle) wgnn_vk_pipeline_free(b->dev, pipeline);
     if (!atomic_flag_test_and_set(&b->failed)) b->first = why;

@@ -35,7 +35,7 @@ static void add_statistics(const wgnn_vk *vk, VkPipeline pipeline, wgnn_text *te
 
 void wgnn_vk_dump_statistics(const wgnn_vk *vk, const wgnn_pipeline *pipeline, double seconds) {
     wgnn_text text = {0};
-    wgnn_text_format(&text, "Kernel: %s\nMilliseconds to compile: %.0f\n", pipeline->label, 1e3 * seconds);
+    wgnn_text_format(&text, "Kernel: %s\nCPU milliseconds to compile: %.0f\n", pipeline->label, 1e3 * seconds);
     add_statistics(vk, ((const wgnn_vk_pipeline *)pipeline->handle)->pipeline, &text);
     if (!text.failed) wgnn_shader_dump(&pipeline->shader, "txt", &text);
     wgnn_text_free(&text);
