@@ -87,6 +87,8 @@ static void emulated_matrices_are_not_used(void **state) {
         {"RDNA3", 0x1002, VK_DRIVER_ID_AMD_PROPRIETARY, 32, true, true},
         {"RADV", 0x1002, VK_DRIVER_ID_MESA_RADV, 32, false, true},
         {"NVIDIA", 0x10de, VK_DRIVER_ID_NVIDIA_PROPRIETARY, 32, false, true},
+        {"lavapipe", 0x10005, VK_DRIVER_ID_MESA_LLVMPIPE, 8, false, true},
+        {"lavapipe on AVX-512", 0x10005, VK_DRIVER_ID_MESA_LLVMPIPE, 16, false, false},
     };
     for (size_t i = 0; i < WGNN_COUNT(cases); i++) {
         const wgnn_vk_traits t = {.properties.properties.vendorID = cases[i].vendor,

@@ -38,6 +38,8 @@ bool wgnn_vk_trusts_matrices(const wgnn_vk_traits *t) {
     // AMD's own drivers list them on GPUs that have none. RDNA3 brought them, and dot products of mixed signs too.
     if (vendor == VENDOR_AMD && t->driver.driverID != VK_DRIVER_ID_MESA_RADV)
         return t->dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated;
+    // With subgroups of 16, Mesa 26.2's lavapipe crashes as it compiles a multiplication, which no proof survives.
+    if (t->driver.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) return t->sizes.minSubgroupSize <= 8;
     return true;
 }
 
