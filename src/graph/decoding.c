@@ -39,7 +39,7 @@ wgnn_lazy *wgnn_lazy_rotate(wgnn_lazy *x, wgnn_lazy *cosine, wgnn_lazy *sine, co
                             sizeof *rotation);
 }
 
-static wgnn_status emit_check(wgnn_emission *e) {
+wgnn_status wgnn_emit_checked_positions(wgnn_emission *e) {
     WGNN_TRY(wgnn_emission_result(e, 0, WGNN_I32, &e->self->shape));
     const wgnn_indices positions = {e->in[0], e->fault, e->fault_code};
     return wgnn_plan_check_positions(e->plan, &positions, *(const int64_t *)e->self->params, &e->results[0], e->err);
@@ -49,7 +49,7 @@ static wgnn_status emit_check(wgnn_emission *e) {
 // those of a layer could not run side by side.
 static wgnn_lazy *checked(wgnn_lazy *position, int64_t last) {
     static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN,
-                                       .emit = emit_check,
+                                       .emit = wgnn_emit_checked_positions,
                                        .checks_indices = true,
                                        .fault = "the cache is full, or the position in it is negative"};
     wgnn_lazy **known = wgnn_trace_memo(position->trace, (wgnn_memo_key){&kernel, position, NULL, last});

@@ -11,6 +11,8 @@
 // axis 0. A position that does not leave room writes nothing and fails the run. A cache that is `in_place`, and that
 // nothing else reads, is written where it is; any other is copied first.
 wgnn_lazy *wgnn_lazy_append(wgnn_lazy *cache, int axis, wgnn_lazy *update, wgnn_lazy *position);
+// Emits a kernel that copies a list of positions, and fails the run for one outside 0 to its int64 parameter.
+wgnn_status wgnn_emit_checked_positions(wgnn_emission *e);
 // If x is such an append to a cache that is `in_place`, or the start of one along its axis, gives the append.
 wgnn_lazy *wgnn_lazy_append_in_place(wgnn_lazy *x);
 // x with `fill` along an axis from `length` on, which is int32: one number, or one for each index of axis 0.

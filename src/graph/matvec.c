@@ -21,8 +21,6 @@ typedef struct matvec_params {
 
 enum { MOST_ARGS = WGNN_MATVEC_MATRICES + 2 };
 
-static int64_t last_size(const wgnn_lazy *x) { return x->shape.rank ? x->shape.dim[x->shape.rank - 1] : 1; }
-
 static wgnn_status reshaped(wgnn_emission *e, wgnn_view v, wgnn_shape shape, wgnn_view *out) {
     if (wgnn_view_reshape(&v, &shape, out)) return WGNN_OK;
     WGNN_TRY(wgnn_plan_dense(e->plan, &v, v.type, WGNN_ROW_MAJOR, &v, e->err));
@@ -39,8 +37,8 @@ static wgnn_status emit_matvec(wgnn_emission *e) {
                          .gate = p->gate,
                          .half = e->half,
                          .out = e->out};
-    WGNN_TRY(reshaped(e, e->in[0], WGNN_SHAPE(x->count / last_size(x), last_size(x)), &op.x));
-    if (e->in[1 + p->count].buffer) WGNN_TRY(reshaped(e, e->in[1 + p->count], WGNN_SHAPE(last_size(x)), &op.gain));
+    WGNN_TRY(reshaped(e, e->in[0], WGNN_SHAPE(x->count / row_length(x), row_length(x)), &op.x));
+    if (e->in[1 + p->count].buffer) WGNN_TRY(reshaped(e, e->in[1 + p->count], WGNN_SHAPE(row_length(x)), &op.gain));
     for (int i = 0; i < p->count; i++) op.weights[i] = (wgnn_matvec_weights){e->in[1 + i], p->packings[i]};
     return wgnn_plan_matvec(e->plan, &op, e->err);
 }
@@ -49,13 +47,13 @@ static const wgnn_kernel matvec_kernel = {.layout = WGNN_LAYOUT_ROW_MAJOR, .emit
 
 // Looks through what leaves the rows as they are, up to rounding.
 static wgnn_lazy *same_rows(wgnn_lazy *x) {
-    while (is_float_cast(x) || (x->kind == WGNN_LAZY_RESHAPE && last_size(x) == last_size(x->arg[0]))) x = x->arg[0];
+    while (is_float_cast(x) || (x->kind == WGNN_LAZY_RESHAPE && row_length(x) == row_length(x->arg[0]))) x = x->arg[0];
     return x;
 }
 
 // Whether `values` is a constant with one element for each column of x.
 static bool is_per_column(const wgnn_lazy *values, const wgnn_lazy *x) {
-    return values->constant && values->count == last_size(x) && last_size(values) == last_size(x);
+    return values->constant && values->count == row_length(x) && row_length(values) == row_length(x);
 }
 
 // If x is an RMS norm of rows, perhaps times a gain, gives what it is the norm of; otherwise x.
@@ -82,7 +80,7 @@ static bool convert(wgnn_lazy *y) {
     const wgnn_weights_params *weights = quantized ? y->params : &(wgnn_weights_params){0};
     wgnn_lazy *x = y->arg[0], *w = y->arg[1];
     if (weights->exact || y->constant || !w->constant || w->shape.rank != 2) return false;
-    if (!wgnn_matvec_suits(x->count / last_size(x), last_size(x), last_size(y))) return false;
+    if (!wgnn_matvec_suits(x->count / row_length(x), row_length(x), row_length(y))) return false;
     matvec_params p = {.count = 1, .packings = {weights->packing}};
     wgnn_lazy *args[] = {x, w, NULL};
     if (y->trace->rewrites) args[0] = before_norm(x, &p, &args[2]);
@@ -93,7 +91,7 @@ static bool convert(wgnn_lazy *y) {
 // Whether x is a matvec of one matrix that can share a dispatch with others.
 static bool is_single(const wgnn_lazy *x) {
     return is_kernel(x, &matvec_kernel) && ((const matvec_params *)x->params)->count == 1 &&
-           last_size(x) % WGNN_PANEL == 0;
+           row_length(x) % WGNN_PANEL == 0;
 }
 
 static bool read_the_same(const wgnn_lazy *a, const wgnn_lazy *b) {
@@ -102,7 +100,7 @@ static bool read_the_same(const wgnn_lazy *a, const wgnn_lazy *b) {
     const bool same_norm = p->normalize == q->normalize && p->epsilon == q->epsilon && same_gain;
     const bool same_loop = (p->packings[0].bits != 0) == (q->packings[0].bits != 0);
     wgnn_shape rows = a->shape;
-    rows.dim[rows.rank - 1] = last_size(b);
+    rows.dim[rows.rank - 1] = row_length(b);
     return a->arg[0] == b->arg[0] && same_norm && same_loop && wgnn_shape_equal(&rows, &b->shape) &&
            a->type == b->type && a->keep_f32 == b->keep_f32;
 }
@@ -184,8 +182,8 @@ static void join_siblings(const wgnn_siblings *s) {
         wgnn_lazy *bias = bias_in(ends[i], s->at[i]);
         biased |= bias != NULL;
         biases[i] = bias ? wgnn_lazy_cast(wgnn_lazy_flat(bias), WGNN_F32)
-                         : wgnn_lazy_full(t, WGNN_F32, &WGNN_SHAPE(last_size(ends[i])), 0);
-        shape.dim[last] += last_size(ends[i]);
+                         : wgnn_lazy_full(t, WGNN_F32, &WGNN_SHAPE(row_length(ends[i])), 0);
+        shape.dim[last] += row_length(ends[i]);
     }
     wgnn_lazy *all = wgnn_lazy_new(t, WGNN_LAZY_KERNEL, first->type, &shape, first->arg, 1);
     if (!all) return;
@@ -208,7 +206,7 @@ static void join_siblings(const wgnn_siblings *s) {
         slice->axis = last;
         slice->start = start;
         slice->step = 1;
-        start += last_size(slice);
+        start += row_length(slice);
     }
 }
 

@@ -18,6 +18,8 @@ static inline bool is_float_cast(const wgnn_lazy *x) {
     return wgnn_dtype_is_float(x->type) && (is_call(x, "same") || is_call(x, "round_half"));
 }
 
+static inline int64_t row_length(const wgnn_lazy *x) { return x->shape.rank ? x->shape.dim[x->shape.rank - 1] : 1; }
+
 // Exporters round their constants to the model's type.
 static inline bool is_about(const wgnn_lazy *x, double wanted) {
     double value = 0;

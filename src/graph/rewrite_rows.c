@@ -6,8 +6,6 @@
 
 enum { MOST_STEPS = 10 };
 
-static int64_t row_length(const wgnn_lazy *x) { return x->shape.rank ? x->shape.dim[x->shape.rank - 1] : 1; }
-
 // If x is another tensor rolled along an axis but the last, gives that tensor.
 static wgnn_lazy *before_roll(const wgnn_lazy *x) {
     if (x->kind != WGNN_LAZY_CONCAT || x->arg_count != 2 || x->axis == x->shape.rank - 1) return NULL;

@@ -1,5 +1,5 @@
 // LSTM, GRU and RNN.
-#include "kernels/cache/cache.h"
+#include "graph/decoding.h"
 #include "kernels/rnn/rnn.h"
 #include "ops/op.h"
 
@@ -115,16 +115,10 @@ static wgnn_shape check_shapes(wgnn_call *c, const recurrent_params *p) {
     return WGNN_SHAPE(x[0], x[1], directions, hidden);
 }
 
-static wgnn_status emit_lengths(wgnn_emission *e) {
-    WGNN_TRY(wgnn_emission_result(e, 0, WGNN_I32, &e->self->shape));
-    const wgnn_indices lengths = {e->in[0], e->fault, e->fault_code};
-    return wgnn_plan_check_positions(e->plan, &lengths, *(const int64_t *)e->self->params, &e->results[0], e->err);
-}
-
 // The kernel would clamp a length that is out of range.
 static wgnn_lazy *checked_lengths(wgnn_lazy *lengths, int64_t steps) {
     static const wgnn_kernel kernel = {.layout = WGNN_LAYOUT_OWN,
-                                       .emit = emit_lengths,
+                                       .emit = wgnn_emit_checked_positions,
                                        .checks_indices = true,
                                        .fault = "a sequence's length is negative, or more than the input has steps"};
     lengths = wgnn_lazy_flat(lengths->type == WGNN_I64 ? lengths : wgnn_lazy_cast(lengths, WGNN_I32));
