@@ -2,11 +2,11 @@
 
 import copy
 import os
-import threading
 from dataclasses import dataclass
 from typing import Any
 
 from wgnn._handle import Handle
+from wgnn._lock import ProcessLock
 from wgnn._native import c_string, call, choice, create, descriptor, ffi, lib, rows, text
 
 
@@ -92,13 +92,13 @@ class Device(Handle):
 
 
 _default: Device | None = None
-_opening = threading.Lock()
+_opening = ProcessLock()
 
 
 def default_device() -> Device:
     """The device of whatever is made without one. It is opened on first use."""
     global _default
-    with _opening:
+    with _opening():
         if _default is None:
             _default = Device()
         return _default.share()
@@ -111,8 +111,8 @@ def set_default_device(device: Device | None) -> None:
 
 
 def _forget_in_child() -> None:
-    global _default, _opening
-    _default, _opening = None, threading.Lock()
+    global _default
+    _default = None
 
 
 if hasattr(os, "register_at_fork"):

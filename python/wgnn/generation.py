@@ -120,7 +120,7 @@ class Generation(Iterator[Any]):
         if all(self._ends) or (self._left is not None and self._left <= 0):
             raise StopIteration
         try:
-            with self._model._turn:
+            with self._model._turn():
                 drawn = self._draw()
         except BaseException as error:
             # The next call starts over from the history, less whatever the model has just refused.

@@ -1,7 +1,6 @@
 """Loading and running ONNX models."""
 
 import os
-import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
@@ -12,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from wgnn import _arrays
 from wgnn._handle import Handle
+from wgnn._lock import ProcessLock
 from wgnn._native import c_string, call, choice, create, descriptor, ffi, lib, rows, text
 from wgnn.device import Device, default_device
 from wgnn.run import Inputs, Outputs, Run
@@ -116,13 +116,13 @@ class Model(Handle):
 
     def _adopt(self, pointer: Any) -> None:
         self._pointer = pointer
-        self._report = threading.Lock()  # The next check or profile replaces the rows of the last.
+        self._report = ProcessLock()  # The next check or profile replaces the rows of the last.
         self.inputs = [_port(row) for row in rows(lib.wgnn_model_input, pointer)]
         self.outputs = [_port(row) for row in rows(lib.wgnn_model_output, pointer)]
         self._required_names = [port.name for port in self.inputs if not port.optional]
         self._output_names = [port.name for port in self.outputs]
         self._in_flight: list[Run] = []  # Freeing a run may wait for it, so those are kept until they have ended.
-        self._turn = threading.RLock()  # Held from finding out whose the states are until a run has been submitted.
+        self._turn = ProcessLock()  # Held from finding out whose the states are until a run has been submitted.
         self._generation: object = None  # Stands for the generation whose cache is in these states.
         self._generation_states: list[str] = []
 
@@ -160,14 +160,14 @@ class Model(Handle):
 
     def bind_state(self, input: str, output: str | None) -> None:
         """Keeps an output on the device as the input of the next run, which then returns it as an empty array."""
-        with self._turn:
+        with self._turn():
             self._end_generation()
             call(lib.wgnn_model_bind_state, self.handle, c_string(input), c_string(output))
 
     def check(self, inputs: Mapping[str, ArrayLike] | Sequence[ArrayLike]) -> list[LayerCheck]:
         """Runs the inputs in f16 and in f32, and compares the layers in the order of execution."""
         arrays, alive = _describe(inputs)
-        with self._report:
+        with self._report():
             call(lib.wgnn_model_check, self.handle, arrays, len(alive))
             found = rows(lib.wgnn_model_checked_layer, self.handle)
             return [LayerCheck(text(r.layer), r.largest, r.error, r.overflows, bool(r.output)) for r in found]
@@ -178,7 +178,7 @@ class Model(Handle):
 
     def profile(self) -> list[Timing]:
         """Repeats the last run and times each dispatch."""
-        with self._report:
+        with self._report():
             call(lib.wgnn_model_profile, self.handle)
             found = rows(lib.wgnn_model_timing, self.handle)
             return [Timing(text(row.layer), text(row.kernel), row.ms, row.flops, row.bytes) for row in found]

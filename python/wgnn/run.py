@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from wgnn import _arrays
 from wgnn._handle import Handle
+from wgnn._lock import ProcessLock
 from wgnn._native import call, create, descriptor, ffi, lib
 from wgnn.device import Device
 from wgnn.tensor import Tensor
@@ -63,12 +63,12 @@ class Run(Handle):
         self._names: list[str] = model._output_names if outputs is None else list(outputs)
         self._resident: Collection[str] = ()
         self._results: list[Any] | None = None
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         fields |= _input_fields(inputs, model._required_names, self._device, alive)
         if outputs is not None or on_device:
             fields |= self._output_fields(outputs if isinstance(outputs, Mapping) else {}, on_device, alive)
         desc = descriptor("wgnn_run_desc", cancellable=cancellable, **fields)
-        with model._turn:
+        with model._turn():
             if "sampling" not in fields:
                 model._end_generation()
             self._pointer = create("wgnn_run", lib.wgnn_model_submit, handle, desc, free=lib.wgnn_run_free)
@@ -129,7 +129,7 @@ class Run(Handle):
     def result(self) -> list[Any]:
         """Waits, and returns the outputs that were asked for: arrays, and a Tensor for each that is on the device."""
         self.wait()
-        with self._lock:
+        with self._lock():
             if self._results is None:
                 self._results = self._collect()
             return list(self._results)

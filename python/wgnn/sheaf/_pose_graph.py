@@ -2,7 +2,6 @@
 
 import errno
 import os
-import threading
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wgnn._handle import Handle
+from wgnn._lock import ProcessLock
 from wgnn._native import Error, call, create, descriptor, ffi, lib, rows, text
 from wgnn.device import Device, default_device
 
@@ -68,7 +68,7 @@ class PoseGraph(Handle):
         self._pointer = create(
             "wgnn_pose_graph", lib.wgnn_pose_graph_parse, data, len(data), free=lib.wgnn_pose_graph_free
         )
-        self._lock = threading.RLock()
+        self._lock = ProcessLock()
         self._source: os.stat_result | None = None
 
     @classmethod
@@ -87,7 +87,7 @@ class PoseGraph(Handle):
         return graph
 
     def _summary(self, name: str) -> Any:
-        with self._lock:
+        with self._lock():
             handle = self.handle  # Owns the summary.
             return getattr(lib.wgnn_pose_graph_summary(handle), name)
 
@@ -121,7 +121,7 @@ class PoseGraph(Handle):
     def nodes(self) -> NDArray[Any]:
         """Records of the poses and then the landmarks, by id: id, position, quaternion (x, y, z, w), local_energy,
         is_landmark and is_fixed."""
-        with self._lock:
+        with self._lock():
             handle = self._placed_handle()
             found = [
                 (n.id, list(n.position), list(n.quaternion), n.local_energy, n.is_landmark, n.is_fixed)
@@ -130,7 +130,7 @@ class PoseGraph(Handle):
         return np.array(found, _NODE)
 
     def _edges(self, getter: Any, most: int) -> NDArray[Any]:
-        with self._lock:
+        with self._lock():
             handle, found = self._placed_handle(), []
             for e in (getter(handle, i) for i in range(min(most, self._summary("edge_count")))):
                 target = lib.wgnn_pose_graph_node(handle, e.target)
@@ -153,7 +153,7 @@ class PoseGraph(Handle):
         if ceiling is not None and not (robust and ceiling > 0):
             raise ValueError("a ceiling has to be positive, and needs robust=True")
         desc = descriptor("wgnn_pose_solve_desc", chordal_only=chordal_only, robust=robust, ceiling=ceiling or 0)
-        with self._lock:
+        with self._lock():
             handle = self.handle
             call(lib.wgnn_pose_graph_solve, handle, (device or default_device()).handle, desc)
             s = lib.wgnn_pose_graph_summary(handle)
@@ -180,7 +180,7 @@ class PoseGraph(Handle):
         if code is None:
             raise ValueError(f"format is {format!r}, expected g2o or tum")
         out = ffi.new("char **")
-        with self._lock:
+        with self._lock():
             handle = self._placed_handle()
             call(lib.wgnn_pose_graph_format, handle, code, out)
             return text(out[0])
