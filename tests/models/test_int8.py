@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import Graph, dispatches, oracle
+from onnxruntime import quantization
 
 import wgnn
 
@@ -138,7 +139,6 @@ def test_the_path_can_be_switched_off(backend, monkeypatch):
 
 @pytest.mark.parametrize(("form", "activations"), [("QDQ", "QInt8"), ("QOperator", "QUInt8")])
 def test_what_onnx_runtime_quantises(device, has_int8, tmp_path, form, activations):
-    quantization = pytest.importorskip("onnxruntime.quantization", exc_type=ImportError)  # It needs SymPy.
     g = Graph()
     x = g.Relu(g.conv(g.input(g.normal(10, 3, 12, 12), shape=[10, 3, 12, 12]), 3, 16, 3))
     x = g.MaxPool(x, kernel_shape=[2, 2], strides=[2, 2])

@@ -112,8 +112,9 @@ def test_a_program_with_its_own_webgpu_device(prefix, lib, tmp_path, finder):
     assert run(tmp_path / "program", **DRIVER, **loader).endswith("0 2 0 4\n")
 
 
-def test_only_the_platform_file_includes_system_headers():
+def test_only_the_platform_files_include_system_headers():
     standard = "assert|ctype|errno|float|inttypes|limits|math|std[a-z]+|string"
     other = re.compile(rf"#include <(?!({standard})\.h|sanitizer/|vulkan/|glslang/|onnxruntime_|xxhash\.h|wgpu\.h)")
     paths = [path for folder in ("src", "include") for path in (ROOT / folder).rglob("*.[ch]")]
-    assert [path.name for path in paths if other.search(path.read_text())] == ["platform_posix.c"]
+    found = {path.name for path in paths if other.search(path.read_text())}
+    assert found == {"platform_posix.c", "platform_windows.c"}
