@@ -13,7 +13,7 @@ if(WGNN_FUZZ)
   # Past the reader, compared values are not bytes of the file, and tracing them takes a quarter of the time.
   file(GLOB_RECURSE untraced src/*.c)
   list(FILTER untraced EXCLUDE REGEX "/src/onnx/")
-  set_source_files_properties(${untraced} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
+  set_property(SOURCE ${untraced} APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
   # Coverage of the mutator would only slow it down, as would that of loops over shader text, keys and elements.
   file(GLOB uncovered src/gpu/shader/*.c src/gpu/launch.c src/base/map.c src/base/dtype.c src/base/text.c)
   set_source_files_properties(${uncovered} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=fuzzer-no-link")
