@@ -52,6 +52,10 @@ wgnn_lazy *wgnn_lazy_permute(wgnn_lazy *x, const int *axes) {
 
 wgnn_lazy *wgnn_lazy_slice(wgnn_lazy *x, int axis, int64_t start, int64_t count, int64_t step) {
     if (x->trace->status || (count == x->shape.dim[axis] && (step == 1 || count < 2))) return x;
+    const int64_t size = x->shape.dim[axis], last = count > 1 ? start + (count - 1) * step : start;
+    if (count > 0 && (wgnn_min(start, last) < 0 || wgnn_max(start, last) >= size))
+        return wgnn_trace_fail(x->trace, WGNN_INVALID, "axis %d of the shape %s is too short", axis,
+                               wgnn_shape_text(&x->shape).text);
     wgnn_shape shape = x->shape;
     shape.dim[axis] = count;
     wgnn_lazy *y = wgnn_lazy_new(x->trace, WGNN_LAZY_SLICE, x->type, &shape, &x, 1);

@@ -66,6 +66,13 @@ def test_loss_ignores_what_it_is_told_to_and_refuses_other_classes(device):
         model.run(g.feeds | {"targets": np.array([2, -1, 0, 1])})
 
 
+def test_a_loss_over_no_classes_is_refused(device):
+    g = Graph()
+    y = g.NegativeLogLikelihoodLoss(np.zeros((3, 0), np.float32), g.input(np.zeros(3, np.int64)))
+    with pytest.raises(wgnn.Error, match=r"axis 1 of the shape \[3, 0\] is too short"):
+        g.load(device, y).run(g.feeds)
+
+
 @pytest.mark.parametrize("size", [(7, 9), (6, 9), (6, 8)])
 def test_max_unpool_restores_the_size_that_was_pooled(device, size):
     g, window = Graph(), {"kernel_shape": [2, 2], "strides": [2, 2]}
