@@ -224,7 +224,8 @@ def test_nothing_past_the_valid_keys_is_read(device, case, dtype, tolerance):
             k[row, :, length:] = v[row, :, length:] = bias[row, ..., length:] = np.nan
         wanted = definition(q, k, v, bias, lengths, window or capacity, cap)
         assert_close(model.run([q, k, v, bias, np.array(lengths)]), [wanted], tolerance)
-    assert dispatches(model)[-1].startswith(f"attention-{kernel or ''}")
+    computing = [name for name in dispatches(model) if name != "narrow-float16"]  # Which a device without f16 adds.
+    assert computing[-1].startswith(f"attention-{kernel or ''}")
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-5), (np.float16, 1e-2)])
