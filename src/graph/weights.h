@@ -11,7 +11,7 @@ bool wgnn_use_int8(wgnn_lazy *const *order, size_t count, wgnn_device *dev);
 // Gives the other matmuls, convolutions and gathers of quantised constants their packed weights, and integer ones exact
 // sums.
 bool wgnn_use_packed_weights(wgnn_lazy *const *order, size_t count);
-// Turns matmuls of a few rows into matrix-vector kernels, and merges those. The last has to have been called.
+// Turns matmuls of a few rows into matrix-vector kernels, and merges those. It follows wgnn_use_packed_weights.
 bool wgnn_use_matvec(wgnn_lazy *const *order, size_t count);
 // Gives 1x1 convolutions the batch norm and ReLU before them, where those would take a dispatch.
 bool wgnn_use_prologues(wgnn_lazy *const *order, size_t count);

@@ -49,12 +49,13 @@ static wgnn_lazy *max_pool_indices(wgnn_call *c, wgnn_lazy *x, const wgnn_window
 
 static wgnn_lazy *max_pool(wgnn_call *c) {
     const wgnn_dtype type = c->in[0]->type;
-    wgnn_lazy *x = type == WGNN_U8 || type == WGNN_I8 ? wgnn_lazy_from_codes(c->in[0]) : c->in[0];
+    const bool is_codes = type == WGNN_U8 || type == WGNN_I8;
+    wgnn_lazy *x = is_codes ? wgnn_lazy_from_codes(c->in[0]) : c->in[0];
     wgnn_pool_params p = {0};
     wgnn_lazy *y = pool(c, x, &p);
     WGNN_CALL_CHECK(c);
     if (wgnn_call_wants(c, 1)) c->out[1] = max_pool_indices(c, x, &p.window, &y->shape);
-    return type == WGNN_U8 || type == WGNN_I8 ? wgnn_lazy_to_codes(y, type) : wgnn_lazy_cast(y, type);
+    return is_codes ? wgnn_lazy_to_codes(y, type) : wgnn_lazy_cast(y, type);
 }
 
 static wgnn_lazy *global_pool(wgnn_call *c) {

@@ -97,21 +97,12 @@ wgnn_status wgnn_check_quantized(wgnn_fixture *f, const wgnn_check *check, wgnn_
     return wgnn_plan_gemm(f->plan, &gemm, err);
 }
 
-static wgnn_known random_bytes(wgnn_fixture *f, wgnn_shape shape) {
-    const wgnn_known k = wgnn_fixture_input(f, WGNN_I8, shape);
-    for (int64_t i = wgnn_shape_count(&shape); i-- > 0;) {
-        f->seed = f->seed * 1664525U + 1013904223U;
-        k.at[i] = (f->seed >> 24) - 128.0;
-    }
-    return k;
-}
-
 // A padded window along a line of pixels, whose sums are stored as they are, and then requantised into bytes.
 wgnn_status wgnn_check_int8(wgnn_fixture *f, const wgnn_check *check, wgnn_error *err) {
     (void)check;
     enum { CHANNELS = 80, TAPS = 3, X_ZERO = -37, Y_ZERO = 5, STEP = 1024 };
-    const wgnn_known x = random_bytes(f, WGNN_SHAPE(1, M, CHANNELS)),
-                     w = random_bytes(f, WGNN_SHAPE(N, CHANNELS, TAPS));
+    const wgnn_known x = wgnn_fixture_input(f, WGNN_I8, WGNN_SHAPE(1, M, CHANNELS)),
+                     w = wgnn_fixture_input(f, WGNN_I8, WGNN_SHAPE(N, CHANNELS, TAPS));
     const wgnn_known sums = wgnn_fixture_output(f, WGNN_I32, WGNN_SHAPE(1, M, N), 0);
     const wgnn_known codes = wgnn_fixture_output(f, WGNN_I8, WGNN_SHAPE(1, M, N), 0);
     for (int i = 0; i < M * N; i++) {

@@ -47,9 +47,10 @@ static struct wgnn_fixture_tensor *add(wgnn_fixture *f, struct wgnn_fixture_side
 
 wgnn_known wgnn_fixture_input(wgnn_fixture *f, wgnn_dtype type, wgnn_shape shape) {
     const wgnn_known k = add(f, &f->inputs, type, &shape)->known;
-    for (int64_t i = wgnn_dtype_is_float(type) ? wgnn_shape_count(&shape) : 0; i-- > 0;) {
+    const bool is_random = wgnn_dtype_is_float(type) || type == WGNN_I8;
+    for (int64_t i = is_random ? wgnn_shape_count(&shape) : 0; i-- > 0;) {
         f->seed = f->seed * 1664525U + 1013904223U;
-        k.at[i] = (f->seed >> 16) % 17 / 8.0 - 1;
+        k.at[i] = type == WGNN_I8 ? (f->seed >> 24) - 128.0 : (f->seed >> 16) % 17 / 8.0 - 1;
     }
     return k;
 }

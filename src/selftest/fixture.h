@@ -34,7 +34,8 @@ typedef struct wgnn_fixture {
 wgnn_status wgnn_fixture_create(wgnn_device *dev, wgnn_fixture **out, wgnn_error *err);
 void wgnn_fixture_free(wgnn_fixture *f);
 
-// Floats start as eighths from -1 to 1, whose products and sums are exact, and integers as zeros.
+// Floats start as eighths from -1 to 1, whose products and sums are exact, int8 as any of its values, and other
+// integers as zeros.
 wgnn_known wgnn_fixture_input(wgnn_fixture *f, wgnn_dtype type, wgnn_shape shape);
 // Its expected values start as zeros. Once they are rounded to the type, a result may be off by `tolerance` times the
 // larger of their size and 1. Where NaN or infinity is expected, nothing else will do.

@@ -70,8 +70,7 @@ static wgnn_status launch(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *e
     wgnn_launch_define(&l, "LOOPED", wgnn_plan_caps(plan)->adapter.backend == WGNN_BACKEND_VULKAN);
     wgnn_launch_param(&l, "chunk", chunk);
     wgnn_launch_param(&l, "chunks", vectors / chunk);
-    wgnn_launch_param(&l, "items", items);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, items, THREADS, err);
 }
 
 // One dimension is two, with a single row.

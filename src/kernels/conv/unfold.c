@@ -22,8 +22,7 @@ static wgnn_status plan_gather(wgnn_plan *plan, const wgnn_view *x, const wgnn_w
     wgnn_launch_param(&l, "positions", output[0] * output[1] * output[2]);
     wgnn_launch_param(&l, "planes", x->shape.dim[as_rows ? 0 : 2]);
     wgnn_launch_param(&l, "vectors", vectors);
-    wgnn_launch_param(&l, "items", items);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, items, THREADS, err);
 }
 
 wgnn_status wgnn_plan_unfold_rows(wgnn_plan *plan, const wgnn_view *x, const wgnn_window *window, const wgnn_view *rows,

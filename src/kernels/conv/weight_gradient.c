@@ -85,12 +85,11 @@ static wgnn_status launch_depthwise(wgnn_plan *plan, const wgnn_weight_gradient_
     WGNN_TRY(wgnn_launch_sink(&l, &partial, err));
     wgnn_launch_window(&l, &op->window, op->dy.shape.dim + 2);
     wgnn_launch_param(&l, "vectors", vectors);
-    wgnn_launch_param(&l, "items", items);
     wgnn_launch_param(&l, "pixels", pixels);
     wgnn_launch_param(&l, "share", share);
     l.flops = 2 * (double)taps * (double)wgnn_view_count(&op->dy);
     l.iterations = (double)share;
-    WGNN_TRY(wgnn_launch_add(&l, plan, wgnn_ceil_div(items, THREADS), THREADS, err));
+    WGNN_TRY(wgnn_launch_add_items(&l, plan, items, THREADS, err));
     wgnn_sink out = wgnn_sink_of(&op->dw, op->accumulate);
     wgnn_sink_move_axis(&out, 0, 4);
     return wgnn_plan_reduce(plan, WGNN_REDUCE_SUM, &partial.view, &out, err);

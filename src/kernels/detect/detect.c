@@ -33,12 +33,11 @@ wgnn_status wgnn_plan_pool_regions(wgnn_plan *plan, const wgnn_view *x, const wg
     wgnn_launch_view(&l, "regions", regions, 1);
     wgnn_launch_view(&l, "images", images, WGNN_NO_LANES);
     wgnn_launch_view(&l, "out", out, WGNN_NO_LANES);
-    wgnn_launch_param(&l, "items", wgnn_view_count(out));
     wgnn_launch_param(&l, "samples", how->samples);
     wgnn_launch_param(&l, "half_pixel", how->half_pixel);
     wgnn_launch_param(&l, "maximum", how->maximum);
     wgnn_launch_param_float(&l, "scale", how->scale);
     const double side = how->samples ? (double)how->samples : 4; // Otherwise the regions decide; this is usual.
     l.iterations = 4 * side * side;
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(out), THREADS), THREADS, err);
+    return wgnn_launch_add_items(&l, plan, wgnn_view_count(out), THREADS, err);
 }

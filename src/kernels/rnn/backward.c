@@ -74,10 +74,9 @@ static wgnn_status plan_phase(const job *j, int phase, int64_t first, int64_t co
     wgnn_launch_buffer(&l, "gates", j->gates.buffer, 0, (uint64_t)wgnn_view_bytes(&j->gates));
     wgnn_launch_buffer(&l, "flow", j->flow.buffer, 0, (uint64_t)wgnn_view_bytes(&j->flow));
     wgnn_launch_param(&l, "units", j->r.size);
-    wgnn_launch_param(&l, "items", items);
     wgnn_launch_param(&l, "turn", 0);
     l.bytes = 4 * wgnn_view_bytes(&j->flow);
-    WGNN_TRY(wgnn_launch_add(&l, j->plan, wgnn_ceil_div(items, THREADS), THREADS, err));
+    WGNN_TRY(wgnn_launch_add_items(&l, j->plan, items, THREADS, err));
     const wgnn_gemm_op gemm = {.a = wgnn_view_slice(&j->gates, 1, first, count, 1),
                                .b = wgnn_view_slice(&j->weights, 1, first, count, 1),
                                .out.view = wgnn_view_slice(&j->flow, 1, first, count, 1)};
