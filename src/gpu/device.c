@@ -111,9 +111,9 @@ static wgnn_status try_driver(wgnn_device *dev, bool adopted, wgnn_device_proof 
     // Nothing says what an application's device runs on.
     if (adopted || a->kind == WGNN_ADAPTER_SOFTWARE || (dev->self.doubt_subgroups && a->subgroup_size))
         WGNN_TRY(wgnn_probe_driver(dev, err));
-    WGNN_TRY(wgnn_probe_fragments(dev, err));
+    wgnn_fragments_guess(dev);
     WGNN_TRY(wgnn_fast_paths_obey_environment(dev, err)); // Only now is the last of them on.
-    if (prove) WGNN_TRY(prove(dev, err));
+    WGNN_TRY(prove ? prove(dev, err) : wgnn_fragments_probe(dev, NULL, err));
     memset(dev->counters, 0, sizeof dev->counters); // They have given back all their memory.
     return WGNN_OK;
 }

@@ -30,7 +30,8 @@ typedef struct wgnn_caps {
     uint32_t int8_matrix_k;
 } wgnn_caps;
 
-// wgnn_device_open is this with the proof of the fast paths, which takes kernels. `prove` may be NULL.
+// wgnn_device_open is this with the proof of the fast paths, which takes kernels. `prove` may be NULL;
+// otherwise it also has to settle the fragment layout, which is only a guess when it is called.
 typedef wgnn_status wgnn_device_proof(wgnn_device *dev, wgnn_error *err);
 wgnn_status wgnn_device_create(const wgnn_device_desc *desc, wgnn_device_proof *prove, wgnn_device **out,
                                wgnn_error *err);

@@ -5,6 +5,9 @@
 #include "wgnn/device.h"
 #include <stdbool.h>
 
+// PCI vendor ids.
+enum { WGNN_VENDOR_AMD = 0x1002, WGNN_VENDOR_APPLE = 0x106b, WGNN_VENDOR_INTEL = 0x8086, WGNN_VENDOR_NVIDIA = 0x10de };
+
 // Registers are counted in words of 32 bits.
 typedef struct wgnn_family {
     const char *name;

@@ -19,4 +19,7 @@ void wgnn_fast_path_switch_off(wgnn_device *dev, wgnn_fast_path path, const char
 // The same for each path that WGNN_DISABLE names.
 wgnn_status wgnn_fast_paths_obey_environment(wgnn_device *dev, wgnn_error *err);
 
+// Whether a failure says nothing about the path that was being tried.
+static inline bool wgnn_is_no_verdict(wgnn_status st) { return st == WGNN_OUT_OF_MEMORY || st == WGNN_DEVICE_LOST; }
+
 #endif

@@ -1,10 +1,16 @@
-// Finding out which lane of a subgroup holds which element of a fragment. Vulkan leaves that open.
+// Finding which lane holds which element of a fragment, which Vulkan leaves open.
 #ifndef WGNN_GPU_FRAGMENTS_H
 #define WGNN_GPU_FRAGMENTS_H
 
-#include "gpu/device.h"
+#include "gpu/plan.h"
 
-// Fills in the device's wgnn_fragment_layout, if it is of that form and a product built on it comes out right.
-wgnn_status wgnn_probe_fragments(wgnn_device *dev, wgnn_error *err);
+// Gives the caps the usual layout for fragments of their shape, if the kernels have one. With it, the shaders that
+// depend on the layout need not wait for the probe.
+void wgnn_fragments_guess(wgnn_device *dev);
+// Replaces the guess by what a shader finds, which may be no layout. That shader is compiled side by side with those of
+// `next`, an open plan or NULL.
+wgnn_status wgnn_fragments_probe(wgnn_device *dev, wgnn_plan *next, wgnn_error *err);
+// Replaces the guess by what an earlier probe found.
+void wgnn_fragments_set(wgnn_device *dev, wgnn_fragment_layout layout);
 
 #endif

@@ -47,7 +47,7 @@ const wgnn_check wgnn_checks[] = {
     {"LSTM", wgnn_check_lstm},
     {"non-maximum suppression", wgnn_check_suppression},
     {"sheaf energy", wgnn_check_sheaf},
-    {"int8 on tensor cores", wgnn_check_int8, .needs = LAYOUT | WGNN_PATH_INT8, .proves_on_use = WGNN_PATH_INT8},
+    {"int8 on tensor cores", wgnn_check_int8, .needs = LAYOUT | WGNN_PATH_INT8, .proves = WGNN_PATH_INT8},
     {0},
 };
 

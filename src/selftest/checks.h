@@ -12,9 +12,8 @@ typedef struct wgnn_check {
     const char *form;   // A variant or an algorithm, for `add`.
     int rows, features; // Or sizes.
     uint32_t needs;     // Fast paths. With WGNN_PATH_F16 among them, its tensors are f16.
-    // If set, it also runs as a device first opens, and this path is switched off unless it passes.
+    // If set, it is a proof (proof.h), and this path is switched off unless it passes.
     wgnn_fast_path proves;
-    wgnn_fast_path proves_on_use; // The same, but not until a model wants the path.
 } wgnn_check;
 
 // Ends with a row of zeros. A path's proofs come before those of the paths that build on it.

@@ -13,9 +13,11 @@ static wgnn_backend_ops faulty_backend;
 static struct fault {
     const char *word, *replacement; // In every shader; of one length. With no replacement, the compiler refuses.
     wgnn_status refusal;
+    bool misguessed; // The fragment layout is not the one that was expected.
 } fault;
 static int compiled, batches;
 static uint32_t offered;
+static wgnn_fragment_layout probed;
 static char folder[96];
 
 static wgnn_status miscompile(wgnn_device *dev, wgnn_pipeline *const *pipelines, size_t count, wgnn_error *err) {
@@ -36,6 +38,8 @@ static wgnn_status prove_with_fault(wgnn_device *dev, wgnn_error *err) {
     faulty_backend = *backend;
     faulty_backend.compile = miscompile;
     dev->ops = &faulty_backend;
+    uint8_t *elements = dev->self.caps.fragments.elements[0];
+    if (fault.misguessed) elements[0] = 1, elements[1] = 0;
     return wgnn_prove_fast_paths(dev, err);
 }
 
@@ -114,6 +118,28 @@ static void a_wrong_fragment_layout_leaves_the_tensor_cores_on(void **state) {
                "fragment_layout: failed the check 'GEMM in registers'");
 }
 
+static void the_probe_corrects_a_wrong_guess_of_the_layout_for_good(void **state) {
+    (void)state;
+    if (!(offered & WGNN_PATH_FRAGMENT_LAYOUT)) skip();
+    for (int again = 0; again < 2; again++) {
+        wgnn_device *dev = NULL;
+        ASSERT_OK(open_with((struct fault){.misguessed = true}, folder, &dev));
+        assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered);
+        assert_memory_equal(&wgnn_device_caps(dev)->fragments, &probed, sizeof probed);
+        assert_int_equal(batches, again ? 0 : 2);
+        wgnn_device_close(dev);
+    }
+}
+
+static void a_layout_that_the_probe_cannot_find_is_not_used(void **state) {
+    (void)state;
+    if (!(offered & WGNN_PATH_FRAGMENT_LAYOUT)) skip();
+    const uint32_t off = WGNN_PATH_FRAGMENT_LAYOUT | WGNN_PATH_INT8;
+    expect_off((struct fault){"% 13u", "% 12u"}, folder, off, "");
+    expect_off(sound, folder, off, "");
+    assert_int_equal(compiled, 0);
+}
+
 static void wrong_int8_goes_when_it_is_first_wanted_and_stays_off(void **state) {
     (void)state;
     if (!(offered & WGNN_PATH_INT8)) skip();
@@ -170,6 +196,7 @@ static int find_paths(void **state) {
     wgnn_device *dev = NULL;
     if (wgnn_device_create(NULL, NULL, &dev, NULL)) return 1;
     offered = wgnn_fast_paths_on(wgnn_device_caps(dev));
+    probed = wgnn_device_caps(dev)->fragments;
     snprintf(folder, sizeof folder, "build/proof-cache-%s", wgnn_backend_name(wgnn_device_adapter(dev)->backend));
     wgnn_device_close(dev);
     return 0;
@@ -182,6 +209,8 @@ int main(void) {
         cmocka_unit_test_setup(wrong_subgroups_go_with_what_builds_on_them_and_stay_off, forget_verdicts),
         cmocka_unit_test_setup(wrong_tensor_cores_go_alone, forget_verdicts),
         cmocka_unit_test_setup(a_wrong_fragment_layout_leaves_the_tensor_cores_on, forget_verdicts),
+        cmocka_unit_test_setup(the_probe_corrects_a_wrong_guess_of_the_layout_for_good, forget_verdicts),
+        cmocka_unit_test_setup(a_layout_that_the_probe_cannot_find_is_not_used, forget_verdicts),
         cmocka_unit_test_setup(wrong_int8_goes_when_it_is_first_wanted_and_stays_off, forget_verdicts),
         cmocka_unit_test_setup(a_path_that_does_not_compile_goes, forget_verdicts),
         cmocka_unit_test_setup(lack_of_memory_is_no_verdict, forget_verdicts),

@@ -1,7 +1,6 @@
 // What is known of each vendor's GPUs and drivers.
 #include "gpu/vulkan/traits.h"
-
-enum { VENDOR_AMD = 0x1002, VENDOR_INTEL = 0x8086 };
+#include "gpu/families.h"
 
 static uint32_t widths(VkBool32 f16, VkBool32 f32, VkBool32 f64) {
     return (f16 ? 16U : 0) | (f32 ? 32U : 0) | (f64 ? 64U : 0);
@@ -34,9 +33,9 @@ bool wgnn_vk_trusts_matrices(const wgnn_vk_traits *t) {
     const uint32_t vendor = t->properties.properties.vendorID;
     // Mesa emulates them on HD, UHD, Iris Xe and Meteor Lake, where a small model then takes minutes to compile, and
     // they are reported to be slower than plain arithmetic on Arc A. Xe2 is the first with no subgroups of 8.
-    if (vendor == VENDOR_INTEL) return t->sizes.minSubgroupSize >= 16;
+    if (vendor == WGNN_VENDOR_INTEL) return t->sizes.minSubgroupSize >= 16;
     // AMD's own drivers list them on GPUs that have none. RDNA3 brought them, and dot products of mixed signs too.
-    if (vendor == VENDOR_AMD && t->driver.driverID != VK_DRIVER_ID_MESA_RADV)
+    if (vendor == WGNN_VENDOR_AMD && t->driver.driverID != VK_DRIVER_ID_MESA_RADV)
         return t->dots.integerDotProduct4x8BitPackedMixedSignednessAccelerated;
     // With subgroups of 16, Mesa 26.2's lavapipe crashes as it compiles a multiplication, which no proof survives.
     if (t->driver.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) return t->sizes.minSubgroupSize <= 8;

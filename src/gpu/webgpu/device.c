@@ -29,10 +29,9 @@ static void describe_limits(const WGPULimits *limits, wgnn_caps *caps) {
 
 // wgpu neither reports a subgroup size nor lets one be chosen, so subgroups are used only where a driver has just one.
 static uint32_t fixed_subgroup_size(const wgnn_candidate *c) {
-    enum { NVIDIA = 0x10de };
     if (!wgpuAdapterHasFeature(c->handle, (WGPUFeatureName)WGPUNativeFeature_Subgroup)) return 0;
     if (strstr(c->name, "llvmpipe") && strstr(c->name, "256 bits")) return 8;
-    return c->caps.adapter.vendor_id == NVIDIA ? 32 : 0;
+    return c->caps.adapter.vendor_id == WGNN_VENDOR_NVIDIA ? 32 : 0;
 }
 
 static wgnn_candidate describe(WGPUAdapter adapter) {
