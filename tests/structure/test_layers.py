@@ -33,7 +33,8 @@ FOLDERS = {
 SEARCHED = [ROOT / "src", ROOT / "include", ROOT / "cli"]
 # The headers of src/gpu that the layers above it may include.
 GPU_INTERFACE = {
-    f"src/gpu/{name}.h" for name in ("buffer", "cache", "device", "fast_paths", "launch", "plan", "sources")
+    f"src/gpu/{name}.h"
+    for name in ("buffer", "cache", "device", "fast_paths", "fragments", "launch", "plan", "sources")
 }
 # The headers of other libraries and of the operating system, by where they may be included.
 CONFINED = {
