@@ -18,10 +18,13 @@ static const wgnn_family families[] = {
     {"unknown", .subgroup_size = 32, .thread_registers = 128, .unit_registers = 65536, .compute_units = {128, 16}},
 };
 static const wgnn_family processor = {"CPU", .subgroup_size = 32, .unit_registers = 65536, .compute_units = {4, 4}};
+// SwiftShader follows a null pointer if a shader's stack frame passes 512 KiB. Ours take up to 18 bytes for each token.
+static const wgnn_family swiftshader = {"SwiftShader", .subgroup_size = 32, .unit_registers = 65536,
+                                        .compute_units = {4, 4}, .shader_tokens = 28000};
 // clang-format on
 
 wgnn_family wgnn_family_of(uint32_t vendor_id, wgnn_adapter_kind kind, uint32_t least_subgroup) {
-    if (kind == WGNN_ADAPTER_SOFTWARE) return processor;
+    if (kind == WGNN_ADAPTER_SOFTWARE) return vendor_id == WGNN_VENDOR_GOOGLE ? swiftshader : processor;
     const wgnn_family *row = families;
     while (row->vendor_id && (row->vendor_id != vendor_id || least_subgroup < row->least_subgroup)) row++;
     return *row;

@@ -6,7 +6,13 @@
 #include <stdbool.h>
 
 // PCI vendor ids.
-enum { WGNN_VENDOR_AMD = 0x1002, WGNN_VENDOR_APPLE = 0x106b, WGNN_VENDOR_INTEL = 0x8086, WGNN_VENDOR_NVIDIA = 0x10de };
+enum {
+    WGNN_VENDOR_AMD = 0x1002,
+    WGNN_VENDOR_APPLE = 0x106b,
+    WGNN_VENDOR_GOOGLE = 0x1ae0,
+    WGNN_VENDOR_INTEL = 0x8086,
+    WGNN_VENDOR_NVIDIA = 0x10de,
+};
 
 // Registers are counted in words of 32 bits.
 typedef struct wgnn_family {
@@ -17,6 +23,7 @@ typedef struct wgnn_family {
     uint32_t thread_registers; // Kernels that would need more are passed over. 0: none is.
     uint32_t unit_registers;   // Of a compute unit.
     uint32_t compute_units[2]; // Of a discrete GPU and of an integrated one, where the driver does not say.
+    uint32_t shader_tokens;    // Its compiler may crash on a shader with more `inlined_tokens`. 0: no limit is known.
 } wgnn_family;
 
 // `least_subgroup` is 0 if it is not known. An unknown GPU gets cautious values.

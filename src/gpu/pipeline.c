@@ -41,6 +41,9 @@ static wgnn_status check_limits(const wgnn_caps *caps, const wgnn_shader *s, wgn
         return wgnn_fail(err, WGNN_UNSUPPORTED,
                          "%s needs %zu buffers and %zu bytes of workgroup memory; this adapter allows %u and %u",
                          s->name, s->buffer_count, s->shared_bytes, caps->bindings, caps->adapter.workgroup_bytes);
+    if (caps->family.shader_tokens && s->inlined_tokens > caps->family.shader_tokens)
+        return wgnn_fail(err, WGNN_UNSUPPORTED, "the shader %s is too large for %s's compiler; lavapipe can run it",
+                         s->name, caps->family.name);
     if (s->uses_f16 && !caps->adapter.has_f16) return wgnn_fail(err, WGNN_UNSUPPORTED, "this adapter has no float16");
     return WGNN_OK;
 }

@@ -139,6 +139,9 @@ static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
     // An expression leaves a kernel the bindings for two inputs.
     const int64_t reserved = kernel ? wgnn_max((int64_t)kernel->arg_count + kernel->kernel->checks_indices - 2, 0) : 0;
     const wgnn_caps *caps = x->trace->caps;
+    // A call on emulated float64 is thousands of instructions, so a weak compiler gets one at a time.
+    const bool is_double = x->kind == WGNN_LAZY_CALL && (x->type == WGNN_F64 || x->arg[0]->type == WGNN_F64);
+    if (is_double && caps->family.shader_tokens) grown.terms += WGNN_EXPR_TERMS / 2;
     const bool watch_is_tight = caps->adapter.has_f16 && caps->bindings <= WGNN_EXPR_OPERANDS + 3;
     if (grown.operand_count + reserved + watch_is_tight > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS)
         return false;

@@ -1,12 +1,13 @@
 // The table of GPU families, and the forms that kernels take where registers are short.
 #include "gpu/backend.h"
 #include "kernels/attention/form.h"
+#include "kernels/elementwise/elementwise.h"
 #include "kernels/gemm/cost_model.h"
 #include "support/harness.h"
 #include "wgnn/selftest.h"
 #include <string.h>
 
-enum { INTEL = 0x8086, NVIDIA = 0x10de, UNHEARD_OF = 0x1234 };
+enum { INTEL = WGNN_VENDOR_INTEL, NVIDIA = WGNN_VENDOR_NVIDIA, UNHEARD_OF = 0x1234 };
 
 static int largest_thread_tile(uint32_t vendor, uint32_t least_subgroup) {
     const wgnn_caps caps = {.adapter = {.kind = WGNN_ADAPTER_DISCRETE, .workgroup_bytes = 48 << 10},
@@ -46,10 +47,31 @@ static void attention_is_right_with_few_registers(void **state) {
     }
 }
 
+// Adds the kernel that applies `function` to a float64 and itself, `times` over.
+static wgnn_status add_chain(wgnn_plan *plan, const char *function, int times) {
+    wgnn_sink sink = {0};
+    WGNN_TRY(wgnn_view_temporary(plan, WGNN_F64, &WGNN_SHAPE(8), WGNN_ROW_MAJOR, &sink.view, &test_error));
+    wgnn_term x = wgnn_expr_load(&sink.epilogue, &sink.view);
+    while (times--) x = wgnn_expr_binary(&sink.epilogue, function, x, x);
+    return wgnn_plan_elementwise(plan, &sink, &test_error);
+}
+
+static void swiftshader_is_given_no_shader_that_would_crash_it(void **state) {
+    (void)state;
+    test_device()->self.caps.family = wgnn_family_of(WGNN_VENDOR_GOOGLE, WGNN_ADAPTER_SOFTWARE, 4);
+    wgnn_plan *plan = NULL;
+    ASSERT_OK(wgnn_plan_create(test_device(), &plan, &test_error));
+    ASSERT_OK(add_chain(plan, "add", 1));
+    ASSERT_FAILS(add_chain(plan, "add", 8), WGNN_UNSUPPORTED, "too large for SwiftShader's compiler");
+    ASSERT_FAILS(add_chain(plan, "pow", 1), WGNN_UNSUPPORTED, "too large for SwiftShader's compiler");
+    wgnn_plan_destroy(plan);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiles_keep_to_the_registers_of_a_family),
         cmocka_unit_test(attention_is_right_with_few_registers),
+        cmocka_unit_test(swiftshader_is_given_no_shader_that_would_crash_it),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

@@ -6,6 +6,7 @@ typedef struct function {
     wgnn_token name;
     const char *start, *end;
     bool called;
+    double tokens; // With every call inlined.
 } function;
 
 typedef WGNN_LIST(function) functions;
@@ -21,13 +22,17 @@ static bool find_functions(const char *wgsl, functions *all) {
     return true;
 }
 
-static void mark_called(const functions *all, wgnn_token name) {
+// Returns the function's tokens, with those of the functions that it calls. A built-in function has none.
+static double mark_called(const functions *all, wgnn_token name) {
     for (function *f = all->at; f < all->at + all->count; f++) {
-        if (f->called || f->name.length != name.length || memcmp(f->name.at, name.at, name.length) != 0) continue;
+        if (f->name.length != name.length || memcmp(f->name.at, name.at, name.length) != 0) continue;
+        if (f->called) return f->tokens;
         f->called = true;
         for (wgnn_token t = wgnn_token_after(f->name); t.at < f->end; t = wgnn_token_after(t))
-            if (t.kind == WGNN_TOKEN_WORD && t.at[t.length] == '(') mark_called(all, t);
+            f->tokens += 1 + (t.kind == WGNN_TOKEN_WORD && t.at[t.length] == '(' ? mark_called(all, t) : 0);
+        return f->tokens;
     }
+    return 0;
 }
 
 static void note_features(const char *wgsl, wgnn_shader *s) {
@@ -46,7 +51,7 @@ wgnn_status wgnn_shader_prune(const char *wgsl, wgnn_shader *shader, wgnn_error 
     functions all = {0};
     wgnn_text kept = {0};
     kept.failed = !find_functions(wgsl, &all);
-    mark_called(&all, wgnn_token_first("main"));
+    shader->inlined_tokens = mark_called(&all, wgnn_token_first("main"));
     for (size_t i = 0; i < all.count; i++) {
         if (all.at[i].called) continue;
         wgnn_text_append(&kept, wgsl, (size_t)(all.at[i].start - wgsl));

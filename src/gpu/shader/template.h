@@ -31,6 +31,7 @@ typedef struct wgnn_shader {
     WGNN_LIST(wgnn_shader_param) params;
     size_t param_bytes; // A multiple of 16.
     size_t shared_bytes;
+    double inlined_tokens; // Its size once every call is inlined, as drivers compile it.
     bool uses_f16, uses_subgroups, uses_matrices, uses_int8;
 } wgnn_shader;
 

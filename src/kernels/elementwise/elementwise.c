@@ -17,7 +17,8 @@ static bool follow_transposed_operand(wgnn_sink *s) {
 }
 
 wgnn_status wgnn_plan_elementwise(wgnn_plan *plan, const wgnn_sink *out, wgnn_error *err) {
-    enum { THREADS = 128, EACH = 2 };
+    enum { THREADS = 128 };
+    const int each = wgnn_plan_caps(plan)->family.shader_tokens ? 1 : 2; // Each vector has its own copy of the code.
     wgnn_sink s;
     WGNN_TRY(wgnn_sink_prepare(out, &s, err));
     if (!wgnn_view_count(&s.view)) return WGNN_OK;
@@ -33,11 +34,11 @@ wgnn_status wgnn_plan_elementwise(wgnn_plan *plan, const wgnn_sink *out, wgnn_er
     wgnn_launch_begin(&l, "kernels/elementwise/elementwise");
     WGNN_TRY(wgnn_launch_sink(&l, &s, err));
     wgnn_launch_define(&l, "TOGETHER", together);
-    wgnn_launch_define(&l, "EACH", EACH);
+    wgnn_launch_define(&l, "EACH", each);
     wgnn_launch_param(&l, "vectors", vectors);
     wgnn_launch_param(&l, "rows", rows);
     wgnn_launch_param(&l, "items", items);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, (int64_t)THREADS * EACH), THREADS, err);
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(items, (int64_t)THREADS * each), THREADS, err);
 }
 
 wgnn_status wgnn_plan_evaluate(wgnn_plan *plan, const wgnn_expr *e, const wgnn_view *like, wgnn_view *out,
