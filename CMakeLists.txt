@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 file(STRINGS include/wgnn/core.h version_line REGEX "define WGNN_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+set(CMAKE_BUILD_TYPE "$ENV{CMAKE_BUILD_TYPE}" CACHE STRING "Empty: as it ships") # With MSVC, CMake would choose Debug.
 project(wgnn VERSION ${version} LANGUAGES C)
 
 option(WGNN_VULKAN "Build the direct Vulkan back end" ON)
@@ -15,11 +16,10 @@ if(NOT WGNN_VULKAN AND NOT WGNN_WEBGPU)
   message(FATAL_ERROR "Turn on at least one of WGNN_VULKAN and WGNN_WEBGPU")
 endif()
 
-if(NOT CMAKE_BUILD_TYPE)
-  add_compile_options("$<IF:$<BOOL:${MSVC}>,/O2,-O2;-g1>")
-endif()
-if(NOT CMAKE_BUILD_TYPE AND NOT WGNN_SANITIZE)
-  add_compile_definitions(NDEBUG) # The library never aborts, and this build is the one that ships.
+# Visual Studio and Xcode have no build type either, but their configurations bring their own options.
+add_compile_options("$<$<CONFIG:>:$<IF:$<BOOL:${MSVC}>,/O2,-O2;-g1>>")
+if(NOT WGNN_SANITIZE)
+  add_compile_definitions($<$<CONFIG:>:NDEBUG>) # The library never aborts, and this build is the one that ships.
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)

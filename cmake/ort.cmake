@@ -14,7 +14,7 @@ endif()
 file(GLOB ort_sources CONFIGURE_DEPENDS src/ort/*.c)
 list(FILTER ort_sources EXCLUDE REGEX "/(absent|entry)\\.c$")
 target_sources(wgnn_objects PRIVATE ${ort_sources})
-set_source_files_properties(${ort_sources} PROPERTIES COMPILE_OPTIONS "-isystem;${ONNXRUNTIME_INCLUDE_DIR}")
+target_include_directories(wgnn_objects SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 
 add_library(wgnn_ort MODULE src/ort/entry.c)
 target_include_directories(wgnn_ort SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})

@@ -1,7 +1,7 @@
 # What differs between compilers and between operating systems.
 if(MSVC)
   add_compile_options(/W3 /utf-8 /we4013 $<$<C_COMPILER_ID:MSVC>:/experimental:c11atomics>)
-  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS _UCRT_NOISY_NAN) # Or NAN is no constant in SDK 10.0.26100.
 else()
   # Tables end in {0} and descriptors name only the fields that they need. MSVC has no arrays of variable length, and no
   # arithmetic on void pointers.

@@ -54,14 +54,14 @@ bool wgnn_list_reserve(void *at, size_t *capacity, size_t wanted, size_t size) {
 struct wgnn_arena_block {
     struct wgnn_arena_block *next;
     size_t used, size;
-    alignas(max_align_t) char data[];
+    alignas(int64_t) char data[];
 };
 
 enum { BLOCK_BYTES = 16 << 10 };
 
 void *wgnn_arena_alloc(wgnn_arena *arena, size_t count, size_t size) {
     if (size && count > (size_t)PTRDIFF_MAX / 2 / size) return NULL;
-    const size_t align = alignof(max_align_t), bytes = (count * size + WGNN_GUARD_BYTES + align - 1) / align * align;
+    const size_t align = alignof(int64_t), bytes = (count * size + WGNN_GUARD_BYTES + align - 1) / align * align;
     struct wgnn_arena_block *block = arena->blocks;
     if (!block || block->size - block->used < bytes) {
         const bool large = bytes > BLOCK_BYTES / 4;

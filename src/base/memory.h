@@ -51,7 +51,7 @@ typedef struct wgnn_arena {
     struct wgnn_arena_block *blocks;
 } wgnn_arena;
 
-void *wgnn_arena_alloc(wgnn_arena *arena, size_t count, size_t size); // Zeroed, and aligned for any type.
+void *wgnn_arena_alloc(wgnn_arena *arena, size_t count, size_t size); // Zeroed, and aligned as int64_t is.
 void *wgnn_arena_copy(wgnn_arena *arena, const void *data, size_t bytes);
 char *wgnn_arena_string(wgnn_arena *arena, const char *text, size_t length); // Adds the terminator.
 void wgnn_arena_free(wgnn_arena *arena);

@@ -132,3 +132,12 @@ def test_the_library_never_prints_aborts_or_allocates_on_its_own():
     for path in sources("src"):
         allowed = exceptions.get(name_of(path), set())
         assert set(re.findall(rf"(?<![\w.>])({calls})\(", path.read_text())) <= allowed, path
+
+
+def test_the_c_keeps_to_what_msvc_has():
+    """The build for Windows refuses GCC's extensions. These are standard C or mingw's own, and so would pass it."""
+    lacking = r"max_align_t|aligned_alloc|_Complex|ssize_t|strn?casecmp|strtok_r|__builtin_\w+|__typeof__|__int128"
+    lacking += r"|unistd\.h|dirent\.h|strings\.h|pthread\.h|(?<=\[)(?:static|restrict|const)"
+    for path in (path for folder in ("src", "cli", "include") for path in sources(folder)):
+        if not path.stem.endswith(("_posix", "_web")):
+            assert not re.findall(rf"\b(?:{lacking})\b", path.read_text()), path
