@@ -17,19 +17,31 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "scripts"))
+from ports import from_source  # noqa: E402
 from setup_deps import conda_tool, create_environment, onnxruntime_specs, pins  # noqa: E402
 
 ONLY_FOR_TESTS = {"python", "pip", "vulkan-validation-layers", "mesa-lavapipe", "cmocka"}
+SYSTEM = platform.system(), platform.machine()
 
 
 def run(*command: str | Path) -> None:
     subprocess.run(command, check=True)
 
 
-def compile_in(folder: Path) -> Path:
-    prefix, build = folder / "env", folder / "build"
+def fetch_from_conda_forge(prefix: Path) -> bool:
+    """False where it does not have all the libraries, and there is another way."""
     specs = [f"{name}={pin}" for name, pin in pins("conda").items() if name not in ONLY_FOR_TESTS]
-    create_environment(prefix, specs + onnxruntime_specs())
+    try:
+        create_environment(prefix, specs + onnxruntime_specs())
+    except Exception as failure:  # Each installer has errors of its own.
+        if SYSTEM not in from_source.SYSTEMS:
+            raise
+        print(f"wgnn is built without its Vulkan back end, since conda-forge's libraries failed: {failure}")
+        return False
+    return True
+
+
+def compile_with(prefix: Path, build: Path) -> Path:
     run("cmake", "-S", ROOT, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", build)
     return build
@@ -44,10 +56,12 @@ def prefix_of(build: Path) -> str:
 
 def native_distribution(folder: Path) -> Path:
     library, release = platform.libc_ver()
-    if library != "glibc":
-        raise RuntimeError("pip compiles wgnn only on Linux with glibc; there `make wheels` builds this system's wheel")
     given = os.environ.get("WGNN_BUILD")
-    build = Path(given) if given else compile_in(folder)
+    if library != "glibc" and (SYSTEM[0] == "Linux" or SYSTEM not in from_source.SYSTEMS):
+        raise RuntimeError("pip compiles wgnn only on Linux with glibc, Windows on x64 and macOS on Apple silicon")
+    if library != "glibc" or not (given or fetch_from_conda_forge(folder / "env")):
+        return from_source.distribution(SYSTEM, folder)
+    build = Path(given) if given else compile_with(folder / "env", folder / "build")
     dist = folder / f"manylinux_{'_'.join(release.split('.')[:2])}_{platform.machine()}"
     run(sys.executable, ROOT / "scripts/make_dist.py", "--build", build, "--to", dist, "--prefix", prefix_of(build))
     return dist
@@ -58,10 +72,10 @@ class NativeFiles(BuildHookInterface):
         if os.environ.get("WGNN_DIST"):
             return []
         versions = pins("pip") | pins("on-demand")
-        compiling = (
-            [] if os.environ.get("WGNN_BUILD") else ["cmake", "ninja", *([] if conda_tool() else ["py-rattler"])]
-        )
-        return [f"{name}=={versions[name]}" for name in ("patchelf", *compiling)]
+        tools = ["patchelf"] if SYSTEM[0] == "Linux" else []
+        if not os.environ.get("WGNN_BUILD"):
+            tools += ["cmake", "ninja", *(["py-rattler"] if SYSTEM in from_source.SYSTEMS or not conda_tool() else [])]
+        return [f"{name}=={versions[name]}" for name in tools] + (["pip"] if SYSTEM in from_source.SYSTEMS else [])
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         self._folder = tempfile.TemporaryDirectory()

@@ -78,6 +78,12 @@ def fetch_wgpu(target: Target) -> None:
         subprocess.run([PATCHELF, "--set-soname", library.name, library], check=True)
 
 
+def describe_system_libraries(target: Target) -> None:
+    if target.system == "Darwin":
+        iconv = STUB.format(path="/usr/lib/libiconv.2.dylib", symbols="_iconv, _iconv_close, _iconv_open")
+        (target.prefix / "lib/libiconv.tbd").write_text(iconv)
+
+
 def install(target: Target, tests: bool) -> list[str]:
     """Returns the options with which wgnn's CMake finds them."""
     for folder in ("vulkan", "vk_video"):
@@ -86,7 +92,5 @@ def install(target: Target, tests: bool) -> list[str]:
     fetch_wgpu(target)
     for package in [*shipped(target), *(["cmocka"] if tests else [])]:
         build(target, package)
-    if target.system == "Darwin":
-        iconv = STUB.format(path="/usr/lib/libiconv.2.dylib", symbols="_iconv, _iconv_close, _iconv_open")
-        (target.prefix / "lib/libiconv.tbd").write_text(iconv)
+    describe_system_libraries(target)
     return [f"-DWGPU_LIBRARY={target.prefix / WGPU[target.system]}", "-DZLIB_USE_STATIC_LIBS=ON"]

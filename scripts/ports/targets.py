@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -11,7 +13,8 @@ from pathlib import Path
 from ports import debian
 from setup_deps import PREFIX, pins, pip_install
 
-CMAKE = PREFIX / "bin/cmake"
+# In pip's build, they are on the path instead.
+CMAKE, NINJA = (shutil.which(name, path=PREFIX / "bin") or shutil.which(name) or name for name in ("cmake", "ninja"))
 MINGW = "x86_64-w64-mingw32"
 
 
@@ -22,11 +25,12 @@ class Target:
     processor: str
     tag: str  # Of a wheel.
     triple: str  # Zig's, which brings the C library's headers for any glibc and for macOS, and its own libc++.
+    root: Path = debian.PORTS  # Of its tools and libraries.
 
     @property
     def prefix(self) -> Path:
         """Holds the libraries that are built or fetched for it."""
-        return debian.PORTS / self.name / "usr" / (self.triple or MINGW)
+        return self.root / self.name / "usr" / (self.triple or MINGW)
 
     @property
     def has_vulkan(self) -> bool:
@@ -52,22 +56,32 @@ def _mingw() -> dict[str, str | Path]:
     }
 
 
+def _zig_script(stem: Path, folder: Path, arguments: str) -> Path:
+    """CMake wants each tool to be one file."""
+    if sys.platform == "win32":
+        script, encoding = stem.with_suffix(".cmd"), "oem"
+        text = f'@set "ZIG_GLOBAL_CACHE_DIR={folder}\\cache"\n@"{folder}\\ziglang\\zig.exe" {arguments} %*\n'
+    else:
+        script, encoding, zig = stem, None, shlex.quote(str(folder))
+        text = f'#!/bin/sh\nZIG_GLOBAL_CACHE_DIR={zig}/cache exec {zig}/ziglang/zig {arguments} "$@"\n'
+    if not script.exists():  # Or its new date would rebuild everything.
+        script.parent.mkdir(parents=True, exist_ok=True)
+        script.write_text(text, encoding)
+        script.chmod(0o755)
+    return script
+
+
 def _zig(target: Target) -> dict[str, str | Path]:
     version = pins("on-demand")["ziglang"]
-    folder = debian.PORTS / "zig"
+    folder = target.root / "zig"
     if not (folder / f"ziglang-{version}.dist-info").exists():
         options = ["--root-user-action=ignore", "--upgrade", "--target", str(folder)]
         pip_install(sys.executable, *options, f"ziglang=={version}")
     compiling = f"-target {target.triple}"
     tools = {"C_COMPILER": f"cc {compiling}", "CXX_COMPILER": f"c++ {compiling}", "AR": "ar", "RANLIB": "ranlib"}
     settings: dict[str, str | Path] = {f"{kind}_LINKER_FLAGS": "-s" for kind in ("EXE", "SHARED", "MODULE")}
-    for name, arguments in tools.items():
-        script = settings[name] = target.prefix / "tools" / arguments.split()[0]
-        if not script.exists():  # Or its new date would rebuild everything.
-            script.parent.mkdir(parents=True, exist_ok=True)
-            zig = shlex.quote(str(folder))
-            script.write_text(f'#!/bin/sh\nZIG_GLOBAL_CACHE_DIR={zig}/cache exec {zig}/ziglang/zig {arguments} "$@"\n')
-            script.chmod(0o755)
+    for name, arguments in (tools | {"RC_COMPILER": "rc"} if target.system == "Windows" else tools).items():
+        settings[name] = _zig_script(target.prefix / "tools" / arguments.split()[0], folder, arguments)
     return settings | {"LINK_DEPENDS_USE_LINKER": "OFF", "INSTALL_NAME_TOOL": "true"}
 
 
@@ -77,13 +91,14 @@ def cmake(target: Target, source: Path, build: Path, options: list[str], product
         **(_zig(target) if target.triple else _mingw()),
         "SYSTEM_NAME": target.system,
         "SYSTEM_PROCESSOR": target.processor,
-        "MAKE_PROGRAM": PREFIX / "bin/ninja",
+        "MAKE_PROGRAM": Path(NINJA),
         "FIND_ROOT_PATH": target.prefix,
         "PREFIX_PATH": "/",
         **{f"FIND_ROOT_PATH_MODE_{kind}": "ONLY" for kind in ("LIBRARY", "INCLUDE", "PACKAGE")},
     }
     configure = ["-S", str(source), "-B", str(build), "-GNinja", *options]
     configure += [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
+    configure = [word.replace(os.sep, "/") for word in configure]  # To CMake, a backslash is an escape.
     for step in (configure, ["--build", str(build), "--target", *products]):
         done = subprocess.run([CMAKE, *step], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         if done.returncode:

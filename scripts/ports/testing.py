@@ -15,8 +15,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
+from PIL import Image
+
+from ports import from_source, wheels
 from run_tests import count_cmocka, summary
-from setup_deps import PREFIX, ROOT
+from setup_deps import PREFIX, ROOT, fetch_rattler
 
 LAVAPIPE = next((PREFIX / "etc/vulkan/icd.d").glob("lvp*.json"), Path("lavapipe is not installed"))
 SECONDS = 1800
@@ -31,6 +34,10 @@ def count_lines(output: str, status: int) -> Counter[str]:
     if (status or not counts["passed"]) and not counts["failed"]:
         counts["failed"] = 1
     return counts
+
+
+def count_status(output: str, status: int) -> Counter[str]:
+    return Counter(["failed" if status else "passed"])
 
 
 def run(command: Sequence[str | Path], environment: dict[str, str]) -> tuple[int, str]:
@@ -76,6 +83,19 @@ def model_cases() -> list[Path]:
     folder = ROOT / "build/ports/mod\u00e8les \u6a21\u578b"
     subprocess.run([sys.executable, ROOT / "tests/ports/architectures.py", folder], check=True)
     return [folder]
+
+
+def source_install_jobs(system: tuple[str, str], runner: list[str | Path], environment: dict[str, str]) -> list[Job]:
+    """Cross-builds what pip would compile on that system, whose command has libraries of its own for images."""
+    fetch_rattler()
+    folder, models = wheels.BUILDS / f"from-source-{system[0]}", model_cases()[0]
+    command = [*runner, next(from_source.distribution(system, folder).glob("bin/wgnn*"))]
+    jobs = [Job("models, as installed from source", [*command, "test", models], environment)]
+    for photo in (folder / "photo.png", folder / "photo.jpg"):
+        Image.radial_gradient("L").resize((8, 8)).convert("RGB").save(photo)
+        reading = [*command, "run", models / "unet/model.onnx", "-i", photo, "-o", folder / photo.suffix[1:]]
+        jobs += [Job(f"{photo.name}, as installed from source", reading, environment, count_status)]
+    return jobs
 
 
 def run_all(jobs: Iterable[Job]) -> Counter[str]:

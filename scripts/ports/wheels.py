@@ -7,11 +7,12 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from make_dist import HEADER_ONLY, LIBRARY, PATCHELF, copy_licences, output_of, ship_loader
 from ports import debian, libraries
-from ports.targets import LINUX, TARGETS, Target, cmake
+from ports.targets import LINUX, TARGETS, WINDOWS, Target, cmake
 from setup_deps import PREFIX, ROOT
 
 BUILDS = ROOT / "build/ports"
@@ -25,19 +26,30 @@ PRODUCTS = {
 LICENCES = ("LICENSE*", "README.ijg")
 
 
-def build(target: Target, programs: list[str] | None = None) -> Path:
-    """The library and the command, and these test programs."""
-    folder = BUILDS / target.name
+def copy_folder(source: Path, target: Path) -> None:
+    # The default function needs CopyFile2, which Wine 8 lacks.
+    shutil.copytree(source, target, symlinks=True, copy_function=shutil.copy, dirs_exist_ok=True)
+
+
+def compile_wgnn(target: Target, folder: Path, options: list[str], programs: Sequence[str] = ()) -> Path:
     origin = "@loader_path" if target.system == "Darwin" else "$ORIGIN"
-    options = libraries.install(target, tests=bool(programs))
-    options += [f"-DWGNN_VULKAN={target.has_vulkan}", *(["-DWGNN_TESTS=ON"] if programs else [])]
-    options += ["-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON", f"-DCMAKE_INSTALL_RPATH={origin}"]
+    run_path = ["-DCMAKE_BUILD_WITH_INSTALL_RPATH=ON", f"-DCMAKE_INSTALL_RPATH={origin}"]
     print(f"Building wgnn for {target.name}", flush=True)
-    cmake(target, ROOT, folder, options, ["wgnn", "wgnn_cli", *(programs or [])])
+    cmake(target, ROOT, folder, options + run_path, ["wgnn", "wgnn_cli", *programs])
     return folder
 
 
-def distribution(target: Target, built: Path) -> Path:
+def build(target: Target, programs: Sequence[str] = ()) -> Path:
+    """The library and the command, and these test programs."""
+    options = libraries.install(target, tests=bool(programs))
+    options += [f"-DWGNN_VULKAN={target.has_vulkan}", *(["-DWGNN_TESTS=ON"] if programs else [])]
+    if target == WINDOWS:  # MSVC has none of GCC's extensions.
+        options += ["-DCMAKE_C_FLAGS=-pedantic-errors"]
+    return compile_wgnn(target, BUILDS / target.name, options, programs)
+
+
+def gather_products(target: Target, built: Path) -> Path:
+    """Starts a distribution, with wgnn's own files and wgpu-native."""
     dist = built / "dist" / target.tag
     shutil.rmtree(dist, ignore_errors=True)
     for folder, names in PRODUCTS[target.system].items():
@@ -45,9 +57,16 @@ def distribution(target: Target, built: Path) -> Path:
         for name in names.split():
             if (built / name).exists() or "_ort" not in name:
                 shutil.copy(built / name, dist / folder)
-    copy_licences(dist / "licenses", dist, PREFIX, HEADER_ONLY | {"wgpu-native"})
     wgpu = libraries.WGPU[target.system]
     shutil.copy(target.prefix / wgpu, dist / wgpu)
+    copy_folder(ROOT / "include", dist / "include")
+    shutil.copy(ROOT / "LICENSE", dist)
+    return dist
+
+
+def distribution(target: Target, built: Path) -> Path:
+    dist = gather_products(target, built)
+    copy_licences(dist / "licenses", dist, PREFIX, HEADER_ONLY | {"wgpu-native"})
     if target.system == "Linux" and "/" in output_of(PATCHELF, "--print-needed", dist / "lib" / LIBRARY):
         sys.exit(f"{LIBRARY} needs a library by its path on this machine")
     if target == LINUX:  # conda-forge builds it for a glibc that is older still.
@@ -57,8 +76,6 @@ def distribution(target: Target, built: Path) -> Path:
         source = debian.source(libraries.SUITE, package)
         for text in (path for pattern in LICENCES for path in source.glob(pattern) if path.is_file()):
             shutil.copy(text, dist / "licenses" / package)
-    shutil.copytree(ROOT / "include", dist / "include")
-    shutil.copy(ROOT / "LICENSE", dist)
     return dist
 
 

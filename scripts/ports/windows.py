@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ports import debian, wheels
 from ports.targets import MINGW, WINDOWS
-from ports.testing import LAVAPIPE, Job, c_test, finish, model_cases, run, run_all
+from ports.testing import LAVAPIPE, Job, c_test, finish, model_cases, run, run_all, source_install_jobs
 from run_tests import BACKENDS
 from setup_deps import PREFIX, ROOT, conda_tool, create_environment, fetch_rattler, pins, pip_install
 
@@ -94,7 +94,7 @@ def jobs(quick: bool) -> list[Job]:
         found += [Job(f"selftest on {backend}", [WINE, dist / "bin/wgnn.exe", "selftest"], chosen)]
         found += [Job(f"models on {backend}", [WINE, dist / "bin/wgnn.exe", "test", *models], chosen)]
         found += [c_test(f"{name} on {backend}", [WINE, built / f"tests/{name}.exe"], chosen) for name in programs]
-    return found
+    return found + ([] if quick else source_install_jobs(("Windows", "AMD64"), [WINE], {"WINEPATH": ""}))
 
 
 def main() -> None:
