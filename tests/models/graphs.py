@@ -105,6 +105,10 @@ def assert_close(got, wanted, tolerance=1e-4):
             np.testing.assert_array_equal(a, b, err_msg=f"output {index}")
 
 
+def is_swiftshader(device):
+    return "SwiftShader" in device.adapter.name
+
+
 def counter(device, name):
     return device.counter(name.lower())
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, assert_close, counter, session
+from graphs import Graph, assert_close, counter, is_swiftshader, session
 
 import wgnn
 
@@ -29,7 +29,8 @@ def test_body_is_planned_once_and_memory_stays_level(backend):
         model = g.load(device, *outputs)
         model.run(g.feeds | {"limit": np.float32(5)})
         before = [counter(device, name) for name in ("TRACES", "BUFFERS", "PEAK_BYTES")]
-        assert np.unique(model.run(g.feeds | {"limit": np.float32(300)})[0]).tolist() == [-300]
+        many = 20 if is_swiftshader(device) else 300  # There, each takes a second.
+        assert np.unique(model.run(g.feeds | {"limit": np.float32(many)})[0]).tolist() == [-many]
         assert [counter(device, name) for name in ("TRACES", "BUFFERS", "PEAK_BYTES")] == before
         assert before[2] < 8 << 20
         model.replay()

@@ -5,7 +5,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from graphs import Graph, oracle
+from graphs import Graph, is_swiftshader, oracle
 from onnx import TensorProto, helper
 
 import wgnn
@@ -15,6 +15,15 @@ EDGES = [0.0, -0.0, 1, -1, 0.5, 1.5, 2.5, -3, 5e-324, 2.3e-308, 1.7e308, 2.0**52
 
 def run(g, device, *outputs):
     return g.load(device, *outputs).run(g.feeds)
+
+
+def run_series(g, device, y):
+    """SwiftShader's compiler would crash on these, so there the test is that they are refused."""
+    if is_swiftshader(device):
+        with pytest.raises(wgnn.Error, match="too large for SwiftShader's compiler"):
+            run(g, device, y)
+        pytest.skip("refused, as it should be on SwiftShader")
+    return run(g, device, y)[0]
 
 
 def pairs(g):
@@ -53,7 +62,7 @@ def test_double_function_has_thirteen_digits(device, name):
     x = np.concatenate([sizes, -sizes])
     with np.errstate(all="ignore"):
         wanted = SERIES[name](x)
-    got = run(g, device, getattr(g, name)(g.input(x)))[0]
+    got = run_series(g, device, getattr(g, name)(g.input(x)))
     np.testing.assert_allclose(got, wanted, rtol=1e-13, atol=1e-14 * (name in ("Sin", "Cos")))
 
 
@@ -61,7 +70,17 @@ def test_double_power(device):
     g = Graph()
     x, y = np.reshape(np.meshgrid([0, 1, -1, 10, -2.5, 0.3, np.inf], [0, 9, -3, 0.5, 101, -70.25]), (2, -1))
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(run(g, device, g.Pow(g.input(x), g.input(y)))[0], x**y, rtol=1e-13)
+        np.testing.assert_allclose(run_series(g, device, g.Pow(g.input(x), g.input(y))), x**y, rtol=1e-13)
+
+
+def test_long_chain_of_doubles(device):
+    """As one shader, it would be too large for SwiftShader."""
+    g = Graph()
+    x, step = g.random.standard_normal((2, 9))
+    y, given, wanted = g.input(x), g.input(step), x
+    for _ in range(4):
+        y, wanted = g.Add(g.Abs(g.Div(y, given)), given), np.abs(wanted / step) + step
+    assert_same(run(g, device, y)[0], wanted)
 
 
 def test_time_stamps_subtract_exactly(device):

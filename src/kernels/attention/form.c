@@ -101,7 +101,9 @@ wgnn_attention_form wgnn_attention_choose(const wgnn_caps *caps, const wgnn_atte
     const wgnn_adapter *a = &caps->adapter;
     wgnn_attention_form f = {
         .shader = "kernels/attention/rows", .threads = 128, .queries = 32, .heads = 1, .splits = 1};
-    if (sizes->queries < FEWEST_QUERIES) return choose_decoding(caps, sizes);
+    // The other forms unroll their loops over a head.
+    const bool too_large = caps->family.shader_tokens && sizes->features + sizes->values > 64;
+    if (sizes->queries < FEWEST_QUERIES || too_large) return choose_decoding(caps, sizes);
     if (sizes->half && choose_registers(caps, sizes, &f)) return f;
     const double matrix_registers = 100 + 1.2 * (double)(sizes->features + sizes->values);
     const bool lean_matrix = !wgnn_family_has_registers(&caps->family, matrix_registers);
