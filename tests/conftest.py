@@ -39,6 +39,12 @@ def device(backend):
         yield opened
 
 
+@pytest.fixture
+def needs_f16(device):
+    if not device.adapter.has_f16:
+        pytest.skip("this adapter has no f16")
+
+
 @pytest.fixture(scope="session")
 def hurried(backend):
     """A device that cuts even small work into pieces, as others cut what would outlast a watchdog."""

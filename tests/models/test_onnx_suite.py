@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from graphs import is_swiftshader
 from onnx import numpy_helper
 
 import wgnn
@@ -70,5 +71,7 @@ def test_suite(device, rewrites):
         except (AssertionError, wgnn.Error) as failure:
             wrong[case.name] = " ".join(str(failure).split())[:300]
     assert not wrong
+    if is_swiftshader(device):  # These are in float64, whose exp is too large for its compiler.
+        refused = [name for name in refused if not name.startswith("test_reduce_log_sum_exp_")]
     assert refused == Path(__file__).with_name("refused_onnx_cases.txt").read_text().split()
     assert len(cases) > 1700

@@ -7,7 +7,7 @@ from graphs import Graph, assert_close, counter, oracle
 
 import wgnn
 
-pytestmark = pytest.mark.optional_features
+pytestmark = pytest.mark.usefixtures("needs_f16")
 
 
 def stored(g, x):

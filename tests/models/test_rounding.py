@@ -24,7 +24,17 @@ def test_the_shaders_own_rounding(device):
     np.testing.assert_array_equal(np.signbit(got[:-1]), np.signbit(x[:-1]))
 
 
-@pytest.mark.optional_features
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_halves_reach_the_host_with_their_infinities_and_denormals(device):
+    x = around_every_half()
+    with wgnn.Device(backend=device.adapter.backend, baseline=True) as without_f16:
+        g = Graph()
+        (got,) = g.load(without_f16, g.Cast(g.input(x), to=TensorProto.FLOAT16)).run(g.feeds)
+    np.testing.assert_array_equal(got[:-1].view(np.uint16), x[:-1].astype(np.float16).view(np.uint16))
+    assert np.isnan(got[-1])
+
+
+@pytest.mark.usefixtures("needs_f16")
 def test_a_store_rounds_by_itself_on_webgpu(device, tmp_path, monkeypatch):
     monkeypatch.setenv("WGNN_DUMP_SHADERS", str(tmp_path))
     g = Graph()

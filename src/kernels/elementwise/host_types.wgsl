@@ -12,7 +12,7 @@
 
     fn narrowed(v: ${WIDE}) -> u32 {
         #if TYPE == "float16"
-            return pack2x16float(round_half_f32(bitcast<vec4f>(vec4u(v, v))).xy);
+            return pack_f16x2(bitcast<vec2f>(v));
         #elif TYPE == "bfloat16"
             let rounded_bits: vec4u = bitcast<vec4u>(round_bfloat_f32(bitcast<vec4f>(vec4u(v, v))));
             return (rounded_bits.x >> 16u) | (rounded_bits.y & 0xffff0000u);

@@ -31,7 +31,7 @@ fn scales_at(first: u32, i: u32) -> f32 {
     #let NAME = which ? "zeros" : "scales"
     fn ${NAME}_word(first: u32, word: u32) -> u32 {
         #if out_HALF
-            return pack2x16float(vec2f(${NAME}_at(first, word * 2u), ${NAME}_at(first, word * 2u + 1u)));
+            return pack_f16x2(vec2f(${NAME}_at(first, word * 2u), ${NAME}_at(first, word * 2u + 1u)));
         #else
             return bitcast<u32>(${NAME}_at(first, word));
         #end

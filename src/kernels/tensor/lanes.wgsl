@@ -17,7 +17,24 @@ fn round_half_f32(v: vec4f) -> vec4f {
     return bitcast<vec4f>(bitcast<vec4u>(size) | (bits & vec4u(0x80000000u)));
 }
 
-// Every conversion to f16 starts here. Some GPUs truncate unless told otherwise, and would make 65504 of an overflow.
+// The bits of the nearest f16, on any device. WGSL leaves pack2x16float open beyond the normal range, and SwiftShader
+// makes NaN of an infinity and misrounds denormals.
+fn half_bits(v: vec4f) -> vec4u {
+    let rounded: vec4f = round_half_f32(v);
+    let size: vec4u = bitcast<vec4u>(rounded) & vec4u(0x7fffffffu);
+    let normal: vec4u = min((size >> vec4u(13u)) - vec4u(112u << 10u), vec4u(0x7c00u));
+    let denormal: vec4u = vec4u(bitcast<vec4f>(min(size, vec4u(113u << 23u))) * 16777216.0);
+    let number: vec4u = select(normal, denormal, lt_u(size, vec4u(113u << 23u)));
+    let bits: vec4u = select(number, ((size >> vec4u(13u)) & vec4u(0x7fffu)) | vec4u(0x200u), is_nan(rounded));
+    return bits | ((bitcast<vec4u>(v) >> vec4u(16u)) & vec4u(0x8000u));
+}
+
+fn pack_f16x2(v: vec2f) -> u32 {
+    let bits: vec4u = half_bits(vec4f(v, v));
+    return bits.x | (bits.y << 16u);
+}
+
+// Every other conversion to f16 starts here. Some GPUs truncate unless told otherwise, and would make 65504 of an overflow.
 fn ready_for_f16(v: vec4f) -> vec4f { return ${ROUNDS_TO_NEAREST_F16 ? "v" : "round_half_f32(v)"}; }
 
 // Eight f16, as they lie in memory.

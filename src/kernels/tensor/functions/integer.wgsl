@@ -149,9 +149,7 @@ fn to_i64_f32(x: vec4f) -> Longs {
 
 fn bits_of_f32(x: vec4f) -> vec4i { return bitcast<vec4i>(x); }
 fn from_bits_i32(x: vec4i) -> vec4f { return bitcast<vec4f>(x); }
-fn half_bits_of_f32(x: vec4f) -> vec4i {
-    return vec4i(vec4u(pack2x16float(x.xx), pack2x16float(x.yy), pack2x16float(x.zz), pack2x16float(x.ww)) >> vec4u(16u));
-}
+fn half_bits_of_f32(x: vec4f) -> vec4i { return vec4i(half_bits(x)); }
 
 // The nth of the narrow elements in a word.
 fn signed_field_of_i32(word: vec4i, n: vec4i, bits: vec4i) -> vec4i {
