@@ -123,6 +123,14 @@ static void find_source(wgnn_lazy *x) {
 
 static bool is_number(const wgnn_lazy *x) { return x->kind == WGNN_LAZY_HOST && x->count == 1; }
 
+// Arithmetic on 64 bits is emulated in up to thousands of instructions. Where a shader's size is limited, it counts for
+// so many terms that an expression has one call on float64, or four on integers.
+static int bulk_in_terms(const wgnn_lazy *call) {
+    const wgnn_dtype from = call->arg[0]->type, to = call->type;
+    if (from == WGNN_F64 || to == WGNN_F64) return WGNN_EXPR_TERMS / 2;
+    return wgnn_dtype_size(from) == 8 || wgnn_dtype_size(to) == 8 ? WGNN_EXPR_TERMS / 6 : 0;
+}
+
 // Replaces the operand x by its own arguments, if the expression has room for them.
 static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
     wgnn_group grown = *g;
@@ -139,9 +147,7 @@ static bool absorb(wgnn_group *g, const wgnn_lazy *x, int depth) {
     // An expression leaves a kernel the bindings for two inputs.
     const int64_t reserved = kernel ? wgnn_max((int64_t)kernel->arg_count + kernel->kernel->checks_indices - 2, 0) : 0;
     const wgnn_caps *caps = x->trace->caps;
-    // A call on emulated float64 is thousands of instructions, so a weak compiler gets one at a time.
-    const bool is_double = x->kind == WGNN_LAZY_CALL && (x->type == WGNN_F64 || x->arg[0]->type == WGNN_F64);
-    if (is_double && caps->family.shader_tokens) grown.terms += WGNN_EXPR_TERMS / 2;
+    if (caps->family.shader_tokens && x->kind == WGNN_LAZY_CALL) grown.terms += bulk_in_terms(x);
     const bool watch_is_tight = caps->adapter.has_f16 && caps->bindings <= WGNN_EXPR_OPERANDS + 3;
     if (grown.operand_count + reserved + watch_is_tight > WGNN_EXPR_OPERANDS || grown.terms >= WGNN_EXPR_TERMS)
         return false;

@@ -65,7 +65,7 @@ def test_matmul_nbits(device, bits, block, zeros, k, n, dtype):
     for rows in (1, 7, 37):
         x = g.normal(1, rows, k).astype(dtype)
         assert_close(model.run([x]), [(x @ w + bias).astype(dtype)], 2e-3 if dtype == np.float16 else 1e-5)
-        assert is_packed(dispatches(model)[-1])
+        assert is_packed([name for name in dispatches(model) if name != "narrow-float16"][-1])
 
 
 def test_matmul_nbits_means_what_onnx_runtime_takes_it_to(device):

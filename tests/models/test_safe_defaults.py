@@ -70,7 +70,7 @@ def test_kept_output_does_not_keep_the_others(device):
     assert np.concatenate(kept).tolist() == [-i for i in range(8)]
 
 
-@pytest.mark.optional_features
+@pytest.mark.usefixtures("needs_f16")
 def test_threads_that_share_a_model_each_get_whole_reports(device):
     g = Graph()
     y = g.input(g.normal(2, 8))
