@@ -45,7 +45,7 @@ test-arm: deps
 	@$(PORTS).arm
 
 test-drivers: all
-	@$(PORTS).drivers --build $(BUILD) $(TESTS)
+	@$(PORTS).drivers --build $(BUILD) $(addprefix --driver=,$(DRIVERS)) $(TESTS)
 
 wheels: deps
 	@$(PORTS).wheels $(SYSTEMS)

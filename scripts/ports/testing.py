@@ -40,9 +40,9 @@ def count_status(output: str, status: int) -> Counter[str]:
     return Counter(["failed" if status else "passed"])
 
 
-def run(command: Sequence[str | Path], environment: dict[str, str]) -> tuple[int, str]:
+def run(command: Sequence[str | Path], environment: dict[str, str], seconds: int = SECONDS) -> tuple[int, str]:
     """Python under Wine takes only pipes, and Wine's services keep them open, so this does not wait for their end."""
-    limited, pipe, merge = ["timeout", str(SECONDS), *command], subprocess.PIPE, subprocess.STDOUT
+    limited, pipe, merge = ["timeout", str(seconds), *command], subprocess.PIPE, subprocess.STDOUT
     with subprocess.Popen(
         limited, cwd=ROOT, env=os.environ | environment, stdin=pipe, stdout=pipe, stderr=merge
     ) as child:
@@ -64,10 +64,11 @@ class Job:
     command: Sequence[str | Path]
     environment: dict[str, str] = field(default_factory=dict)
     count: Callable[[str, int], Counter[str]] = count_lines
+    seconds: int = SECONDS
 
     def run(self) -> Counter[str]:
         started = time.monotonic()
-        status, output = run(self.command, self.environment)
+        status, output = run(self.command, self.environment, self.seconds)
         counts = self.count(output, status)
         details = f"{output}exit status {status}\n" if counts["failed"] else ""
         print(f"{details}{self.name}: {summary(counts)} ({time.monotonic() - started:.1f} s)", flush=True)
