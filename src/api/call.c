@@ -82,6 +82,7 @@ static wgnn_status record(const wgnn_api_kernel *k, const wgnn_device *dev, cons
     char layer[64];
     snprintf(layer, sizeof layer, "%s %zu", k->name, r->calls);
     WGNN_TRY(wgnn_plan_layer(r->plan, layer, err));
+    wgnn_plan_begin_call(r->plan);
     const size_t length = wgnn_plan_length(r->plan);
     const wgnn_status st = k->plan(r->plan, d, err);
     if (st) wgnn_plan_truncate(r->plan, length);

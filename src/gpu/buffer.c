@@ -122,4 +122,4 @@ void wgnn_buffer_freeze(wgnn_buffer *buffer) {
     buffer->constant = true;
 }
 
-bool wgnn_buffer_is_constant(const wgnn_buffer *buffer) { return buffer->constant; }
+bool wgnn_buffer_is_constant(const wgnn_buffer *buffer) { return buffer->constant || buffer->derived; }

@@ -26,6 +26,7 @@ bool wgnn_buffer_same(const wgnn_buffer *a, const wgnn_buffer *b);
 
 // Promises that the contents never change again, so that plans compute what depends only on them just once.
 void wgnn_buffer_freeze(wgnn_buffer *buffer);
+// Also true of a temporary that has so far been computed from constants alone, which is good for choosing kernels.
 bool wgnn_buffer_is_constant(const wgnn_buffer *buffer);
 
 // A spoiled buffer holds what a failed run left, and the application is refused its contents.

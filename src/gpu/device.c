@@ -58,6 +58,7 @@ void *wgnn_device_attachment(wgnn_device *dev, const wgnn_attachment *kind) {
 static void keep_to_baseline(wgnn_candidate *c) {
     wgnn_adapter *a = &c->caps.adapter;
     a->has_f16 = a->has_timestamps = a->subgroup_size = a->matrix_m = a->matrix_n = a->matrix_k = 0;
+    c->caps.int8_dots = false;
     a->workgroup_bytes = (uint32_t)wgnn_min(a->workgroup_bytes, 16 << 10);
     a->max_tensor_bytes = (uint64_t)wgnn_min((int64_t)a->max_tensor_bytes, 128 << 20);
     c->caps.workgroup_threads = (uint32_t)wgnn_min(c->caps.workgroup_threads, 256);
@@ -114,6 +115,7 @@ static wgnn_status try_driver(wgnn_device *dev, bool adopted, wgnn_device_proof 
     wgnn_fragments_guess(dev);
     WGNN_TRY(wgnn_fast_paths_obey_environment(dev, err)); // Only now is the last of them on.
     WGNN_TRY(prove ? prove(dev, err) : wgnn_fragments_probe(dev, NULL, err));
+    WGNN_TRY(wgnn_device_drain(dev, err));          // A check that did not compile has left its uploads waiting.
     memset(dev->counters, 0, sizeof dev->counters); // They have given back all their memory.
     return WGNN_OK;
 }

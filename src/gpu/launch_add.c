@@ -60,10 +60,22 @@ static uint32_t find_aliases(const wgnn_shader *shader, const wgnn_binding *bind
     return inputs;
 }
 
+static void note_derived(const wgnn_shader *shader, const wgnn_binding *bindings) {
+    bool varies = false;
+    for (size_t b = 0; b < shader->buffer_count; b++)
+        varies |= !shader->buffers[b].written && !wgnn_buffer_is_constant(bindings[b].buffer);
+    for (size_t b = 0; b < shader->buffer_count; b++) {
+        wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&bindings[b]);
+        if (!s || s->port || !shader->buffers[b].written) continue;
+        s->varies |= varies;
+        s->buffer.derived = !s->varies;
+    }
+}
+
 // Adds a dispatch that is complete but for its share of the groups.
 static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, wgnn_error *err) {
     if (l->overflowed) return wgnn_fail(err, WGNN_INTERNAL, "%s was given too many values", l->shader);
-    wgnn_dispatch d = {.one_way = l->one_way, .code = plan->code, .about.layer = plan->layer};
+    wgnn_dispatch d = {.one_way = l->one_way, .code = plan->code, .call = plan->call, .about.layer = plan->layer};
     WGNN_TRY(wgnn_pipeline_get(plan->dev, l, 0, &d.pipeline, err));
     const wgnn_shader *shader = &d.pipeline->shader;
     d.bindings = wgnn_arena_alloc(&plan->arena, shader->buffer_count, sizeof *d.bindings);
@@ -77,6 +89,7 @@ static wgnn_status append(const wgnn_launch *l, wgnn_plan *plan, wgnn_error *err
         if (!wgnn_virtual_buffer_of(&d.bindings[b]))
             WGNN_TRY(wgnn_plan_hold(plan, wgnn_buffer_retain(d.bindings[b].buffer), err));
     }
+    note_derived(shader, d.bindings);
     const uint32_t aliases = plan->dev->ops->exclusive_writes ? find_aliases(shader, d.bindings) : 0;
     if (aliases) WGNN_TRY(wgnn_pipeline_get(plan->dev, l, aliases, &d.pipeline, err));
     if (!WGNN_LIST_PUSH(plan->pipelines, d.pipeline)) return wgnn_fail_memory(err);
@@ -116,8 +129,7 @@ static wgnn_status offer_watch(wgnn_launch *l, wgnn_plan *plan, wgnn_error *err)
     if (!plan->watched) return WGNN_OK;
     wgnn_buffer *report = NULL;
     WGNN_TRY(wgnn_plan_report_port(plan, &report, err));
-    const size_t turn = plan->dispatches.count % WGNN_OVERFLOW_REPORTS;
-    wgnn_launch_buffer(l, "watch", report, offsetof(wgnn_plan_report, overflow) + turn * WGNN_BINDING_ALIGN, 4);
+    wgnn_launch_buffer(l, "watch", report, wgnn_overflow_report_offset(plan->dispatches.count), 4);
     wgnn_launch_param(l, "watch_code", plan->code);
     return WGNN_OK;
 }

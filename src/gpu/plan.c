@@ -72,6 +72,8 @@ wgnn_status wgnn_plan_layer(wgnn_plan *plan, const char *name, wgnn_error *err) 
     return WGNN_OK;
 }
 
+void wgnn_plan_begin_call(wgnn_plan *plan) { plan->call++; }
+
 wgnn_status wgnn_plan_expect(const wgnn_plan *plan, int64_t dispatches, wgnn_error *err) {
     enum { MOST_DISPATCHES = 1000000 };
     if (dispatches <= MOST_DISPATCHES - (int64_t)plan->dispatches.count) return WGNN_OK;
@@ -93,6 +95,7 @@ wgnn_status wgnn_plan_finish(wgnn_plan *plan, wgnn_error *err) {
     plan->state = WGNN_PLAN_BROKEN;
     WGNN_TRY(wgnn_plan_compile(plan, err));
     WGNN_TRY(wgnn_plan_hoist_constants(plan, err));
+    wgnn_plan_schedule(plan);
     WGNN_TRY(wgnn_plan_place_temporaries(plan, err));
     WGNN_TRY(wgnn_dispatches_prepare(plan->dev, plan->dispatches.at, plan->dispatches.count, &plan->params, err));
     WGNN_TRY(wgnn_plan_prepare_ports(plan, err));

@@ -5,7 +5,7 @@
 //    constant too, shared by every plan on the device that computes the same thing. Weights are packed this way.
 //  - The other temporaries take turns in a few buffers, which all the plans on the device share. A temporary
 //    therefore holds nothing before its first write, and nothing once the plan has run.
-//  - Barriers go between the dispatches that depend on each other.
+//  - Dispatches that do not depend on each other are put side by side, and barriers go between those that do.
 //  - A dispatch may have its workgroups reversed, to start on the input that is still in the cache.
 //
 // A plan need not own its inputs and outputs. They can be ports, which are bound to buffers before each submission.
@@ -54,6 +54,9 @@ uint32_t wgnn_plan_overflow(const wgnn_plan *plan, const wgnn_plan_report *repor
 
 // Names the dispatches that follow, in profiles. The text is copied, up to 511 bytes.
 wgnn_status wgnn_plan_layer(wgnn_plan *plan, const char *name, wgnn_error *err);
+
+// The dispatches that follow start after all those so far, as the calls of a recording do.
+void wgnn_plan_begin_call(wgnn_plan *plan);
 
 // Fails if so many more dispatches would pass the limit on a plan's length. Adding one checks this too.
 wgnn_status wgnn_plan_expect(const wgnn_plan *plan, int64_t dispatches, wgnn_error *err);

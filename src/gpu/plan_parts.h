@@ -14,6 +14,7 @@ typedef struct wgnn_virtual_buffer {
     wgnn_buffer *real; // Not owned: the plan holds it, or for a port its caller.
     bool port;
     uint64_t offset; // Of a port, in `real`.
+    bool varies;     // One of its writers so far reads something other than constants.
     bool fixed;      // Its contents follow from constants alone.
     bool read, kept; // By any dispatch so far; by one that replays.
     bool counted;    // In the memory that computing the constants will take.
@@ -39,7 +40,7 @@ struct wgnn_plan {
     WGNN_LIST(wgnn_pipeline *) pipelines;   // That it counts as a user of.
     WGNN_LIST(wgnn_virtual_buffer *) ports; // Once it is finished, only those that a dispatch uses.
     wgnn_buffer *report, *params;
-    uint32_t code, constant_overflow;
+    uint32_t code, call, constant_overflow;
     bool watched;
     uint64_t scratch_bytes;
     wgnn_commands *commands[WGNN_KEPT_BINDINGS]; // The most recently used come first. Any may be NULL.
@@ -47,12 +48,23 @@ struct wgnn_plan {
     wgnn_timing *timings;
 };
 
+// Dispatches take turns at the places in the report, so that neighbours need no barrier for its sake.
+static inline uint64_t wgnn_overflow_report_offset(size_t dispatch) {
+    return offsetof(wgnn_plan_report, overflow) + dispatch % WGNN_OVERFLOW_REPORTS * WGNN_BINDING_ALIGN;
+}
+
 // The plan takes over one reference to the buffer, also when this fails.
 wgnn_status wgnn_plan_hold(wgnn_plan *plan, wgnn_buffer *buffer, wgnn_error *err);
 
 // The steps of finishing, in order. The first runs what depends only on constants and drops those dispatches.
 wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err);
+void wgnn_plan_schedule(wgnn_plan *plan); // Leaves `barrier` set on the first dispatch of each wave.
 wgnn_status wgnn_plan_place_temporaries(wgnn_plan *plan, wgnn_error *err);
+
+// Whether one of the two writes what the other reads or writes, reports of overflows aside.
+bool wgnn_dispatches_conflict(const wgnn_dispatch *first, const wgnn_dispatch *second);
+// Whether a tensor is too small for the dispatch that writes it to fill the GPU.
+bool wgnn_plan_is_small(const wgnn_plan *plan, uint64_t bytes);
 
 // The bit of a dispatch's first parameter, the prelude's `launch`, that reverses the order of its groups.
 enum { WGNN_BACKWARDS = 1 << 30 };

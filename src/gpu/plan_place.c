@@ -15,7 +15,6 @@ typedef struct slot {
     uint64_t size;
     wgnn_buffer *buffer, *offer; // Its own, and one of the device's that it could have.
     // The idle slots form a treap, ordered by size and then by age, since a wide graph has thousands of them.
-    bool idle;
     uint64_t priority;
     struct slot *less, *more;
 } slot;
@@ -31,7 +30,6 @@ static void add_idle(slot **link, slot *s) {
     while (*link && (*link)->priority > s->priority) link = precedes(s, *link) ? &(*link)->less : &(*link)->more;
     slot *rest = *link, **less = &s->less, **more = &s->more;
     *link = s;
-    s->idle = true;
     while (rest) {
         if (precedes(rest, s)) {
             *less = rest;
@@ -48,7 +46,6 @@ static void add_idle(slot **link, slot *s) {
 
 static slot *remove_idle(slot **link) {
     slot *s = *link, *less = s->less, *more = s->more;
-    s->idle = false;
     while (less && more) {
         if (less->priority > more->priority) {
             *link = less;
@@ -92,22 +89,33 @@ static wgnn_virtual_buffer *temporary(const wgnn_dispatch *d, size_t binding) {
     return s && !s->fixed && !s->port ? s : NULL;
 }
 
+// Frees the slots of what a dispatch uses and none from `end` on does.
+static void release(const wgnn_plan *plan, slots *all, size_t index, size_t end, bool small_too) {
+    const wgnn_dispatch *d = &plan->dispatches.at[index];
+    for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
+        wgnn_virtual_buffer *s = temporary(d, b);
+        if (!s || !s->last_use || s->last_use > end) continue;
+        if (!small_too && wgnn_plan_is_small(plan, s->buffer.size)) continue;
+        add_idle(&all->idle, &all->at[s->slot - 1]);
+        s->last_use = 0;
+    }
+}
+
+// A slot that changed hands within a wave would split it with a barrier, so small ones wait for its end.
 static void assign_all(const wgnn_plan *plan, slots *all) {
     for (size_t i = 0; i < plan->dispatches.count; i++) {
         const wgnn_dispatch *d = &plan->dispatches.at[i];
         for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++)
             if (temporary(d, b)) temporary(d, b)->last_use = i + 1;
     }
-    for (size_t i = 0; i < plan->dispatches.count; i++) {
+    for (size_t i = 0, wave = 0; i < plan->dispatches.count; i++) {
         const wgnn_dispatch *d = &plan->dispatches.at[i];
+        for (; d->barrier && wave < i; wave++) release(plan, all, wave, i, true);
         for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
             wgnn_virtual_buffer *s = temporary(d, b);
             if (s && !s->slot) assign(all, s);
         }
-        for (size_t b = 0; b < d->pipeline->shader.buffer_count; b++) {
-            const wgnn_virtual_buffer *s = temporary(d, b);
-            if (s && s->last_use == i + 1 && !all->at[s->slot - 1].idle) add_idle(&all->idle, &all->at[s->slot - 1]);
-        }
+        release(plan, all, i, i + 1, false);
     }
 }
 

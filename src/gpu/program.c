@@ -13,10 +13,11 @@ wgnn_binding wgnn_binding_resolve(const wgnn_binding *binding) {
                           (uint64_t)wgnn_min((int64_t)binding->bytes, (int64_t)(s->real->size - offset) / 4 * 4)};
 }
 
-// Each port counts as memory of its own, so that barriers and directions hold for every binding.
+// Each port counts as memory of its own, so that barriers and directions hold for every binding. So does a temporary
+// that has no place yet.
 static const wgnn_buffer *memory_of(const wgnn_binding *binding) {
     const wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(binding);
-    return s && !s->port ? s->real : binding->buffer;
+    return s && !s->port && s->real ? s->real : binding->buffer;
 }
 
 static bool overlap(const wgnn_binding *a, const wgnn_binding *b) {
@@ -24,13 +25,17 @@ static bool overlap(const wgnn_binding *a, const wgnn_binding *b) {
            b->offset < a->offset + a->bytes;
 }
 
-static bool conflict(const wgnn_dispatch *first, const wgnn_dispatch *second) {
+bool wgnn_dispatches_conflict(const wgnn_dispatch *first, const wgnn_dispatch *second) {
     const wgnn_shader *s = &first->pipeline->shader, *t = &second->pipeline->shader;
     for (size_t i = 0; i < s->buffer_count; i++)
-        for (size_t j = 0; j < t->buffer_count; j++)
+        for (size_t j = 0; j < t->buffer_count && i + 1 != first->watch; j++)
             if ((s->buffers[i].written || t->buffers[j].written) && overlap(&first->bindings[i], &second->bindings[j]))
                 return true;
     return false;
+}
+
+static bool report_in_one_place(const wgnn_dispatch *a, const wgnn_dispatch *b) {
+    return a->watch && b->watch && overlap(&a->bindings[a->watch - 1], &b->bindings[b->watch - 1]);
 }
 
 static void place_barriers(wgnn_dispatch *dispatches, size_t count) {
@@ -38,7 +43,8 @@ static void place_barriers(wgnn_dispatch *dispatches, size_t count) {
     for (size_t i = 0, since = 0; i < count; i++) {
         bool waits = i - since == MOST_TOGETHER;
         for (size_t earlier = since; earlier < i && !waits; earlier++)
-            waits = conflict(&dispatches[earlier], &dispatches[i]);
+            waits = wgnn_dispatches_conflict(&dispatches[earlier], &dispatches[i]) ||
+                    report_in_one_place(&dispatches[earlier], &dispatches[i]);
         dispatches[i].barrier = waits;
         if (waits) since = i;
     }

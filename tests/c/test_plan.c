@@ -117,6 +117,62 @@ static void temporaries_take_turns_and_replay_allocates_nothing(void **state) {
     test_reset();
 }
 
+// y = 4 x + 4 x, by two branches of two steps. Gives a letter for each dispatch's branch, and a bar for each barrier.
+static void expect_order_of_branches(bool as_calls, const char *wanted) {
+    const test_tensor x = whole_numbers(), y = whole_numbers();
+    wgnn_plan *plan = new_plan();
+    wgnn_view ends[2];
+    for (int branch = 0; branch < 2; branch++) {
+        ASSERT_OK(wgnn_plan_layer(plan, branch ? "b" : "a", &test_error));
+        if (as_calls) wgnn_plan_begin_call(plan);
+        const wgnn_view twice = add(plan, x.view, x.view, temporary(plan));
+        ends[branch] = add(plan, twice, twice, temporary(plan));
+    }
+    add(plan, ends[0], ends[1], y.view);
+    ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    expect_line(plan, &y, 8, 0);
+    char order[16] = "", *end = order;
+    for (const wgnn_dispatch *d = plan->dispatches.at; d < plan->dispatches.at + plan->dispatches.count; d++) {
+        if (d->barrier) *end++ = '|';
+        *end++ = d->about.layer[0];
+    }
+    assert_string_equal(order, wanted);
+    wgnn_plan_destroy(plan);
+    test_reset();
+}
+
+static void independent_branches_run_side_by_side_but_calls_keep_their_order(void **state) {
+    (void)state;
+    expect_order_of_branches(false, "ab|ab|b");
+    expect_order_of_branches(true, "a|a|b|b|b");
+}
+
+static void no_dispatch_moves_past_a_reader_of_what_it_writes(void **state) {
+    (void)state;
+    const test_tensor x = whole_numbers(), y = whole_numbers();
+    wgnn_plan *plan = new_plan();
+    const wgnn_view t = add(plan, x.view, x.view, temporary(plan)), u = add(plan, t, t, temporary(plan));
+    const wgnn_view v = add(plan, u, t, temporary(plan));
+    add(plan, x.view, constant(plan, 1), t);
+    add(plan, v, t, y.view);
+    ASSERT_OK(wgnn_plan_finish(plan, &test_error));
+    expect_line(plan, &y, 7, 1);
+    wgnn_plan_destroy(plan);
+    test_reset();
+}
+
+static void a_temporary_made_of_constants_counts_as_one_until_something_else_is_added(void **state) {
+    (void)state;
+    const test_tensor x = whole_numbers();
+    wgnn_plan *plan = new_plan();
+    const wgnn_view t = add(plan, constant(plan, 1), constant(plan, 2), temporary(plan));
+    assert_true(wgnn_buffer_is_constant(add(plan, t, t, temporary(plan)).buffer));
+    assert_false(wgnn_buffer_is_constant(add(plan, t, x.view, t).buffer));
+    assert_false(wgnn_buffer_is_constant(add(plan, constant(plan, 1), constant(plan, 2), t).buffer));
+    wgnn_plan_destroy(plan);
+    test_reset();
+}
+
 static void a_profile_has_a_row_for_each_dispatch(void **state) {
     (void)state;
     if (!test_adapter()->has_timestamps) skip();
@@ -145,6 +201,7 @@ static void a_reader_runs_against_the_direction_of_its_writer(void **state) {
     wgnn_plan *plan = new_plan();
     wgnn_view sum = x.view;
     for (int i = 0; i < 3; i++) sum = add(plan, sum, x.view, temporary(plan));
+    wgnn_plan_begin_call(plan);
     for (int i = 0; i < 2; i++) add(plan, x.view, x.view, other.view);
     add(plan, sum, other.view, y.view);
     ASSERT_OK(wgnn_plan_finish(plan, &test_error));
@@ -181,6 +238,9 @@ int main(void) {
         cmocka_unit_test(constant_work_runs_once_and_is_shared),
         cmocka_unit_test(temporaries_that_change_are_not_constants),
         cmocka_unit_test(temporaries_take_turns_and_replay_allocates_nothing),
+        cmocka_unit_test(independent_branches_run_side_by_side_but_calls_keep_their_order),
+        cmocka_unit_test(no_dispatch_moves_past_a_reader_of_what_it_writes),
+        cmocka_unit_test(a_temporary_made_of_constants_counts_as_one_until_something_else_is_added),
         cmocka_unit_test(a_profile_has_a_row_for_each_dispatch),
         cmocka_unit_test(a_reader_runs_against_the_direction_of_its_writer),
         cmocka_unit_test(a_one_way_dispatch_is_not_reversed),
