@@ -66,6 +66,27 @@ def test_infinity_and_nan_that_come_in_promote_nothing(device):
     assert model.promoted_layers() == []
 
 
+@pytest.mark.parametrize(
+    ("value", "overflows"),
+    [
+        (65519.996, False),
+        (65520, True),
+        (-65520, True),
+        (3.4e38, True),
+        (-np.inf, False),
+        (1e-40, False),
+        (-0.0, False),
+    ],
+)
+def test_overflow_starts_where_rounding_gives_an_infinity_and_hides_behind_none(device, value, overflows):
+    g = Graph()
+    x = np.zeros((2, 8), np.float32)
+    x[0, :3] = np.inf, np.nan, value
+    model = g.load(device, g.Softmax(g.Transpose(g.CumSum(g.Neg(g.input(x)), 0))), precision="f16")
+    model.run(g.feeds)
+    assert bool(model.promoted_layers()) == overflows
+
+
 def test_float16_output_that_cannot_hold_its_value_is_infinite(device):
     g = Graph()
     model = g.load(device, g.Mul(g.input(np.float16([300, 3])), np.float16(300), name="square"))

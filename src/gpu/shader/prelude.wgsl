@@ -1,6 +1,9 @@
-// The start of every shader: its entry point, and the operations that WGSL and GLSL spell or define differently.
+// The start of every shader: the operations that WGSL and GLSL spell or define differently.
 // gpu/vulkan/prelude.glsl replaces those of these functions that it defines too.
 #param launch: u32
+#if SLICED
+    #param slice_start, slice_end: u32
+#end
 const BACKWARDS: u32 = 0x40000000u; // As WGNN_BACKWARDS. The bits of p.launch below it count the groups.
 
 // Of the whole launch, for kernels whose few groups stride over their items. Right for fewer than 2^30.
@@ -12,26 +15,6 @@ fn group_count() -> u32 { return p.launch & (BACKWARDS - 1u); }
     fn subgroup_index() -> u32 { return own_thread / ${SUBGROUP}u; }
     fn subgroup_lane() -> u32 { return own_thread % ${SUBGROUP}u; }
 #end
-
-@compute @workgroup_size(${THREADS})
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(num_workgroups) grid: vec3u,
-        @builtin(local_invocation_index) thread: u32) {
-#if SLICED
-    #param slice_start, slice_end: u32
-#end
-#if SUBGROUP
-    own_thread = thread;
-#end
-    #let START = SLICED ? "p.slice_start" : "0u", END = SLICED ? "p.slice_end" : ONE_WAY ? "p.launch" : "group_count()"
-    let turn: u32 = id.y * grid.x + id.x;
-    if (${START} + turn < ${END}) {
-        #if ONE_WAY
-            run(${START} + turn, thread);
-        #else
-            run(select(${START} + turn, ${END} - 1u - turn, p.launch >= BACKWARDS), thread);
-        #end
-    }
-}
 
 // The upper half of a 64-bit product.
 fn mul_hi(a: u32, b: u32) -> u32 {

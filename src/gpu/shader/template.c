@@ -203,12 +203,19 @@ static wgnn_status expand_lines(expander *x, const char *line, const char *end) 
     return WGNN_OK;
 }
 
+static bool is_watched(const wgnn_shader *shader) {
+    for (size_t i = 0; i < shader->buffer_count; i++)
+        if (strcmp(shader->buffers[i].name, "watch") == 0) return true;
+    return false;
+}
+
 wgnn_status wgnn_shader_expand(const wgnn_launch *l, uint32_t writable, wgnn_shader *out, wgnn_error *err) {
     expander x = {.scope = {.launch = l}, .declarations = {out, writable, &x.body}, .err = err};
     const char *slash = strrchr(l->shader, '/');
     snprintf(out->name, sizeof out->name, "%s", slash ? slash + 1 : l->shader);
     wgnn_status st = include(&x, "gpu/shader/prelude", wgnn_token_first(""));
     if (!st) st = include(&x, l->shader, wgnn_token_first(""));
+    if (!st) st = include(&x, "gpu/shader/entry", wgnn_token_first(is_watched(out) ? "WATCHED = 1" : "WATCHED = 0"));
     if (!st) wgnn_declarations_finish(&x.declarations);
     if (!st) st = x.body.failed ? wgnn_fail_memory(err) : wgnn_shader_prune(x.body.data, out, err);
     if (!st) wgnn_key_add(&out->key, out->source.data, out->source.length);
