@@ -29,6 +29,7 @@ struct wgnn_buffer {
     int64_t filled;
     bool spoiled;
     bool constant;
+    bool derived;    // A temporary whose writers so far read only constants.
     wgnn_key key;    // Names a constant's contents.
     wgnn_map *cache; // A map that lists this buffer under its key, without owning it.
 };
@@ -57,6 +58,7 @@ typedef struct wgnn_dispatch {
     uint64_t params_offset; // In the program's parameter buffer, if they are too many to push.
     uint32_t grid[2];
     uint32_t code;
+    uint32_t call;  // How often wgnn_plan_begin_call came before it.
     uint32_t watch; // 1 + the index of the binding where it reports an f16 overflow, or 0.
     bool barrier;   // It has to wait for the dispatches before it.
     bool one_way;   // As its launch.

@@ -26,8 +26,9 @@ typedef struct wgnn_caps {
     uint32_t unit_shared_bytes; // Workgroup memory for all the workgroups on one compute unit; an estimate too.
     bool rounds_to_nearest_f16; // Otherwise a conversion may give either neighbour, and shaders round first.
     wgnn_fragment_layout fragments;
-    // The depth of int8 fragments, whose sums are as large as those of f16. 0: none. With them, tensors can be I8.
-    uint32_t int8_matrix_k;
+    // With either of these two, tensors can be I8.
+    uint32_t int8_matrix_k; // The depth of int8 fragments, whose sums are as large as those of f16. 0: none.
+    bool int8_dots;         // It has an instruction for the dot product of four signed bytes.
 } wgnn_caps;
 
 // wgnn_device_open is this with the proof of the fast paths, which takes kernels. `prove` may be NULL;

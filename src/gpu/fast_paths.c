@@ -14,13 +14,14 @@ static const struct fast_path {
     {"tensor_cores", WGNN_PATH_TENSOR_CORES, .needs = WGNN_PATH_F16 | WGNN_PATH_SUBGROUPS},
     {"fragment_layout", WGNN_PATH_FRAGMENT_LAYOUT, .needs = WGNN_PATH_TENSOR_CORES},
     {"int8", WGNN_PATH_INT8, .needs = WGNN_PATH_FRAGMENT_LAYOUT},
+    {"int8_dots", WGNN_PATH_INT8_DOTS},
 };
 
 uint32_t wgnn_fast_paths_on(const wgnn_caps *caps) {
     const wgnn_adapter *a = &caps->adapter;
     return (a->has_f16 ? WGNN_PATH_F16 : 0) | (a->subgroup_size ? WGNN_PATH_SUBGROUPS : 0) |
            (a->matrix_m ? WGNN_PATH_TENSOR_CORES : 0) | (caps->fragments.sharing ? WGNN_PATH_FRAGMENT_LAYOUT : 0) |
-           (caps->int8_matrix_k ? WGNN_PATH_INT8 : 0);
+           (caps->int8_matrix_k ? WGNN_PATH_INT8 : 0) | (caps->int8_dots ? WGNN_PATH_INT8_DOTS : 0);
 }
 
 static void clear(wgnn_caps *caps, wgnn_fast_path path) {
@@ -31,6 +32,7 @@ static void clear(wgnn_caps *caps, wgnn_fast_path path) {
     case WGNN_PATH_TENSOR_CORES: a->matrix_m = a->matrix_n = a->matrix_k = 0; break;
     case WGNN_PATH_FRAGMENT_LAYOUT: caps->fragments.sharing = 0; break;
     case WGNN_PATH_INT8: caps->int8_matrix_k = 0; break;
+    case WGNN_PATH_INT8_DOTS: caps->int8_dots = false; break;
     }
 }
 

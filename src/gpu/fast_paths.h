@@ -11,6 +11,7 @@ typedef enum wgnn_fast_path {
     WGNN_PATH_TENSOR_CORES = 4,
     WGNN_PATH_FRAGMENT_LAYOUT = 8,
     WGNN_PATH_INT8 = 16,
+    WGNN_PATH_INT8_DOTS = 32,
 } wgnn_fast_path;
 
 uint32_t wgnn_fast_paths_on(const wgnn_caps *caps);

@@ -1,4 +1,4 @@
-// Statically quantised layers on int8 tensor cores, with bytes between them.
+// Statically quantised layers on int8 tensor cores or by packed dot products, with bytes between them.
 //
 // Tracing leaves both the QDQ and the QOperator form as float arithmetic. A layer and the quantisation after it,
 //     saturate(round(conv((x - x_zero) * x_scale, (w - w_zero) * w_scale) / y_scale) + y_zero)
@@ -178,7 +178,12 @@ static bool has_suitable_shape(const wgnn_lazy *x) {
     return terms <= MOST_TERMS && fits && (is_conv || x->count / columns > FEW_ROWS);
 }
 
-static bool use_tensor_cores(wgnn_lazy *x, wgnn_device *dev) {
+// Tensor cores that take only f16 are still as fast as dot products, or faster.
+static wgnn_fast_path path_for(const wgnn_caps *caps) {
+    return caps->adapter.matrix_m ? WGNN_PATH_INT8 : WGNN_PATH_INT8_DOTS;
+}
+
+static bool multiply_bytes(wgnn_lazy *x, wgnn_device *dev) {
     const bool is_conv = is_kernel(x, &wgnn_kernel_conv);
     if (!is_conv && !is_kernel(x, &wgnn_kernel_matmul)) return false;
     wgnn_lazy *input = x->arg[0], *scale = NULL;
@@ -187,9 +192,9 @@ static bool use_tensor_cores(wgnn_lazy *x, wgnn_device *dev) {
     int8_params p = {0};
     if (!find_dequantized(input, &a) || !has_suitable_shape(x)) return false;
     if (!wgnn_lazy_find_symmetric(x->arg[1], is_conv ? 0 : 1, &p.weights, &scale)) return false;
-    if (!wgnn_trace_try(x->trace, wgnn_prove_before_use(dev, WGNN_PATH_INT8, x->trace->err)) ||
-        !x->trace->caps->int8_matrix_k)
-        return false;
+    const wgnn_caps *caps = x->trace->caps;
+    if (!wgnn_trace_try(x->trace, wgnn_prove_before_use(dev, path_for(caps), x->trace->err))) return false;
+    if (!(wgnn_fast_paths_on(caps) & path_for(caps))) return false;
 
     p.zero = (int)a.zero;
     if (is_conv) p.conv = *(const wgnn_conv_params *)x->params;
@@ -232,9 +237,10 @@ static void restore_height(wgnn_lazy *x) {
     }
 }
 
-// A software adapter's emulated tensor cores are slower than its floats, and only of use to tests.
+// A software adapter's emulation is slower than its floats, and only of use to tests.
 static bool is_worthwhile(const wgnn_caps *caps) {
-    return caps->int8_matrix_k && (caps->adapter.kind != WGNN_ADAPTER_SOFTWARE || wgnn_getenv("WGNN_EMULATE_INT8"));
+    return wgnn_fast_paths_on(caps) & path_for(caps) &&
+           (caps->adapter.kind != WGNN_ADAPTER_SOFTWARE || wgnn_getenv("WGNN_EMULATE_INT8"));
 }
 
 bool wgnn_use_int8(wgnn_lazy *const *order, size_t count, wgnn_device *dev) {
@@ -246,7 +252,7 @@ bool wgnn_use_int8(wgnn_lazy *const *order, size_t count, wgnn_device *dev) {
         wgnn_lowering *s = x->lowering;
         for (size_t a = 0; a < x->arg_count; a++)
             s->after_int8 |= x->arg[a]->lowering && x->arg[a]->lowering->after_int8;
-        s->after_int8 |= use_tensor_cores(x, dev);
+        s->after_int8 |= multiply_bytes(x, dev);
         changed |= s->after_int8;
         if (!s->after_int8) continue;
         convert_in_kernel(x);

@@ -4,15 +4,17 @@
 
 #include "graph/quantized.h"
 
-// All four take tensors as wgnn_fuse does, with `uses` and `reader` set, and change some in place into others of the
+// All five take tensors as wgnn_fuse does, with `uses` and `reader` set, and change some in place into others of the
 // same value. They return true if they did: what the roots depend on then has to be listed afresh.
-// Gives matmuls and convolutions of 8-bit activations and weights to the tensor cores, where the device can do that.
+// Gives matmuls and convolutions of 8-bit activations and weights to the int8 loops, where the device has one.
 bool wgnn_use_int8(wgnn_lazy *const *order, size_t count, wgnn_device *dev);
 // Gives the other matmuls, convolutions and gathers of quantised constants their packed weights, and integer ones exact
 // sums.
 bool wgnn_use_packed_weights(wgnn_lazy *const *order, size_t count);
 // Turns matmuls of a few rows into matrix-vector kernels, and merges those. It follows wgnn_use_packed_weights.
 bool wgnn_use_matvec(wgnn_lazy *const *order, size_t count);
+// Merges the other matmuls that share an input, and convolutions that are added. It follows all the rest.
+bool wgnn_merge_products(wgnn_lazy *const *order, size_t count);
 // Gives 1x1 convolutions the batch norm and ReLU before them, where those would take a dispatch.
 bool wgnn_use_prologues(wgnn_lazy *const *order, size_t count);
 

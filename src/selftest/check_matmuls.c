@@ -99,7 +99,6 @@ wgnn_status wgnn_check_quantized(wgnn_fixture *f, const wgnn_check *check, wgnn_
 
 // A padded window along a line of pixels, whose sums are stored as they are, and then requantised into bytes.
 wgnn_status wgnn_check_int8(wgnn_fixture *f, const wgnn_check *check, wgnn_error *err) {
-    (void)check;
     enum { CHANNELS = 80, TAPS = 3, X_ZERO = -37, Y_ZERO = 5, STEP = 1024 };
     const wgnn_known x = wgnn_fixture_input(f, WGNN_I8, WGNN_SHAPE(1, M, CHANNELS)),
                      w = wgnn_fixture_input(f, WGNN_I8, WGNN_SHAPE(N, CHANNELS, TAPS));
@@ -119,7 +118,7 @@ wgnn_status wgnn_check_int8(wgnn_fixture *f, const wgnn_check *check, wgnn_error
                        .window = {1, {{.size = TAPS, .stride = 1, .dilation = 1, .pad_before = 1, .pad_after = 1}}},
                        .groups = 1,
                        .algorithm = "implicit_gemm",
-                       .variant = "registers-64x64x32-32x32",
+                       .variant = check->form,
                        .int8 = {.on = true, .a_zero = X_ZERO}};
     wgnn_sink_take_integers(&op.out);
     WGNN_TRY(wgnn_plan_conv(f->plan, &op, err));

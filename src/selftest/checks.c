@@ -47,7 +47,10 @@ const wgnn_check wgnn_checks[] = {
     {"LSTM", wgnn_check_lstm},
     {"non-maximum suppression", wgnn_check_suppression},
     {"sheaf energy", wgnn_check_sheaf},
-    {"int8 on tensor cores", wgnn_check_int8, .needs = LAYOUT | WGNN_PATH_INT8, .proves = WGNN_PATH_INT8},
+    {"int8 on tensor cores", wgnn_check_int8, "registers-64x64x32-32x32", .needs = LAYOUT | WGNN_PATH_INT8,
+     .proves = WGNN_PATH_INT8},
+    {"int8 by dot products", wgnn_check_int8, "tiled-64x32x16-4x4", .needs = WGNN_PATH_INT8_DOTS,
+     .proves = WGNN_PATH_INT8_DOTS},
     {0},
 };
 
@@ -59,6 +62,7 @@ static const char *need_of(const wgnn_device *dev, const wgnn_check *check) {
     const uint32_t missing = check->needs & ~wgnn_fast_paths_on(wgnn_device_caps(dev));
     if (missing & WGNN_PATH_TENSOR_CORES) return "tensor cores";
     if (missing & WGNN_PATH_FRAGMENT_LAYOUT) return "tensor cores with a known fragment layout";
+    if (missing & WGNN_PATH_INT8_DOTS) return "packed dot products";
     return missing & WGNN_PATH_INT8 ? "int8 tensor cores" : "f16";
 }
 

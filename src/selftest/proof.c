@@ -9,7 +9,7 @@
 #include <assert.h>
 #include <string.h>
 
-enum { PROVED_ON_USE = WGNN_PATH_INT8, MOST_CHECKS = 64 };
+enum { PROVED_ON_USE = WGNN_PATH_INT8 | WGNN_PATH_INT8_DOTS, MOST_CHECKS = 64 };
 
 typedef struct verdict {
     bool failed[MOST_CHECKS];

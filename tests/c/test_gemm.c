@@ -139,6 +139,17 @@ static void splits_and_strides(void **state) {
     }
 }
 
+// Constant weights with a long sum are read into the cache first, here by fewer threads than lines and by more.
+static void prefetched_weights(void **state) {
+    (void)state;
+    const wgnn_caps *caps = wgnn_device_caps(test_device());
+    const char *const names[] = {"coopmat-64x64x32-32x32", "registers-64x64x32-32x32"};
+    for (size_t i = 0; i < (size_t)!!caps->adapter.matrix_m + !!caps->fragments.sharing; i++) {
+        check(&(gemm_case){3, 2056, 72, .constant_b = true}, WGNN_F16, names[i]);
+        check(&(gemm_case){300, 520, 8, .constant_b = true}, WGNN_F16, names[i]);
+    }
+}
+
 static void refusals(void **state) {
     (void)state;
     const test_tensor a = test_input(WGNN_F32, WGNN_SHAPE(2, 3), WGNN_ROW_MAJOR, -1, 1);
@@ -160,9 +171,10 @@ static void refusals(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(awkward_shapes), cmocka_unit_test(more_workgroups_than_one_axis_holds),
-        cmocka_unit_test(every_variant),  cmocka_unit_test(splits_and_strides),
-        cmocka_unit_test(refusals),       cmocka_unit_test(every_variant_with_a_transposed),
+        cmocka_unit_test(awkward_shapes),     cmocka_unit_test(more_workgroups_than_one_axis_holds),
+        cmocka_unit_test(every_variant),      cmocka_unit_test(splits_and_strides),
+        cmocka_unit_test(refusals),           cmocka_unit_test(every_variant_with_a_transposed),
+        cmocka_unit_test(prefetched_weights),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

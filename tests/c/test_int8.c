@@ -58,7 +58,7 @@ static void check(const layer *c, const char *variant) {
 static void every_variant(void **state) {
     (void)state;
     const wgnn_caps *caps = wgnn_device_caps(test_device());
-    if (!caps->int8_matrix_k) skip();
+    if (!caps->int8_matrix_k && !caps->int8_dots) skip();
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_variant v = *row;
         v.int8 = true;
@@ -80,8 +80,18 @@ static void splits_chunks_and_odd_channels(void **state) {
     check(&(layer){1, 6, 5, 77, 24, 1, 60}, "registers-64x64x32-32x32");
 }
 
+static void dot_products_with_splits_chunks_and_odd_channels(void **state) {
+    (void)state;
+    if (!wgnn_device_caps(test_device())->int8_dots) skip();
+    check(&(layer){1, 5, 7, 256, 13, 3, -128}, "tiled-64x32x16-4x4/3");
+    check(&(layer){2, 9, 8, 3, 16, 7, 14}, "tiled-64x32x16-4x4");
+    check(&(layer){1, 6, 5, 77, 24, 1, 60}, "tiled-64x32x16-4x4");
+    check(&(layer){1, 6, 5, 148, 9, 3, 127}, "tiled-32x32x64-4x4/2");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_variant),
-                                       cmocka_unit_test(splits_chunks_and_odd_channels)};
+                                       cmocka_unit_test(splits_chunks_and_odd_channels),
+                                       cmocka_unit_test(dot_products_with_splits_chunks_and_odd_channels)};
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

@@ -1,9 +1,9 @@
 // The matrix-vector kernel and the GEMM's packed loader, as a GPU would launch them. Models reach only the
 // configurations of the adapter at hand, which for a software one are few.
 #include "gpu/backend.h"
+#include "kernels/gemm/cost_model.h"
 #include "kernels/gemm/gemm.h"
 #include "kernels/gemm/matvec.h"
-#include "kernels/gemm/variant.h"
 #include "support/harness.h"
 #include <float.h>
 #include <math.h>
@@ -113,8 +113,8 @@ static void every_gemm_variant_reads_packed_weights(void **state) {
     (void)state;
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling t;
-        if (!wgnn_variant_fit(wgnn_device_caps(test_device()), row, true, &t) || t.v.taps > 1) continue;
-        if (!test_is_affordable(row)) continue;
+        const wgnn_gemm_size kind = {.half = true, .quantised_b = true};
+        if (!wgnn_variant_suits(wgnn_device_caps(test_device()), row, &kind, &t) || !test_is_affordable(row)) continue;
         const bool half = wgnn_loop_uses_tensor_cores(row->loop);
         const int64_t m = 3, k = 2L * t.v.tile.k + 5, n = t.v.tile.n + 5;
         const test_tensor a = test_input(half ? WGNN_F16 : WGNN_F32, WGNN_SHAPE(m, k), WGNN_ROW_MAJOR, -1, 1);

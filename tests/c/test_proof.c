@@ -54,13 +54,14 @@ static void expect_off(struct fault wanted, const char *cache, uint32_t off, con
     ASSERT_OK(open_with(wanted, cache, &dev));
     assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered & ~off);
     if (!strstr(wgnn_device_adapter(dev)->switched_off, words)) fail_msg("%s", wgnn_device_adapter(dev)->switched_off);
+    ASSERT_OK(wgnn_device_wait(dev, &test_error));
     for (wgnn_counter c = WGNN_COUNTER_BYTES; c <= WGNN_COUNTER_TRACES; c++)
         assert_int_equal(wgnn_device_counter(dev, c), 0);
     wgnn_device_close(dev);
 }
 
-static const uint32_t above_subgroups = ~(uint32_t)WGNN_PATH_F16,
-                      above_both = ~(uint32_t)(WGNN_PATH_F16 | WGNN_PATH_SUBGROUPS);
+static const uint32_t above_both = WGNN_PATH_TENSOR_CORES | WGNN_PATH_FRAGMENT_LAYOUT | WGNN_PATH_INT8,
+                      above_subgroups = WGNN_PATH_SUBGROUPS | above_both;
 static const struct fault sound = {0};
 
 static void remove_file(void *path, const wgnn_file_info *file) {
@@ -140,25 +141,34 @@ static void a_layout_that_the_probe_cannot_find_is_not_used(void **state) {
     assert_int_equal(compiled, 0);
 }
 
-static void wrong_int8_goes_when_it_is_first_wanted_and_stays_off(void **state) {
-    (void)state;
-    if (!(offered & WGNN_PATH_INT8)) skip();
+static void expect_off_when_wanted(wgnn_fast_path path, const char *words) {
+    if (!(offered & path)) skip();
     for (int again = 0; again < 2; again++) {
         wgnn_device *dev = NULL;
         ASSERT_OK(open_with(again ? sound : (struct fault){"-p.a_zero", " p.a_zero"}, folder, &dev));
         assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered);
-        ASSERT_OK(wgnn_prove_before_use(dev, WGNN_PATH_INT8, &test_error));
-        assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered & ~WGNN_PATH_INT8);
-        assert_non_null(strstr(wgnn_device_adapter(dev)->switched_off, "int8: failed the check"));
+        ASSERT_OK(wgnn_prove_before_use(dev, path, &test_error));
+        assert_int_equal(wgnn_fast_paths_on(wgnn_device_caps(dev)), offered & ~(uint32_t)path);
+        assert_non_null(strstr(wgnn_device_adapter(dev)->switched_off, words));
         assert_int_equal(compiled == 0, again);
         wgnn_device_close(dev);
     }
 }
 
+static void wrong_int8_goes_when_it_is_first_wanted_and_stays_off(void **state) {
+    (void)state;
+    expect_off_when_wanted(WGNN_PATH_INT8, "int8: failed the check");
+}
+
+static void so_do_wrong_dot_products(void **state) {
+    (void)state;
+    expect_off_when_wanted(WGNN_PATH_INT8_DOTS, "int8_dots: failed the check");
+}
+
 static void a_path_that_does_not_compile_goes(void **state) {
     (void)state;
     if (!(offered & WGNN_PATH_F16)) skip();
-    expect_off((struct fault){"f16", .refusal = WGNN_INTERNAL}, folder, ~(uint32_t)WGNN_PATH_SUBGROUPS,
+    expect_off((struct fault){"f16", .refusal = WGNN_INTERNAL}, folder, WGNN_PATH_F16 | above_both,
                "f16: failed the check 'f16 rounding'");
 }
 
@@ -212,6 +222,7 @@ int main(void) {
         cmocka_unit_test_setup(the_probe_corrects_a_wrong_guess_of_the_layout_for_good, forget_verdicts),
         cmocka_unit_test_setup(a_layout_that_the_probe_cannot_find_is_not_used, forget_verdicts),
         cmocka_unit_test_setup(wrong_int8_goes_when_it_is_first_wanted_and_stays_off, forget_verdicts),
+        cmocka_unit_test_setup(so_do_wrong_dot_products, forget_verdicts),
         cmocka_unit_test_setup(a_path_that_does_not_compile_goes, forget_verdicts),
         cmocka_unit_test_setup(lack_of_memory_is_no_verdict, forget_verdicts),
         cmocka_unit_test(the_selftest_names_a_wrong_element),

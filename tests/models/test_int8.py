@@ -1,5 +1,6 @@
-"""Statically quantised layers give the same answers on int8 tensor cores as without them."""
+"""Statically quantised layers give the same answers on int8 tensor cores, by dot products, and without either."""
 
+import os
 from functools import partial
 from types import SimpleNamespace
 
@@ -17,13 +18,35 @@ def on_software_adapters_too(monkeypatch):
     monkeypatch.setenv("WGNN_EMULATE_INT8", "1")
 
 
-@pytest.fixture(scope="module")
-def has_int8(device):
-    """Whether the device has the path, which is when it can be switched off."""
+def open_without(backend, *paths):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("WGNN_DISABLE", "int8")
-        with wgnn.Device(backend=device.adapter.backend) as other:
-            return "int8: named" in other.adapter.switched_off
+        patch.setenv("WGNN_DISABLE", ",".join([os.environ.get("WGNN_DISABLE", ""), *paths]))
+        return wgnn.Device(backend=backend)
+
+
+@pytest.fixture(scope="module", params=["int8", "int8_dots"])
+def path(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def device(device, backend, path):
+    """Dot products are for a device without tensor cores."""
+    if path == "int8":
+        yield device
+    elif not device.adapter.matrix_shape:
+        pytest.skip("without tensor cores, the device's own path is that of dot products")
+    else:
+        with open_without(backend, "tensor_cores") as without:
+            yield without
+
+
+@pytest.fixture(scope="module")
+def has_int8(device, backend):
+    """Whether the device has the path that suits it, which is when that can be switched off."""
+    path = "int8" if device.adapter.matrix_shape else "int8_dots"
+    with open_without(backend, path) as other:
+        return f"{path}: named" in other.adapter.switched_off
 
 
 def int8_layers(model):
@@ -130,7 +153,7 @@ def test_other_layers_read_and_write_the_codes(device, has_int8):
 
 
 def test_the_path_can_be_switched_off(backend, monkeypatch):
-    monkeypatch.setenv("WGNN_DISABLE", "int8")
+    monkeypatch.setenv("WGNN_DISABLE", "int8,int8_dots")
     g = Graph()
     y = g.Conv(qdq(g, g.input(g.normal(1, 16, 6, 5)), np.int8, 9), weights(g, 8, 16, 1, 1))
     with wgnn.Device(backend=backend) as device:

@@ -26,7 +26,9 @@ def families():
     """The templates that C launches, with their lines."""
     code = "".join(path.read_text() for path in SOURCE.rglob("*.c"))
     templates = {path.relative_to(SOURCE).with_suffix("").as_posix(): path for path in SOURCE.rglob("*.wgsl")}
-    launched = {name for name in templates if f'"{name}"' in code} - NOT_WGSL - {"gpu/shader/prelude"}
+    launched = (
+        {name for name in templates if f'"{name}"' in code} - NOT_WGSL - {"gpu/shader/prelude", "gpu/shader/entry"}
+    )
     return {name: set(map(str.strip, templates[name].read_text().splitlines())) for name in launched}
 
 

@@ -15,11 +15,12 @@ enum {
     MEMORY_MODEL,
     PORTABILITY,
     STATISTICS,
+    ROBUSTNESS,
+    INTEGER_DOTS,
     // These are only asked about, and never enabled.
     NVIDIA_CORES,
     AMD_CORES,
     BUFFER_SIZE,
-    INTEGER_DOTS,
     EXTENSIONS
 };
 static const char *const extension_names[EXTENSIONS] = {
@@ -32,10 +33,11 @@ static const char *const extension_names[EXTENSIONS] = {
     [MEMORY_MODEL] = "VK_KHR_vulkan_memory_model",
     [PORTABILITY] = "VK_KHR_portability_subset",
     [STATISTICS] = "VK_KHR_pipeline_executable_properties",
+    [ROBUSTNESS] = "VK_EXT_pipeline_robustness",
+    [INTEGER_DOTS] = "VK_KHR_shader_integer_dot_product",
     [NVIDIA_CORES] = "VK_NV_shader_sm_builtins",
     [AMD_CORES] = "VK_AMD_shader_core_properties",
     [BUFFER_SIZE] = "VK_KHR_maintenance4",
-    [INTEGER_DOTS] = "VK_KHR_shader_integer_dot_product",
 };
 
 // All that we ask about a physical device. It points into itself.
@@ -52,6 +54,8 @@ typedef struct device_report {
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
     VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics;
+    VkPhysicalDevicePipelineRobustnessFeaturesEXT robustness;
+    VkPhysicalDeviceShaderIntegerDotProductFeatures dots;
     uint32_t family, transfer_family, timestamp_bits;
     bool computes, compute_only;
 } device_report;
@@ -107,6 +111,8 @@ static wgnn_status query_device(const wgnn_vk_instance *in, VkPhysicalDevice gpu
     chain(&s->features, &s->size_control, DEVICE_TYPE(SUBGROUP_SIZE_CONTROL_FEATURES), s->has[SUBGROUP_SIZE]);
     chain(&s->features, &s->matrix, DEVICE_TYPE(COOPERATIVE_MATRIX_FEATURES_KHR), s->has[COOPMAT]);
     chain(&s->features, &s->memory_model, DEVICE_TYPE(VULKAN_MEMORY_MODEL_FEATURES), s->has[MEMORY_MODEL]);
+    chain(&s->features, &s->robustness, DEVICE_TYPE(PIPELINE_ROBUSTNESS_FEATURES_EXT), s->has[ROBUSTNESS]);
+    chain(&s->features, &s->dots, DEVICE_TYPE(SHADER_INTEGER_DOT_PRODUCT_FEATURES), s->has[INTEGER_DOTS]);
     s->has[STATISTICS] &= wgnn_dump_folder() != NULL;
     chain(&s->features, &s->statistics, DEVICE_TYPE(PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR), s->has[STATISTICS]);
     in->GetPhysicalDeviceFeatures2(gpu, &s->features);
@@ -174,6 +180,15 @@ static bool has_memory_model(const device_report *s) {
     return s->memory_model.vulkanMemoryModel && s->memory_model.vulkanMemoryModelDeviceScope;
 }
 
+static bool has_bytes(const device_report *s) { return s->float16.shaderInt8 && s->storage8.storageBuffer8BitAccess; }
+
+// Drivers also list them where they take several instructions, which only a software adapter's tests want.
+static bool has_int8_dots(const device_report *s) {
+    const bool is_software = s->traits.properties.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    return has_bytes(s) && s->dots.shaderIntegerDotProduct &&
+           (s->traits.dots.integerDotProduct4x8BitPackedSignedAccelerated || is_software);
+}
+
 // Kernels are written for NVIDIA's 16x16x32 and lavapipe's 8x8x8.
 static bool suits_int8_kernels(const VkCooperativeMatrixPropertiesKHR *m, const wgnn_adapter *a) {
     const bool types = m->AType == VK_COMPONENT_TYPE_SINT8_KHR && m->BType == m->AType &&
@@ -205,8 +220,7 @@ static void find_fragments(const wgnn_vk_instance *in, VkPhysicalDevice gpu, con
         a->matrix_n = m->NSize;
         a->matrix_k = m->KSize;
     }
-    const bool has_bytes = s->float16.shaderInt8 && s->storage8.storageBuffer8BitAccess;
-    for (const VkCooperativeMatrixPropertiesKHR *m = all; m < all + count && has_bytes; m++)
+    for (const VkCooperativeMatrixPropertiesKHR *m = all; m < all + count && has_bytes(s); m++)
         if (suits_int8_kernels(m, a)) c->int8_matrix_k = m->KSize;
 }
 
@@ -235,6 +249,7 @@ static wgnn_candidate describe(const wgnn_vk_instance *in, VkPhysicalDevice gpu,
                                                                 s->amd.shaderArraysPerEngineCount *
                                                                 s->amd.computeUnitsPerShaderArray;
     c.caps.family = family_of(s);
+    c.caps.int8_dots = has_int8_dots(s);
     c.doubt_subgroups = !s->has[NVIDIA_CORES];
     if (s->compute_only) c.caps.unit_shared_bytes = wgnn_vk_sm_shared_bytes(&s->traits);
     c.caps.rounds_to_nearest_f16 = (wgnn_vk_float_controls(&s->traits).round_to_nearest & 16U) != 0;
@@ -271,7 +286,7 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
     VkPhysicalDevice gpu = dev->self.handle;
     device_report s;
     WGNN_TRY(query_device(in, gpu, dev->baseline, &s, err));
-    drop_unused(&s, dev->self.caps.adapter.has_f16, dev->self.int8_matrix_k != 0);
+    drop_unused(&s, dev->self.caps.adapter.has_f16, dev->self.int8_matrix_k || dev->self.caps.int8_dots);
     const char *extensions[EXTENSIONS];
     const float priority = 1;
     VkDeviceQueueCreateInfo queues[2];
@@ -290,6 +305,7 @@ wgnn_status wgnn_vk_device_create(const wgnn_device *dev, wgnn_vk *vk, wgnn_erro
     in->GetPhysicalDeviceMemoryProperties(gpu, &vk->memory);
     vk->float_controls = wgnn_vk_float_controls(&s.traits);
     vk->sets_subgroup_size = sets_subgroup_size(&s);
+    vk->sets_robustness = s.robustness.pipelineRobustness;
     vk->dumps_statistics = s.statistics.pipelineExecutableInfo;
     vk->tick_ms = s.traits.properties.properties.limits.timestampPeriod * 1e-6;
     vk->tick_mask = s.timestamp_bits < 64 ? (UINT64_C(1) << s.timestamp_bits) - 1 : UINT64_MAX;

@@ -35,6 +35,11 @@ static wgnn_status create_pipeline(const wgnn_device *dev, const wgnn_shader *sh
                                                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                                                   .pName = "main"},
                                         .layout = p->layout};
+    // Unless told so, NVIDIA's driver checks every address though robust access is off, which costs a model 1 to 4%.
+    const VkPipelineRobustnessCreateInfoEXT unchecked = {.sType = VK_STRUCTURE_TYPE_PIPELINE_ROBUSTNESS_CREATE_INFO_EXT,
+                                                         .storageBuffers =
+                                                             VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED_EXT};
+    if (vk->sets_robustness) info.pNext = &unchecked;
     if (vk->dumps_statistics) info.flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
     if (shader->uses_subgroups) {
         info.stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;

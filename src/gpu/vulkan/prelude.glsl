@@ -7,6 +7,9 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_int8 : require
 #extension GL_EXT_shader_8bit_storage : require
 #endif
+#ifdef GL_EXT_integer_dot_product
+#extension GL_EXT_integer_dot_product : enable
+#endif
 #if USES_SUBGROUPS
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_shuffle : require
@@ -95,6 +98,7 @@
 #define w_pack2x16float packHalf2x16
 #endif
 #define w_unpack2x16float unpackHalf2x16
+#define w_dot4I8Packed(a, b) dotPacked4x8EXT(int(a), int(b))
 #define w_countOneBits(x) uint(bitCount(x))
 #define w_firstLeadingBit(x) uint(findMSB(x))
 #define w_atomicLoad(x) atomicOr(x, 0u)
@@ -117,6 +121,7 @@ SELECT_LANES(vec4, bvec4) SELECT_LANES(ivec4, bvec4) SELECT_LANES(uvec4, bvec4)
 #if USES_F16
 SELECT(float16_t, bool) SELECT_LANES(f16vec4, bvec4)
 #define w_bitcast_vec2h unpackFloat2x16
+uint w_bitcast_u32(f16vec2 x) { return packFloat2x16(x); }
 #endif
 
 #define BITCASTS(F, I, U, FN, IN, UN) \

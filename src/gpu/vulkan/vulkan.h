@@ -45,7 +45,7 @@ typedef struct wgnn_vk {
     struct wgnn_vk_block *blocks;
     wgnn_float_controls float_controls;
     bool sets_subgroup_size;
-    bool dumps_statistics;
+    bool sets_robustness, dumps_statistics;
     double tick_ms;
     uint64_t tick_mask;
     // Submission n uses slot n modulo their number.

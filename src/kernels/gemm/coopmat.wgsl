@@ -7,6 +7,9 @@
 #shared tile: vec4u[${SHARED_SIZE}]
 #include kernels/gemm/tile
 #include kernels/gemm/stage WIDTH = 8, WIDEN = 0
+#if PREFETCHES
+    #include kernels/gemm/prefetch
+#end
 #include kernels/gemm/shared_sums ROWS = SUM_ROWS, PITCH = SUM_PITCH, RUN = FM, SPACING = TM, CAST = "bitcast<vec4f>"
 
 #for i in 0..TM / FM
@@ -19,7 +22,7 @@ fn place() -> vec3u {
     return vec3u(subgroup_index() % ${TX}u, subgroup_index() / ${TX}u % ${TY}u, subgroup_index() / ${TX * TY}u);
 }
 
-fn multiply(thread: u32, base: u32) {
+fn multiply(t: Tile, thread: u32, base: u32) {
     let own: vec3u = place();
     // The strides of A's tile, in f16.
     #let ALONG_M = A_TRANSPOSED ? 1 : 8 * A_PITCH, ALONG_K = A_TRANSPOSED ? 8 * A_PITCH : 1
@@ -46,6 +49,9 @@ fn run(group: u32, thread: u32) {
         if (only_if[0] == 0u) { return; }
     #end
     let t: Tile = tile_of(group);
+    #if PREFETCHES
+        prefetch(group, thread);
+    #end
     #for i in 0..TM / FM
         #for j in 0..TN / FN
             sum${i}_${j} = fragment_sum(0.0);
@@ -67,4 +73,7 @@ fn run(group: u32, thread: u32) {
         workgroupBarrier();
         finish_shared_sums(t, thread, strip * ${FM}u);
     }
+    #if PREFETCHES
+        use_prefetched(thread);
+    #end
 }

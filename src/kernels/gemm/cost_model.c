@@ -4,12 +4,15 @@
 #include "base/shape.h"
 #include <math.h>
 
+enum { INT8 = WGNN_LOOP_REGISTERS + 1 }; // That loop has costs of its own for int8.
+
 // Cycles of one compute unit. They were fitted by least squares to the times of every variant and split on the layers
 // of ResNet-50, MobileNetV2, a U-Net and a transformer on an H100, and they only have to get the order right.
-// bench/fit_cost_model.py fits those of the last loop.
+// bench/fit_cost_model.py fits the last two rows, to the layers of bench/suites/architectures.py on an H200.
 static const struct costs {
     double multiply, read; // For each multiplication, and for each element that a thread or subgroup reads for them.
     double fetch, window;  // For each element of a step's tiles, and more for each of A's if it is behind a window.
+    double scatter;        // More again if A has no vectors.
     double decode;         // For each quantised weight, each time that it is decoded.
     double finish;         // For each output.
     double start, wait;    // Latencies: of a workgroup, and of a step's fetch.
@@ -21,6 +24,7 @@ static const struct costs {
                           .read = 0.00901,
                           .fetch = 0.0147,
                           .window = 0.165,
+                          .scatter = 0.495,
                           .finish = 0.0579,
                           .start = 1270,
                           .wait = 258,
@@ -33,6 +37,7 @@ static const struct costs {
                          .read = 0.00603,
                          .fetch = 0.129,
                          .window = 0.0501,
+                         .scatter = 0.15,
                          .finish = 0.192,
                          .start = 1000,
                          .wait = 418,
@@ -45,6 +50,7 @@ static const struct costs {
                            .read = 0.00603,
                            .fetch = 0.0794,
                            .window = 0.0165,
+                           .scatter = 0.0495,
                            .decode = 0.15,
                            .finish = 0.217,
                            .start = 1180,
@@ -54,33 +60,57 @@ static const struct costs {
                            .operand = 170,
                            .sum = 5400,
                            .sum_each = 0.261},
-    [WGNN_LOOP_REGISTERS] = {.multiply = 0.000352,
-                             .read = 0.00304,
-                             .fetch = 0.0541,
-                             .window = 0.00412,
-                             .decode = 0.04,
-                             .finish = 0.183,
-                             .start = 189,
-                             .wait = 240,
-                             .alone = 0.58,
-                             .pass = 34.6,
-                             .operand = 254,
-                             .sum = 5710,
-                             .sum_each = 0.642},
+    [WGNN_LOOP_REGISTERS] = {.multiply = 0.000229,
+                             .read = 0.00172,
+                             .fetch = 0.0324,
+                             .window = 0.000486,
+                             .scatter = 0.0781,
+                             .decode = 0.0306,
+                             .finish = 0.127,
+                             .start = 3640,
+                             .wait = 580,
+                             .alone = 0.681,
+                             .pass = 16.1,
+                             .operand = 32,
+                             .sum = 7230,
+                             .sum_each = 0.371},
+    [INT8] = {.multiply = 0.000149,
+              .read = 0.00509,
+              .fetch = 0.0439,
+              .window = 0.000653,
+              .scatter = 0.0302,
+              .finish = 0.158,
+              .start = 6210,
+              .wait = 377,
+              .alone = 1.41,
+              .pass = 26.1,
+              .operand = 50.9,
+              .sum = 3860,
+              .sum_each = 0.503},
 };
 
-static const double PACK_EACH = 0.6; // For an element of B, which is read and written.
-static const double INT8_FINISH = 2; // An epilogue that requantises, against one for f16.
+static const double PACK = 5400, PACK_EACH = 0.6; // For the dispatch that packs B, and for each of its elements.
 
-// An int8 step is costed as the f16 step of as many bytes.
-static int depth_in_f16(const wgnn_variant *v) { return v->int8 ? v->tile.k / 2 : v->tile.k; }
+// An int8 step is costed as the loop's step of as many bytes of floats.
+static int depth_in_floats(const wgnn_variant *v) {
+    return !v->int8 ? v->tile.k : v->tile.k / (v->loop == WGNN_LOOP_TILED ? 4 : 2);
+}
+
+// In the `registers` loop, as NVIDIA's compiler has it: two sets of B, and a squeeze to fit a second large workgroup.
+static double thread_registers(const wgnn_tiling *t) {
+    const wgnn_variant *v = &t->v;
+    const double parts = v->taps * depth_in_floats(v) / 16.0 / v->local_split_k;
+    const double wanted = 40 + v->subgroup_tile.m * v->subgroup_tile.n / 32.0 + 16 * fmin(parts, 4) +
+                          v->tile.m * depth_in_floats(v) / 2.0 / t->threads;
+    return t->threads == 256 && wanted <= 180 ? fmin(wanted, 128) : wanted;
+}
 
 static double workgroup_registers(const wgnn_tiling *t, bool exact) {
     const wgnn_variant *v = &t->v;
-    const int staged_n = v->loop == WGNN_LOOP_REGISTERS ? 0 : v->tile.n;
+    if (v->loop == WGNN_LOOP_REGISTERS) return t->threads * thread_registers(t);
     const double per_register = wgnn_loop_uses_tensor_cores(v->loop) ? 2 : 1;
     const double sums = (double)v->tile.m * v->tile.n * v->local_split_k * (exact && !v->int8 ? 2 : 1),
-                 fetched = v->prefetch_depth * (v->tile.m + v->taps * staged_n) * depth_in_f16(v) / per_register;
+                 fetched = v->prefetch_depth * (v->tile.m + v->taps * v->tile.n) * depth_in_floats(v) / per_register;
     return 40.0 * t->threads + 1.4 * sums + fetched;
 }
 
@@ -95,45 +125,61 @@ static double resident_groups(const wgnn_caps *caps, const wgnn_tiling *t, bool 
     return fmax(1, floor(fmin(fmin(by_registers, 32), caps->unit_shared_bytes / fmax(t->shared_bytes, 1))));
 }
 
+// The time is bound by throughput or by latency, and by both where they are close.
+static double soft_maximum(double busy, double waiting) {
+    return cbrt(busy * busy * busy + waiting * waiting * waiting);
+}
+
+// The time of a compute unit's `groups`. Each keeps it busy for `work`, and would take `life` by itself.
+static double overlapping_waves(double groups, double resident, double work, double life) {
+    const double waves = groups / resident;
+    return soft_maximum(groups * work, fmax(1, (ceil(waves) + waves) / 2) * life);
+}
+
+// The same where so few are resident that they stay in step, and a last wave that is not full has nothing to overlap.
+static double wave_by_wave(double groups, double resident, double work, double life) {
+    const double full = floor(groups / resident), rest = groups - full * resident;
+    return full * soft_maximum(resident * work, life) + (rest > 0 ? soft_maximum(rest * work, life) : 0);
+}
+
 static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgnn_tiling *t, int64_t wanted_splits) {
     const wgnn_variant *v = &t->v;
-    const struct costs *c = &costs_of[v->loop];
+    const struct costs *c = &costs_of[v->int8 && v->loop == WGNN_LOOP_REGISTERS ? INT8 : (int)v->loop];
     const int64_t steps = wgnn_ceil_div(wgnn_ceil_div(s->k / v->taps, wanted_splits), v->tile.k),
                   splits = wgnn_ceil_div(s->k / v->taps, steps * v->tile.k);
     const int64_t rows = s->m + (v->taps > 1 ? s->m / s->line : 0);
     const double tiles =
         (double)(s->batch * wgnn_ceil_div(rows, v->tile.m - v->taps + 1) * wgnn_ceil_div(s->n, v->tile.n));
     const double groups = ceil(tiles * (double)splits / caps->compute_units),
-                 waves = groups / resident_groups(caps, t, s->exact);
+                 resident = resident_groups(caps, t, s->exact);
     const double multiplies = (double)v->taps * v->tile.m * v->tile.n *
                               (c->multiply + c->read / v->thread_tile.m + c->read / v->thread_tile.n);
-    const double addressing = (s->windowed ? 1 : 0) + (s->scattered ? 3 : 0);
-    const double fetches = (v->tile.m + v->taps * v->tile.n) * c->fetch + v->tile.m * c->window * addressing;
+    const double addressing = (s->windowed ? c->window : 0) + (s->scattered ? c->scatter : 0);
+    const double fetches = (v->tile.m + v->taps * v->tile.n) * c->fetch + v->tile.m * addressing;
     const int decoders = v->loop == WGNN_LOOP_REGISTERS ? v->tile.m / v->subgroup_tile.m : 1;
     const double decoding = s->quantised_b ? decoders * v->tile.n * c->decode : 0;
-    const double step = depth_in_f16(v) * (v->cost * (multiplies + fetches) + decoding);
+    const double step = depth_in_floats(v) * (v->cost * (multiplies + fetches) + decoding);
     const bool residual = s->residual && splits == 1;
-    const double each_output = v->int8 && splits == 1 ? INT8_FINISH * c->finish : c->finish;
-    const double finish = v->tile.m * v->tile.n * each_output * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
+    const double finish = v->tile.m * v->tile.n * c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
     double passes = v->local_split_k > 1 ? 1 : fmax(1, v->thread_tile.m * v->thread_tile.n / 32.0);
     if (wgnn_loop_uses_tensor_cores(v->loop)) passes = (double)v->thread_tile.m / caps->adapter.matrix_m;
 
-    const double busy = groups * ((double)steps * step + finish);
+    const double work = (double)steps * step + finish;
     const double life = c->start + (double)steps * (c->wait / v->prefetch_depth + c->alone * step) +
                         passes * (c->pass + c->operand * residual) + finish;
-    const double waiting = fmax(1, (ceil(waves) + waves) / 2) * life;
+    const double all_waves = v->loop == WGNN_LOOP_REGISTERS ? wave_by_wave(groups, resident, work, v->latency * life)
+                                                            : overlapping_waves(groups, resident, work, life);
     const double partials = (double)(s->batch * s->m) * (double)(s->n * splits) / caps->compute_units;
     const double split_k_sum = splits > 1 ? c->sum + c->sum_each * partials : 0;
     const bool packs_each_run = v->loop == WGNN_LOOP_REGISTERS && s->packs_b && !s->constant_b;
     const double elements_of_b = (double)s->batch * (double)s->k * (double)s->n / caps->compute_units;
-    const double packing = packs_each_run ? c->sum + PACK_EACH * elements_of_b : 0;
-    // A soft maximum: the time is bound by throughput or by latency, and by both where they are close.
-    return cbrt(busy * busy * busy + waiting * waiting * waiting) + split_k_sum + packing;
+    const double packing = packs_each_run ? PACK + PACK_EACH * elements_of_b : 0;
+    return all_waves + split_k_sum + packing;
 }
 
 // A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.
-static size_t rank_for_software(const wgnn_gemm_size *s, wgnn_variant *out) {
-    if (s->int8) return wgnn_variant_find("registers-64x64x32-32x32", out);
+static size_t rank_for_software(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_variant *out) {
+    if (s->int8) return wgnn_variant_find(caps->int8_matrix_k ? "registers-64x64x32-32x32" : "tiled-64x32x16-4x4", out);
     const bool large = s->m >= 16 && (double)s->batch * (double)s->m * (double)s->n * (double)s->k > 4e6;
     const wgnn_variant *large_tile = &wgnn_variants[0], *small_tile = &wgnn_variants[s->transposed_a ? 2 : 1];
     out[0] = large ? *large_tile : *small_tile;
@@ -146,6 +192,8 @@ bool wgnn_variant_suits(const wgnn_caps *caps, const wgnn_variant *v, const wgnn
     oriented.transposed_a = s->transposed_a;
     oriented.int8 = s->int8;
     if (!wgnn_variant_fit(caps, &oriented, s->half, out) || (v->taps > 1 && !s->line)) return false;
+    const bool leaves_registers_to_decode = v->local_split_k <= 1 && v->fetch != WGNN_FETCH_AMID;
+    if (v->loop == WGNN_LOOP_REGISTERS && s->quantised_b && !leaves_registers_to_decode) return false;
     // A bound, since packing pads both sides of each tap.
     const int64_t matrices = s->int8 ? 1 : s->batch;
     const double packed =
@@ -166,12 +214,13 @@ static int split_to_try(const wgnn_caps *caps, const wgnn_gemm_size *s, const wg
 
 size_t wgnn_variants_rank(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_variant *out, size_t room) {
     enum { LEAST_DEPTH = 64 }; // Of a split.
-    if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return rank_for_software(s, out);
+    if (caps->adapter.kind == WGNN_ADAPTER_SOFTWARE) return rank_for_software(caps, s, out);
     double costs[WGNN_MOST_CHOICES] = {0};
     size_t count = 0;
     for (const wgnn_variant *row = wgnn_variants; row->tile.m; row++) {
         wgnn_tiling t;
         if (!wgnn_variant_suits(caps, row, s, &t) || would_spill(caps, &t, s->exact)) continue;
+        if (s->int8 && caps->int8_matrix_k && row->loop == WGNN_LOOP_TILED) continue; // That path may not be proved.
         for (int i = 0, splits = 0; split_to_try(caps, s, &t.v, i); i++) {
             if (splits == split_to_try(caps, s, &t.v, i)) continue;
             splits = split_to_try(caps, s, &t.v, i);

@@ -9,7 +9,7 @@ typedef struct wgnn_gemm_size {
     int64_t line;   // The length of a line of outputs if neighbouring taps along it can share rows of A, else 0.
     bool half;      // The multiplications may be f16.
     bool exact;     // The sums are integers.
-    bool int8;      // So are the multiplications, on tensor cores.
+    bool int8;      // So are the multiplications.
     bool windowed;  // A is seen through a window of several taps.
     bool scattered; // A has no vectors.
     bool transposed_a;

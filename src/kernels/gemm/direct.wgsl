@@ -27,11 +27,11 @@ fn run(group: u32, thread: u32) {
             let column${d}: Column = a_column(k + ${d * 4 * LOCAL_SPLIT_K}u);
             #for i in 0..TM
                 #if A_TRANSPOSED
-                    let a${d}_${i}: vec4f = fetch_transposed_quad(t, column${d}.k + ${i % 4}u, own_row(y, ${i / 4 * 4}u));
+                    let a${d}_${i}: vec4f = vec4f(fetch_transposed(t, column${d}.k + ${i % 4}u, own_row(y, ${i / 4 * 4}u)));
                 #elif PROLOGUE
-                    let a${d}_${i}: vec4f = activated_quad(fetch_a_quad(row${i}, column${d}), fetch_affine(column${d}.k));
+                    let a${d}_${i}: vec4f = activated_quad(vec4f(fetch_a(row${i}, column${d})), fetch_affine(column${d}.k));
                 #else
-                    let a${d}_${i}: vec4f = fetch_a_quad(row${i}, column${d});
+                    let a${d}_${i}: vec4f = vec4f(fetch_a(row${i}, column${d}));
                 #end
             #end
             #for c in 0..4

@@ -4,8 +4,8 @@
 
 #include "kernels/quantized/packed.h"
 
-// Multiplication on int8 tensor cores, which the device has to have. Both operands are I8, and B is one matrix.
-// The product is (A - a_zero) B, exact in 32 bits. The output may be I32.
+// Multiplication of bytes, by tensor cores or dot products, which the device has to have. Both operands are I8, and B
+// is one matrix. The product is (A - a_zero) B, exact in 32 bits. The output may be I32.
 typedef struct wgnn_int8_product {
     bool on;
     int a_zero;

@@ -5,9 +5,9 @@
 #include "kernels/tensor/bind.h"
 #include <assert.h>
 
-// Taps are laid end to end along K, so each has whole vectors of channels.
+// Taps are laid end to end along K, so each has whole vectors of channels. Bytes come in whole words.
 static int64_t padded_depth(const wgnn_gemm_problem *p) {
-    return p->window.rank ? wgnn_round_up(p->a.shape.dim[WGNN_A_DEPTH], 4) : p->a.shape.dim[WGNN_A_DEPTH];
+    return wgnn_round_up(p->a.shape.dim[WGNN_A_DEPTH], p->window.rank || p->int8.on ? 4 : 1);
 }
 
 wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
@@ -68,7 +68,7 @@ static bool has_room(const wgnn_plan *plan, const wgnn_view *v, wgnn_dtype type,
            (uint64_t)count * wgnn_dtype_size(type) <= wgnn_plan_caps(plan)->adapter.max_tensor_bytes;
 }
 
-// Constant weights are packed only once, and alike for every tile. Those of int8 pass through F16, to be summed.
+// Constant weights are packed only once, and alike for every tile. Those of int8 pass through floats, to be summed.
 static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *err) {
     const wgnn_gemm_size *s = &job->size;
     wgnn_view *b = &job->p.b;
@@ -80,7 +80,8 @@ static wgnn_status prepare_b(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *er
     const int columns = b->shape.rank - 1;
     if (job->tiling.v.taps > 1) *b = wgnn_view_move_axis(b, columns - 2, 2);
     const bool constant = wgnn_buffer_is_constant(b->buffer), coopmat = job->tiling.v.loop == WGNN_LOOP_COOPMAT;
-    const wgnn_dtype type = s->int8 || (s->half && (coopmat || constant)) ? WGNN_F16 : b->type;
+    const wgnn_dtype for_bytes = wgnn_plan_caps(plan)->adapter.has_f16 ? WGNN_F16 : WGNN_F32;
+    const wgnn_dtype type = s->int8 ? for_bytes : s->half && (coopmat || constant) ? WGNN_F16 : b->type;
     wgnn_shape flat = WGNN_SHAPE(b->shape.dim[0], b->shape.dim[1], s->k, s->n);
     const bool to_be_packed = job->tiling.v.loop == WGNN_LOOP_REGISTERS;
     if (to_be_packed && !s->int8 && wgnn_view_reshape(b, &flat, b)) return WGNN_OK;
@@ -144,6 +145,22 @@ static wgnn_status pack_fragments(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_erro
     return wgnn_launch_add(&l, plan, groups, (int)caps->adapter.subgroup_size, err);
 }
 
+// Replaces B by words that each hold four bytes along K, as I32 [1, 1, K / 4, N or more].
+static wgnn_status pack_words(wgnn_plan *plan, wgnn_gemm_job *job, wgnn_error *err) {
+    wgnn_view *b = &job->p.b;
+    const wgnn_shape words = WGNN_SHAPE(1, 1, job->size.k / 4, wgnn_round_up(job->size.n, 4));
+    wgnn_view fours = *b, bytes;
+    fours.shape = WGNN_SHAPE(1, 1, job->size.k, job->size.n);
+    fours = wgnn_view_split(&fours, 2, words.dim[2]);
+    fours = wgnn_view_move_axis(&fours, 3, 4);
+    WGNN_TRY(wgnn_view_temporary(plan, WGNN_I8, &WGNN_SHAPE(1, 1, words.dim[2], words.dim[3], 4), WGNN_ROW_MAJOR,
+                                 &bytes, err));
+    *b = wgnn_view_dense(bytes.buffer, WGNN_I32, &words, WGNN_ROW_MAJOR);
+    b->stride[0] = b->stride[1] = 0;
+    bytes.shape = fours.shape;
+    return wgnn_plan_copy(plan, &fours, &bytes, err);
+}
+
 wgnn_status wgnn_gemm_pack_matrix(wgnn_plan *plan, wgnn_view *b, wgnn_dtype type, wgnn_error *err) {
     if (type == b->type && wgnn_view_has_vectors(b, 1, 4)) return WGNN_OK;
     const wgnn_shape room = WGNN_SHAPE(1, 1, b->shape.dim[0], wgnn_round_up(b->shape.dim[1], 8));
@@ -158,7 +175,7 @@ wgnn_status wgnn_gemm_pack_matrix(wgnn_plan *plan, wgnn_view *b, wgnn_dtype type
 // Makes *a, which is [1, 1, images, input..., C], a dense copy of shape `room`, with four channels.
 static wgnn_status pad_channels(wgnn_plan *plan, wgnn_view *a, wgnn_dtype type, const wgnn_shape *room,
                                 wgnn_error *err) {
-    enum { THREADS = 128 };
+    enum { THREADS = 128, EACH = 4 };
     const int last = room->rank - 1;
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/gemm/pad_channels");
@@ -166,8 +183,9 @@ static wgnn_status pad_channels(wgnn_plan *plan, wgnn_view *a, wgnn_dtype type, 
     WGNN_TRY(wgnn_view_temporary(plan, type, room, WGNN_ROW_MAJOR, a, err));
     wgnn_launch_view(&l, "y", a, last);
     wgnn_launch_define(&l, "AXES", last);
+    wgnn_launch_define(&l, "EACH", EACH);
     wgnn_launch_param(&l, "pixels", wgnn_view_count(a) / 4);
-    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(a) / 4, THREADS), THREADS, err);
+    return wgnn_launch_add(&l, plan, wgnn_ceil_div(wgnn_view_count(a) / 4, (int64_t)THREADS * EACH), THREADS, err);
 }
 
 // A large A that is read several times over is worth a copy in which it has vectors.
@@ -219,5 +237,6 @@ wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, c
     if (s.int8) WGNN_TRY(sum_columns(plan, job, err));
     if (!p->only_if) WGNN_TRY(prepare_a(plan, &job->p, &s, err));
     if (job->tiling.v.taps > 1) share_taps(job);
+    if (s.int8 && variant->loop == WGNN_LOOP_TILED) return pack_words(plan, job, err);
     return variant->loop == WGNN_LOOP_REGISTERS && !packed ? pack_fragments(plan, job, err) : WGNN_OK;
 }

@@ -1,4 +1,4 @@
-// The loop along K, for the body of `run`. While multiply(thread, base) works on one step, the next PREFETCH_DEPTH
+// The loop along K, for the body of `run`. While multiply(t, thread, base) works on one step, the next PREFETCH_DEPTH
 // steps are on their way from memory. With two BUFFERS of STEP units each, one barrier a step is enough.
 // FETCH is a wgnn_fetch.
 prepare(t, thread);
@@ -28,7 +28,7 @@ for (var k: u32 = t.k; k < t.k_end; k += ${PREFETCH_DEPTH * BK}u) {
             workgroupBarrier();
             fetch${set}(t, thread, min(k + ${(set + PREFETCH_DEPTH) * BK}u, last));
         #end
-        multiply(thread, base);
+        multiply(t, thread, base);
         #if SUM == "vec4i" && !INT8
             end_step(t, k + ${set * BK}u);
         #end

@@ -1,4 +1,4 @@
-// B is a matrix of floats.
+// B is a matrix of floats, or with INT8 of words that each hold four bytes along K.
 #include kernels/tensor/input NAME = "b"
 #param b_row: u32
 
@@ -12,3 +12,9 @@
         return v;
     }
 #end
+
+fn fetch_b_words(t: Tile, tap: u32, row: u32, lane: u32) -> vec4u {
+    var v: vec4u = vec4u(0u);
+    if (${K_TAIL ? "4u * row < p.k" : "true"}) { v = bitcast<vec4u>(b_load(row * p.b_row, lane)); }
+    return v;
+}

@@ -16,10 +16,10 @@ fn a_row(image: u32, m: u32) -> Row {
         #let i = RANK - back
         let above${i}: u32 = div_output${i}(rest);
         row.place[${i}] = (rest - above${i} * p.output${i}) * p.stride${i} - p.pad${i};
-        row.at += row.place[${i}] * p.a_stride${4 + i};
+        row.at += row.place[${i}] * a_units(p.a_stride${4 + i});
         rest = above${i};
     #end
-    row.at += rest * p.a_stride2;
+    row.at += rest * a_units(p.a_stride2);
     return row;
 }
 
@@ -40,17 +40,19 @@ fn a_column(k: u32) -> Column {
             #else
                 column.place[0] = tap * p.dilation0;
             #end
-            column.at += column.place[${i}] * p.a_stride${4 + i};
+            column.at += column.place[${i}] * a_units(p.a_stride${4 + i});
             tap /= ${WINDOW${i}}u;
         #end
     #end
     return column;
 }
 
+// Of anything but variables, && becomes a branch.
 fn a_inside(row: Row, column: Column) -> bool {
-    return true
-        #for i in 0..RANK * PADDED
-            && row.place[${i}] + column.place[${i}] < p.a_size${4 + i}
-        #end
-    ;
+    var inside: bool = true;
+    #for i in 0..RANK * PADDED
+        let inside${i}: bool = row.place[${i}] + column.place[${i}] < p.a_size${4 + i};
+        inside = inside && inside${i};
+    #end
+    return inside;
 }

@@ -6,7 +6,7 @@
 //     the loader of B   floats (load_floats.wgsl, load_fragments.wgsl), or quantised weights (load_packed.wgsl)
 //     the inner loop    direct.wgsl, tiled.wgsl, or on tensor cores coopmat.wgsl and registers.wgsl
 //     the epilogue      kernels/tensor/sink.wgsl
-// The last loop also multiplies int8, whose tiles have as many bytes as those of f16.
+// registers.wgsl and tiled.wgsl also multiply int8, in tiles of as many bytes as those of their floats.
 // The tuner or the cost model picks a variant, job.c brings the operands into the form that it reads, and this file
 // describes the result to the shader. Where there are too few tiles to fill the GPU, split-K gives each tile to several
 // workgroups, and split_k_sum.wgsl adds their partial sums in a fixed order and runs the epilogue.
@@ -59,10 +59,10 @@ static void describe_tiling(wgnn_launch *l, const wgnn_caps *caps, const wgnn_ti
                    {"SUM_PITCH", t->shared.sum_pitch},
                    {"SHARED_SIZE", t->shared.size}};
     if (wgnn_loop_uses_tensor_cores(v->loop)) wgnn_launch_fragments(l, caps);
-    if (v->int8) wgnn_launch_define(l, "FK", caps->int8_matrix_k);
+    if (v->int8) wgnn_launch_define(l, "FK", v->loop == WGNN_LOOP_REGISTERS ? caps->int8_matrix_k : 0);
     for (size_t i = 0; i < sizeof defines / sizeof *defines; i++)
         wgnn_launch_define(l, defines[i].name, defines[i].value);
-    static const char *const fetches[] = {"early", "guarded", "late"};
+    static const char *const fetches[] = {"early", "guarded", "late", "amid"};
     wgnn_launch_define_text(l, "FETCH", fetches[v->fetch]);
 }
 
@@ -111,6 +111,16 @@ static void bind_operands(wgnn_launch *l, const wgnn_caps *caps, const wgnn_gemm
     }
 }
 
+// No more than a cache is likely to hold, which grows with the compute units. A short sum has too few waits to gain.
+static void describe_prefetch(wgnn_launch *l, const wgnn_caps *caps, const wgnn_gemm_job *job) {
+    enum { LINE_BYTES = 64, LINES_TO_A_UNIT = 1024, LEAST_DEPTH = 512 };
+    int64_t first = 0, end = 0;
+    if (job->size.constant_b) wgnn_view_span(&job->p.b, &first, &end);
+    const int64_t lines = (end - first) * (int64_t)wgnn_dtype_size(job->p.b.type) / LINE_BYTES;
+    wgnn_launch_define(l, "PREFETCHES", job->size.constant_b && job->size.k >= LEAST_DEPTH);
+    wgnn_launch_param(l, "prefetch_lines", wgnn_min(lines, (int64_t)caps->compute_units * LINES_TO_A_UNIT));
+}
+
 static wgnn_status bind_sink(wgnn_launch *l, const wgnn_sink *out, bool exact, bool pairs, wgnn_error *err) {
     wgnn_launch_define_text(l, "SUM", exact ? "vec4i" : "vec4f");
     return (pairs ? wgnn_launch_sink_of_pairs : wgnn_launch_sink)(l, out, err);
@@ -129,6 +139,7 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_
     wgnn_launch_label(&l, "%s%s", wgnn_variant_name(&t->v).name, p->packing.bits ? " packed" : s->int8 ? " int8" : "");
     l.flops = 2.0 * (double)s->batch * (double)s->m * (double)s->n * (double)s->k;
     bind_operands(&l, wgnn_plan_caps(plan), job);
+    describe_prefetch(&l, wgnn_plan_caps(plan), job);
     wgnn_launch_define(&l, "CONDITIONAL", p->only_if != NULL);
     if (p->only_if) {
         wgnn_launch_buffer(&l, "only_if", p->only_if, 0, sizeof(uint32_t));

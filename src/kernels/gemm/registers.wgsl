@@ -1,17 +1,17 @@
 // The main loop on tensor cores whose fragment layout is known. Only A passes through workgroup memory: B goes straight
 // into each subgroup's registers, AHEAD fragments along K before it is needed, and the epilogue runs on the sums where
 // they are. With three TAPS, a step's tile of A serves three neighbouring taps, as in coopmat.wgsl.
-// With INT8 the operands are bytes and the sums integers.
-#let TX = BN / TN, DEPTH = BK / FK, PARTS = TAPS * DEPTH, AHEAD = PARTS % 4 == 0 ? 4 : PARTS % 3 == 0 ? 3 : PARTS
+// LOCAL_SPLIT_K slices of subgroups share every step's depth. With INT8 the operands are bytes and the sums integers.
+#let TX = BN / TN, TY = BM / TM, DEPTH = BK / FK / LOCAL_SPLIT_K
+#let PARTS = TAPS * DEPTH, AHEAD = PARTS % 4 == 0 ? 4 : PARTS % 3 == 0 ? 3 : PARTS
 #let PANEL = 8 * SHARING, PANELS = TN / PANEL, FRAGMENTS = PANEL / FN
 // A row of an 8x8 fragment of int8 is half a unit, so there `tile` is addressed in HALVES.
 #let OF = INT8 ? "_int8" : "", WIDTH = INT8 ? 16 : 8, HALVES = FK < WIDTH, SCALE = HALVES ? 2 : 1
 #shared tile: ${HALVES ? "vec2u" : "vec4u"}[${SCALE * SHARED_SIZE}]
 #include kernels/gemm/tile
 #include kernels/gemm/stage WIDTH = WIDTH, WIDEN = 0
-#if INT8
-    #include kernels/tensor/input NAME = "column_sums"
-    #param a_zero: i32
+#if PREFETCHES
+    #include kernels/gemm/prefetch
 #end
 
 #for i in 0..TM / FM
@@ -28,32 +28,80 @@ var<private> b_last: u32 = 0u;
     #end
 #end
 
-fn first_row() -> u32 { return subgroup_index() / ${TX}u * ${TM}u; }
+fn slice() -> u32 { return ${LOCAL_SPLIT_K > 1 ? "subgroup_index() / ${TX * TY}u" : "0u"}; }
+fn first_row() -> u32 { return ${TY > 1 ? "subgroup_index() / ${TX}u % ${TY}u * ${TM}u" : "0u"}; }
 fn first_column() -> u32 { return subgroup_index() % ${TX}u * ${TN}u; }
+fn first_k() -> u32 { return slice() * ${DEPTH * FK}u; }
 
-fn multiply(thread: u32, base: u32) {
-    let at_a: u32 = (base + ${BM > TM ? "first_row()" : "0u"} * ${A_PITCH}u) * ${SCALE}u;
+// A step multiplies ALL fragments of A, down the tile and then along K. If the next step is staged amid them, its
+// first few are loaded before this one ends, and CARRIED over.
+#let DOWN = TM / FM, ALL = PARTS * DOWN, CARRIED = FETCH == "amid" ? min(2, ALL - 1) : 0
+#for f in 0..CARRIED
+    var<private> carried${f}: fragment_a${OF};
+#end
+
+fn place_in_a(base: u32, f: u32) -> u32 {
+    let row: u32 = f % ${DOWN}u * ${FM}u + f / ${DOWN * DEPTH}u;
+    let fixed: u32 = row * ${A_PITCH * SCALE}u + f / ${DOWN}u % ${DEPTH}u * ${FK * SCALE / WIDTH}u;
+    return (base + first_row() * ${A_PITCH}u) * ${SCALE}u + slice() * ${DEPTH * FK * SCALE / WIDTH}u + fixed;
+}
+
+fn multiply(t: Tile, thread: u32, base: u32) {
     let next: u32 = min(b_step + ${BK}u, b_last);
-    #for d in 0..PARTS
-        #let LATER = (d + AHEAD) % PARTS
-        #for n in 0..PANELS
-            #for j in 0..FRAGMENTS
-                let b${d}_${n * FRAGMENTS + j}: fragment_b${OF} = make_fragment_b${OF}(b_slots${j}(held_b${d % AHEAD}_${n}));
-            #end
+    #for f in 0..ALL
+        #let d = f / DOWN, i = f % DOWN, LATER = (d + AHEAD) % PARTS, LOADED = f + CARRIED
+        #if CARRIED && f == (ALL - CARRIED) * 3 / 4
+            stage0(thread, ${STEP}u - base);
+            fetch0(t, thread, min(next + ${BK}u, b_last));
         #end
-        #for i in 0..TM / FM
-            var a${d}_${i}: fragment_a${OF};
-            fragment_load(a${d}_${i}, tile, at_a + ${(i * FM + d / DEPTH) * A_PITCH * SCALE + d % DEPTH * FK * SCALE / WIDTH}u, ${A_PITCH * SCALE}u);
-            #for j in 0..TN / FN
-                sum${i}_${j} = fragment_multiply(a${d}_${i}, b${d}_${j}, sum${i}_${j});
-            #end
+        #if CARRIED && LOADED == ALL
+            workgroupBarrier();
         #end
-        #for n in 0..PANELS
-            held_b${d % AHEAD}_${n} = b_fetch(b_at${n}, ${LATER / DEPTH}u, ${d + AHEAD < PARTS ? "b_step" : "next"}, ${LATER % DEPTH * FK}u);
+        #for j in 0..(i ? 0 : TN / FN)
+            let b${d}_${j}: fragment_b${OF} = make_fragment_b${OF}(b_slots${j % FRAGMENTS}(held_b${d % AHEAD}_${j / FRAGMENTS}));
         #end
+        var a${LOADED}: fragment_a${OF};
+        fragment_load(a${LOADED}, tile, place_in_a(${LOADED < ALL ? "" : "${STEP}u -"} base, ${LOADED % ALL}u), ${A_PITCH * SCALE}u);
+        #for j in 0..TN / FN
+            sum${i}_${j} = fragment_multiply(${f < CARRIED ? "carried" : "a"}${f}, b${d}_${j}, sum${i}_${j});
+        #end
+        #for n in 0..(i == DOWN - 1 ? PANELS : 0)
+            held_b${d % AHEAD}_${n} = b_fetch(b_at${n}, ${LATER / DEPTH}u, ${d + AHEAD < PARTS ? "b_step" : "next"} + first_k(), ${LATER % DEPTH * FK}u);
+        #end
+    #end
+    #for f in 0..CARRIED
+        carried${f} = a${ALL + f};
     #end
     b_step = next;
 }
+
+#if LOCAL_SPLIT_K > 1
+    // The other slices hand their sums to the first, as many fragments at a time as `tile` has room for.
+    #let LANES = THREADS / LOCAL_SPLIT_K, ROUND = SHARED_SIZE / (2 * (THREADS - LANES)), SUMS = DOWN * TN / FN
+    fn gather_sums() {
+        let lane: u32 = subgroup_index() % ${TX * TY}u * ${SUBGROUP}u + subgroup_lane();
+        #for round in 0..ceil_div(SUMS, ROUND)
+            #for taking in 0..2
+                workgroupBarrier();
+                if (slice() ${taking ? "==" : "!="} 0u) {
+                    #for q in 2 * round * ROUND..2 * min((round + 1) * ROUND, SUMS)
+                        #let NAME = "sum${q / 2 * FN / TN}_${q / 2 % (TN / FN)}", AT = q % (2 * ROUND) * (THREADS - LANES), E = q % 2 * 4
+                        #for other in 0..(taking ? LOCAL_SPLIT_K - 1 : 0)
+                            let part${q}_${other}: ${SUM} = bitcast<${SUM}>(tile[${AT + other * LANES}u + lane]);
+                            #for e in 0..4
+                                ${NAME}[${E + e}] += part${q}_${other}[${e}];
+                            #end
+                        #end
+                        #if !taking
+                            tile[${AT}u + (slice() - 1u) * ${LANES}u + lane] =
+                                bitcast<vec4u>(${SUM}(${NAME}[${E}], ${NAME}[${E + 1}], ${NAME}[${E + 2}], ${NAME}[${E + 3}]));
+                        #end
+                    #end
+                }
+            #end
+        #end
+    }
+#end
 
 // All the loads come before the stores, which is up to 15% faster with a residual than going strip by strip.
 fn deliver(t: Tile) {
@@ -75,12 +123,9 @@ fn deliver(t: Tile) {
 }
 
 #if INT8
-    // The first split's sums start from what A's zero point takes off each column.
     fn start_sums(t: Tile) {
-        let factor: i32 = select(0i, -p.a_zero, t.k == 0u);
         #for q in 0..2 * PANELS
-            let column${q}: u32 = lane_of(t, first_column() + lane_in_row() * 8u + ${q / 2 * PANEL + q % 2 * 4}u, 4u);
-            let start${q}: vec4i = vec4i(column_sums_load(0u, column${q})) * factor;
+            let start${q}: vec4i = first_sums(t, first_column() + lane_in_row() * 8u + ${q / 2 * PANEL + q % 2 * 4}u, t.k + first_k() == 0u);
             #for x in q % 2 * 4..q % 2 * 4 + 4
                 #for ROW in 0..TM / ROW_STEP
                     #let PLACE = q / 2 * PANEL + x % SHARING * 8, SLOT = ROW % LANE_ROWS * LANE_COLUMNS + PLACE % FN / 8 * LANE_RUN + x / SHARING
@@ -109,9 +154,34 @@ fn run(group: u32, thread: u32) {
     #for n in 0..PANELS
         b_at${n} = b_start(t.b, t.n + first_column() + ${n * PANEL}u);
         #for d in 0..AHEAD
-            held_b${d}_${n} = b_fetch(b_at${n}, ${d / DEPTH}u, t.k, ${d % DEPTH * FK}u);
+            held_b${d}_${n} = b_fetch(b_at${n}, ${d / DEPTH}u, t.k + first_k(), ${d % DEPTH * FK}u);
         #end
     #end
-    #include kernels/gemm/k_loop
-    deliver(t);
+    #if PREFETCHES
+        prefetch(group, thread);
+    #end
+    #if CARRIED
+        prepare(t, thread);
+        fetch0(t, thread, t.k);
+        stage0(thread, 0u);
+        fetch0(t, thread, min(t.k + ${BK}u, b_last));
+        workgroupBarrier();
+        #for f in 0..CARRIED
+            fragment_load(carried${f}, tile, place_in_a(0u, ${f}u), ${A_PITCH * SCALE}u);
+        #end
+        var base: u32 = 0u;
+        for (var k: u32 = t.k; k < t.k_end; k += ${BK}u) {
+            multiply(t, thread, base);
+            base = ${STEP}u - base;
+        }
+    #else
+        #include kernels/gemm/k_loop
+    #end
+    #if LOCAL_SPLIT_K > 1
+        gather_sums();
+    #end
+    if (slice() == 0u) { deliver(t); }
+    #if PREFETCHES
+        use_prefetched(thread);
+    #end
 }

@@ -1,18 +1,22 @@
 // Moving a step's tiles from memory into registers, and from there into `tile`, in units of 16 bytes: WIDTH elements.
 // Both lie row by row. A thread keeps to one column of units, and takes every so many rows. With WIDEN, a unit of f16
 // becomes two of f32, and only on its way into `tile`: converting it sooner would mean waiting for the fetch.
-#if WIDTH == 8 && a_MODE != "f16x8"
-    #include kernels/tensor/watch
-    // The watch is a branch, and would keep the loads from being in flight together.
-    fn narrowed(low: vec4f, high: vec4f) -> vec4u {
-        return ${a_TYPE == "f16" ? "pack_f16x8(low, high)" : "pack_f16x8(watched(low), watched(high))"};
+#let UNIT = WIDTH == 4 ? "vec4f" : "vec4u", KIND = INT8 ? "words" : WIDTH == 8 ? "f16x8" : "quad"
+// A unit of A takes so many LOADS, which are then joined.
+#let LOADS = a_MODE == "f16x8" || a_MODE == "i8x16" ? 1 : WIDTH / 4, JOIN = LOADS == 2 ? "joined" : UNIT
+#if LOADS == 2 && a_TYPE == "f16" && a_MODE == "vector"
+    fn joined(low: vec4h, high: vec4h) -> vec4u {
+        return vec4u(bitcast<u32>(low.xy), bitcast<u32>(low.zw), bitcast<u32>(high.xy), bitcast<u32>(high.zw));
     }
+#elif LOADS == 2
+    #include kernels/tensor/watch
+    fn joined(low: vec4f, high: vec4f) -> vec4u { return pack_f16x8(watched(low), watched(high)); }
 #end
-#let UNIT = WIDTH == 4 ? "vec4f" : "vec4u", KIND = WIDTH == 16 ? "i8x16" : WIDTH == 8 ? "f16x8" : "quad"
-#let BY_WORDS = WIDTH == 16 && a_MODE != "i8x16"
 #let A_ROWS = A_TRANSPOSED ? BK : BM, A_ACROSS = (A_TRANSPOSED ? BM : BK) / WIDTH
 #let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN), STAGES_B = B_LOADER == "floats" || B_LOADER == "packed"
-#let B_ACROSS = BN / WIDTH, B_DOWN = THREADS / B_ACROSS, B_SLOTS = ceil_div(TAPS * BK, B_DOWN)
+// A row of B is B_DEEP along K, and a unit B_WIDTH along N.
+#let B_DEEP = INT8 ? 4 : 1, B_WIDTH = WIDTH / B_DEEP, B_ROWS = BK / B_DEEP
+#let B_ACROSS = BN / B_WIDTH, B_DOWN = STAGES_B ? THREADS / B_ACROSS : 1, B_SLOTS = ceil_div(TAPS * B_ROWS, B_DOWN)
 
 #for i in 0..A_SLOTS
     var<private> row${i}: Row;
@@ -53,36 +57,26 @@ fn prepare(t: Tile, thread: u32) {
     #end
 
     fn fetch${set}(t: Tile, thread: u32, k: u32) {
-        let column: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u);
-        #if WIDTH == 8 && a_MODE != "f16x8"
-            let next: Column = a_column(column.k + 4u);
-        #end
-        #for word in 1..BY_WORDS ? 4 : 1
-            let column${word}: Column = a_column(column.k + ${4 * word}u);
+        #for load in 0..LOADS
+            let column${load}: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u + ${4 * load}u);
         #end
         #for i in 0..PROLOGUE * WIDTH / 4
-            held_affine${set}_${i} = fetch_affine(column.k + ${4 * i}u);
+            held_affine${set}_${i} = fetch_affine(column0.k + ${4 * i}u);
         #end
         #for i in 0..A_SLOTS
-            #if A_TRANSPOSED
-                let at${i}: vec2u = vec2u(k + min(thread / ${A_ACROSS}u + ${i * A_DOWN}u, ${BK - 1}u), thread % ${A_ACROSS}u * ${WIDTH}u);
-                #if WIDTH == 8 && a_MODE != "f16x8"
-                    held_a${set}_${i} = narrowed(fetch_transposed_quad(t, at${i}.x, at${i}.y),
-                                                 fetch_transposed_quad(t, at${i}.x, at${i}.y + 4u));
-                #else
-                    held_a${set}_${i} = fetch_transposed_${KIND}(t, at${i}.x, at${i}.y);
+            held_a${set}_${i} = ${JOIN}(
+                #for load in 0..LOADS
+                    #if A_TRANSPOSED
+                        ${load ? "," : ""} fetch_transposed(t, k + min(thread / ${A_ACROSS}u + ${i * A_DOWN}u, ${BK - 1}u),
+                                                            thread % ${A_ACROSS}u * ${WIDTH}u + ${4 * load}u)
+                    #else
+                        ${load ? "," : ""} fetch_a(row${i}, column${load})
+                    #end
                 #end
-            #elif WIDTH == 8 && a_MODE != "f16x8"
-                held_a${set}_${i} = narrowed(fetch_a_quad(row${i}, column), fetch_a_quad(row${i}, next));
-            #elif BY_WORDS
-                held_a${set}_${i} = vec4u(fetch_a_i8x4(row${i}, column), fetch_a_i8x4(row${i}, column1),
-                                          fetch_a_i8x4(row${i}, column2), fetch_a_i8x4(row${i}, column3));
-            #else
-                held_a${set}_${i} = fetch_a_${KIND}(row${i}, column);
-            #end
+            );
         #end
         #if STAGES_B
-            fetch_b${set}(t, thread, k, lane_of(t, thread % ${B_ACROSS}u * ${WIDTH}u, ${WIDTH}u));
+            fetch_b${set}(t, thread, k / ${B_DEEP}u, lane_of(t, thread % ${B_ACROSS}u * ${B_WIDTH}u, ${B_WIDTH}u));
         #end
     }
 

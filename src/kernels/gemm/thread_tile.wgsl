@@ -45,7 +45,7 @@ fn own_row(y: u32, i: u32) -> u32 {
         #for i in 0..TM
             #for j in 0..VECTORS
                 tile[(slice * ${BM}u + own_row(y, ${i}u)) * ${SUM_PITCH}u + x + ${j * TX}u] =
-                    ${EXACT ? "bitcast<vec4f>" : ""}(${TOTAL}${i}_${j});
+                    ${INT8 ? "bitcast<vec4u>" : EXACT ? "bitcast<vec4f>" : ""}(${TOTAL}${i}_${j});
             #end
         #end
         workgroupBarrier();

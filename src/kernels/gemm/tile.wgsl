@@ -1,5 +1,6 @@
 // What the main loops share: which tile of which matrix a workgroup has, and how the two operands are fetched.
 // A's loader supplies Row and Column, which hold what it works out once for a row of A and once for a step along K.
+// Their places count in a_units.
 #include kernels/tensor/input NAME = "a"
 #include kernels/gemm/load_${A_LOADER}
 #include kernels/gemm/load_${B_LOADER}
@@ -43,39 +44,36 @@ fn tile_of(group: u32) -> Tile {
 }
 
 // Rows and columns past the edge repeat the last ones, which needs no branch; their results are never stored.
-fn row_of(t: Tile, row: u32) -> Row { return a_row(t.a, min(t.m + row, p.m - 1u)); }
+fn row_of(t: Tile, row: u32) -> Row { return a_row(a_units(t.a), min(t.m + row, p.m - 1u)); }
 fn lane_of(t: Tile, column: u32, width: u32) -> u32 { return min(t.n + column, (p.n - 1u) / width * width); }
 
-#for wide in 0..2
-    #let NAME = wide ? "f16x8" : "quad", TYPE = wide ? "vec4u" : "vec4f", LOAD = wide ? "f16x8" : "load"
-    fn fetch_a_${NAME}(row: Row, column: Column) -> ${TYPE} {
-        var v: ${TYPE} = ${TYPE}(vec4u(0u));
-        if (${K_TAIL ? "column.k < p.k &&" : ""} a_inside(row, column)) {
-            v = a_${LOAD}(row.at + column.at, column.lane);
-        }
-        return v;
-    }
-    // Where A is transposed, the loader's rows run along K, and its columns are the rows of the tile from `row` on.
-    fn fetch_transposed_${NAME}(t: Tile, k: u32, row: u32) -> ${TYPE} {
-        var column: Column = a_column(min(t.m + row, (p.m - 1u) & ~${wide ? 7 : 3}u));
-        column.k = k;
-        return fetch_a_${NAME}(a_row(t.a, k), column);
-    }
-#end
+// One load of A, as it lies in memory. The padding of int8 holds the zero point, like any other pixel that stands for 0.
+#let A_UNIT = a_MODE == "f16x8" || a_MODE == "i8x16" ? "vec4u" : INT8 ? "u32" : a_MODE == "vector" && a_TYPE == "f16" ? "vec4h" : "vec4f"
+fn fetch_a(row: Row, column: Column) -> ${A_UNIT} {
+    #if INT8
+        #param a_padding: u32
+    #end
+    var v: ${A_UNIT} = ${A_UNIT}(${INT8 ? "p.a_padding" : "vec4u(0u)"});
+    let in_sum: bool = ${K_TAIL ? "column.k < p.k" : "true"};
+    let in_image: bool = a_inside(row, column);
+    if (in_sum && in_image) { v = a_unit(row.at + column.at, column.lane); }
+    return v;
+}
+
+// Where A is transposed, the loader's rows run along K, and its columns are the rows of the tile from `row` on.
+fn fetch_transposed(t: Tile, k: u32, row: u32) -> ${A_UNIT} {
+    var column: Column = a_column(min(t.m + row, (p.m - 1u) & ~${a_MODE == "f16x8" ? 7 : 3}u));
+    column.k = k;
+    return fetch_a(a_row(a_units(t.a), k), column);
+}
 
 #if INT8
-    // The padding holds the zero point, like any other pixel that stands for 0. Past the end of K, B is zero.
-    #param a_padding: u32
-    #for wide in 0..2
-        #let NAME = wide ? "i8x16" : "i8x4", TYPE = wide ? "vec4u" : "u32"
-        fn fetch_a_${NAME}(row: Row, column: Column) -> ${TYPE} {
-            var v: ${TYPE} = ${TYPE}(p.a_padding);
-            if (${K_TAIL ? "column.k < p.k &&" : ""} a_inside(row, column)) {
-                v = a_${NAME}(row.at + column.at, column.lane);
-            }
-            return v;
-        }
-    #end
+    // Of those that share a sum, the first starts from what A's zero point takes off each column.
+    #include kernels/tensor/input NAME = "column_sums"
+    #param a_zero: i32
+    fn first_sums(t: Tile, column: u32, is_first: bool) -> vec4i {
+        return vec4i(column_sums_load(0u, lane_of(t, column, 4u))) * select(0i, -p.a_zero, is_first);
+    }
 #end
 
 // The row of the result that a row of the tile is, which is p.rows or more if there is none. Where TAPS share rows of
@@ -93,7 +91,13 @@ fn result_row(t: Tile, row: u32) -> u32 {
 
 #let FINISHED = out_TYPE == "i32" ? "vec4i" : "vec4f"
 fn finish_in(t: Tile, row: u32, column: u32, sum: ${SUM}) -> ${FINISHED} {
-    return finish_sum(t.row + min(result_row(t, row), p.rows - 1u), lane_of(t, column, 4u), sum);
+    #if out_MODE == "f16x8"
+        // Both halves of an operand's unit are then plainly one load.
+        let lane: u32 = lane_of(t, column & 0xfffffff8u, 8u) + column % 8u;
+    #else
+        let lane: u32 = lane_of(t, column, 4u);
+    #end
+    return finish_sum(t.row + min(result_row(t, row), p.rows - 1u), lane, sum);
 }
 
 fn store_in(t: Tile, row: u32, column: u32, finished: ${FINISHED}) {

@@ -1,9 +1,10 @@
 // The f32 main loop: tiles pass through workgroup memory, and each thread multiplies TM rows by TN columns.
 // With LOCAL_SPLIT_K, each slice of threads takes its share of every step's depth, and their sums meet at the end.
-#let TX = BN / TN, TY = BM / TM, DEPTH = BK / 4 / LOCAL_SPLIT_K
-#shared tile: vec4f[${SHARED_SIZE}]
+// With INT8 a word of four bytes along K takes the place of each float, and their dot product that of a multiplication.
+#let TX = BN / TN, TY = BM / TM, DEPTH = BK / (INT8 ? 16 : 4) / LOCAL_SPLIT_K, FOUR = INT8 ? "vec4u" : "vec4f"
+#shared tile: ${FOUR}[${SHARED_SIZE}]
 #include kernels/gemm/tile
-#include kernels/gemm/stage WIDTH = b_MODE == "f16x8" ? 8 : 4, WIDEN = b_MODE == "f16x8"
+#include kernels/gemm/stage WIDTH = INT8 ? 16 : b_MODE == "f16x8" ? 8 : 4, WIDEN = b_MODE == "f16x8"
 #include kernels/gemm/thread_tile IN_FLIGHT = 8
 
 // 32 threads cover 4 by 8 (or 8 by 4), with the lowest bit going down. NVIDIA serves a 16-byte read in two cycles
@@ -17,7 +18,11 @@ fn place(thread: u32) -> vec3u {
                  thread / ${TX * TY}u);
 }
 
-fn multiply(thread: u32, base: u32) {
+fn dots(a: u32, b: vec4u) -> vec4i {
+    return vec4i(dot4I8Packed(a, b.x), dot4I8Packed(a, b.y), dot4I8Packed(a, b.z), dot4I8Packed(a, b.w));
+}
+
+fn multiply(t: Tile, thread: u32, base: u32) {
     let own: vec3u = place(thread);
     // The bounds change nothing, but let a driver drop the clamp that WebGPU puts on every index.
     #let BY_Y = A_TRANSPOSED ? 1 : A_PITCH, BY_SLICE = A_TRANSPOSED ? DEPTH * 4 * A_PITCH : DEPTH
@@ -27,15 +32,19 @@ fn multiply(thread: u32, base: u32) {
                         ${(BUFFERS - 1) * STEP + (LOCAL_SPLIT_K - 1) * DEPTH * 4 * B_PITCH + TX - 1}u);
     #for d in 0..DEPTH
         #for i in 0..TM
-            let a${d}_${i}: vec4f = tile[at_a + ${A_TRANSPOSED ? (d * 4 + i % 4) * A_PITCH + i / 4 * TY : i * TY * A_PITCH + d}u];
+            let a${d}_${i}: ${FOUR} = tile[at_a + ${A_TRANSPOSED ? (d * 4 + i % 4) * A_PITCH + i / 4 * TY : i * TY * A_PITCH + d}u];
         #end
         #for c in 0..4
             #for j in 0..TN / 4
-                let b${d}_${c}_${j}: vec4f = tile[at_b + ${B_START + (d * 4 + c) * B_PITCH + j * TX}u];
+                let b${d}_${c}_${j}: ${FOUR} = tile[at_b + ${B_START + (d * 4 + c) * B_PITCH + j * TX}u];
             #end
             #for i in 0..TM
                 #for j in 0..TN / 4
-                    sum${i}_${j} = fma(vec4f(a${d}_${A_TRANSPOSED ? i / 4 * 4 + c : i}[${A_TRANSPOSED ? i % 4 : c}]), b${d}_${c}_${j}, sum${i}_${j});
+                    #if INT8
+                        whole${i}_${j} += dots(a${d}_${i}[${c}], b${d}_${c}_${j});
+                    #else
+                        sum${i}_${j} = fma(vec4f(a${d}_${A_TRANSPOSED ? i / 4 * 4 + c : i}[${A_TRANSPOSED ? i % 4 : c}]), b${d}_${c}_${j}, sum${i}_${j});
+                    #end
                 #end
             #end
         #end
@@ -47,7 +56,13 @@ fn run(group: u32, thread: u32) {
         if (only_if[0] == 0u) { return; }
     #end
     let t: Tile = tile_of(group);
-    #include kernels/gemm/k_loop
     let own: vec3u = place(thread);
+    #for j in 0..INT8 * TN / 4
+        let start${j}: vec4i = first_sums(t, (own.x + ${j * TX}u) * 4u, t.k + own.z == 0u);
+        #for i in 0..TM
+            whole${i}_${j} = start${j};
+        #end
+    #end
+    #include kernels/gemm/k_loop
     deliver(t, thread, own.z, own.y, own.x);
 }

@@ -8,7 +8,7 @@
 
 enum { UNIT_BYTES = 16 };
 
-// Out of some 250 that were timed on an H100 or H200, these are the ones that some common layer would miss.
+// Out of some 300 that were timed on an H100 or H200, these are the ones that some common layer would miss.
 // clang-format off
 const wgnn_variant wgnn_variants[] = {
     {.loop = WGNN_LOOP_DIRECT, .tile = {64, 32, 4}, .thread_tile = {8, 8}, .cost = 2.00},
@@ -42,37 +42,67 @@ const wgnn_variant wgnn_variants[] = {
     {.loop = WGNN_LOOP_COOPMAT, .tile = {16, 16, 256}, .subgroup_tile = {16, 16}, .local_split_k = 8, .buffers = 2,
      .prefetch_depth = 3, .cost = 1.39},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 256, 64}, .subgroup_tile = {128, 32}, .buffers = 2,
-     .taps = 3, .cost = 0.93},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 128, 64}, .subgroup_tile = {96, 32}, .buffers = 2,
-     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 0.91},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 128, 32}, .subgroup_tile = {128, 32}, .buffers = 2,
-     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.04},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {256, 64, 32}, .subgroup_tile = {128, 32}, .buffers = 2,
-     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.30},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 128, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
-     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 0.79},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {256, 32, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
-     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.41},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 256, 64}, .subgroup_tile = {128, 32}, .buffers = 2, .cost = 0.85},
+     .taps = 3, .cost = 0.96, .latency = 0.98},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 128, 64}, .subgroup_tile = {128, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 1.02},
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.04, .latency = 1.06},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 128, 64}, .subgroup_tile = {96, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 0.86},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {80, 128, 64}, .subgroup_tile = {80, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 0.85},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 256, 64}, .subgroup_tile = {64, 32}, .buffers = 2, .cost = 0.73},
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 0.91, .latency = 1.07},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {256, 64, 32}, .subgroup_tile = {128, 32}, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.27, .latency = 1.02},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 128, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 0.87},
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 0.79, .latency = 1.00},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 64, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 0.97, .latency = 1.12},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {256, 32, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.49, .latency = 0.79},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 32, 64}, .subgroup_tile = {64, 32}, .local_split_k = 4, .buffers = 2,
+     .taps = 3, .fetch = WGNN_FETCH_LATE, .cost = 1.07, .latency = 0.86},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 384, 64}, .subgroup_tile = {96, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_AMID, .cost = 1.10, .latency = 0.52},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {80, 384, 64}, .subgroup_tile = {80, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_AMID, .cost = 0.94, .latency = 0.53},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {48, 384, 128}, .subgroup_tile = {48, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_AMID, .cost = 0.79, .latency = 0.66},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 256, 64}, .subgroup_tile = {128, 32}, .buffers = 2,
+     .cost = 1.13, .latency = 0.61},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 256, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .cost = 0.92, .latency = 0.73},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 128, 64}, .subgroup_tile = {128, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.97, .latency = 0.87},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {112, 128, 64}, .subgroup_tile = {112, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.97, .latency = 0.71},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 128, 64}, .subgroup_tile = {96, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.90, .latency = 0.72},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {80, 128, 64}, .subgroup_tile = {80, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.88, .latency = 0.70},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 128, 64}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.90, .latency = 0.60},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {48, 128, 64}, .subgroup_tile = {48, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.75, .latency = 0.67},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {48, 128, 128}, .subgroup_tile = {48, 32}, .local_split_k = 2, .buffers = 2,
+     .fetch = WGNN_FETCH_AMID, .cost = 1.05, .latency = 0.74},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {32, 128, 128}, .subgroup_tile = {32, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 0.74},
-    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 128, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 0.84},
+     .fetch = WGNN_FETCH_LATE, .cost = 0.75, .latency = 0.74},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 128, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.91, .latency = 0.63},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 96, 64}, .subgroup_tile = {96, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 1.00, .latency = 0.82},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 96, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 1.00},
+     .fetch = WGNN_FETCH_LATE, .cost = 0.98, .latency = 0.62},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 64, 32}, .subgroup_tile = {64, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 1.26, .latency = 0.55},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {96, 64, 64}, .subgroup_tile = {96, 32}, .local_split_k = 2, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.80, .latency = 0.87},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {128, 32, 32}, .subgroup_tile = {32, 32}, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 1.32, .latency = 0.59},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {32, 32, 256}, .subgroup_tile = {32, 32}, .local_split_k = 4, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.90, .latency = 0.97},
+    {.loop = WGNN_LOOP_REGISTERS, .tile = {32, 64, 128}, .subgroup_tile = {32, 32}, .local_split_k = 2, .buffers = 2,
+     .fetch = WGNN_FETCH_LATE, .cost = 0.88, .latency = 0.74},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 64, 64}, .subgroup_tile = {32, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 0.88},
+     .fetch = WGNN_FETCH_LATE, .cost = 0.94, .latency = 0.63},
     {.loop = WGNN_LOOP_REGISTERS, .tile = {64, 64, 32}, .subgroup_tile = {32, 32}, .buffers = 2,
-     .fetch = WGNN_FETCH_LATE, .cost = 1.10},
+     .fetch = WGNN_FETCH_LATE, .cost = 1.13, .latency = 0.58},
     {0},
 };
 // clang-format on
@@ -97,7 +127,8 @@ bool wgnn_variant_find(const char *name, wgnn_variant *out) {
 }
 
 static wgnn_shared_layout shared_layout(const wgnn_variant *v, int fragment_m) {
-    const int m = v->tile.m, n = v->tile.n, k = v->tile.k;
+    const int m = v->tile.m, n = v->tile.n;
+    const int k = v->int8 && v->loop == WGNN_LOOP_TILED ? v->tile.k / 4 : v->tile.k; // There a word is a float's size.
     wgnn_shared_layout s = {.sum_pitch = n / 4};
     int sum_rows = v->local_split_k > 1 ? m : 0; // Without split-K, sums go from registers to the sink.
     if (v->loop == WGNN_LOOP_TILED) { // Rows of A that a subgroup reads together have to lie in different banks.
@@ -109,7 +140,10 @@ static wgnn_shared_layout shared_layout(const wgnn_variant *v, int fragment_m) {
         s.sum_pitch += 2;
         sum_rows = m / v->subgroup_tile.m * fragment_m; // One row of fragments from each subgroup at a time.
     }
-    if (v->loop == WGNN_LOOP_REGISTERS) s.a_pitch = k / (v->int8 ? 16 : 8) + 1;
+    if (v->loop == WGNN_LOOP_REGISTERS) {
+        s.a_pitch = k / (v->int8 ? 16 : 8) + 1;
+        sum_rows = v->local_split_k > 1 ? m / v->subgroup_tile.m * fragment_m : 0;
+    }
     if (v->transposed_a && s.a_pitch) s.a_pitch = v->loop == WGNN_LOOP_TILED ? m / 4 : m / 8 + 1;
     // Later taps read past A's tile, for rows that are dropped. Without a tile of B, that takes padding.
     s.b_start = (v->transposed_a ? k : m + (s.b_pitch ? 0 : v->taps - 1)) * s.a_pitch;
@@ -139,7 +173,9 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
     v.taps = at_least_one(v.taps);
     v.split_k = at_least_one(v.split_k);
     if (v.transposed_a && (v.taps > 1 || v.thread_tile.m % 4)) return false;
-    if (v.int8 && (v.loop != WGNN_LOOP_REGISTERS || !caps->int8_matrix_k)) return false;
+    const bool by_dots = v.int8 && v.loop == WGNN_LOOP_TILED && caps->int8_dots;
+    if (v.int8 && !by_dots && (v.loop != WGNN_LOOP_REGISTERS || !caps->int8_matrix_k)) return false;
+    if (by_dots) v.tile.k *= 4;
     if (a->backend == WGNN_BACKEND_WEBGPU) adapt_to_webgpu(a, half, &v);
     int threads = v.tile.m / v.thread_tile.m * (v.tile.n / v.thread_tile.n) * v.local_split_k;
     if (v.loop == WGNN_LOOP_COOPMAT) {
@@ -166,6 +202,7 @@ bool wgnn_variant_fit(const wgnn_caps *caps, const wgnn_variant *variant, bool h
         v.tile.n = v.tile.n * panel / 32;
         v.tile.k = v.tile.k * (v.int8 ? (int)caps->int8_matrix_k : side) / 16;
         threads *= (int)a->subgroup_size;
+        if (v.local_split_k > 1 && v.int8 && caps->int8_matrix_k < 16) return false; // Its tile is in halves of units.
     }
     const wgnn_shared_layout shared = shared_layout(&v, (int)a->matrix_m);
     *out = (wgnn_tiling){.v = v, .shared = shared, .threads = threads, .shared_bytes = shared.size * UNIT_BYTES};

@@ -14,6 +14,9 @@ typedef enum wgnn_fetch {
     WGNN_FETCH_EARLY,   // Before the barrier, always.
     WGNN_FETCH_GUARDED, // Before the barrier, if there is such a step.
     WGNN_FETCH_LATE,    // After the barrier, always.
+    // Amid the multiplications, like the staging and the barrier, for a workgroup that has a compute unit to itself.
+    // Only the `registers` loop can.
+    WGNN_FETCH_AMID,
 } wgnn_fetch;
 
 enum { WGNN_SHARED_TAPS = 3 };
@@ -35,9 +38,10 @@ typedef struct wgnn_variant {
     int taps;           // 1, or WGNN_SHARED_TAPS neighbours in a window that share a tile of A.
     wgnn_fetch fetch;
     double cost;       // Of its steps, relative to what the cost model expects of their shape.
+    double latency;    // The same for the life of one workgroup. Only the `registers` loop has it.
     int split_k;       // Split-K across workgroups. With more than one, a second dispatch sums their results.
     bool transposed_a; // Like split_k, not in the table. A's tile then lies with K down and M across.
-    bool int8;         // Nor is this. A step keeps its number of fragments, which on a GPU are twice as deep.
+    bool int8;         // Nor is this. A step keeps its bytes, and so is deeper.
 } wgnn_variant;
 
 // Ends with a row of zeros. The first three are for software adapters: a large tile, a small one, and a small one for a

@@ -22,18 +22,16 @@
 
 #if MODE == "f16x8"
     fn ${NAME}_f16x8(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 3u]; }
+    fn ${NAME}_load(at: u32, lane: u32) -> vec4f {
+        let unit: vec4u = ${NAME}_f16x8(at, lane & 0xfffffff8u);
+        let words: vec2u = select(unit.xy, unit.zw, lane % 8u != 0u);
+        return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
+    }
     #if WRITTEN
-        fn ${NAME}_load(at: u32, lane: u32) -> vec4f {
-            let unit: vec4u = ${NAME}_f16x8(at, lane);
-            let words: vec2u = select(unit.xy, unit.zw, lane % 8u != 0u);
-            return vec4f(unpack2x16float(words.x), unpack2x16float(words.y));
-        }
         fn ${NAME}_store_pair(at: u32, lane: u32, low: vec4f, high: vec4f) {
             ${NAME}[(p.${NAME}_origin + at + lane) >> 3u] = pack_f16x8(watched(low), watched(high));
         }
     #end
-#elif MODE == "i8x16"
-    fn ${NAME}_i8x16(at: u32, lane: u32) -> vec4u { return ${NAME}[(p.${NAME}_origin + at + lane) >> 4u]; }
 #elif MODE == "i8x8"
     fn ${NAME}_store_pair(at: u32, lane: u32, low: vec4f, high: vec4f) {
         ${NAME}[(p.${NAME}_origin + at + lane) >> 3u] = vec2u(pack_i8x4(low), pack_i8x4(high));
@@ -47,10 +45,18 @@
     fn ${NAME}_load(at: u32, lane: u32) -> ${FOUR} { return ${FOUR}(${NAME}[(p.${NAME}_origin + at + lane) >> 2u]); }
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${NAME}_load(at, 0u)[(p.${NAME}_origin + at) & 3u]; }
     fn ${NAME}_store(at: u32, lane: u32, v: ${FOUR}) { ${NAME}[(p.${NAME}_origin + at + lane) >> 2u] = ${STORED}(${ROUNDS ? "ready_for_f16(watched(v))" : "v"}); }
-#else
+#elif MODE != "i8x16"
     fn ${NAME}_get(at: u32) -> ${ONE} { return ${ONE}(${NAME}[p.${NAME}_origin + at]); }
     fn ${NAME}_set(at: u32, v: ${ONE}) { ${NAME}[p.${NAME}_origin + at] = ${STORED}(${ROUNDS ? "ready_for_f16(watched(vec4f(v))).x" : "v"}); }
 #end
+
+// For loops where addresses matter: NAME_unit is one load, as it lies in memory. Its `at` counts in NAME_units, so the
+// strides can be converted once. Widening the result has to wait for it, and is best left until it is needed.
+#let SHIFT = MODE == "i8x16" ? 4 : MODE == "f16x8" ? 3 : MODE == "vector" ? 2 : 0
+fn ${NAME}_units(elements: u32) -> u32 { return bitcast<u32>(bitcast<i32>(elements) >> ${SHIFT}u); }
+fn ${NAME}_unit(at: u32, lane: u32) -> ${SHIFT ? STORED : TYPE == "i8" ? "u32" : FOUR} {
+    return ${SHIFT ? "${NAME}[at + ((p.${NAME}_origin + lane) >> ${SHIFT}u)]" : TYPE == "i8" ? "${NAME}_i8x4(at, lane)" : "${NAME}_load(at, lane)"};
+}
 
 #if MODE == "scalar"
     // One element in all four lanes.

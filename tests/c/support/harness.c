@@ -136,7 +136,14 @@ void test_expect(const test_tensor *got, const double *want, const double *bound
     }
 }
 
+static bool have_the_same_form(const wgnn_variant *a, const wgnn_variant *b) {
+    const bool both_amid_or_neither = (a->fetch == WGNN_FETCH_AMID) == (b->fetch == WGNN_FETCH_AMID);
+    return a->loop == b->loop && a->taps == b->taps && !a->local_split_k == !b->local_split_k && both_amid_or_neither;
+}
+
 bool test_is_affordable(const wgnn_variant *row) {
-    const bool last_of_its_kind = row[1].loop != row->loop || row[1].taps != row->taps;
-    return row->loop != WGNN_LOOP_REGISTERS || test_adapter()->kind != WGNN_ADAPTER_SOFTWARE || last_of_its_kind;
+    if (row->loop != WGNN_LOOP_REGISTERS || test_adapter()->kind != WGNN_ADAPTER_SOFTWARE) return true;
+    for (const wgnn_variant *later = row + 1; later->tile.m; later++)
+        if (have_the_same_form(row, later)) return false;
+    return true;
 }

@@ -23,7 +23,7 @@ int test_close_device(void **state);
 wgnn_device *test_device(void);
 const wgnn_adapter *test_adapter(void);
 // Whether to test a row of the table of GEMM variants. Lavapipe takes many seconds to compile one that keeps B in
-// registers, so it gets only the smallest with shared taps and the smallest without.
+// registers, so it gets only the last and smallest row of each form.
 struct wgnn_variant;
 bool test_is_affordable(const struct wgnn_variant *row);
 
