@@ -35,17 +35,19 @@ static bool choose_registers(const wgnn_caps *caps, const wgnn_attention_sizes *
     // A software adapter gains nothing, and leaves its wider heads to test the other form.
     if (!fewest_keys || (a->kind == WGNN_ADAPTER_SOFTWARE && s->features + s->values > 64)) return false;
     // Two fragments of queries share each load of keys, but halve the workgroups and leave no registers for a bias.
-    const bool many = s->batches * (s->queries / (8L * side)) >= caps->compute_units;
-    const bool narrow = s->features + s->values <= 8L * side;
+    const bool many = s->batches * (s->queries / (8L * side)) >= 2L * caps->compute_units && s->keys >= 32L * side;
+    const bool narrow = s->features + s->values <= 8L * side, few_keys = s->keys <= 8L * side;
     const int fragments = many && narrow && !s->biased ? 2 : 1;
+    // With one, short steps leave the registers for more workgroups, and waste less past the last key.
+    const bool short_steps = few_keys || (narrow && fragments == 1 && !s->biased);
     wgnn_attention_form f = {.shader = "kernels/attention/registers",
                              .threads = SUBGROUPS * (int)a->subgroup_size,
                              .queries = SUBGROUPS * fragments * side,
-                             .keys = (int)wgnn_max(s->keys > 8L * side ? 4L * side : 2L * side, fewest_keys),
+                             .keys = (int)wgnn_max(short_steps ? 2L * side : 4L * side, fewest_keys),
                              .heads = 1,
                              .splits = 1,
                              .tensor_cores = true,
-                             .peeled = fragments == 2 && s->keys >= 32L * side};
+                             .peeled = narrow && !few_keys && !s->biased};
     while (f.keys > fewest_keys && registers_bytes(a, s, &f) > a->workgroup_bytes) f.keys /= 2;
     if (registers_bytes(a, s, &f) > a->workgroup_bytes) return false;
     *out = f;

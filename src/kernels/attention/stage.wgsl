@@ -8,7 +8,7 @@
     #let UNITS = ${NAME}_UNITS, LOADS = ceil_div(ROWS * UNITS, THREADS)
     // Features past the end are zero. So are such rows of v, where a weight of zero would not hide an infinity.
     // `inside`, a constant, says that there are no such rows.
-    fn ${NAME}_unit(first: u32, row: u32, lane: u32, inside: bool) -> vec4u {
+    fn ${NAME}_halves(first: u32, row: u32, lane: u32, inside: bool) -> vec4u {
         let at: u32 = select(${NAME}_row(min(first + row, ${i ? "last_key()" : "p.queries - 1u"})),
                              ${NAME}_row(first) + row * p.${NAME}_stride${BATCH_AXES}, inside);
         #if NAME == "v"
@@ -34,14 +34,14 @@
     fn ${NAME}_item(thread: u32, n: u32) -> vec2u { return vec2u(${ROW}, (thread + n * ${THREADS % UNITS}u) % ${UNITS}u); }
     fn ${NAME}_fetch(first: u32, thread: u32, inside: bool) {
         #for n in 0..LOADS
-            ${NAME}_next${n} = ${NAME}_unit(first, ${NAME}_item(thread, ${n}u).x, 8u * ${NAME}_item(thread, ${n}u).y, inside);
+            ${NAME}_next${n} = ${NAME}_halves(first, ${NAME}_item(thread, ${n}u).x, 8u * ${NAME}_item(thread, ${n}u).y, inside);
         #end
     }
     // Both steps in a loop, which takes few registers.
     fn ${NAME}_copy(first: u32, thread: u32, start: u32) {
         for (var item: u32 = thread; item < rolled(${ROWS * UNITS}u); item += ${THREADS}u) {
             let row: u32 = item / ${UNITS}u;
-            tile[start + ${i ? "key_place" : ""}(row) * ${UNITS + 1}u + item % ${UNITS}u] = ${NAME}_unit(first, row, item % ${UNITS}u * 8u, false);
+            tile[start + ${i ? "key_place" : ""}(row) * ${UNITS + 1}u + item % ${UNITS}u] = ${NAME}_halves(first, row, item % ${UNITS}u * 8u, false);
         }
     }
     fn ${NAME}_stage(thread: u32, start: u32) {

@@ -35,7 +35,7 @@ static const char *choose(const wgnn_caps *caps, const wgnn_conv_op *op) {
     if (out[1] == 1 || (down->dilation > 1 && down->size * across->size > 25)) return "1x4";
     if (across->stride > 1 || across->dilation > 1) return "2x2";
     if (across->size <= 3) return "4x2";
-    return out[2] % 7 == 0 ? "2x7" : "2x4";
+    return out[2] % 7 == 0 && vectors >= 4000 ? "2x7" : "2x4";
 }
 
 // Here the sink is [N, H, W, C] and the weights are [KH, KW, C].

@@ -17,12 +17,14 @@ fn across(x: u32) -> u32 { return select(x, x / ${KW}u * ${SW}u + x % ${KW}u * $
 
 fn tap(y: u32, x: u32, lane: u32) -> vec4f { return taps_load(y * p.taps_stride0 + x * p.taps_stride1, lane); }
 
+// Widening f16 inside the branch would make each load wait for the one before.
+#let NARROW = x_TYPE == "f16" && x_MODE == "vector", UNIT = NARROW ? "vec4h" : "vec4f"
 fn pixel(image: u32, row: u32, column: u32, lane: u32) -> vec4f {
-    var v: vec4f = vec4f(0.0);
-    if (row < p.x_size2 && column < p.x_size3) {
-        v = x_load(image + row * p.x_stride2 + column * p.x_stride3, lane);
-    }
-    return v;
+    var v: ${UNIT} = ${UNIT}(vec4f(0.0));
+    let inside: bool = row < p.x_size2 && column < p.x_size3;
+    let at: u32 = image + row * p.x_stride2 + column * p.x_stride3;
+    if (inside) { v = ${NARROW ? "x_unit(0u, at + lane)" : "x_load(at, lane)"}; }
+    return vec4f(v);
 }
 
 fn run(group: u32, thread: u32) {

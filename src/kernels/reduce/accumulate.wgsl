@@ -49,7 +49,7 @@ fn empty() -> State {
     #include kernels/reduce/items
     fn block(s: Role, first: u32, end: u32) -> State {
         #for i in 0..EACH
-            #if RMS || STATE == "moments"
+            #if RMS || (STATE == "moments" && !NARROW)
                 let v${i}: vec4f = opaque(EIGHTH * load_item(s, first + ${i * WIDTH}u));
             #else
                 let v${i}: vec4f = load_item(s, first + ${i * WIDTH}u);
@@ -57,7 +57,15 @@ fn empty() -> State {
             let in${i}: vec4<bool> = item_mask(s, first + ${i * WIDTH}u, end);
         #end
         var v: State = empty();
-        #if STATE == "moments"
+        #if STATE == "moments" && NARROW
+            // Nothing overflows, and measured from one of so few elements, one pass loses nothing that f16 could show.
+            #for i in 0..EACH
+                let gap${i}: vec4f = select(vec4f(0.0), v${i} - v0, in${i});
+                v = State(v.a + gap${i}, fma(gap${i}, gap${i}, v.b), v.c, v.n + select(vec4f(0.0), vec4f(1.0), in${i}));
+            #end
+            let shift: vec4f = v.a / max(v.n, vec4f(1.0));
+            v = State((v0 + shift) * EIGHTH, (v.b - v.a * shift) * (EIGHTH * EIGHTH), v.c, v.n);
+        #elif STATE == "moments"
             // Measured from one of the elements, equal elements have an exact mean.
             var pivot: vec4f = vec4f(0.0);
             #for i in 0..EACH

@@ -104,18 +104,20 @@ static wgnn_reduce_config config_of(int width, int each, int64_t items, int64_t 
                                 .items_per_split = share};
 }
 
-wgnn_reduce_config wgnn_reduce_config_to_accumulate(const wgnn_reduce_layout *w, const wgnn_caps *caps, bool serial) {
+wgnn_reduce_config wgnn_reduce_config_to_accumulate(const wgnn_reduce_layout *w, const wgnn_caps *caps, bool serial,
+                                                    bool dear_merges) {
+    const int each = dear_merges && !serial && w->x.type == WGNN_F16 ? 2 * EACH : EACH;
     // Enough threads to fill the card twice over. Beyond that a greater width only has more to merge.
-    const int64_t wanted = (int64_t)caps->compute_units * (serial ? SERIAL_THREADS : 4096);
+    const int64_t wanted = wgnn_ceil_div(caps->compute_units, dear_merges ? 4 : 1) * (serial ? SERIAL_THREADS : 4096);
     const int64_t filling = wgnn_max(wgnn_ceil_div(wanted, w->problems), w->inner ? 32 : 1);
-    const int width = serial ? 1 : power_of_two(wgnn_min(wgnn_ceil_div(w->items, EACH), filling), largest_width(w, 8));
-    int64_t rounds = wgnn_ceil_div(w->items, (int64_t)width * EACH);
+    const int width = serial ? 1 : power_of_two(wgnn_min(wgnn_ceil_div(w->items, each), filling), largest_width(w, 8));
+    int64_t rounds = wgnn_ceil_div(w->items, (int64_t)width * each);
     // A second dispatch takes as long as about eight rounds. The upper limit bounds the rounding error of a sum.
     if (rounds > (serial ? 64 : 8)) {
         const int64_t parts = wgnn_ceil_div(wanted, w->problems * width);
         rounds = wgnn_min(wgnn_max(wgnn_ceil_div(rounds, parts), serial ? 16 : 2), 512);
     }
-    return config_of(width, EACH, w->items, rounds, serial);
+    return config_of(width, each, w->items, rounds, serial);
 }
 
 wgnn_reduce_config wgnn_reduce_config_to_merge(int64_t parts, bool serial) {
@@ -129,8 +131,8 @@ wgnn_reduce_config wgnn_reduce_config_to_hold(const wgnn_reduce_layout *w, const
     const int64_t allowed = caps->adapter.subgroup_size ? 32 * caps->adapter.subgroup_size : 1024;
     const int64_t most = w->inner ? wgnn_min(wgnn_min(caps->workgroup_threads, 1024), allowed) : largest_width(w, 4);
     while (!serial && (int64_t)width * MOST_HELD < w->items && width * 2 <= most) width *= 2;
-    return config_of(width, power_of_two(wgnn_ceil_div(w->items, width), serial ? EACH : MOST_HELD), w->items, 1,
-                     serial);
+    const int64_t each = wgnn_ceil_div(w->items, width);
+    return config_of(width, serial ? power_of_two(each, EACH) : (int)wgnn_min(each, MOST_HELD), w->items, 1, serial);
 }
 
 wgnn_reduce_config wgnn_reduce_config_to_apply(const wgnn_reduce_layout *w, bool serial) {

@@ -30,8 +30,9 @@ typedef struct wgnn_reduce_config {
     int64_t splits, items_per_split; // Workgroups that share a problem, and what each takes of it.
 } wgnn_reduce_config;
 
-// For a loop that accumulates all the items.
-wgnn_reduce_config wgnn_reduce_config_to_accumulate(const wgnn_reduce_layout *w, const wgnn_caps *caps, bool serial);
+// For a loop that accumulates all the items. Where merges are dear, as those of moments are, it has fewer of them.
+wgnn_reduce_config wgnn_reduce_config_to_accumulate(const wgnn_reduce_layout *w, const wgnn_caps *caps, bool serial,
+                                                    bool dear_merges);
 // For one that merges the `parts` results of that loop.
 wgnn_reduce_config wgnn_reduce_config_to_merge(int64_t parts, bool serial);
 // For a kernel that holds its items in registers. It has one split if a workgroup can hold a whole problem.

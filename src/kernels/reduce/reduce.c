@@ -73,7 +73,8 @@ static wgnn_status accumulate_once(const job *j, wgnn_reduce_config config, wgnn
 }
 
 static wgnn_status accumulate(const job *j, wgnn_error *err) {
-    const wgnn_reduce_config config = wgnn_reduce_config_to_accumulate(&j->layout, wgnn_plan_caps(j->plan), j->serial);
+    const wgnn_reduce_config config =
+        wgnn_reduce_config_to_accumulate(&j->layout, wgnn_plan_caps(j->plan), j->serial, false);
     if (config.splits == 1) return accumulate_once(j, config, NULL, 0, err);
     wgnn_buffer *parts = NULL;
     WGNN_TRY(wgnn_plan_temporary(j->plan, (uint64_t)(config.splits * j->layout.problems) * STATE_BYTES, &parts, err));
@@ -143,10 +144,8 @@ static bool split_into_channels(job *j, const wgnn_sink *out, uint32_t axes, job
 static wgnn_status normalize_by_channel(job *groups, job *channels, wgnn_error *err) {
     const wgnn_reduce_layout *layout = &channels->layout;
     wgnn_plan *plan = groups->plan;
-    // Merging the moments of a workgroup is dear, so there are a quarter as many as for a sum.
-    wgnn_caps caps = *wgnn_plan_caps(plan);
-    caps.compute_units = (uint32_t)wgnn_ceil_div(caps.compute_units, 4);
-    const wgnn_reduce_config config = wgnn_reduce_config_to_accumulate(layout, &caps, groups->serial);
+    const wgnn_reduce_config config =
+        wgnn_reduce_config_to_accumulate(layout, wgnn_plan_caps(plan), groups->serial, true);
     const int64_t merged = config.splits * groups->members;
     wgnn_buffer *parts = NULL;
     WGNN_TRY(wgnn_plan_temporary(plan, (uint64_t)(config.splits * layout->problems) * STATE_BYTES, &parts, err));

@@ -106,9 +106,12 @@ fn run(group: u32, thread: u32) {
         let scale: vec4f = spread;
     #end
     #for i in 0..EACH
+        let place${i}: vec2u = item_place(s, first + ${i * WIDTH}u) + vec2u(s.row * p.reduced_rows, 0u);
+        let finished${i}: vec4f = finish(place${i}.x, place${i}.y, (v${i} - drift) ${LOGARITHM ? "-" : "*"} scale);
+    #end
+    #for i in 0..EACH
         if (s.real && first + ${i * WIDTH}u < p.items) {
-            let place${i}: vec2u = item_place(s, first + ${i * WIDTH}u);
-            emit(s.row * p.reduced_rows + place${i}.x, place${i}.y, (v${i} - drift) ${LOGARITHM ? "-" : "*"} scale);
+            store(place${i}.x, place${i}.y, finished${i});
         }
     #end
 }
