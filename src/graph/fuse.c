@@ -104,7 +104,11 @@ static void choose_layout(wgnn_lazy *x) {
                : wgnn_view_dense(NULL, x->type, &x->shape, channels_last ? WGNN_CHANNELS_LAST : WGNN_ROW_MAJOR);
 }
 
-// Of the kernels that could end in x, the latest: the others' results are ready by then.
+static bool is_deeper(const wgnn_lazy *a, const wgnn_lazy *b) {
+    return a->height != b->height ? a->height > b->height : a->id > b->id;
+}
+
+// Of the kernels that could end in x, the deepest: the others can run beside those that lead up to it.
 static void find_source(wgnn_lazy *x) {
     wgnn_lowering *s = x->lowering;
     if (takes_sink(x)) s->source = x;
@@ -117,7 +121,7 @@ static void find_source(wgnn_lazy *x) {
         const wgnn_lazy *a = x->arg[i], *source = a->lowering->source;
         if (!source || a->lowering->feeds_others || a->constant != x->constant) continue;
         if (!wgnn_shape_equal(&a->shape, &x->shape) || !wgnn_dtype_is_native_float(source->type)) continue;
-        if (wgnn_dtype_is_native_float(x->type) && (!s->source || source->id > s->source->id)) s->source = source;
+        if (wgnn_dtype_is_native_float(x->type) && (!s->source || is_deeper(source, s->source))) s->source = source;
     }
 }
 

@@ -29,7 +29,7 @@ typedef struct wgnn_lowering {
     double oversize;          // 0 if it fits a binding; else how many times over it, or what it is made from, goes.
     struct wgnn_piece *piece; // The last that was cut from it.
     wgnn_lazy *reader;        // The last that uses it.
-    struct wgnn_siblings *siblings; // The matrix-vector kernels that read it.
+    struct wgnn_siblings *siblings; // The matmuls that read it, and could be one.
     bool feeds_others;              // Something that is not an elementwise call reads it.
     bool passes;                    // A reshape or permutation of something that could be computed in its place.
     bool precise;                   // It is stored in f32, whatever its arithmetic.
@@ -54,6 +54,9 @@ wgnn_view wgnn_view_in_order_of(const wgnn_view *model, const wgnn_shape *shape)
 // Whether arithmetic on x may be f16, and the type in which it is stored.
 bool wgnn_lowering_is_half(const wgnn_lazy *x);
 wgnn_dtype wgnn_lowering_storage(const wgnn_lazy *x);
+
+// The one tensor that reads x, or NULL.
+static inline wgnn_lazy *only_reader(const wgnn_lazy *x) { return x->lowering->uses == 1 ? x->lowering->reader : NULL; }
 
 static inline bool wgnn_lazy_is_view(const wgnn_lazy *x) {
     return x->kind >= WGNN_LAZY_RESHAPE && x->kind <= WGNN_LAZY_EXPAND;

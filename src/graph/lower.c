@@ -396,6 +396,7 @@ static wgnn_status lower(lowerer *l, const wgnn_root *roots, size_t count) {
     if (wgnn_use_packed_weights(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     if (wgnn_use_prologues(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     if (wgnn_use_matvec(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
+    if (wgnn_merge_products(l->order.at, l->order.count)) WGNN_TRY(find_order(l, roots, count));
     WGNN_TRY(l->trace->status);
     WGNN_TRY(wgnn_fuse(l->trace, l->order.at, l->order.count));
 

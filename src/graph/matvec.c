@@ -5,10 +5,11 @@
 //     matmul(x, Wq), matmul(x, Wk), ...          one kernel computes them side by side, and each is a slice of that
 // The weights stay apart, so a plan for many rows, which gains little from any of this, shares them.
 #include "kernels/gemm/matvec.h"
-#include "graph/fuse.h"
 #include "graph/patterns.h"
+#include "graph/siblings.h"
 #include "graph/weights.h"
 #include "kernels/elementwise/elementwise.h"
+#include <assert.h>
 
 // The arguments are x, the matrices, and any gain.
 typedef struct matvec_params {
@@ -19,6 +20,7 @@ typedef struct matvec_params {
     const char *gate;
 } matvec_params;
 
+static_assert((int)WGNN_MOST_SIBLINGS <= (int)WGNN_MATVEC_MATRICES, "one kernel takes all the siblings");
 enum { MOST_ARGS = WGNN_MATVEC_MATRICES + 2 };
 
 static wgnn_status reshaped(wgnn_emission *e, wgnn_view v, wgnn_shape shape, wgnn_view *out) {
@@ -49,11 +51,6 @@ static const wgnn_kernel matvec_kernel = {.layout = WGNN_LAYOUT_ROW_MAJOR, .emit
 static wgnn_lazy *same_rows(wgnn_lazy *x) {
     while (is_float_cast(x) || (x->kind == WGNN_LAZY_RESHAPE && row_length(x) == row_length(x->arg[0]))) x = x->arg[0];
     return x;
-}
-
-// Whether `values` is a constant with one element for each column of x.
-static bool is_per_column(const wgnn_lazy *values, const wgnn_lazy *x) {
-    return values->constant && values->count == row_length(x) && row_length(values) == row_length(x);
 }
 
 // If x is an RMS norm of rows, perhaps times a gain, gives what it is the norm of; otherwise x.
@@ -99,10 +96,7 @@ static bool read_the_same(const wgnn_lazy *a, const wgnn_lazy *b) {
     const bool same_gain = a->arg_count == b->arg_count && (a->arg_count == 2 || a->arg[2] == b->arg[2]);
     const bool same_norm = p->normalize == q->normalize && p->epsilon == q->epsilon && same_gain;
     const bool same_loop = (p->packings[0].bits != 0) == (q->packings[0].bits != 0);
-    wgnn_shape rows = a->shape;
-    rows.dim[rows.rank - 1] = row_length(b);
-    return a->arg[0] == b->arg[0] && same_norm && same_loop && wgnn_shape_equal(&rows, &b->shape) &&
-           a->type == b->type && a->keep_f32 == b->keep_f32;
+    return same_norm && same_loop && wgnn_can_be_siblings(a, b);
 }
 
 // Makes y the one kernel for several that read the same.
@@ -121,9 +115,6 @@ static void join(wgnn_lazy *y, wgnn_lazy *const *parts, int count, const char *g
     wgnn_lazy_become_kernel(y, &matvec_kernel, args, parts[0]->arg_count + (size_t)count - 1, &p, sizeof p);
 }
 
-// The one tensor that reads x, or NULL.
-static wgnn_lazy *only_reader(const wgnn_lazy *x) { return x->lowering->uses == 1 ? x->lowering->reader : NULL; }
-
 static void join_gated(wgnn_lazy *y) {
     for (int side = 0; side < 2 && is_call(y, "mul"); side++) {
         const wgnn_lazy *gate = y->arg[side];
@@ -136,78 +127,13 @@ static void join_gated(wgnn_lazy *y) {
     }
 }
 
-// The constant that x adds to each row of y, or NULL.
-static wgnn_lazy *bias_in(const wgnn_lazy *x, const wgnn_lazy *y) {
-    if (!is_call(x, "add") || x->type != y->type || !wgnn_shape_equal(&x->shape, &y->shape)) return NULL;
-    wgnn_lazy *other = x->arg[0] == y ? x->arg[1] : x->arg[0];
-    return is_per_column(other, y) ? other : NULL;
-}
-
-static wgnn_lazy *with_its_bias(wgnn_lazy *y) { return bias_in(only_reader(y), y) ? only_reader(y) : y; }
-
-// Beyond a bias, an epilogue would have to become a dispatch, and so would the copy into an output.
-static bool has_work_of_its_own(wgnn_lazy *y) {
-    for (const wgnn_lazy *x = with_its_bias(y); x; x = only_reader(x)) {
-        const wgnn_lazy *reader = only_reader(x);
-        if (x->lowering->alone || (reader && reader->kind == WGNN_LAZY_CALL)) return true;
-        if (reader && reader->kind != WGNN_LAZY_RESHAPE && reader->kind != WGNN_LAZY_PERMUTE) break;
-    }
-    return false;
-}
-
-typedef struct wgnn_siblings {
-    int count;
-    wgnn_lazy *at[WGNN_MATVEC_MATRICES];
-} wgnn_siblings;
-
-// Lists y with the others that read its input.
-static void add_to_siblings(wgnn_lazy *y) {
-    if (!is_single(y) || !y->lowering->uses || has_work_of_its_own(y)) return;
-    wgnn_siblings **list = &y->arg[0]->lowering->siblings;
-    if (!*list) *list = wgnn_trace_alloc(y->trace, 1, sizeof **list);
-    if (!*list || (*list)->count == WGNN_MATVEC_MATRICES) return;
-    if (!(*list)->count || read_the_same((*list)->at[0], y)) (*list)->at[(*list)->count++] = y;
-}
-
-static void join_siblings(const wgnn_siblings *s) {
-    const wgnn_lazy *first = s->at[0];
-    wgnn_trace *t = first->trace;
-    const int last = first->shape.rank - 1;
-    wgnn_shape shape = first->shape;
-    shape.dim[last] = 0;
-    wgnn_lazy *ends[WGNN_MATVEC_MATRICES], *biases[WGNN_MATVEC_MATRICES];
-    bool biased = false;
-    for (int i = 0; i < s->count; i++) {
-        ends[i] = with_its_bias(s->at[i]);
-        wgnn_lazy *bias = bias_in(ends[i], s->at[i]);
-        biased |= bias != NULL;
-        biases[i] = bias ? wgnn_lazy_cast(wgnn_lazy_flat(bias), WGNN_F32)
-                         : wgnn_lazy_full(t, WGNN_F32, &WGNN_SHAPE(row_length(ends[i])), 0);
-        shape.dim[last] += row_length(ends[i]);
-    }
-    wgnn_lazy *all = wgnn_lazy_new(t, WGNN_LAZY_KERNEL, first->type, &shape, first->arg, 1);
-    if (!all) return;
-    all->activation = first->activation;
+static wgnn_lazy *side_by_side(wgnn_lazy *const *parts, int count, const wgnn_shape *shape) {
+    wgnn_lazy *all = wgnn_lazy_new(parts[0]->trace, WGNN_LAZY_KERNEL, parts[0]->type, shape, parts[0]->arg, 1);
+    if (!all) return NULL;
+    all->activation = parts[0]->activation;
     all->keep_f32 = false;
-    join(all, s->at, s->count, NULL);
-    // They take the first one's place in the order, where a tie goes to the lesser height.
-    all->id = first->id;
-    if (biased) all = wgnn_lazy_add(all, wgnn_lazy_concat(biases, (size_t)s->count, 0));
-    if (t->status) return;
-    all->id = first->id;
-    all->layer = first->layer;
-    int64_t start = 0;
-    for (int i = 0; i < s->count; i++) {
-        wgnn_lazy *slice = ends[i];
-        slice->kind = WGNN_LAZY_SLICE;
-        slice->arg[0] = all;
-        slice->arg_count = 1;
-        slice->height = all->height + 1;
-        slice->axis = last;
-        slice->start = start;
-        slice->step = 1;
-        start += row_length(slice);
-    }
+    join(all, parts, count, NULL);
+    return all;
 }
 
 bool wgnn_use_matvec(wgnn_lazy *const *order, size_t count) {
@@ -215,10 +141,6 @@ bool wgnn_use_matvec(wgnn_lazy *const *order, size_t count) {
     for (size_t i = 0; i < count; i++) changed |= convert(order[i]);
     if (!changed || !order[0]->trace->rewrites) return changed;
     for (size_t i = 0; i < count; i++) join_gated(order[i]);
-    for (size_t i = 0; i < count; i++) add_to_siblings(order[i]);
-    for (size_t i = 0; i < count; i++) {
-        const wgnn_siblings *siblings = order[i]->lowering->siblings;
-        if (siblings && siblings->count > 1) join_siblings(siblings);
-    }
+    wgnn_join_siblings(order, count, &(wgnn_sibling_rule){is_single, read_the_same, side_by_side});
     return true;
 }

@@ -20,6 +20,11 @@ static inline bool is_float_cast(const wgnn_lazy *x) {
 
 static inline int64_t row_length(const wgnn_lazy *x) { return x->shape.rank ? x->shape.dim[x->shape.rank - 1] : 1; }
 
+// Whether `values` is a constant with one element for each column of x.
+static inline bool is_per_column(const wgnn_lazy *values, const wgnn_lazy *x) {
+    return values->constant && values->count == row_length(x) && row_length(values) == row_length(x);
+}
+
 // Exporters round their constants to the model's type.
 static inline bool is_about(const wgnn_lazy *x, double wanted) {
     double value = 0;

@@ -117,6 +117,14 @@ wgnn_lazy *wgnn_lazy_align(wgnn_lazy *x, int axis, int rank) {
     return wgnn_lazy_reshape(x, &shape);
 }
 
+// One slice for two that lie side by side in a tensor, as a CSP network's do. NULL for any others.
+static wgnn_lazy *rejoined(const wgnn_lazy *a, const wgnn_lazy *b, int axis) {
+    if (a->kind != WGNN_LAZY_SLICE || b->kind != WGNN_LAZY_SLICE || a->arg[0] != b->arg[0]) return NULL;
+    if (a->axis != axis || b->axis != axis || a->step != 1 || b->step != 1) return NULL;
+    if (a->symbolic || b->symbolic || a->start + a->shape.dim[axis] != b->start) return NULL;
+    return wgnn_lazy_slice(a->arg[0], axis, a->start, a->shape.dim[axis] + b->shape.dim[axis], 1);
+}
+
 wgnn_lazy *wgnn_lazy_concat(wgnn_lazy *const *parts, size_t count, int axis) {
     wgnn_trace *t = parts[0]->trace;
     wgnn_lazy **kept = wgnn_trace_list(t, (int64_t)count);
@@ -135,7 +143,9 @@ wgnn_lazy *wgnn_lazy_concat(wgnn_lazy *const *parts, size_t count, int axis) {
                                    wgnn_dtype_name(model->type), wgnn_shape_text(&model->shape).text,
                                    wgnn_dtype_name(parts[i]->type), wgnn_shape_text(&parts[i]->shape).text, axis);
         length = wgnn_min(length + shape.dim[axis], INT64_MAX / 2);
-        kept[kept_count++] = parts[i];
+        wgnn_lazy *both = kept_count && t->rewrites ? rejoined(kept[kept_count - 1], parts[i], axis) : NULL;
+        kept_count += !both;
+        kept[kept_count - 1] = both ? both : parts[i];
     }
     if (kept_count == 1) return kept[0];
     shape.dim[axis] = length;
