@@ -8,7 +8,7 @@ ENV := $(CURDIR)/.deps/env
 export PATH := $(PATH):$(ENV)/bin
 CMAKE := $(ENV)/bin/cmake
 
-.PHONY: all deps configure test test-clients sanitize validate baseline fuzz lint format record-api demo dist wheel clean
+.PHONY: all deps configure test test-clients sanitize validate validate-shaders baseline fuzz lint format record-api demo dist wheel clean
 .PHONY: web web-demo test-web
 .PHONY: test-vendors test-windows test-arm test-drivers wheels
 .NOTPARALLEL:
@@ -50,7 +50,7 @@ test-drivers: all
 wheels: deps
 	@$(PORTS).wheels $(SYSTEMS)
 
-# The tests that build or install other copies of the library have nothing to add under the next three.
+# The tests that build or install other copies of the library have nothing to add under the next four.
 CHECKED = $(or $(TESTS),$(filter-out tests/clients tests/packaging tests/__pycache__,$(patsubst %/,%,$(wildcard tests/*/))))
 
 # What a driver keeps in its own variables would look leaked once the loader had unloaded it.
@@ -61,11 +61,15 @@ sanitize:
 	    $(ENV)/bin/python scripts/run_tests.py --build build/sanitize $(CHECKED)
 
 # A report from the layer stops the process, and so fails the test.
+VALIDATED = WGNN_TEST_BACKENDS=vulkan VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation \
+    VK_KHRONOS_VALIDATION_DEBUG_ACTION=VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK
 validate: all
-	@WGNN_TEST_BACKENDS=vulkan VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_KHRONOS_VALIDATION_VALIDATE_SYNC=true \
-	    VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC=true \
-	    VK_KHRONOS_VALIDATION_DEBUG_ACTION=VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK \
+	@$(VALIDATED) VK_KHRONOS_VALIDATION_VALIDATE_SYNC=true VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC=true \
 	    $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
+
+validate-shaders: all
+	@$(VALIDATED) VK_KHRONOS_VALIDATION_GPUAV_ENABLE=true VK_KHRONOS_VALIDATION_VALIDATE_CORE=false \
+	    VK_KHRONOS_VALIDATION_REPORT_FLAGS=error $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
 
 baseline: all
 	@WGNN_BASELINE=1 $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
