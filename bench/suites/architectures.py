@@ -96,7 +96,7 @@ def time_wgnn(work: Architecture, settings: Settings, backend: str) -> Measures:
 
 def time_forms(work: Architecture, runs: int, all_compiled: Any, turn: Any) -> Measures:
     """Runs in a process of its own. A form that fails is left out, unless both do."""
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")  # The other cores have models of their own.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "6")  # With one, the DenseNet takes over seven minutes.
     forms: dict[str, Callable[[], Any]] = {}
     failures = []
     try:
@@ -121,6 +121,7 @@ def time_forms(work: Architecture, runs: int, all_compiled: Any, turn: Any) -> M
             except Exception as failure:
                 failures.append(f"{name}: {failure!r}"[:300])
         torch.cuda.synchronize()
+        print(f"PyTorch has compiled {work.model} b{work.batch}", flush=True)
     finally:
         all_compiled.wait()
 
