@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { BATCH = 32 }; // Iterations between two looks at the status.
+static const float USUAL_TOLERANCE = 1e-6F;
 
 typedef struct solver {
     wgnn_sheaf *sheaf;
@@ -43,7 +44,7 @@ static wgnn_status advance(solver *v, wgnn_plan *plan, wgnn_error *err) {
 }
 
 static float tolerance_of(const wgnn_sheaf_solve_desc *desc) {
-    return desc->tolerance == 0 ? 1e-6F : fmaxf(desc->tolerance, 0);
+    return desc->tolerance == 0 ? USUAL_TOLERANCE : fmaxf(desc->tolerance, 0);
 }
 
 static wgnn_status send_status(solver *v, int64_t usual_iterations, wgnn_error *err) {
@@ -86,10 +87,10 @@ static wgnn_status estimate_noise(solver *v, wgnn_error *err) {
     return st;
 }
 
-static wgnn_status extend(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) {
+// Leaves the states as they are, and what is to be added to them in `correction`.
+static wgnn_status run_conjugate_gradient(solver *v, wgnn_error *err) {
     wgnn_solver *d = &v->on_device;
     const wgnn_sheaf_tables *t = d->tables;
-    WGNN_TRY(estimate_noise(v, err));
     WGNN_TRY(send_status(v, wgnn_min(wgnn_max(10 * t->state_rows, 1000), 100000), err));
     WGNN_TRY(floats(v, wgnn_sheaf_degree_room(t, false), &d->diagonal, err));
     WGNN_TRY(floats(v, t->state_rows * t->channels, &d->residual, err));
@@ -106,9 +107,28 @@ static wgnn_status extend(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) 
 
     WGNN_TRY(advance(v, v->start, err));
     while (v->status.stopped == WGNN_SOLVER_RUNNING) WGNN_TRY(advance(v, v->batch, err));
+    return WGNN_OK;
+}
+
+static wgnn_status apply_correction(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) {
     WGNN_TRY(advance(v, v->end, err));
     out->residual = v->status.first_squares == 0 ? 0 : sqrtf(v->status.squares) / sqrtf(v->status.first_squares);
     return WGNN_OK;
+}
+
+static wgnn_status extend(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) {
+    WGNN_TRY(estimate_noise(v, err));
+    WGNN_TRY(run_conjugate_gradient(v, err));
+    return apply_correction(v, out, err);
+}
+
+// A smooth error leaves so small a gradient that it hides in the noise, so this goes on to a tenth of that. A singular
+// system may never get there, and then the states stay as they were.
+static wgnn_status extend_below_noise(solver *v, wgnn_sheaf_solution *out, wgnn_error *err) {
+    WGNN_TRY(estimate_noise(v, err));
+    v->status.noise /= 100; // It is a sum of squares.
+    WGNN_TRY(run_conjugate_gradient(v, err));
+    return v->status.stopped == WGNN_SOLVER_CONVERGED ? apply_correction(v, out, err) : WGNN_OK;
 }
 
 // Adds one solve to the solution.
@@ -145,13 +165,18 @@ static wgnn_status extend_and_refine(wgnn_sheaf *s, const wgnn_sheaf_solve_desc 
     const uint32_t before = out->iterations;
     WGNN_TRY(solve(s, extend, desc, out, err));
     const uint32_t spent = out->iterations - before;
-    // At the default tolerance the residual is mostly the states' rounding, which hides a smooth error far above it.
-    const bool drifted = desc->tolerance == 0 || out->residual > 10 * tolerance_of(desc);
+    // At the usual tolerance the residual is mostly the states' rounding, which hides a smooth error far above it.
+    const bool strict = tolerance_of(desc) <= USUAL_TOLERANCE;
+    const bool drifted = strict || out->residual > 10 * tolerance_of(desc);
     if (!out->converged || !drifted || spent < ILL_CONDITIONED || spent == desc->max_iterations) return WGNN_OK;
+    const uint32_t left = desc->max_iterations ? desc->max_iterations - spent : 0;
     wgnn_sheaf_solve_desc rest = *desc;
-    rest.max_iterations = desc->max_iterations ? desc->max_iterations - spent : 0;
     wgnn_sheaf_solution second = {0};
-    WGNN_TRY(solve(s, extend, &rest, &second, err));
+    rest.max_iterations = 2 * spent;
+    const bool has_time = !left || left > rest.max_iterations;
+    if (strict && has_time) WGNN_TRY(solve(s, extend_below_noise, &rest, &second, err));
+    rest.max_iterations = left ? left - second.iterations : 0;
+    if (!second.converged) WGNN_TRY(solve(s, extend, &rest, &second, err));
     out->iterations += second.iterations;
     out->residual *= second.residual;
     return WGNN_OK;

@@ -142,7 +142,20 @@ def test_one_extension_is_enough_for_a_long_chain(device):
     states = np.r_[np.zeros(count - 1), 100].astype(np.float32)
     sheaf = Sheaf(states, np.c_[np.arange(count - 1), np.arange(1, count)], device=device)
     assert sheaf.extend([0, count - 1]).converged
-    assert_allclose(sheaf.states()[:, 0], np.linspace(0, 100, count), atol=2e-4, rtol=0)
+    assert_allclose(sheaf.states()[:, 0], np.linspace(0, 100, count), atol=2e-5, rtol=0)
+
+
+def test_a_singular_system_is_refined_without_chasing_its_noise(device):
+    """Each edge of the chain sees one of two directions, so half of all the states' directions are free."""
+    count, seen = 700, np.float32([[0.6, 0.8]])
+    states = np.random.default_rng(0).uniform(-50, 50, (count, 2)).astype(np.float32)
+    ends = np.c_[np.arange(count - 1), np.arange(1, count)]
+    sheaf = Sheaf(states, ends, [Maps.dense(np.tile(seen, (2 * len(ends), 1, 1)))], device=device)
+    assert sheaf.extend([0, count - 1], precondition=False).converged
+    along = states.astype(np.float64) @ seen[0]
+    assert_allclose(sheaf.states() @ seen[0], np.linspace(along[0], along[-1], count), atol=1e-3, rtol=0)
+    condition = (2 * count / np.pi) ** 2
+    assert_within((sheaf.states() - states) @ [0.8, -0.6], np.zeros(count), 4 * EPS * condition * np.abs(states).max())
 
 
 @pytest.mark.parametrize("name", SMALL)
