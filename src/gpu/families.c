@@ -18,9 +18,10 @@ static const wgnn_family families[] = {
     {"unknown", .subgroup_size = 32, .thread_registers = 128, .unit_registers = 65536, .compute_units = {128, 16}},
 };
 static const wgnn_family processor = {"CPU", .subgroup_size = 32, .unit_registers = 65536, .compute_units = {4, 4}};
-// SwiftShader follows a null pointer if a shader's stack frame passes 512 KiB. Ours take up to 18 bytes for each token.
+// SwiftShader follows a null pointer if a shader's stack frame passes 512 KiB. Among 2,700 shaders of the tests, a frame
+// had up to 18.3 bytes for each token, and the largest shader had 20,100 tokens.
 static const wgnn_family swiftshader = {"SwiftShader", .subgroup_size = 32, .unit_registers = 65536,
-                                        .compute_units = {4, 4}, .shader_tokens = 28000};
+                                        .compute_units = {4, 4}, .shader_tokens = 24000};
 // clang-format on
 
 wgnn_family wgnn_family_of(uint32_t vendor_id, wgnn_adapter_kind kind, uint32_t least_subgroup) {

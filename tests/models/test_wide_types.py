@@ -96,7 +96,8 @@ def test_time_stamps_subtract_exactly(device):
 def test_doubles_through_layers_reductions_and_sorts(device):
     g = Graph()
     x = g.input(1e6 + g.random.standard_normal((5, 700)))
-    y = g.Softmax(g.LayerNormalization(g.MatMul(x, g.input(g.random.standard_normal((700, 4)))), g.input(np.ones(4))))
+    y = g.LayerNormalization(g.MatMul(x, g.input(g.random.standard_normal((700, 4)))), g.input(np.ones(4)))
+    y = y if is_swiftshader(device) else g.Softmax(y)  # It has no exp.
     others = g.ReduceMean(x, axes=[1]), g.ArgMax(x, axis=1), *g.TopK(x, [3], outputs=2), g.CumSum(x, 1)
     for got, wanted in zip(run(g, device, y, *others), oracle(g.model(y, *others), g.feeds), strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-11, strict=True)
