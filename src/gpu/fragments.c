@@ -84,7 +84,7 @@ void wgnn_fragments_guess(wgnn_device *dev) {
     if (!fits || caps->adapter.vendor_id == WGNN_VENDOR_AMD) return;
     caps->fragments.sharing = lanes == 8 ? 8 : 4;
     for (int operand = IN_A; operand <= IN_SUM; operand++)
-        for (uint8_t slot = 0; slot < EACH; slot++) caps->fragments.elements[operand][slot] = slot;
+        for (int slot = 0; slot < EACH; slot++) caps->fragments.elements[operand][slot] = (uint8_t)slot;
     // Integer sums are taken to lie as the floats do, which is proved before they are used.
     caps->int8_matrix_k = dev->self.int8_matrix_k;
 }
