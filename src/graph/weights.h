@@ -15,7 +15,7 @@ bool wgnn_use_packed_weights(wgnn_lazy *const *order, size_t count);
 bool wgnn_use_matvec(wgnn_lazy *const *order, size_t count);
 // Merges the other matmuls that share an input, and convolutions that are added. It follows all the rest.
 bool wgnn_merge_products(wgnn_lazy *const *order, size_t count);
-// Gives 1x1 convolutions the batch norm and ReLU before them, where those would take a dispatch.
+// Gives 1x1 convolutions the batch norm or depthwise convolution before them, with its activation.
 bool wgnn_use_prologues(wgnn_lazy *const *order, size_t count);
 
 // The parameters of the kernels that wgnn_use_packed_weights makes.

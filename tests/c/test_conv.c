@@ -43,14 +43,29 @@ static void every_variant(void **state) {
 static void prologue(void **state) {
     (void)state;
     const conv_case c = {2, 40, 16, {5, 7}, {1, 1}};
+    static const conv_case prologues[] = {{2, 40, 40, {5, 7}, {1, 1}, .groups = 40},
+                                          {2,
+                                           40,
+                                           40,
+                                           {9, 9},
+                                           {3, 3},
+                                           .stride = {2, 1},
+                                           .dilation = {1, 2},
+                                           .before = {1, 0},
+                                           .after = {1, 2},
+                                           .groups = 40}};
     const conv_setup setups[] = {
         {.variant = "tiled-64x32x16-4x4", .order = WGNN_ROW_MAJOR},
-        {.variant = "tiled-64x32x16-4x4", .type = half_if_possible(), .order = WGNN_CHANNELS_LAST},
-        {.variant = "coopmat-64x32x32-32x16", .type = WGNN_F16, .order = WGNN_CHANNELS_LAST}};
-    for (size_t i = 0; i < WGNN_COUNT(setups) - !test_adapter()->matrix_m; i++) {
-        conv_setup setup = setups[i];
+        {.variant = "tiled-32x32x64-4x4", .type = half_if_possible(), .order = WGNN_CHANNELS_LAST},
+        {.variant = "coopmat-64x32x32-32x16/2", .type = WGNN_F16, .order = WGNN_ROW_MAJOR},
+        {.variant = "registers-64x64x32-32x32", .type = WGNN_F16, .order = WGNN_CHANNELS_LAST}};
+    const size_t usable =
+        2 + (test_adapter()->matrix_m != 0) + (wgnn_device_caps(test_device())->fragments.sharing != 0);
+    for (size_t i = 0; i < usable * WGNN_COUNT(prologues); i++) {
+        conv_setup setup = setups[i / WGNN_COUNT(prologues)];
         setup.algorithm = "implicit_gemm";
-        setup.plain = setup.prologue = true;
+        setup.plain = true;
+        setup.prologue = &prologues[i % WGNN_COUNT(prologues)];
         conv_check(&c, &setup);
     }
 }

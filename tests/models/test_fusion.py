@@ -119,6 +119,58 @@ def test_pre_activation_joins_its_pointwise_convolution(device, options, channel
     assert ("elementwise" not in dispatches(g.check(device, y, g.conv(x, channels, 4), **options))) == folds
 
 
+BETWEEN = {
+    "nothing": lambda g, x: x,
+    "relu": lambda g, x: g.Relu(x),
+    "relu6": lambda g, x: g.Clip(x, 0.0, 6.0),
+    "hard_swish": lambda g, x: g.HardSwish(x),
+}
+
+
+@pytest.mark.parametrize("options", PRECISIONS)
+@pytest.mark.parametrize(
+    ("between", "attributes"),
+    [
+        ("nothing", {"bias": False}),
+        ("relu", {"strides": [2, 2], "pads": [0, 0, 1, 1]}),
+        ("relu6", {"pads": [0, 0, 2, 2]}),
+        ("hard_swish", {"dilations": [2, 1], "pads": [0] * 4}),
+    ],
+)
+def test_depthwise_convolution_joins_its_pointwise_one(device, options, between, attributes):
+    g = Graph()
+    x = g.conv(g.input(g.normal(2, 8, 9, 7)), 8, 24)
+    y = g.conv(BETWEEN[between](g, g.conv(x, 24, 24, 3, group=24, **attributes)), 24, 10)
+    assert not any(kernel.startswith("depthwise") for kernel in dispatches(g.check(device, y, **options)))
+
+
+@pytest.mark.parametrize(
+    ("channels", "multiplier", "size", "outputs"), [(12, 1, 3, 8), (8, 2, 3, 8), (8, 1, 5, 8), (392, 1, 3, 8)]
+)
+def test_other_depthwise_convolutions_stay_apart(device, channels, multiplier, size, outputs):
+    g = Graph()
+    x = g.conv(g.input(g.normal(1, channels, 6, 6)), channels, channels * multiplier, size, group=channels)
+    kernels = dispatches(g.check(device, g.conv(g.Relu(x), channels * multiplier, outputs)))
+    assert any(kernel.startswith("depthwise") for kernel in kernels)
+
+
+def test_fused_depthwise_convolution_keeps_a_nan_to_its_windows(device):
+    g = Graph()
+    pixels = g.normal(1, 8, 6, 6)
+    pixels[0, 7, 0, 5] = np.nan
+    y = g.conv(g.conv(g.input(pixels), 8, 8, 3, group=8), 8, 4)
+    spoilt = np.zeros((1, 4, 6, 6), bool)
+    spoilt[..., :2, 4:] = True
+    assert np.array_equal(np.isnan(g.load(device, y).run(g.feeds)[0]), spoilt)
+
+
+def test_fused_depthwise_convolution_that_overflows_f16_is_repeated_in_f32(device):
+    g = Graph()
+    x = g.conv(g.input(g.normal(2, 8, 5, 5)), 8, 8)
+    large = g.Conv(x, g.normal(8, 1, 3, 3, scale=5e4), group=8)
+    g.check(device, g.Conv(g.Relu(large), g.normal(8, 8, 1, 1, scale=1e-3)), precision="f16", tolerance=1e-2)
+
+
 def test_pre_activation_that_overflows_f16_is_repeated_in_f32(device):
     g = Graph()
     x = g.conv(g.input(g.normal(2, 8, 5, 5)), 8, 8)

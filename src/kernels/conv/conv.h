@@ -20,9 +20,7 @@ typedef struct wgnn_conv_op {
     // the packed matrix are the taps, each with a group's channels rounded up to 4.
     wgnn_packing packing;
     wgnn_view words;
-    // Unless it has no buffer, x stands for relu(x * scale + shift), and this is those two as a dense F32 [2, C]. That
-    // takes one group, a 1x1 window without padding, and a multiple of 8 channels.
-    wgnn_view prologue;
+    wgnn_prologue prologue;
     bool exact;             // As in wgnn_gemm_op.
     wgnn_int8_product int8; // That takes one group. Padding stands for the zero point.
     // For wgnn_conv_with_fallback: one word that a transform sets if an input is extreme, and without which implicit

@@ -6,6 +6,7 @@
 // A 1x1 window that visits every pixel needs no geometry.
 static void drop_trivial_window(wgnn_gemm_problem *p) {
     if (p->packing.bits && p->packing.k != p->a.shape.dim[3]) return; // Its channels are padded.
+    if (wgnn_prologue_taps(&p->prologue) > 1) return;
     int64_t pixels = 1;
     for (int i = 0; i < p->window.rank; i++) {
         const wgnn_window_axis *w = &p->window.axis[i];

@@ -89,6 +89,7 @@ static const struct costs {
               .sum_each = 0.503},
 };
 
+static const double DEPTHWISE = 0.025;            // For each tap of each element of A that a prologue computes.
 static const double PACK = 5400, PACK_EACH = 0.6; // For the dispatch that packs B, and for each of its elements.
 
 // An int8 step is costed as the loop's step of as many bytes of floats.
@@ -155,10 +156,11 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
     const double multiplies = (double)v->taps * v->tile.m * v->tile.n *
                               (c->multiply + c->read / v->thread_tile.m + c->read / v->thread_tile.n);
     const double addressing = (s->windowed ? c->window : 0) + (s->scattered ? c->scatter : 0);
+    const double convolving = s->prologue_taps > 1 ? v->tile.m * (double)s->prologue_taps * DEPTHWISE : 0;
     const double fetches = (v->tile.m + v->taps * v->tile.n) * c->fetch + v->tile.m * addressing;
     const int decoders = v->loop == WGNN_LOOP_REGISTERS ? v->tile.m / v->subgroup_tile.m : 1;
     const double decoding = s->quantised_b ? decoders * v->tile.n * c->decode : 0;
-    const double step = depth_in_floats(v) * (v->cost * (multiplies + fetches) + decoding);
+    const double step = depth_in_floats(v) * (v->cost * (multiplies + fetches) + decoding + convolving);
     const bool residual = s->residual && splits == 1;
     const double finish = v->tile.m * v->tile.n * c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
     double passes = v->local_split_k > 1 ? 1 : fmax(1, v->thread_tile.m * v->thread_tile.n / 32.0);
@@ -180,6 +182,7 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
 // A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.
 static size_t rank_for_software(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_variant *out) {
     if (s->int8) return wgnn_variant_find(caps->int8_matrix_k ? "registers-64x64x32-32x32" : "tiled-64x32x16-4x4", out);
+    if (s->prologue_taps > 1) return wgnn_variant_find("tiled-64x32x16-4x4", out);
     const bool large = s->m >= 16 && (double)s->batch * (double)s->m * (double)s->n * (double)s->k > 4e6;
     const wgnn_variant *large_tile = &wgnn_variants[0], *small_tile = &wgnn_variants[s->transposed_a ? 2 : 1];
     out[0] = large ? *large_tile : *small_tile;
@@ -187,11 +190,19 @@ static size_t rank_for_software(const wgnn_caps *caps, const wgnn_gemm_size *s, 
     return 2;
 }
 
+// A thread holds the sums of all its elements of A at once. The other forms would compute some of them twice.
+static bool can_convolve(const wgnn_tiling *t) {
+    const wgnn_variant *v = &t->v;
+    const int most = wgnn_loop_uses_tensor_cores(v->loop) ? 32 : 16;
+    return v->loop != WGNN_LOOP_DIRECT && v->fetch != WGNN_FETCH_AMID && v->tile.m * v->tile.k <= most * t->threads;
+}
+
 bool wgnn_variant_suits(const wgnn_caps *caps, const wgnn_variant *v, const wgnn_gemm_size *s, wgnn_tiling *out) {
     wgnn_variant oriented = *v;
     oriented.transposed_a = s->transposed_a;
     oriented.int8 = s->int8;
     if (!wgnn_variant_fit(caps, &oriented, s->half, out) || (v->taps > 1 && !s->line)) return false;
+    if (s->prologue_taps > 1 && !can_convolve(out)) return false;
     const bool leaves_registers_to_decode = v->local_split_k <= 1 && v->fetch != WGNN_FETCH_AMID;
     if (v->loop == WGNN_LOOP_REGISTERS && s->quantised_b && !leaves_registers_to_decode) return false;
     // A bound, since packing pads both sides of each tap.

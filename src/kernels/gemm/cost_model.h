@@ -6,7 +6,8 @@
 
 typedef struct wgnn_gemm_size {
     int64_t batch, m, n, k;
-    int64_t line;   // The length of a line of outputs if neighbouring taps along it can share rows of A, else 0.
+    int64_t line; // The length of a line of outputs if neighbouring taps along it can share rows of A, else 0.
+    int64_t prologue_taps;
     bool half;      // The multiplications may be f16.
     bool exact;     // The sums are integers.
     bool int8;      // So are the multiplications.

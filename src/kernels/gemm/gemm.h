@@ -3,6 +3,7 @@
 #define WGNN_KERNELS_GEMM_H
 
 #include "kernels/quantized/packed.h"
+#include "kernels/tensor/window.h"
 
 // Multiplication of bytes, by tensor cores or dot products, which the device has to have. Both operands are I8, and B
 // is one matrix. The product is (A - a_zero) B, exact in 32 bits. The output may be I32.
@@ -10,6 +11,19 @@ typedef struct wgnn_int8_product {
     bool on;
     int a_zero;
 } wgnn_int8_product;
+
+// A depthwise convolution and an activation, which a 1x1 convolution applies to its input as it loads it. That takes
+// one group, a stride of 1 without padding, and a multiple of 8 channels.
+typedef struct wgnn_prologue {
+    wgnn_view filters; // A dense F32 [taps + 1, C], whose last row is the bias. Without a buffer, there is no prologue.
+    wgnn_window window;     // One of a single tap has a stride of 1 and no padding too.
+    const char *activation; // "same", "clip", or an elementwise function of one argument.
+    float low, high;        // For "clip".
+} wgnn_prologue;
+
+static inline int64_t wgnn_prologue_taps(const wgnn_prologue *p) {
+    return p->filters.buffer ? p->filters.shape.dim[0] - 1 : 0;
+}
 
 // out = epilogue(a b). Any strides will do, so a transpose is a view. Sums are f32. If `a` or the output is F16
 // the multiplications may be too, whatever the type of `b`; otherwise they are f32.

@@ -15,6 +15,7 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
                         .m = p->a.shape.dim[WGNN_A_ROWS],
                         .n = p->b.shape.dim[p->b.shape.rank - 1],
                         .k = padded_depth(p),
+                        .prologue_taps = wgnn_prologue_taps(&p->prologue),
                         .half = !p->exact && !p->int8.on && (p->a.type == WGNN_F16 || p->out.view.type == WGNN_F16),
                         .exact = p->exact || p->int8.on,
                         .int8 = p->int8.on,
@@ -191,7 +192,8 @@ static wgnn_status pad_channels(wgnn_plan *plan, wgnn_view *a, wgnn_dtype type, 
 // A large A that is read several times over is worth a copy in which it has vectors.
 static wgnn_status prepare_a(wgnn_plan *plan, wgnn_gemm_problem *p, const wgnn_gemm_size *s, wgnn_error *err) {
     const double elements = (double)wgnn_view_count(&p->a);
-    const double reads = (double)s->batch * (double)s->m * (double)s->k * (double)wgnn_ceil_div(s->n, 128);
+    const double reads = (double)s->batch * (double)s->m * (double)s->k *
+                         (double)(wgnn_ceil_div(s->n, 128) * wgnn_max(s->prologue_taps, 1));
     if (wgnn_view_has_vectors(&p->a, WGNN_A_DEPTH, 4) || reads < 3 * elements || reads < 8e6) return WGNN_OK;
     const int last = p->a.shape.rank - 1;
     const int64_t depth = p->a.shape.dim[WGNN_A_DEPTH];

@@ -23,15 +23,9 @@ fn a_row(image: u32, m: u32) -> Row {
     return row;
 }
 
-fn a_column(k: u32) -> Column {
-    #if CHUNK
-        var tap: u32 = k / ${CHUNK}u % ${WINDOW_TAPS}u;
-        var column: Column = Column(k, 0u, k / ${CHUNK * WINDOW_TAPS}u * ${CHUNK}u + k % ${CHUNK}u, vec3u(0u));
-    #else
-        #param channels: divisor
-        var tap: u32 = div_channels(k);
-        var column: Column = Column(k, 0u, k - tap * p.channels, vec3u(0u));
-    #end
+fn a_tap(k: u32, which: u32, lane: u32) -> Column {
+    var tap: u32 = which;
+    var column: Column = Column(k, 0u, lane, vec3u(0u));
     #for back in 1..RANK + 1
         #let i = RANK - back
         #if WINDOW${i} > 1
@@ -45,6 +39,16 @@ fn a_column(k: u32) -> Column {
         #end
     #end
     return column;
+}
+
+fn a_column(k: u32) -> Column {
+    #if CHUNK
+        return a_tap(k, k / ${CHUNK}u % ${WINDOW_TAPS}u, k / ${CHUNK * WINDOW_TAPS}u * ${CHUNK}u + k % ${CHUNK}u);
+    #else
+        #param channels: divisor
+        let tap: u32 = div_channels(k);
+        return a_tap(k, tap, k - tap * p.channels);
+    #end
 }
 
 // Of anything but variables, && becomes a branch.

@@ -17,9 +17,10 @@
 
 static void describe_window(wgnn_launch *l, const wgnn_gemm_job *job) {
     const wgnn_gemm_problem *p = &job->p;
+    const wgnn_window *window = job->size.prologue_taps > 1 ? &p->prologue.window : &p->window;
     bool padded = false;
-    for (int i = 0; i < p->window.rank; i++) {
-        const wgnn_window_axis *w = &p->window.axis[i];
+    for (int i = 0; i < window->rank; i++) {
+        const wgnn_window_axis *w = &window->axis[i];
         const int64_t end = (p->output[i] - 1) * w->stride + wgnn_window_span(w) - w->pad_before;
         padded |= w->pad_before > 0 || end > p->a.shape.dim[WGNN_A_SPATIAL + i];
         wgnn_launch_define(l, wgnn_launch_text(l, "WINDOW%d", i), w->size);
@@ -75,6 +76,15 @@ static void bind_int8_a(wgnn_launch *l, const wgnn_gemm_job *job) {
     wgnn_launch_view(l, "column_sums", &job->column_sums, 3);
 }
 
+static void bind_prologue(wgnn_launch *l, const wgnn_prologue *prologue) {
+    wgnn_launch_define(l, "PROLOGUE", wgnn_prologue_taps(prologue));
+    if (!prologue->filters.buffer) return;
+    wgnn_launch_view(l, "filters", &prologue->filters, 1);
+    wgnn_launch_define_text(l, "ACTIVATION", prologue->activation);
+    wgnn_launch_param_float(l, "clip_low", prologue->low);
+    wgnn_launch_param_float(l, "clip_high", prologue->high);
+}
+
 static void bind_operands(wgnn_launch *l, const wgnn_caps *caps, const wgnn_gemm_job *job) {
     const wgnn_gemm_problem *p = &job->p;
     const wgnn_loop loop = job->tiling.v.loop;
@@ -88,8 +98,7 @@ static void bind_operands(wgnn_launch *l, const wgnn_caps *caps, const wgnn_gemm
     } else {
         (a_has_f16x8 && b_as_f16x8 ? wgnn_launch_f16x8 : wgnn_launch_view)(l, "a", &p->a, WGNN_A_DEPTH);
     }
-    wgnn_launch_define(l, "PROLOGUE", p->prologue.buffer != NULL);
-    if (p->prologue.buffer) wgnn_launch_view(l, "affine", &p->prologue, 1);
+    bind_prologue(l, &p->prologue);
     static const char *const loaders[2][2] = {{"floats", "packed"}, {"fragments", "packed_fragments"}};
     wgnn_launch_define_text(l, "B_LOADER", loaders[loop == WGNN_LOOP_REGISTERS][packed]);
     if (loop == WGNN_LOOP_REGISTERS && !packed) {
@@ -235,7 +244,7 @@ wgnn_status wgnn_plan_main_loop(wgnn_plan *plan, const wgnn_gemm_problem *proble
         return wgnn_fail(err, WGNN_UNSUPPORTED, "a sum of %" PRId64 " products is too long", terms);
     if (problem->variant) return plan_choice(plan, problem, problem->variant, err);
     const bool tunable = !problem->packing.bits && !problem->exact && !problem->int8.on && !problem->only_if &&
-                         !problem->prologue.buffer;
+                         !problem->prologue.filters.buffer;
     if (tunable) return wgnn_plan_fastest(plan, &kind, problem, err);
     wgnn_choice choices[WGNN_MOST_CHOICES]; // The tuner times plain runs on random floats.
     list(wgnn_plan_caps(plan), problem, choices);

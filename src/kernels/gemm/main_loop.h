@@ -19,7 +19,7 @@ typedef struct wgnn_gemm_problem {
     // If B is packed, `b` gives only its shape. The columns are those of one B for all batches, or of B1 side by side.
     wgnn_packing packing;
     wgnn_view words;
-    wgnn_view prologue;   // As in wgnn_conv_op.
+    wgnn_prologue prologue;
     bool exact, shared_b; // As in wgnn_gemm_op.
     wgnn_int8_product int8;
     wgnn_buffer *only_if; // NULL, or a word that is 0 in the runs that are to skip this, which are expected to be most.

@@ -12,6 +12,7 @@
     #include kernels/tensor/watch
     fn joined(low: vec4f, high: vec4f) -> vec4u { return pack_f16x8(watched(low), watched(high)); }
 #end
+#let AFFINE = PROLOGUE == 1, DEPTHWISE = PROLOGUE > 1
 #let A_ROWS = A_TRANSPOSED ? BK : BM, A_ACROSS = (A_TRANSPOSED ? BM : BK) / WIDTH
 #let A_DOWN = THREADS / A_ACROSS, A_SLOTS = ceil_div(A_ROWS, A_DOWN), STAGES_B = B_LOADER == "floats" || B_LOADER == "packed"
 // A row of B is B_DEEP along K, and a unit B_WIDTH along N.
@@ -49,8 +50,12 @@ fn prepare(t: Tile, thread: u32) {
     #for i in 0..A_SLOTS
         var<private> held_a${set}_${i}: ${UNIT};
     #end
-    #for i in 0..PROLOGUE * WIDTH / 4
+    #for i in 0..AFFINE * WIDTH / 4
         var<private> held_affine${set}_${i}: Affine;
+    #end
+    #if DEPTHWISE
+        var<private> held_k${set}: u32 = 0u;
+        #include kernels/gemm/stage_depthwise SET = set
     #end
     #if STAGES_B
         #include kernels/gemm/stage_${B_LOADER} SET = set
@@ -60,10 +65,13 @@ fn prepare(t: Tile, thread: u32) {
         #for load in 0..LOADS
             let column${load}: Column = a_column(k + thread % ${A_ACROSS}u * ${WIDTH}u + ${4 * load}u);
         #end
-        #for i in 0..PROLOGUE * WIDTH / 4
+        #for i in 0..AFFINE * WIDTH / 4
             held_affine${set}_${i} = fetch_affine(column0.k + ${4 * i}u);
         #end
-        #for i in 0..A_SLOTS
+        #if DEPTHWISE
+            held_k${set} = column0.k;
+        #end
+        #for i in 0..(DEPTHWISE ? 0 : A_SLOTS)
             held_a${set}_${i} = ${JOIN}(
                 #for load in 0..LOADS
                     #if A_TRANSPOSED
@@ -81,8 +89,11 @@ fn prepare(t: Tile, thread: u32) {
     }
 
     fn stage${set}(thread: u32, base: u32) {
+        #if DEPTHWISE
+            convolve${set}(held_k${set});
+        #end
         #for i in 0..A_SLOTS
-            #if PROLOGUE
+            #if AFFINE
                 held_a${set}_${i} = activated_${KIND}(held_a${set}_${i}, held_affine${set}_0 ${WIDTH == 8 ? ", held_affine${set}_1" : ""});
             #end
             if (${(i + 1) * A_DOWN <= A_ROWS ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${A_ROWS}u) {

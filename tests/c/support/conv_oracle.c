@@ -86,18 +86,38 @@ static void add_epilogue(const geometry *g, const conv_setup *setup, const conv_
     }
 }
 
-// In sixteenths, so that f16 holds the result exactly. The host's x is left as the prologue makes it.
-static wgnn_view add_prologue(const geometry *g, const test_tensor *x) {
-    const test_tensor affine = test_input(WGNN_F32, WGNN_SHAPE(2, g->c.c), WGNN_ROW_MAJOR, -2, 2);
-    for (const test_tensor *t = x; t; t = t == x ? &affine : NULL) {
-        for (int64_t i = 0; i < t->count; i++) t->values[i] = round(16 * t->values[i]) / 16;
-        test_upload(t);
-    }
+static wgnn_window window_of(const geometry *g) {
+    const conv_case *c = &g->c;
+    wgnn_window window = {.rank = g->rank};
+    for (int i = 0; i < g->rank; i++)
+        window.axis[i] = (wgnn_window_axis){c->kernel[i], c->stride[i], c->dilation[i], c->before[i], c->after[i]};
+    return window;
+}
+
+static test_tensor input_in_eighths(wgnn_dtype type, wgnn_shape shape, wgnn_order order) {
+    const test_tensor t = test_input(type, shape, order, -1, 1);
+    for (int64_t i = 0; i < t.count; i++) t.values[i] = round(8 * t.values[i]) / 8;
+    test_upload(&t);
+    return t;
+}
+
+// Its numbers are such that f16 holds the result exactly. That goes to x's values, and its own input to x's view.
+static wgnn_prologue add_prologue(const conv_setup *setup, test_tensor *x) {
+    const geometry g = complete(setup->prologue);
+    const int64_t channels = g.c.c, taps = volume(g.c.kernel);
+    const test_tensor filters = input_in_eighths(WGNN_F32, WGNN_SHAPE(taps + 1, channels), WGNN_ROW_MAJOR);
+    const conv_run r = {.x = input_in_eighths(x->view.type, shape_of(g.c.n, channels, g.c.input, g.rank), setup->order),
+                        .w = {.values = test_doubles(channels * taps)},
+                        .want = test_doubles(x->count),
+                        .magnitude = test_doubles(x->count)};
+    for (int64_t i = 0; i < channels * taps; i++) r.w.values[i] = filters.values[i % taps * channels + i / taps];
+    convolve(&g, &r);
     for (int64_t i = 0; i < x->count; i++) {
-        const int64_t channel = i / volume(g->c.input) % g->c.c;
-        x->values[i] = fmax(x->values[i] * affine.values[channel] + affine.values[g->c.c + channel], 0);
+        const double bias = filters.values[taps * channels + i / volume(g.output) % channels];
+        x->values[i] = fmin(fmax(r.want[i] + bias, -0.5), 1.5);
     }
-    return affine.view;
+    x->view = r.x.view;
+    return (wgnn_prologue){filters.view, window_of(&g), "clip", -0.5F, 1.5F};
 }
 
 wgnn_status conv_try(const conv_case *given, const conv_setup *setup, conv_run *r) {
@@ -113,19 +133,17 @@ wgnn_status conv_try(const conv_case *given, const conv_setup *setup, conv_run *
     r->want = test_doubles(r->y.count);
     r->magnitude = test_doubles(r->y.count);
     r->terms = c->c / c->groups * volume(c->kernel) + 2;
-    const wgnn_view prologue = setup->prologue ? add_prologue(&g, &r->x) : (wgnn_view){0};
+    const wgnn_prologue prologue = setup->prologue ? add_prologue(setup, &r->x) : (wgnn_prologue){0};
     convolve(&g, r);
 
     wgnn_conv_op op = {.x = r->x.view,
                        .w = r->w.view,
                        .out = {.view = r->y.view},
-                       .window = {.rank = g.rank},
+                       .window = window_of(&g),
                        .groups = c->groups,
                        .prologue = prologue,
                        .algorithm = setup->algorithm,
                        .variant = setup->variant};
-    for (int i = 0; i < g.rank; i++)
-        op.window.axis[i] = (wgnn_window_axis){c->kernel[i], c->stride[i], c->dilation[i], c->before[i], c->after[i]};
     if (!setup->plain) add_epilogue(&g, setup, r, &op.out.epilogue);
     if (setup->plan) {
         WGNN_TRY(wgnn_sink_prepare(&op.out, &op.out, &test_error));

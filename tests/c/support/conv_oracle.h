@@ -21,7 +21,7 @@ typedef struct conv_setup {
     bool plain; // Without the usual epilogue of bias, residual and ReLU.
     // Called in place of wgnn_plan_conv, with the sink prepared, to reach what an algorithm chooses for itself.
     wgnn_status (*plan)(wgnn_plan *plan, const wgnn_conv_op *op, wgnn_error *err);
-    bool prologue;
+    const conv_case *prologue; // A depthwise case, whose output is the input.
 } conv_setup;
 
 typedef struct conv_run {
