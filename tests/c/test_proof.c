@@ -16,7 +16,7 @@ static struct fault {
     bool misguessed; // The fragment layout is not the one that was expected.
 } fault;
 static int compiled, batches;
-static uint32_t offered;
+static uint32_t offered, lanes;
 static wgnn_fragment_layout probed;
 static char folder[96];
 
@@ -100,7 +100,9 @@ static void only_a_first_start_warms_the_compiler_up(void **state) {
 static void wrong_subgroups_go_with_what_builds_on_them_and_stay_off(void **state) {
     (void)state;
     if (!(offered & WGNN_PATH_SUBGROUPS)) skip();
-    expect_off((struct fault){"subgroupAdd(", "subgroupMax("}, folder, above_subgroups, "subgroups: failed the check");
+    // Subgroups of 4 are so narrow that the kernels only shuffle.
+    const struct fault sums = {"subgroupAdd(", "subgroupMax("}, shuffles = {"ShuffleXor(", "Shuffle   ("};
+    expect_off(lanes > 4 ? sums : shuffles, folder, above_subgroups, "subgroups: failed the check");
     expect_off(sound, folder, above_subgroups, "subgroups: failed the check");
     assert_int_equal(compiled, 0);
 }
@@ -206,6 +208,7 @@ static int find_paths(void **state) {
     wgnn_device *dev = NULL;
     if (wgnn_device_create(NULL, NULL, &dev, NULL)) return 1;
     offered = wgnn_fast_paths_on(wgnn_device_caps(dev));
+    lanes = wgnn_device_adapter(dev)->subgroup_size;
     probed = wgnn_device_caps(dev)->fragments;
     snprintf(folder, sizeof folder, "build/proof-cache-%s", wgnn_backend_name(wgnn_device_adapter(dev)->backend));
     wgnn_device_close(dev);
