@@ -42,7 +42,8 @@ def projection_block(g, stride=1, side=7, outputs=32, *, bias=(True, True), scal
 def test_sum_of_pointwise_convolutions_is_one(device, options, stride, side, bias):
     g = Graph()
     model = g.check(device, g.Relu(g.Add(*projection_block(g, stride, side, bias=bias))), **options)
-    assert (products(model), dispatches(model).count("elementwise")) == (3, int(stride > 1))
+    copies = stride > 1 or device.adapter.backend == "webgpu"  # It cannot read and write one buffer.
+    assert (products(model), dispatches(model).count("elementwise")) == (3, copies)
 
 
 def test_sum_of_convolutions_stays_apart_if_one_is_needed_or_copies_would_cost_more(device):
