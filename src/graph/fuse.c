@@ -53,6 +53,13 @@ bool wgnn_group_inward(const wgnn_group *g, int depth, wgnn_view *v) {
     return true;
 }
 
+void wgnn_restore_height(wgnn_lazy *x) {
+    for (size_t i = 0; i < x->arg_count; i++) {
+        if (!x->arg[i]->lowering && !x->arg[i]->constant) wgnn_restore_height(x->arg[i]);
+        if (x->arg[i]->height >= x->height) x->height = x->arg[i]->height + 1;
+    }
+}
+
 bool wgnn_lowering_is_half(const wgnn_lazy *x) {
     const wgnn_trace *t = x->trace;
     const wgnn_lowering *s = x->lowering;

@@ -55,6 +55,10 @@ wgnn_view wgnn_view_in_order_of(const wgnn_view *model, const wgnn_shape *shape)
 bool wgnn_lowering_is_half(const wgnn_lazy *x);
 wgnn_dtype wgnn_lowering_storage(const wgnn_lazy *x);
 
+// Tensors that a pass adds share the id of an old one, so it is their heights that put them in order. A pass that makes
+// any tensor higher ends by calling this for all the old ones, in order.
+void wgnn_restore_height(wgnn_lazy *x);
+
 // The one tensor that reads x, or NULL.
 static inline wgnn_lazy *only_reader(const wgnn_lazy *x) { return x->lowering->uses == 1 ? x->lowering->reader : NULL; }
 

@@ -229,14 +229,6 @@ static void read_signed_codes(wgnn_lazy *x) {
     become_dequantized(x, &d);
 }
 
-// A new step shares its reader's id, so it is their heights that put them in order.
-static void restore_height(wgnn_lazy *x) {
-    for (size_t i = 0; i < x->arg_count; i++) {
-        if (!x->arg[i]->lowering && !x->arg[i]->constant) restore_height(x->arg[i]);
-        if (x->arg[i]->height >= x->height) x->height = x->arg[i]->height + 1;
-    }
-}
-
 // A software adapter's emulation is slower than its floats, and only of use to tests.
 static bool is_worthwhile(const wgnn_caps *caps) {
     return wgnn_fast_paths_on(caps) & path_for(caps) &&
@@ -260,7 +252,7 @@ bool wgnn_use_int8(wgnn_lazy *const *order, size_t count, wgnn_device *dev) {
     }
     for (size_t i = 0; changed && i < count && !t->status; i++) {
         read_signed_codes(order[i]);
-        restore_height(order[i]);
+        wgnn_restore_height(order[i]);
     }
     return changed;
 }

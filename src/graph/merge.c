@@ -43,7 +43,9 @@ static bool is_summand(wgnn_lazy *x, const wgnn_lazy *sum, summand *out) {
     const bool biased = is_call(x, "add") && x->arg[1]->constant;
     *out = (summand){biased ? x->arg[0] : x, biased ? x->arg[1] : NULL};
     const wgnn_lazy *conv = out->conv;
-    if (!is_kernel(conv, &wgnn_kernel_conv) || !only_reader(x) || !only_reader(conv)) return false;
+    if (!is_kernel(conv, &wgnn_kernel_conv)) return false;
+    const bool merged_already = !conv->lowering;
+    if (merged_already || !only_reader(x) || !only_reader(conv)) return false;
     if (conv->constant || !conv->arg[1]->constant || conv->keep_f32 || x->keep_f32) return false;
     const wgnn_conv_params *p = conv->params;
     const wgnn_lazy *input = conv->arg[0];
@@ -92,15 +94,19 @@ static bool merge_sum(wgnn_lazy *y) {
     inputs->layer = conv->layer = s[0].conv->layer;
     y->arg[0] = conv;
     y->arg[1] = bias;
-    y->height = (uint32_t)wgnn_max(y->height, conv->height + 1);
     return true;
 }
 
 bool wgnn_merge_products(wgnn_lazy *const *order, size_t count) {
     if (!count || !order[0]->trace->rewrites) return false;
+    // What is made here is given an id, so a rewrite must not put an old tensor in its place.
+    wgnn_trace *t = order[0]->trace;
+    t->rewrites = false;
     // A decoder's prompts share their weights with the matrix-vector kernel.
     const wgnn_sibling_rule rule = {is_product_with_weights, match, side_by_side};
-    bool changed = !order[0]->trace->decodes && wgnn_join_siblings(order, count, &rule);
+    bool changed = !t->decodes && wgnn_join_siblings(order, count, &rule);
     for (size_t i = 0; i < count; i++) changed |= merge_sum(order[i]);
+    for (size_t i = 0; changed && i < count; i++) wgnn_restore_height(order[i]);
+    t->rewrites = true;
     return changed;
 }

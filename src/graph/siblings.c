@@ -72,7 +72,6 @@ static void join(const wgnn_siblings *s, const wgnn_sibling_rule *rule) {
         slice->kind = WGNN_LAZY_SLICE;
         slice->arg[0] = all;
         slice->arg_count = 1;
-        slice->height = all->height + 1;
         slice->axis = last;
         slice->start = start;
         slice->step = 1;
@@ -90,5 +89,6 @@ bool wgnn_join_siblings(wgnn_lazy *const *order, size_t count, const wgnn_siblin
         join(siblings, rule);
         changed = true;
     }
+    for (size_t i = 0; changed && i < count; i++) wgnn_restore_height(order[i]);
     return changed;
 }

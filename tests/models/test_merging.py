@@ -67,6 +67,23 @@ def test_two_convolutions_of_one_tensor_can_be_added(device):
     assert products(g.check(device, g.Add(g.conv(x, 8, 16), g.conv(x, 8, 16)))) == 2
 
 
+@pytest.mark.parametrize(("terms", "wanted"), [(3, 3), (4, 4)])
+def test_long_sum_of_convolutions(device, terms, wanted):
+    g = Graph()
+    x = g.Relu(g.conv(g.input(g.normal(1, 8, 4, 4)), 8, 8))
+    y = g.conv(x, 8, 32)
+    for _ in range(terms - 1):
+        y = g.Add(y, g.conv(x, 8, 32))
+    assert products(g.check(device, y)) == wanted
+
+
+def test_sum_of_convolutions_of_the_halves_of_a_tensor_that_another_reads(device):
+    g = Graph()
+    x = g.Relu(g.conv(g.input(g.normal(1, 8, 4, 4)), 8, 16))
+    other = g.conv(x, 16, 8, 3)
+    g.check(device, g.Add(*(g.conv(half, 8, 16) for half in g.Split(x, axis=1, outputs=2))), other)
+
+
 @pytest.mark.optional_features
 @pytest.mark.parametrize("stride", [1, 2])
 def test_merged_convolutions_that_overflow_f16_are_repeated_in_f32(device, stride):

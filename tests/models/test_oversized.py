@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, assert_close
+from graphs import Graph, assert_close, oracle
 from onnx import TensorProto
 from test_quantised import MICROSOFT
 
@@ -53,6 +53,14 @@ def test_intermediate_tensor(modest):
     row = g.Cast(g.Slice(g.Add(large, large), [ROWS - 2], [ROWS], [1]), to=TensorProto.FLOAT)
     got = g.load(modest, g.ReduceMax(g.Transpose(large, perm=[2, 1, 0]), axes=[1]), row).run(g.feeds)
     assert_close(got, [(a * b).max(1).reshape(WIDTH, 1, 1), 2 * a[:, -2:] * b])
+
+
+def test_pieces_of_a_sum_of_convolutions_that_are_merged(modest):
+    g = Graph()
+    x = g.Relu(g.input(g.normal(2, 8, 520, 520)))
+    y = g.Add(*(g.conv(x, 8, 256, bias=False, strides=[2, 2]) for _ in range(2)))
+    y = g.GlobalMaxPool(g.Relu(y))
+    assert_close(g.load(modest, y).run(g.feeds), oracle(g.model(y), g.feeds))
 
 
 def test_outside_case(cli, backend, cases):
