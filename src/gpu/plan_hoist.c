@@ -64,6 +64,26 @@ static void name_results(const wgnn_dispatch *d) {
     }
 }
 
+// Layers that share their weights each ask for them packed. The dispatches that replay all read the first of such equal
+// constants, so that the others are never computed.
+static wgnn_status read_first_of_equals(const wgnn_plan *plan, wgnn_error *err) {
+    wgnn_map firsts = {0};
+    bool has_memory = true;
+    for (size_t i = 0; i < plan->dispatches.count && has_memory; i++) {
+        const wgnn_dispatch *d = &plan->dispatches.at[i];
+        if (is_fixed(d)) continue;
+        FOR_BINDINGS(b, d) {
+            wgnn_virtual_buffer *s = wgnn_virtual_buffer_of(&d->bindings[b]);
+            if (!s || !s->fixed) continue;
+            wgnn_buffer *first = wgnn_map_get(&firsts, s->buffer.key);
+            if (first) d->bindings[b].buffer = first;
+            if (!first) has_memory &= wgnn_map_put(&firsts, s->buffer.key, &s->buffer);
+        }
+    }
+    wgnn_map_free(&firsts);
+    return has_memory ? WGNN_OK : wgnn_fail_memory(err);
+}
+
 // Whether a fixed dispatch writes something that is wanted and that the device does not have.
 static bool is_needed(const wgnn_dispatch *d) {
     FOR_BINDINGS(b, d) {
@@ -190,8 +210,6 @@ static wgnn_status keep(wgnn_plan *plan, wgnn_virtual_buffer *s, wgnn_error *err
 wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err) {
     wgnn_dispatch *all = plan->dispatches.at;
     const size_t count = plan->dispatches.count;
-    bool *needed = wgnn_alloc(count, sizeof *needed);
-    if (!needed) return wgnn_fail_memory(err);
     find_fixed(plan);
     for (size_t i = 0; i < count; i++)
         if (is_fixed(&all[i])) name_results(&all[i]);
@@ -199,6 +217,9 @@ wgnn_status wgnn_plan_hoist_constants(wgnn_plan *plan, wgnn_error *err) {
         if (wgnn_key_equal(s->buffer.key, (wgnn_key){0})) s->buffer.key = wgnn_key_unique(); // Nothing writes it.
         if (s->fixed) s->real = wgnn_map_get(&plan->dev->constants, s->buffer.key);
     }
+    WGNN_TRY(read_first_of_equals(plan, err));
+    bool *needed = wgnn_alloc(count, sizeof *needed);
+    if (!needed) return wgnn_fail_memory(err);
     while (find_needed(plan, needed)) continue;
     for (wgnn_virtual_buffer *s = plan->virtual_buffers; s; s = s->next)
         if (s->real) wgnn_buffer_retain(s->real);

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from graphs import Graph, assert_close, dispatches, oracle
 
+import wgnn
+
 PRECISIONS = [{}, {"precision": "f16", "tolerance": 1e-2}]
 
 
@@ -25,6 +27,17 @@ def test_matmuls_with_epilogues_of_their_own_stay_apart(device):
     x = g.input(g.normal(18, 16))
     model = g.check(device, g.Mul(g.Sigmoid(g.linear(x, 16, 32)), g.linear(x, 16, 32)))
     assert len(dispatches(model)) == 2
+
+
+def test_layers_that_share_their_weights_merge_them_once(backend):
+    g = Graph()
+    x, weights = g.input(g.normal(32, 512)), [g.constant(g.normal(512, 512, scale=0.04)) for _ in range(3)]
+    for _ in range(20):
+        q, k, v = (g.MatMul(x, w) for w in weights)
+        x = g.MatMul(g.Softmax(g.MatMul(q, g.Transpose(k))), v)
+    with wgnn.Device(backend=backend) as fresh:
+        assert_close(g.load(fresh, x).run(g.feeds), oracle(g.model(x), g.feeds))
+        assert fresh.counter("peak_bytes") < 4 * (3 * 512 * 512 * 4)
 
 
 def projection_block(g, stride=1, side=7, outputs=32, *, bias=(True, True), scale=1.0):
