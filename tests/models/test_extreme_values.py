@@ -157,6 +157,17 @@ def test_normalisation_of_values_whose_squares_overflow(device, operator, length
     np.testing.assert_allclose(run(g, device, y)[0], exact, atol=2e-5)
 
 
+@pytest.mark.parametrize("width", [5, 17, 25])
+def test_normalisation_of_halves_with_a_large_mean_in_ragged_rows(device, width):
+    g = Graph()
+    x = (2046 + (g.random.random((1, 2, 3000, 28)) < 0.05)).astype(np.float16)
+    exact = x[..., :width].astype(float)
+    exact -= exact.mean((2, 3), keepdims=True)
+    exact /= np.sqrt((exact**2).mean((2, 3), keepdims=True) + 1e-5)
+    y = g.InstanceNormalization(g.Slice(g.input(x), [0], [width], [3]), *np.float16([[1, 1], [0, 0]]))
+    np.testing.assert_allclose(run(g, device, y)[0], exact, rtol=1e-3, atol=1e-3)
+
+
 def test_max_pool_never_points_into_its_padding(device):
     g = Graph()
     _, places = g.MaxPool(g.input(np.full((1, 1, 3), -np.inf, np.float32)), kernel_shape=[3], pads=[1, 1], outputs=2)

@@ -59,12 +59,13 @@ fn empty() -> State {
         var v: State = empty();
         #if STATE == "moments" && NARROW
             // Nothing overflows, and measured from one of so few elements, one pass loses nothing that f16 could show.
+            let pivot: vec4f = v0${INNER ? ".xxxx" : ""}; // The other lanes may lie past the end of a row.
             #for i in 0..EACH
-                let gap${i}: vec4f = select(vec4f(0.0), v${i} - v0, in${i});
+                let gap${i}: vec4f = select(vec4f(0.0), v${i} - pivot, in${i});
                 v = State(v.a + gap${i}, fma(gap${i}, gap${i}, v.b), v.c, v.n + select(vec4f(0.0), vec4f(1.0), in${i}));
             #end
             let shift: vec4f = v.a / max(v.n, vec4f(1.0));
-            v = State((v0 + shift) * EIGHTH, (v.b - v.a * shift) * (EIGHTH * EIGHTH), v.c, v.n);
+            v = State((pivot + shift) * EIGHTH, (v.b - v.a * shift) * (EIGHTH * EIGHTH), v.c, v.n);
         #elif STATE == "moments"
             // Measured from one of the elements, equal elements have an exact mean.
             var pivot: vec4f = vec4f(0.0);
