@@ -34,7 +34,10 @@
     fn ${NAME}_item(thread: u32, n: u32) -> vec2u { return vec2u(${ROW}, (thread + n * ${THREADS % UNITS}u) % ${UNITS}u); }
     fn ${NAME}_fetch(first: u32, thread: u32, inside: bool) {
         #for n in 0..LOADS
-            ${NAME}_next${n} = ${NAME}_halves(first, ${NAME}_item(thread, ${n}u).x, 8u * ${NAME}_item(thread, ${n}u).y, inside);
+            let item${n}: vec2u = ${NAME}_item(thread, ${n}u);
+            // Surplus threads repeat the last row, since the next may not be `inside`.
+            let row${n}: u32 = ${(n + 1) * THREADS <= ROWS * UNITS ? "item${n}.x" : "min(item${n}.x, ${ROWS - 1}u)"};
+            ${NAME}_next${n} = ${NAME}_halves(first, row${n}, 8u * item${n}.y, inside);
         #end
     }
     // Both steps in a loop, which takes few registers.
