@@ -32,11 +32,10 @@ uint64_t wgnn_host_mappings(void); // How many ranges of memory a process may ma
 // As memcpy, but where the processor can, without first reading each cache line that it replaces.
 void wgnn_copy_past_cache(uint8_t *to, const uint8_t *from, size_t bytes);
 
-// A child that is forked between a `begin` and its `end`, and that later calls exit, runs only the exit handlers that
-// were registered after the `begin`, and no library's destructors. Its stdio streams are flushed and its status is
-// kept. Pairs may overlap. Each `begin` keeps a few bytes until the process ends, and is false if there are none.
-bool wgnn_exit_guard_begin(void);
-void wgnn_exit_guard_end(void);
+// A child that is forked after this, and that later calls exit, runs only the exit handlers that were registered after
+// it, and no library's destructors. Its stdio streams are flushed and its status is kept. Each call keeps a few bytes
+// until the process ends, and is false if there are none.
+bool wgnn_guard_exit(void);
 
 typedef struct wgnn_mutex wgnn_mutex;
 wgnn_mutex *wgnn_mutex_create(void); // Recursive. NULL if there is no memory.

@@ -40,27 +40,24 @@ void wgnn_sleep(double seconds) { nanosleep(&(struct timespec){.tv_nsec = (long)
 
 int64_t wgnn_process_id(void) { return getpid(); }
 
-static atomic_int exit_guards, guarding_process;
+static atomic_int guarding_process;
 
 #ifdef __GLIBC__
 static void finish_exit_in_child(int status, void *unused) {
     (void)unused;
-    if (!exit_guards || guarding_process == getpid()) return;
+    if (guarding_process == getpid()) return;
     fcloseall(); // Flushes as exit does. fflush would wait for a thread that is reading.
     _exit(status);
 }
 #endif
 
-bool wgnn_exit_guard_begin(void) {
+bool wgnn_guard_exit(void) {
     guarding_process = getpid();
 #ifdef __GLIBC__ // Only it tells a handler the status, and the one driver that needs a guard needs it too.
     if (on_exit(finish_exit_in_child, NULL)) return false; // Every time, since the newest handler runs first.
 #endif
-    exit_guards++;
     return true;
 }
-
-void wgnn_exit_guard_end(void) { exit_guards--; }
 
 // 0 if the file is missing or starts with something else, such as "max".
 static uint64_t number_in(const char *path) {

@@ -22,8 +22,7 @@ size_t wgnn_host_cores(void) { return 1; }
 uint64_t wgnn_host_memory(void) { return UINT64_MAX; }
 uint64_t wgnn_host_mappings(void) { return 0; }
 void wgnn_copy_past_cache(uint8_t *to, const uint8_t *from, size_t bytes) { memcpy(to, from, bytes); }
-bool wgnn_exit_guard_begin(void) { return true; }
-void wgnn_exit_guard_end(void) {}
+bool wgnn_guard_exit(void) { return true; }
 
 // Calls take turns in JavaScript, so a lock has nothing to do.
 wgnn_mutex *wgnn_mutex_create(void) { return wgnn_alloc(1, 1); }

@@ -94,8 +94,7 @@ void wgnn_sleep(double seconds) {
 int64_t wgnn_process_id(void) { return GetCurrentProcessId(); }
 
 // There is no fork.
-bool wgnn_exit_guard_begin(void) { return true; }
-void wgnn_exit_guard_end(void) {}
+bool wgnn_guard_exit(void) { return true; }
 
 size_t wgnn_host_cores(void) {
     DWORD_PTR allowed = 0, all = 0;

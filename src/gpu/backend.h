@@ -150,7 +150,7 @@ struct wgnn_device {
     void *handle; // The back end's.
     wgnn_mutex *mutex;
     int64_t process;
-    bool guards_exit;
+    bool holds_driver;
     atomic_size_t references;
     wgnn_text cache_folder; // Empty: no cache.
     uint64_t cache_limit;   // Bytes of each kind of entry. 0: no limit.

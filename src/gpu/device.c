@@ -95,11 +95,16 @@ static wgnn_status read_number(const char *variable, int64_t *value, wgnn_error 
     return WGNN_OK;
 }
 
-// In a forked child, the exit handler of NVIDIA's driver never returns, and the parent may lose its device.
-static wgnn_status guard_exit(wgnn_device *dev, wgnn_error *err) {
+static volatile wgnn_connection held_connection; // Only so that a leak checker finds it.
+
+// NVIDIA's driver stops working once it has been loaded and unloaded a few dozen times, so the first device's
+// connection is never closed. And in a forked child its exit handler never returns, and the parent may lose its device.
+static wgnn_status allow_for_nvidia(wgnn_device *dev, wgnn_error *err) {
+    static atomic_bool is_held;
     if (strncmp(dev->self.driver, "NVIDIA", strlen("NVIDIA")) != 0) return WGNN_OK;
-    dev->guards_exit = wgnn_exit_guard_begin();
-    return dev->guards_exit ? WGNN_OK : wgnn_fail_memory(err);
+    if (!wgnn_guard_exit()) return wgnn_fail_memory(err);
+    dev->holds_driver = dev->connection.ops && !atomic_exchange(&is_held, true);
+    return WGNN_OK;
 }
 
 static bool is_set(const char *variable) {
@@ -145,7 +150,7 @@ static wgnn_status start(wgnn_device *dev, const wgnn_device_desc *desc, wgnn_de
     if (dev->baseline) keep_to_baseline(&dev->self);
     WGNN_TRY(wgnn_fast_paths_obey_environment(dev, err));
     if (!desc->webgpu_device) WGNN_TRY(dev->ops->open(dev, err));
-    WGNN_TRY(guard_exit(dev, err));
+    WGNN_TRY(allow_for_nvidia(dev, err));
     wgnn_candidate_settle(&dev->self);
     dev->budget = wgnn_budget_guess(&dev->self.caps);
     if (submission_us >= 0) dev->budget.seconds = submission_us ? 1e-6 * (double)submission_us : INFINITY;
@@ -194,8 +199,11 @@ void wgnn_device_close(wgnn_device *dev) {
         wgnn_pipelines_free(dev);
         dev->ops->close(dev);
     }
-    wgnn_connection_close(&dev->connection);
-    if (dev->guards_exit) wgnn_exit_guard_end();
+    if (dev->holds_driver) {
+        held_connection = dev->connection;
+    } else {
+        wgnn_connection_close(&dev->connection);
+    }
     wgnn_free((void *)dev->plans_with_ports.at);
     wgnn_map_free(&dev->constants);
     wgnn_map_free(&dev->scratch);

@@ -59,8 +59,7 @@ static const char *perform(const char *script) {
         for (wgnn_device *dev = NULL; *script; script++) {
             if (*script == 'd') atexit(driver_handler);
             if (*script == 'l') atexit(later_handler);
-            if (*script == '(' && !wgnn_exit_guard_begin()) say("!");
-            if (*script == ')') wgnn_exit_guard_end();
+            if (*script == 'g' && !wgnn_guard_exit()) say("!");
             if (*script == '[') dev = open_and_name_driver();
             if (*script == ']') wgnn_device_close(dev);
             if (*script == 'f' || *script == 'r') fork_and_exit(*script == 'r');
@@ -69,7 +68,7 @@ static const char *perform(const char *script) {
     }
     close(channel[1]);
     assert_true(ends_with_status(process));
-    static char said[32];
+    static char said[64];
     memset(said, 0, sizeof said);
     assert_true(read(channel[0], said, sizeof said - 1) > 0);
     close(channel[0]);
@@ -78,18 +77,13 @@ static const char *perform(const char *script) {
 
 static void a_child_skips_the_earlier_handlers_and_its_parent_does_not(void **state) {
     (void)state;
-    assert_string_equal(perform("d(f"), "B.D");
-    assert_string_equal(perform("d(lf"), "LB.LD");
+    assert_string_equal(perform("dgf"), "B.D");
+    assert_string_equal(perform("dglf"), "LB.LD");
 }
 
-static void the_guard_lasts_until_the_last_end(void **state) {
+static void a_second_guard_covers_the_handlers_since_the_first(void **state) {
     (void)state;
-    assert_string_equal(perform("d(()f)f"), "B.D.D");
-}
-
-static void a_driver_that_is_loaded_again_is_guarded_again(void **state) {
-    (void)state;
-    assert_string_equal(perform("()d(f"), "B.D");
+    assert_string_equal(perform("gdgf"), "B.D");
 }
 
 // Some versions of glibc wait for the reader in any case.
@@ -99,23 +93,32 @@ static void a_reader_holds_up_a_child_no_more_than_without_the_guard(void **stat
     skip(); // The unguarded child would reach the search for leaks.
 #endif
     const bool ends = strchr(perform("r"), '.');
-    assert_int_equal(strchr(perform("d(r"), '.') != NULL, ends);
+    assert_int_equal(strchr(perform("dgr"), '.') != NULL, ends);
 }
 
-static void only_an_open_device_on_the_driver_of_nvidia_is_guarded(void **state) {
+static void only_the_driver_of_nvidia_is_guarded(void **state) {
     (void)state;
     if (getenv("VK_INSTANCE_LAYERS")) skip(); // At exit the validation layer joins its lost thread.
     const char *said = perform("d[f]f");
-    assert_string_equal(said, said[0] == 'n' ? "nB.D.D" : "oD.D.D");
+    assert_string_equal(said, said[0] == 'n' ? "nB.B.D" : "oD.D.D");
+}
+
+// NVIDIA's driver would not start again if it were unloaded each time.
+static void a_process_can_open_its_only_device_again_and_again(void **state) {
+    (void)state;
+    enum { TIMES = 48 };
+    char script[2 * TIMES + 1] = {0};
+    for (int i = 0; i < 2 * TIMES; i++) script[i] = "[]"[i % 2];
+    assert_int_equal(strlen(perform(script)), TIMES);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_child_skips_the_earlier_handlers_and_its_parent_does_not),
-        cmocka_unit_test(the_guard_lasts_until_the_last_end),
-        cmocka_unit_test(a_driver_that_is_loaded_again_is_guarded_again),
+        cmocka_unit_test(a_second_guard_covers_the_handlers_since_the_first),
         cmocka_unit_test(a_reader_holds_up_a_child_no_more_than_without_the_guard),
-        cmocka_unit_test(only_an_open_device_on_the_driver_of_nvidia_is_guarded),
+        cmocka_unit_test(only_the_driver_of_nvidia_is_guarded),
+        cmocka_unit_test(a_process_can_open_its_only_device_again_and_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
