@@ -10,10 +10,12 @@ import multiprocessing
 import os
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
+from threading import BrokenBarrierError
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,8 @@ MODELS: dict[str, tuple[int, list[tuple[int, ...]]]] = {
     "vae_decoder": (1, [(4, 64, 64)]),
 }
 LATENCY = ("resnet50", 1)  # One more row, which is left out of the mean.
+NOT_SCRIPTED = {"densenet121"}  # In PyTorch 2.11, TorchScript was still optimising it after seven minutes.
+WAIT_SECONDS = 420  # For the slowest model to compile. After that the others are timed without it.
 
 
 class Architecture(Work):
@@ -96,7 +100,7 @@ def time_wgnn(work: Architecture, settings: Settings, backend: str) -> Measures:
 
 def time_forms(work: Architecture, runs: int, all_compiled: Any, turn: Any) -> Measures:
     """Runs in a process of its own. A form that fails is left out, unless both do."""
-    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "6")  # With one, the DenseNet takes over seven minutes.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "6")
     forms: dict[str, Callable[[], Any]] = {}
     failures = []
     try:
@@ -111,6 +115,8 @@ def time_forms(work: Architecture, runs: int, all_compiled: Any, turn: Any) -> M
             "compiled": lambda network: torch.compile(network, options={"freezing": True}),
             "scripted": lambda network: torch.jit.optimize_for_inference(torch.jit.trace(network, tuple(inputs))),
         }
+        if work.model in NOT_SCRIPTED:
+            del optimisers["scripted"]
         for name, optimise in optimisers.items():
             try:
                 with torch.no_grad():
@@ -123,7 +129,8 @@ def time_forms(work: Architecture, runs: int, all_compiled: Any, turn: Any) -> M
         torch.cuda.synchronize()
         print(f"PyTorch has compiled {work.model} b{work.batch}", flush=True)
     finally:
-        all_compiled.wait()
+        with suppress(BrokenBarrierError):
+            all_compiled.wait(WAIT_SECONDS)
 
     def measure(form: Callable[[], Any]) -> tuple[float, float]:
         replay, output = cuda.capture(form)
@@ -153,8 +160,9 @@ def prepare(rows: list[Row], settings: Settings) -> None:
     for together in (works[first : first + cores] for first in range(0, len(works), cores)):
         with context.Manager() as manager, ProcessPoolExecutor(len(together), context) as pool:
             shared = manager.Barrier(len(together)), manager.Lock()
-            jobs = {work: pool.submit(time_forms, work, settings.runs, *shared) for work in together}
-            for work, job in jobs.items():
+            jobs = {pool.submit(time_forms, work, settings.runs, *shared): work for work in together}
+            for job in as_completed(jobs):
+                work = jobs[job]
                 if failure := job.exception():
                     print(f"PyTorch on {work.model}: {failure!r}"[:300], flush=True)
                 else:

@@ -83,7 +83,7 @@ def time_planning(work: Work, backend: str) -> Measures:
 
     whole, times = work.input(), []
     text = whole.ndim == 2
-    with wgnn.Model(work.file(".onnx"), ours.device(backend), precision=work.precision) as model:
+    with wgnn.Model(work.file(".onnx"), ours.device(backend), precision=work.precision, any_size=True) as model:
         for size in range(129, 329) if text else range(216, 225):
             x = np.resize(whole, (1, size) if text else (1, 3, size, size))
             shaders = counter(wgnn.lib.WGNN_COUNTER_PIPELINES)
