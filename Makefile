@@ -67,11 +67,9 @@ validate: all
 	@$(VALIDATED) VK_KHRONOS_VALIDATION_VALIDATE_SYNC=true VK_KHRONOS_VALIDATION_SYNCVAL_SHADER_ACCESSES_HEURISTIC=true \
 	    $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
 
-# On one core, because the layer crashes when it instruments several pipelines at once.
 validate-shaders: all
 	@$(VALIDATED) VK_KHRONOS_VALIDATION_GPUAV_ENABLE=true VK_KHRONOS_VALIDATION_VALIDATE_CORE=false \
-	    VK_KHRONOS_VALIDATION_REPORT_FLAGS=error taskset --cpu-list 0 \
-	    $(BUILD)/python scripts/run_tests.py --build $(BUILD) --jobs 1 $(CHECKED)
+	    VK_KHRONOS_VALIDATION_REPORT_FLAGS=error $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
 
 baseline: all
 	@WGNN_BASELINE=1 $(BUILD)/python scripts/run_tests.py --build $(BUILD) $(CHECKED)
