@@ -97,7 +97,7 @@ def test_sum_of_convolutions_of_the_halves_of_a_tensor_that_another_reads(device
     g.check(device, g.Add(*(g.conv(half, 8, 16) for half in g.Split(x, axis=1, outputs=2))), other)
 
 
-@pytest.mark.optional_features
+@pytest.mark.usefixtures("needs_f16")
 @pytest.mark.parametrize("stride", [1, 2])
 def test_merged_convolutions_that_overflow_f16_are_repeated_in_f32(device, stride):
     g = Graph()
