@@ -59,10 +59,14 @@ static void prologue(void **state) {
         {.variant = "tiled-32x32x64-4x4", .type = half_if_possible(), .order = WGNN_CHANNELS_LAST},
         {.variant = "coopmat-64x32x32-32x16/2", .type = WGNN_F16, .order = WGNN_ROW_MAJOR},
         {.variant = "registers-64x64x32-32x32", .type = WGNN_F16, .order = WGNN_CHANNELS_LAST}};
-    const size_t usable =
-        2 + (test_adapter()->matrix_m != 0) + (wgnn_device_caps(test_device())->fragments.sharing != 0);
-    for (size_t i = 0; i < usable * WGNN_COUNT(prologues); i++) {
+    for (size_t i = 0; i < WGNN_COUNT(setups) * WGNN_COUNT(prologues); i++) {
         conv_setup setup = setups[i / WGNN_COUNT(prologues)];
+        wgnn_variant v;
+        assert_true(wgnn_variant_find(setup.variant, &v));
+        const bool every_device_has_it = i < WGNN_COUNT(prologues);
+        if (!every_device_has_it &&
+            !wgnn_variant_fit(wgnn_device_caps(test_device()), &v, setup.type == WGNN_F16, &(wgnn_tiling){0}))
+            continue;
         setup.algorithm = "implicit_gemm";
         setup.plain = true;
         setup.prologue = &prologues[i % WGNN_COUNT(prologues)];
