@@ -151,6 +151,7 @@ def test_a_state_with_room_to_spare(device):
     assert counts(device) == before
 
 
+@pytest.mark.optional_features
 @pytest.mark.parametrize("form", FORMS)
 def test_the_cache_is_not_copied(device, form):
     decoder = Decoder(form, device, "state")
