@@ -15,6 +15,8 @@ static void add_wgnn(OrtEnv *env, OrtSessionOptions *options, const char *plugin
     size_t count = 0;
     check(ort->RegisterExecutionProviderLibrary(env, "WgnnExecutionProvider", plugin));
     check(ort->GetEpDevices(env, &devices, &count));
+    // Before ONNX Runtime 1.28, no tensor on the GPU may outlive its session without this.
+    check(ort->AddSessionConfigEntry(options, "session.use_env_allocators", "1"));
     const char *keys[] = {"precision"}, *values[] = {"f32"};
     for (size_t i = 0; i < count; i++)
         if (!strcmp(ort->EpDevice_EpName(devices[i]), "WgnnExecutionProvider"))

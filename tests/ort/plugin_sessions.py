@@ -14,6 +14,7 @@ def session(model, backend, severity=4, **settings):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, severity
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    options.add_session_config_entry("session.use_env_allocators", "1")  # As wgnn.ort.install does.
     ours = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
     options.add_provider_for_devices(ours, {"backend": backend, "adapter": "0"} | settings)
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model

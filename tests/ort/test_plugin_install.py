@@ -79,6 +79,29 @@ def test_a_missing_script():
     assert "there is no file 'absent.py'" in python("-m", "wgnn.ort", "absent.py", status=2).stderr
 
 
+def test_a_tensor_on_the_gpu_outlives_its_session(tmp_path):
+    code = """
+import sys, numpy as np, onnxruntime, wgnn
+wgnn.ort.install(adapter=0)
+def subtract(options):
+    session = onnxruntime.InferenceSession(sys.argv[1], options)
+    binding = session.io_binding()
+    binding.bind_cpu_input("a", np.float32([[5, 7, 9]]))
+    binding.bind_cpu_input("b", np.float32([[1, 2, 3]]))
+    binding.bind_output(session.get_outputs()[0].name, "gpu")
+    session.run_with_iobinding(binding)
+    return binding.get_outputs()[0]
+shared = onnxruntime.SessionOptions()
+for options in (None, shared, shared):
+    kept = subtract(options)
+    print(kept.numpy().tolist())
+"""
+    spoil_freed_memory = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"}
+    done = python("-c", code, difference(tmp_path / "m.onnx"), **spoil_freed_memory)
+    assert done.stdout.splitlines() == ["[[4.0, 5.0, 6.0]]"] * 3
+    assert "use_env_allocators" not in done.stderr
+
+
 def test_a_run_past_a_limit_is_repeated_on_the_cpu():
     code = """
 import numpy as np, onnxruntime, wgnn

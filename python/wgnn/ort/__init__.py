@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,20 @@ def _without_wgnn(providers: Sequence[Any], given: Sequence[Mapping[str, Any]] |
     return [providers[i] for i in kept], [given[i] for i in kept] if given else None
 
 
+def _release(onnxruntime: Any) -> tuple[int, ...]:
+    return tuple(int(part) for part in onnxruntime.__version__.split(".")[:2])
+
+
+def _share_allocators(sess_options: Any) -> Any:
+    """Before 1.28, ONNX Runtime crashes as it frees a session's own allocator, if a tensor has outlived the session."""
+    key = "session.use_env_allocators"
+    with suppress(RuntimeError):
+        if sess_options.get_session_config_entry(key) == "1":
+            return sess_options  # Setting it again would log a warning.
+    sess_options.add_session_config_entry(key, "1")
+    return sess_options
+
+
 def _patch(onnxruntime: Any) -> None:
     """Changes the class itself, since a program may have imported it, or derived from it, already."""
     session = onnxruntime.InferenceSession
@@ -76,10 +91,12 @@ def _patch(onnxruntime: Any) -> None:
         saves = sess_options is not None and sess_options.optimized_model_filepath
         has_devices = sess_options is not None and sess_options.has_providers() and not providers
         options = None if saves or has_devices else _options(providers, provider_options)
+        if options is not None and _release(onnxruntime) < (1, 28):
+            sess_options = _share_allocators(sess_options or onnxruntime.SessionOptions())
         if options is not None and known_by_name:
             providers, provider_options = [PROVIDER], [options]  # ONNX Runtime adds the CPU's, unless told not to.
         elif options is not None:
-            sess_options, providers, provider_options = sess_options or onnxruntime.SessionOptions(), None, None
+            providers, provider_options = None, None
             if not sess_options.has_providers():
                 ours = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
                 sess_options.add_provider_for_devices(ours, options)
@@ -109,7 +126,7 @@ def install(*, backend: str | None = None, adapter: str | int | None = None, pre
     choice("backend", backend, "WGNN_BACKEND_", ("vulkan", "webgpu"))
     choice("precision", precision, "WGNN_PRECISION_", ("f32", "f16"))
     onnxruntime = importlib.import_module("onnxruntime")
-    if tuple(int(part) for part in onnxruntime.__version__.split(".")[:2]) < (1, 23):
+    if _release(onnxruntime) < (1, 23):
         raise Error(f"wgnn needs ONNX Runtime 1.23 or later, not {onnxruntime.__version__}", lib.WGNN_UNSUPPORTED)
     if all(device.ep_name != PROVIDER for device in onnxruntime.get_ep_devices()):
         onnxruntime.register_execution_provider_library(PROVIDER, library_path())
