@@ -91,10 +91,10 @@ def _rewrite(
             pixels = source.read(window=Window.from_slices(*there))
             inside = area.inside(tiff.frame.part(*rect))
             pixels[:, ~inside] = fill
-            output.write(pixels, window=Window.from_slices(*rect))
-            if mask:
+            if mask:  # First, because making a mask frees tags that GDAL's threads read as they compress pixels.
                 valid = ~tiff.conversion.is_fill(pixels) | _lookalikes(draft, grid, there)
                 output.write_mask(valid & inside, window=Window.from_slices(*rect))
+            output.write(pixels, window=Window.from_slices(*rect))
     return path
 
 
