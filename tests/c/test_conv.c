@@ -54,19 +54,17 @@ static void prologue(void **state) {
                                            .before = {1, 0},
                                            .after = {1, 2},
                                            .groups = 40}};
+    // WebGPU's default limit of workgroup memory is too little for the deep tile.
+    const char *deepest = test_adapter()->workgroup_bytes > 16 << 10 ? "tiled-32x32x64-4x4" : "tiled-64x32x16-4x4";
     const conv_setup setups[] = {
         {.variant = "tiled-64x32x16-4x4", .order = WGNN_ROW_MAJOR},
-        {.variant = "tiled-32x32x64-4x4", .type = half_if_possible(), .order = WGNN_CHANNELS_LAST},
+        {.variant = deepest, .type = half_if_possible(), .order = WGNN_CHANNELS_LAST},
         {.variant = "coopmat-64x32x32-32x16/2", .type = WGNN_F16, .order = WGNN_ROW_MAJOR},
         {.variant = "registers-64x64x32-32x32", .type = WGNN_F16, .order = WGNN_CHANNELS_LAST}};
-    for (size_t i = 0; i < WGNN_COUNT(setups) * WGNN_COUNT(prologues); i++) {
+    const size_t usable =
+        2 + (test_adapter()->matrix_m != 0) + (wgnn_device_caps(test_device())->fragments.sharing != 0);
+    for (size_t i = 0; i < usable * WGNN_COUNT(prologues); i++) {
         conv_setup setup = setups[i / WGNN_COUNT(prologues)];
-        wgnn_variant v;
-        assert_true(wgnn_variant_find(setup.variant, &v));
-        const bool every_device_has_it = i < WGNN_COUNT(prologues);
-        if (!every_device_has_it &&
-            !wgnn_variant_fit(wgnn_device_caps(test_device()), &v, setup.type == WGNN_F16, &(wgnn_tiling){0}))
-            continue;
         setup.algorithm = "implicit_gemm";
         setup.plain = true;
         setup.prologue = &prologues[i % WGNN_COUNT(prologues)];
