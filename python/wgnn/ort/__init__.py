@@ -96,7 +96,7 @@ def _patch(onnxruntime: Any) -> None:
         if options is not None and known_by_name:
             providers, provider_options = [PROVIDER], [options]  # ONNX Runtime adds the CPU's, unless told not to.
         elif options is not None:
-            providers, provider_options = None, None
+            sess_options, providers, provider_options = sess_options or onnxruntime.SessionOptions(), None, None
             if not sess_options.has_providers():
                 ours = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
                 sess_options.add_provider_for_devices(ours, options)
