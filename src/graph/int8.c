@@ -204,7 +204,7 @@ static bool multiply_bytes(wgnn_lazy *x, wgnn_device *dev) {
     wgnn_lazy_become_kernel(sums, is_conv ? &int8_conv : &int8_matmul, &codes, 1, &p, sizeof p);
     if (unscaled) return true;
     scale = wgnn_lazy_binary_scalar("mul", wgnn_lazy_cast(wgnn_lazy_flat(scale), WGNN_F32), a.scale);
-    become_call(x, "mul", sums, wgnn_lazy_align(scale, is_conv ? 1 : x->shape.rank - 1, x->shape.rank), NULL);
+    become_call(x, "rescale", sums, wgnn_lazy_align(scale, is_conv ? 1 : x->shape.rank - 1, x->shape.rank), NULL);
     return true;
 }
 

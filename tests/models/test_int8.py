@@ -138,6 +138,18 @@ def test_a_residual_network_keeps_to_bytes(device, has_int8, dtype):
         assert model.profile()[0].bytes == 2 * 3 * 12 * 10 * (4 + 1)
 
 
+@pytest.mark.parametrize("channels", [16, 7])
+@pytest.mark.parametrize(
+    "window", [{"kernel_shape": [3, 3], "pads": [1] * 4}, {"kernel_shape": [9, 8], "pads": [7] * 4}]
+)
+def test_maxima_of_codes(device, has_int8, channels, window):
+    """Most codes are the lowest, so that many windows hold nothing else."""
+    g = Graph()
+    x = qdq(g, g.input(g.normal(2, 16, 9, 10)), np.int8, 0)
+    x = qdq(g, g.Conv(x, weights(g, channels, 16, 1, 1), np.full(channels, -5.0)), np.int8, 0)
+    assert int8_layers(g.check(device, g.MaxPool(x, **window), tolerance=0)) == has_int8
+
+
 def test_other_layers_read_and_write_the_codes(device, has_int8):
     g = Graph()
     x = qdq(g, g.input(g.normal(1, 16, 6, 5)), np.uint8, -40)

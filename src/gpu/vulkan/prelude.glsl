@@ -170,4 +170,3 @@ uint high_product(uint a, uint b) {
 
 // Signed bytes, which WGSL lacks too.
 #define w_int8 int8_t
-#define w_bytes_of(word) unpack8(int(word))

@@ -32,10 +32,11 @@ fn b_fetch(start: u32, tap: u32, k: u32, further: u32) -> Panel {
 #end
 
 #if INT8
+    // NVIDIA's compiler takes each word apart and puts it together again. Shifts are the form that costs it least.
     fn make_fragment_b_int8(slots: ${SLOTS}) -> fragment_b_int8 {
         var f: fragment_b_int8;
         #for e in 0..FK * FN / SUBGROUP
-            f[${e}] = bytes_of(slots[${e / 4}])[${e % 4}];
+            f[${e}] = int8(slots[${e / 4}] >> ${e % 4 * 8}u);
         #end
         return f;
     }

@@ -91,7 +91,7 @@ fn result_row(t: Tile, row: u32) -> u32 {
 
 #let FINISHED = out_TYPE == "i32" ? "vec4i" : "vec4f"
 fn finish_in(t: Tile, row: u32, column: u32, sum: ${SUM}) -> ${FINISHED} {
-    #if out_MODE == "f16x8"
+    #if out_MODE == "f16x8" || out_MODE == "i8x8"
         // Both halves of an operand's unit are then plainly one load.
         let lane: u32 = lane_of(t, column & 0xfffffff8u, 8u) + column % 8u;
     #else

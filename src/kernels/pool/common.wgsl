@@ -65,11 +65,20 @@ fn locate(item: u32) -> Spot {
         return bits ^ (bitcast<vec4u>(bitcast<vec4i>(bits) >> vec4u(31u)) & vec4u(0x7fffffffu));
     }
     fn nothing() -> vec4i { return bitcast<vec4i>(vec4u(0x80000000u)); }
-    fn enter(v: vec4f) -> vec4i { return bitcast<vec4i>(mirror(bitcast<vec4u>(v)) - vec4u(0x7fffffu)); }
     fn join(a: vec4i, b: vec4i) -> vec4i { return max(a, b); }
-    fn leave(s: Spot, row: u32, most: vec4i) -> vec4f {
-        return bitcast<vec4f>(mirror(bitcast<vec4u>(most) + vec4u(0x7fffffu)));
-    }
+    #if x_TYPE == "i8"
+        // A byte goes to the top, where what is below it changes no maximum. The low bit tells -128 from nothing.
+        fn enter_bytes(word: u32) -> vec4i { return bitcast<vec4i>((vec4u(word) << vec4u(24u, 16u, 8u, 0u)) | vec4u(1u)); }
+        fn enter(v: vec4f) -> vec4i { return enter_bytes(pack_i8x4(v)); }
+        fn leave(s: Spot, row: u32, most: vec4i) -> vec4f {
+            return select(vec4f(most >> vec4u(24u)), vec4f(-infinity()), eq_i(most, nothing()));
+        }
+    #else
+        fn enter(v: vec4f) -> vec4i { return bitcast<vec4i>(mirror(bitcast<vec4u>(v)) - vec4u(0x7fffffu)); }
+        fn leave(s: Spot, row: u32, most: vec4i) -> vec4f {
+            return bitcast<vec4f>(mirror(bitcast<vec4u>(most) + vec4u(0x7fffffu)));
+        }
+    #end
 #end
 
 fn deliver(s: Spot, row: u32, pooled: ${POOLED}) {

@@ -12,6 +12,8 @@ fn fetch(at: u32, column: u32, lane: u32) -> ${POOLED} {
         let held: vec4u = vec4u(at) + min(columns, vec4u(p.x_size4 - 1u)) * p.x_stride4;
         let v: vec4f = vec4f(x_get(held.x), x_get(held.y), x_get(held.z), x_get(held.w));
         return select(nothing(), enter(v), lt_u(columns, vec4u(p.x_size4)));
+    #elif x_TYPE == "i8" && !AVERAGE
+        return select(nothing(), enter_bytes(x_i8x4(at + min(column, p.x_size4 - 1u) * p.x_stride4, lane)), column < p.x_size4);
     #else
         let v: vec4f = x_load(at + min(column, p.x_size4 - 1u) * p.x_stride4, lane);
         return select(nothing(), enter(v), column < p.x_size4);

@@ -33,9 +33,15 @@
         }
     #end
 #elif MODE == "i8x8"
-    fn ${NAME}_store_pair(at: u32, lane: u32, low: vec4f, high: vec4f) {
-        ${NAME}[(p.${NAME}_origin + at + lane) >> 3u] = vec2u(pack_i8x4(low), pack_i8x4(high));
+    fn ${NAME}_load(at: u32, lane: u32) -> vec4f {
+        let unit: vec2u = ${NAME}[(p.${NAME}_origin + at + (lane & 0xfffffff8u)) >> 3u];
+        return unpack_i8x4(select(unit.x, unit.y, lane % 8u != 0u));
     }
+    #if WRITTEN
+        fn ${NAME}_store_pair(at: u32, lane: u32, low: vec4f, high: vec4f) {
+            ${NAME}[(p.${NAME}_origin + at + lane) >> 3u] = vec2u(pack_i8x4(low), pack_i8x4(high));
+        }
+    #end
 #elif MODE == "vector" && TYPE == "i8"
     fn ${NAME}_i8x4(at: u32, lane: u32) -> u32 { return ${NAME}[(p.${NAME}_origin + at + lane) >> 2u]; }
     fn ${NAME}_load(at: u32, lane: u32) -> vec4f { return unpack_i8x4(${NAME}_i8x4(at, lane)); }

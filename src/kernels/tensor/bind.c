@@ -123,17 +123,21 @@ wgnn_status wgnn_launch_sink(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *
     return WGNN_OK;
 }
 
+static const char *mode_of_pairs(const wgnn_view *v) {
+    if (!wgnn_view_has_vectors(v, v->shape.rank - 1, 8)) return NULL;
+    return v->type == WGNN_F16 ? "f16x8" : v->type == WGNN_I8 ? "i8x8" : NULL;
+}
+
 wgnn_status wgnn_launch_sink_of_pairs(wgnn_launch *l, const wgnn_sink *sink, wgnn_error *err) {
     WGNN_TRY(wgnn_launch_sink(l, sink, err));
-    if (!wgnn_view_has_vectors(&sink->view, sink->view.shape.rank - 1, 8)) return WGNN_OK;
-    if (sink->view.type == WGNN_I8) wgnn_launch_define_text(l, "out_MODE", "i8x8");
-    if (sink->view.type != WGNN_F16) return WGNN_OK;
-    wgnn_launch_define_text(l, "out_MODE", "f16x8");
+    const char *mode = mode_of_pairs(&sink->view);
+    if (!mode) return WGNN_OK;
+    wgnn_launch_define_text(l, "out_MODE", mode);
     for (int i = 0; i < sink->epilogue.operand_count; i++) {
         wgnn_view operand;
         wgnn_view_broadcast(&sink->epilogue.operands[i], &sink->view.shape, &operand);
-        if (wgnn_view_has_f16x8(&operand, operand.shape.rank - 1))
-            wgnn_launch_define_text(l, wgnn_launch_text(l, "e%d_MODE", i), "f16x8");
+        mode = mode_of_pairs(&operand);
+        if (mode) wgnn_launch_define_text(l, wgnn_launch_text(l, "e%d_MODE", i), mode);
     }
     return WGNN_OK;
 }

@@ -59,11 +59,14 @@ fn round_f32(x: vec4f) -> vec4f { return round(x); }
 // For graph/int8.c. The codes are int8, which for uint8 means less an `offset` of 128.
 fn signed_code_f32(x: vec4f, offset: vec4f) -> vec4f { return saturate_f32(x, offset - 128.0, offset + 127.0) - offset; }
 fn signed_code_i32(x: vec4i, offset: vec4f) -> vec4f { return vec4f(x) - offset; }
+// Unlike mul, this can fuse with the addition of a bias.
+fn rescale_f32(sums: vec4f, scale: vec4f) -> vec4f { return sums * scale; }
 fn dequantize_f32(code: vec4f, zero: vec4f, scale: vec4f) -> vec4f { return (code - zero) * scale; }
-// Adding 1.5 * 2^23 rounds to even. Where x is too large for that, it saturates anyway.
+// Adding 1.5 * 2^23 rounds to even. Where x is too large for that, it saturates anyway. The two halves of the clamp
+// keep a driver from regrouping the sums, which `opaque` would do at a cost for each element.
 fn requantize_f32(x: vec4f, factor: vec4f, zero: vec4f) -> vec4f {
-    let rounded: vec4f = opaque(fma(x, factor, vec4f(12582912.0)));
-    return clamp(rounded + (zero - 12582912.0), vec4f(-128.0), vec4f(127.0));
+    let rounded: vec4f = max(fma(x, factor, vec4f(12582912.0)), opaque(12582784.0 - zero));
+    return min(rounded + opaque(zero - 12582912.0), vec4f(127.0));
 }
 
 // The magnitude of a finite x is its significand times 2^(its exponent field - 150).
