@@ -10,6 +10,7 @@ typedef struct gemm_case {
     int64_t a_batch[3], b_batch[3]; // 0 means 1.
     bool transpose_a, transpose_b;  // In memory.
     bool read_transposed;           // The main loop is told of transpose_a.
+    bool transpose_out;             // In memory, for one matrix.
     bool constant_b;
     double mean, spread;
 } gemm_case;
@@ -38,8 +39,8 @@ static void check(const gemm_case *c, wgnn_dtype type, const char *variant) {
     wgnn_shape shape = WGNN_SHAPE(1, 1, 1, c->m, c->n);
     for (int i = 0; i < 3; i++) shape.dim[i] = wgnn_max(a.view.shape.dim[i], b.view.shape.dim[i]);
     const test_tensor bias = test_input(WGNN_F32, WGNN_SHAPE(c->n), WGNN_ROW_MAJOR, -1, 1);
-    const test_tensor y = test_output(type, shape, WGNN_ROW_MAJOR);
-    op.out.view = y.view;
+    const test_tensor y = test_output(type, c->transpose_out ? WGNN_SHAPE(1, 1, 1, c->n, c->m) : shape, WGNN_ROW_MAJOR);
+    op.out.view = wgnn_view_move_axis(&y.view, 3, c->transpose_out ? 4 : 3);
     wgnn_expr_binary(&op.out.epilogue, "add", WGNN_RESULT, wgnn_expr_load(&op.out.epilogue, &bias.view));
     ASSERT_OK(wgnn_plan_gemm(test_plan(), &op, &test_error));
     test_run();
@@ -49,14 +50,15 @@ static void check(const gemm_case *c, wgnn_dtype type, const char *variant) {
         const int64_t matrix = i / c->n / c->m;
         const int64_t batch[] = {matrix / shape.dim[2] / shape.dim[1], matrix / shape.dim[2] % shape.dim[1],
                                  matrix % shape.dim[2]};
-        double magnitude = fabs(want[i] = bias.values[i % c->n]);
+        const int64_t at = c->transpose_out ? i % c->n * c->m + i / c->n : i;
+        double magnitude = fabs(want[at] = bias.values[i % c->n]);
         for (int64_t k = 0; k < c->k; k++) {
             const double term = element(&a, c->transpose_a, batch, i / c->n % c->m, k) *
                                 element(&b, c->transpose_b, batch, k, i % c->n);
-            want[i] += term;
+            want[at] += term;
             magnitude += fabs(term);
         }
-        bounds[i] = (double)(c->k + 1) * FLT_EPSILON * magnitude; // For f32 sums in any order.
+        bounds[at] = (double)(c->k + 1) * FLT_EPSILON * magnitude; // For f32 sums in any order.
     }
     test_expect(&y, want, bounds, variant ? variant : "the chosen variant");
     test_reset();
@@ -116,7 +118,9 @@ static void every_variant_with_a_transposed(void **state) {
         gemm_case c = {t.v.tile.m + 8, 3L * t.v.tile.k + 3, t.v.tile.n + 8, .transpose_a = true,
                        .read_transposed = true};
         const wgnn_dtype type = wgnn_loop_uses_tensor_cores(row->loop) ? WGNN_F16 : WGNN_F32;
-        if (test_adapter()->kind == WGNN_ADAPTER_SOFTWARE && !first && !last) continue; // Compiling takes too long.
+        const bool is_small = test_is_affordable(row) && row->fetch != WGNN_FETCH_AMID;
+        const bool affordable = row->loop == WGNN_LOOP_REGISTERS ? is_small : first || last;
+        if (test_adapter()->kind == WGNN_ADAPTER_SOFTWARE && !affordable) continue; // Compiling takes too long.
         check(&c, type, wgnn_variant_name(row).name);
         if (row->loop == WGNN_LOOP_TILED && test_adapter()->has_f16) check(&c, WGNN_F16, wgnn_variant_name(row).name);
         c.m -= 5; // No vectors.
@@ -139,6 +143,13 @@ static void splits_and_strides(void **state) {
     }
 }
 
+// As the gradient of channels-last weights does. An odd number of vectors leaves half of the sum's last pair empty.
+static void a_split_sum_that_lies_by_columns(void **state) {
+    (void)state;
+    check(&(gemm_case){37, 100, 19, .transpose_out = true}, WGNN_F32, "direct-16x16x4-2x4/3");
+    check(&(gemm_case){5, 400, 32, .transpose_out = true}, WGNN_F32, "direct-16x16x4-2x4/20");
+}
+
 // Constant weights with a long sum are read into the cache first, here by fewer threads than lines and by more.
 static void prefetched_weights(void **state) {
     (void)state;
@@ -148,6 +159,8 @@ static void prefetched_weights(void **state) {
         check(&(gemm_case){3, 2056, 72, .constant_b = true}, WGNN_F16, names[i]);
         check(&(gemm_case){300, 520, 8, .constant_b = true}, WGNN_F16, names[i]);
     }
+    if (caps->adapter.matrix_m) // A small tile does so with any sum.
+        check(&(gemm_case){9, 3, 5, .constant_b = true}, WGNN_F16, "coopmat-16x16x256-16x16");
 }
 
 static void refusals(void **state) {
@@ -174,7 +187,7 @@ int main(void) {
         cmocka_unit_test(awkward_shapes),     cmocka_unit_test(more_workgroups_than_one_axis_holds),
         cmocka_unit_test(every_variant),      cmocka_unit_test(splits_and_strides),
         cmocka_unit_test(refusals),           cmocka_unit_test(every_variant_with_a_transposed),
-        cmocka_unit_test(prefetched_weights),
+        cmocka_unit_test(prefetched_weights), cmocka_unit_test(a_split_sum_that_lies_by_columns),
     };
     return cmocka_run_group_tests(tests, test_open_device, test_close_device);
 }

@@ -41,7 +41,7 @@ static bool is_plain_gemm(const wgnn_weight_gradient_op *op, wgnn_gemm_op *gemm)
 }
 
 static wgnn_status plan_implicit_gemm(wgnn_plan *plan, const wgnn_weight_gradient_op *op, wgnn_error *err) {
-    enum { MOST_SCATTERED = 1 << 18 }; // Past this, a transposing copy costs less than single stores do.
+    enum { MOST_SCATTERED = 1 << 18 }; // Past this, a transposing copy costs less than stores with no neighbours.
     const int spatial = op->window.rank, channel_axis = 1 + spatial;
     wgnn_gemm_problem p = {.window = op->window, .transposed_a = true};
     for (int i = 0; i < spatial; i++) p.output[i] = op->dy.shape.dim[2 + i];
@@ -55,7 +55,8 @@ static wgnn_status plan_implicit_gemm(wgnn_plan *plan, const wgnn_weight_gradien
     dw = wgnn_view_move_axis(&dw, 1, spatial + 2);
     p.out = wgnn_sink_of(&dw, op->accumulate);
     const int64_t channels = dw.shape.dim[channel_axis];
-    if (channels % 4 == 0 && wgnn_view_count(&dw) <= MOST_SCATTERED) return wgnn_plan_main_loop(plan, &p, err);
+    const bool worth_a_copy = wgnn_view_count(&dw) > MOST_SCATTERED && dw.stride[channel_axis] != 1;
+    if (channels % 4 == 0 && !worth_a_copy) return wgnn_plan_main_loop(plan, &p, err);
 
     wgnn_shape padded = dw.shape;
     padded.dim[channel_axis] = wgnn_round_up(channels, 4);

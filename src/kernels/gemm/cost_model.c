@@ -60,37 +60,40 @@ static const struct costs {
                            .operand = 170,
                            .sum = 5400,
                            .sum_each = 0.261},
-    [WGNN_LOOP_REGISTERS] = {.multiply = 0.000229,
-                             .read = 0.00172,
-                             .fetch = 0.0324,
-                             .window = 0.000486,
-                             .scatter = 0.0781,
-                             .decode = 0.0306,
-                             .finish = 0.127,
-                             .start = 3640,
-                             .wait = 580,
-                             .alone = 0.681,
-                             .pass = 16.1,
-                             .operand = 32,
-                             .sum = 7230,
-                             .sum_each = 0.371},
-    [INT8] = {.multiply = 0.000149,
-              .read = 0.00509,
-              .fetch = 0.0439,
-              .window = 0.000653,
+    [WGNN_LOOP_REGISTERS] = {.multiply = 0.000288,
+                             .read = 0.00143,
+                             .fetch = 0.0292,
+                             .window = 0.000424,
+                             .scatter = 0.0782,
+                             .decode = 0.0293,
+                             .finish = 0.13,
+                             .start = 3300,
+                             .wait = 561,
+                             .alone = 0.659,
+                             .pass = 14.9,
+                             .operand = 27.3,
+                             .sum = 7310,
+                             .sum_each = 0.378},
+    [INT8] = {.multiply = 0.000103,
+              .read = 0.00781,
+              .fetch = 0.0335,
+              .window = 0.000613,
               .scatter = 0.0302,
-              .finish = 0.158,
-              .start = 6210,
-              .wait = 377,
-              .alone = 1.41,
-              .pass = 26.1,
-              .operand = 50.9,
-              .sum = 3860,
-              .sum_each = 0.503},
+              .finish = 0.153,
+              .start = 3630,
+              .wait = 413,
+              .alone = 0.861,
+              .pass = 232,
+              .operand = 218,
+              .sum = 6550,
+              .sum_each = 0.275},
 };
 
 static const double DEPTHWISE = 0.025;            // For each tap of each element of A that a prologue computes.
 static const double PACK = 5400, PACK_EACH = 0.6; // For the dispatch that packs B, and for each of its elements.
+static const double TRANSPOSE = 2.3;              // For each output that threads along a row store down a column.
+static const double TRANSPOSED_WINDOW = 0.06;     // In `registers`, for `window`: a row's place is new at each step.
+static const double COLD = 3000;                  // For a shader that few of a model's layers will share.
 
 // An int8 step is costed as the loop's step of as many bytes of floats.
 static int depth_in_floats(const wgnn_variant *v) {
@@ -143,6 +146,16 @@ static double wave_by_wave(double groups, double resident, double work, double l
     return full * soft_maximum(resident * work, life) + (rest > 0 ? soft_maximum(rest * work, life) : 0);
 }
 
+// The `registers` loop has a dispatch that packs B, unless that is constant. Then most of a model's layers take that
+// loop, and another has to be worth a shader more: weights push code out of the cache, so that in each run a shader's
+// first dispatch takes some 2.8 us longer.
+static double overhead(const wgnn_caps *caps, const wgnn_gemm_size *s, wgnn_loop loop) {
+    const double elements_of_b = (double)s->batch * (double)s->k * (double)s->n / caps->compute_units;
+    if (loop == WGNN_LOOP_REGISTERS) return s->packs_b && !s->constant_b ? PACK + PACK_EACH * elements_of_b : 0;
+    const bool fills_a_tile = s->m > 32 && s->n >= 64 && s->k >= 64 && s->prologue_taps <= 1;
+    return caps->fragments.sharing && s->half && s->constant_b && fills_a_tile ? COLD : 0;
+}
+
 static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgnn_tiling *t, int64_t wanted_splits) {
     const wgnn_variant *v = &t->v;
     const struct costs *c = &costs_of[v->int8 && v->loop == WGNN_LOOP_REGISTERS ? INT8 : (int)v->loop];
@@ -155,14 +168,17 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
                  resident = resident_groups(caps, t, s->exact);
     const double multiplies = (double)v->taps * v->tile.m * v->tile.n *
                               (c->multiply + c->read / v->thread_tile.m + c->read / v->thread_tile.n);
-    const double addressing = (s->windowed ? c->window : 0) + (s->scattered ? c->scatter : 0);
+    const double window = s->transposed_a && v->loop == WGNN_LOOP_REGISTERS ? TRANSPOSED_WINDOW : c->window;
+    const double addressing = (s->windowed ? window : 0) + (s->scattered ? c->scatter : 0);
     const double convolving = s->prologue_taps > 1 ? v->tile.m * (double)s->prologue_taps * DEPTHWISE : 0;
     const double fetches = (v->tile.m + v->taps * v->tile.n) * c->fetch + v->tile.m * addressing;
     const int decoders = v->loop == WGNN_LOOP_REGISTERS ? v->tile.m / v->subgroup_tile.m : 1;
     const double decoding = s->quantised_b ? decoders * v->tile.n * c->decode : 0;
     const double step = depth_in_floats(v) * (v->cost * (multiplies + fetches) + decoding + convolving);
     const bool residual = s->residual && splits == 1;
-    const double finish = v->tile.m * v->tile.n * c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1));
+    const bool transposes = s->transposed_out && splits == 1 && v->loop != WGNN_LOOP_REGISTERS;
+    const double each = c->finish * (1 + 0.5 * residual + 0.25 * (v->local_split_k - 1)) + TRANSPOSE * transposes;
+    const double finish = v->tile.m * v->tile.n * each;
     double passes = v->local_split_k > 1 ? 1 : fmax(1, v->thread_tile.m * v->thread_tile.n / 32.0);
     if (wgnn_loop_uses_tensor_cores(v->loop)) passes = (double)v->thread_tile.m / caps->adapter.matrix_m;
 
@@ -173,10 +189,7 @@ static double estimate(const wgnn_caps *caps, const wgnn_gemm_size *s, const wgn
                                                             : overlapping_waves(groups, resident, work, life);
     const double partials = (double)(s->batch * s->m) * (double)(s->n * splits) / caps->compute_units;
     const double split_k_sum = splits > 1 ? c->sum + c->sum_each * partials : 0;
-    const bool packs_each_run = v->loop == WGNN_LOOP_REGISTERS && s->packs_b && !s->constant_b;
-    const double elements_of_b = (double)s->batch * (double)s->k * (double)s->n / caps->compute_units;
-    const double packing = packs_each_run ? PACK + PACK_EACH * elements_of_b : 0;
-    return all_waves + split_k_sum + packing;
+    return all_waves + split_k_sum + overhead(caps, s, v->loop);
 }
 
 // A CPU runs a workgroup's threads in turn, so barriers are dear, and a large tile takes long to compile.

@@ -14,6 +14,7 @@ typedef struct wgnn_gemm_size {
     bool windowed;  // A is seen through a window of several taps.
     bool scattered; // A has no vectors.
     bool transposed_a;
+    bool transposed_out; // Only with that: the result lies by columns.
     bool quantised_b;
     bool packs_b;    // B may be copied into the order of its fragments.
     bool constant_b; // Only once.

@@ -10,6 +10,11 @@ static int64_t padded_depth(const wgnn_gemm_problem *p) {
     return wgnn_round_up(p->a.shape.dim[WGNN_A_DEPTH], p->window.rank || p->int8.on ? 4 : 1);
 }
 
+bool wgnn_gemm_lies_by_columns(const wgnn_view *out) {
+    const int64_t *columns = &out->stride[out->shape.rank - 1];
+    return out->shape.rank > 1 && columns[0] != 1 && columns[-1] == 1;
+}
+
 wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
     wgnn_gemm_size s = {.batch = p->a.shape.dim[0] * p->a.shape.dim[1],
                         .m = p->a.shape.dim[WGNN_A_ROWS],
@@ -35,6 +40,7 @@ wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p) {
         s.m = s.k;
         s.k = rows;
         s.transposed_a = true;
+        s.transposed_out = wgnn_gemm_lies_by_columns(&p->out.view);
         return s;
     }
     const int last = p->window.rank - 1;

@@ -17,6 +17,8 @@ typedef struct wgnn_gemm_job {
     int64_t m, k;  // As the loop counts them; where taps share rows of A, with gaps in M and without those taps in K.
 } wgnn_gemm_job;
 
+// Whether neighbours in memory are those down a column of a result.
+bool wgnn_gemm_lies_by_columns(const wgnn_view *out);
 wgnn_gemm_size wgnn_gemm_measure(const wgnn_gemm_problem *p);
 // Adds the dispatches that copy operands, where any are needed.
 wgnn_status wgnn_gemm_job_prepare(wgnn_plan *plan, const wgnn_gemm_problem *p, const wgnn_variant *variant,

@@ -120,13 +120,16 @@ static void bind_operands(wgnn_launch *l, const wgnn_caps *caps, const wgnn_gemm
     }
 }
 
-// No more than a cache is likely to hold, which grows with the compute units. A short sum has too few waits to gain.
+// No more than a cache is likely to hold, which grows with the compute units. A short sum has too few waits to gain,
+// but a small layer loses nothing, and can then share its shader with the long ones.
 static void describe_prefetch(wgnn_launch *l, const wgnn_caps *caps, const wgnn_gemm_job *job) {
-    enum { LINE_BYTES = 64, LINES_TO_A_UNIT = 1024, LEAST_DEPTH = 512 };
+    enum { LINE_BYTES = 64, LINES_TO_A_UNIT = 1024, LEAST_DEPTH = 512, SMALL_TILE = 32 * 64 };
+    const wgnn_variant *v = &job->tiling.v;
     int64_t first = 0, end = 0;
     if (job->size.constant_b) wgnn_view_span(&job->p.b, &first, &end);
     const int64_t lines = (end - first) * (int64_t)wgnn_dtype_size(job->p.b.type) / LINE_BYTES;
-    wgnn_launch_define(l, "PREFETCHES", job->size.constant_b && job->size.k >= LEAST_DEPTH);
+    wgnn_launch_define(l, "PREFETCHES",
+                       job->size.constant_b && (job->size.k >= LEAST_DEPTH || v->tile.m * v->tile.n <= SMALL_TILE));
     wgnn_launch_param(l, "prefetch_lines", wgnn_min(lines, (int64_t)caps->compute_units * LINES_TO_A_UNIT));
 }
 
@@ -175,14 +178,17 @@ static wgnn_status launch_loop(wgnn_plan *plan, const wgnn_gemm_job *job, int64_
 static wgnn_status launch_split_k_sum(wgnn_plan *plan, const wgnn_view *partial, const wgnn_sink *out,
                                       wgnn_error *err) {
     const int slices = partial->shape.dim[0] > 16 ? 8 : 1, threads = slices > 1 ? 128 : 64;
-    const int64_t vectors = partial->shape.dim[2] / 4, items = partial->shape.dim[1] * vectors;
+    const int64_t rows = partial->shape.dim[1], vectors = partial->shape.dim[2] / 4;
+    const bool downwards = wgnn_gemm_lies_by_columns(&out->view);
+    const int64_t items = rows * wgnn_round_up(vectors, 1 + downwards);
     wgnn_launch l;
     wgnn_launch_begin(&l, "kernels/gemm/split_k_sum");
     l.bytes = wgnn_view_bytes(partial);
     wgnn_launch_buffer(&l, "partial", partial->buffer, 0, (uint64_t)l.bytes);
     WGNN_TRY(bind_sink(&l, out, partial->type == WGNN_I32, false, err));
     wgnn_launch_param(&l, "vectors", vectors);
-    wgnn_launch_param(&l, "items", items);
+    wgnn_launch_param(&l, "rows", rows);
+    wgnn_launch_define(&l, "DOWNWARDS", downwards);
     wgnn_launch_param(&l, "splits", partial->shape.dim[0]);
     wgnn_launch_define(&l, "SLICES", slices);
     return wgnn_launch_add(&l, plan, wgnn_ceil_div(items * slices, threads), threads, err);

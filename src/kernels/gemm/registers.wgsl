@@ -40,10 +40,14 @@ fn first_k() -> u32 { return slice() * ${DEPTH * FK}u; }
     var<private> carried${f}: fragment_a${OF};
 #end
 
+// The strides of A's tile, in elements, and the way to load a fragment of it.
+#let ALONG_M = A_TRANSPOSED ? 1 : WIDTH * A_PITCH, ALONG_K = A_TRANSPOSED ? WIDTH * A_PITCH : 1
+#let LOAD_A = A_TRANSPOSED ? "fragment_load_columns" : "fragment_load"
 fn place_in_a(base: u32, f: u32) -> u32 {
     let row: u32 = f % ${DOWN}u * ${FM}u + f / ${DOWN * DEPTH}u;
-    let fixed: u32 = row * ${A_PITCH * SCALE}u + f / ${DOWN}u % ${DEPTH}u * ${FK * SCALE / WIDTH}u;
-    return (base + first_row() * ${A_PITCH}u) * ${SCALE}u + slice() * ${DEPTH * FK * SCALE / WIDTH}u + fixed;
+    let fixed: u32 = (row * ${ALONG_M}u + f / ${DOWN}u % ${DEPTH}u * ${FK * ALONG_K}u) / ${WIDTH / SCALE}u;
+    let down: u32 = ${A_TRANSPOSED ? "first_row() / ${WIDTH}u" : "first_row() * ${A_PITCH}u"};
+    return (base + down) * ${SCALE}u + slice() * ${DEPTH * FK * ALONG_K * SCALE / WIDTH}u + fixed;
 }
 
 fn multiply(t: Tile, thread: u32, base: u32) {
@@ -61,7 +65,7 @@ fn multiply(t: Tile, thread: u32, base: u32) {
             let b${d}_${j}: fragment_b${OF} = make_fragment_b${OF}(b_slots${j % FRAGMENTS}(held_b${d % AHEAD}_${j / FRAGMENTS}));
         #end
         var a${LOADED}: fragment_a${OF};
-        fragment_load(a${LOADED}, tile, place_in_a(${LOADED < ALL ? "" : "${STEP}u -"} base, ${LOADED % ALL}u), ${A_PITCH * SCALE}u);
+        ${LOAD_A}(a${LOADED}, tile, place_in_a(${LOADED < ALL ? "" : "${STEP}u -"} base, ${LOADED % ALL}u), ${A_PITCH * SCALE}u);
         #for j in 0..TN / FN
             sum${i}_${j} = fragment_multiply(${f < CARRIED ? "carried" : "a"}${f}, b${d}_${j}, sum${i}_${j});
         #end
@@ -167,7 +171,7 @@ fn run(group: u32, thread: u32) {
         fetch0(t, thread, min(t.k + ${BK}u, b_last));
         workgroupBarrier();
         #for f in 0..CARRIED
-            fragment_load(carried${f}, tile, place_in_a(0u, ${f}u), ${A_PITCH * SCALE}u);
+            ${LOAD_A}(carried${f}, tile, place_in_a(0u, ${f}u), ${A_PITCH * SCALE}u);
         #end
         var base: u32 = 0u;
         for (var k: u32 = t.k; k < t.k_end; k += ${BK}u) {

@@ -96,7 +96,8 @@ fn prepare(t: Tile, thread: u32) {
             #if AFFINE
                 held_a${set}_${i} = activated_${KIND}(held_a${set}_${i}, held_affine${set}_0 ${WIDTH == 8 ? ", held_affine${set}_1" : ""});
             #end
-            if (${(i + 1) * A_DOWN <= A_ROWS ? "true ||" : ""} thread / ${A_ACROSS}u + ${i * A_DOWN}u < ${A_ROWS}u) {
+            #let ROWS_LEFT = min(A_DOWN, A_ROWS - i * A_DOWN)
+            if (${ROWS_LEFT * A_ACROSS == THREADS ? "true ||" : ""} thread < ${ROWS_LEFT * A_ACROSS}u) {
                 put(thread, base + thread / ${A_ACROSS}u * ${A_PITCH}u + ${i * A_DOWN * A_PITCH}u, thread % ${A_ACROSS}u, held_a${set}_${i});
             }
         #end
