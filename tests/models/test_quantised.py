@@ -224,6 +224,15 @@ def test_requantising_operators(device, name):
     g.check(device, getattr(g, name.split()[0])(*inputs, **MICROSOFT | attributes))
 
 
+def test_float16_rounds_with_a_scale_for_each_channel(device):
+    """The codes are worked out here, since ONNX Runtime's are truncated."""
+    g = Graph()
+    g.opset = 21
+    x = np.float16([[[0.2, -0.2, 0.13], [-1.13, 0.86, 2.9]]])
+    codes = g.QuantizeLinear(g.input(x), np.float16([0.11, 0.3]), np.uint8([5, 17]), axis=1)
+    assert g.load(device, codes).run(g.feeds)[0].tolist() == [[[7, 3, 6], [13, 20, 27]]]
+
+
 def test_qlinear_reduce_mean(device):
     g = Graph()
     x = integers(g, np.uint8, 3, 7)

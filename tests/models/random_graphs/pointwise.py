@@ -138,6 +138,7 @@ def cast(g, x):
 def quantise(g, x):
     axis, dtype = g.axis(x), g.pick(np.int8, np.uint8)
     shape = g.pick([], [x.shape[axis]])
+    require(not shape or x.dtype != np.float16)  # ONNX Runtime then truncates, where ONNX rounds.
     scale, zero = g.random.choice([0.3, 0.11, 0.017], shape).astype(x.dtype), g.data(shape, dtype)
     return g.DequantizeLinear(g.QuantizeLinear(x, scale, zero, axis=axis), scale, zero, axis=axis)
 
