@@ -226,8 +226,7 @@ def test_requantising_operators(device, name):
 
 def test_float16_rounds_with_a_scale_for_each_channel(device):
     """The codes are worked out here, since ONNX Runtime's are truncated."""
-    g = Graph()
-    g.opset = 21
+    g = Graph(opset=21)
     x = np.float16([[[0.2, -0.2, 0.13], [-1.13, 0.86, 2.9]]])
     codes = g.QuantizeLinear(g.input(x), np.float16([0.11, 0.3]), np.uint8([5, 17]), axis=1)
     assert g.load(device, codes).run(g.feeds)[0].tolist() == [[[7, 3, 6], [13, 20, 27]]]
